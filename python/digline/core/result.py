@@ -1,0 +1,140 @@
+"""What a run keeps of one case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+from digline.core.records import REDACTED, Record, check, given
+from digline.core.usage import Usage
+from digline.core.verdict import Verdict
+
+ErrorKind: TypeAlias = Literal["raised", "shape"]
+ToolStatus: TypeAlias = Literal["success", "error", "not_reported"]
+ResultAbsence: TypeAlias = Literal["not_reported", "not_recorded"]
+
+
+@dataclass(frozen=True)
+class RecordedToolCall:
+    """One tool call of a recorded answer. `tool` is None if the target did not name it."""
+
+    tool: str | None
+    arguments: str | None = None
+    result: str | None = None
+    status: ToolStatus = "success"
+    result_absence: ResultAbsence | None = None
+
+    def __post_init__(self) -> None:
+        check("tool call", self.to_record())
+
+    def to_record(self) -> Record:
+        return given(**vars(self), tool_absence="not_reported" if self.tool is None else None)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        fields = {name: value for name, value in record.items() if name != "tool_absence"}
+        return cls(fields.pop("tool", None), **fields)
+
+
+@dataclass(frozen=True)
+class RecordedResponse:
+    """One answer of the target, as text. An oversize or withheld one keeps none."""
+
+    output: str | None = None
+    kind: Literal["text", "structured", "conversation"] | None = None
+    input: str | None = None
+    cost_usd: float | None = None
+    latency_ms: float | None = None
+    tool_calls: tuple[RecordedToolCall, ...] | None = None
+    usage: Usage | None = None
+    withheld: bool = False
+    oversize: bool = False
+
+    def __post_init__(self) -> None:
+        check("response", self.to_record())
+
+    def to_record(self) -> Record:
+        record = given(**vars(self))
+        for name in record.keys() & {"cost_usd", "latency_ms"}:
+            record[name] = float(record[name])
+        if self.tool_calls is not None:
+            record["tool_calls"] = [call.to_record() for call in self.tool_calls]
+        if self.usage is not None:
+            record["usage"] = self.usage.to_record()
+        return record
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        fields = dict(record)
+        if "tool_calls" in fields:
+            fields["tool_calls"] = tuple(map(RecordedToolCall.from_record, fields["tool_calls"]))
+        if "usage" in fields:
+            fields["usage"] = Usage.from_record(fields["usage"])
+        return cls(**fields)
+
+
+@dataclass(frozen=True)
+class CalibrationBand:
+    """Where a check must score a calibration case's known answer."""
+
+    check: str
+    low: float
+    high: float
+    assertion_id: str
+
+    def __post_init__(self) -> None:
+        check("band", self.to_record())
+
+    def to_record(self) -> Record:
+        return vars(self) | {"low": float(self.low), "high": float(self.high)}
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    """One case's verdicts. A suspended case has none, and `suspended` is the reason."""
+
+    case_id: str
+    verdicts: Sequence[Verdict] = ()
+    suspended: str | None = None
+    responses: Sequence[RecordedResponse] = ()
+    canary: bool = False
+    calibration: CalibrationBand | None = None
+    error_kind: ErrorKind | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "verdicts", tuple(self.verdicts))
+        object.__setattr__(self, "responses", tuple(self.responses))
+        # The parts have checked themselves, so only these can break a rule of the whole.
+        if not self.case_id or self.suspended is not None or self.calibration or self.error_kind:
+            check("case", self.to_record())
+
+    def to_record(self, *, redacted: bool = False) -> Record:
+        record: Record = {
+            "case_id": self.case_id,
+            "suspended": self.suspended is not None,
+            "verdicts": [verdict.to_record(redacted=redacted) for verdict in self.verdicts],
+        }
+        if self.suspended is not None and not (redacted and self.suspended == REDACTED):
+            record["suspended_reason"] = str(self.suspended)
+        if self.responses:
+            record["responses"] = [response.to_record() for response in self.responses]
+        if self.canary:
+            record["canary"] = True
+        if self.calibration:
+            record["calibration"] = self.calibration.to_record()
+        if self.error_kind:
+            record["error_kind"] = self.error_kind
+        return record
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        get = record.get
+        band = get("calibration")
+        return cls(
+            record["case_id"],
+            [Verdict.from_record(verdict) for verdict in record["verdicts"]],
+            get("suspended_reason", REDACTED) if record["suspended"] else None,
+            [RecordedResponse.from_record(response) for response in get("responses", ())],
+            get("canary", False),
+            CalibrationBand(**band) if band else None,
+            get("error_kind"),
+        )

@@ -1,0 +1,139 @@
+"""A run: every verdict of one execution of a suite, and what it ran under."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from digline._native import SCHEMA, Document
+from digline.core.records import Lazy, Record, encode, given
+from digline.core.settings import Artifact, RecordedGate, SystemConfig
+from digline.core.usage import RunUsage
+from digline.core.values import canonical
+from digline.core.verdict import Verdict
+
+if TYPE_CHECKING:
+    from digline.core.result import CaseResult
+
+# The fields that a document holds just as `Run` does.
+_PLAIN = (
+    *("tenant", "environment", "suite", "config_hash", "created_at", "git_commit"),
+    *("redacted", "projected", "digline_version", "rejudged_from", "promoted_at", "judge_samples"),
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run or a baseline. Building one that could not be stored raises `ValueError`.
+
+    One that was read keeps its cases in Rust, and `results` converts them as they are asked for.
+    """
+
+    tenant: str
+    environment: str
+    suite: str
+    config_hash: str
+    created_at: str
+    git_commit: str | None = None
+    results: Sequence["CaseResult"] = ()
+    aggregate: Sequence[Verdict] = ()
+    metadata: Mapping[str, object] = field(default_factory=dict)
+    artifacts: Mapping[str, Artifact] = field(default_factory=dict)
+    pinned: tuple[str, ...] = ()
+    target_config: SystemConfig = field(default_factory=SystemConfig)
+    judge_config: SystemConfig = field(default_factory=SystemConfig)
+    redacted: bool = False
+    projected: bool = False
+    digline_version: str = ""
+    rejudged_from: str | None = None
+    promoted_at: str = ""
+    resumed_at: tuple[str, ...] = ()
+    judge_samples: int = 0
+    usage: RunUsage | None = None
+    modules_unchecked: tuple[str, ...] | None = None
+    gates: tuple[RecordedGate, ...] = ()
+
+    def __post_init__(self) -> None:
+        state = vars(self)
+        state["aggregate"] = tuple(self.aggregate)
+        if isinstance(self.results, _StoredCases):
+            state["_document"] = Document(encode(self._record(())), self.results.document)
+        else:
+            state["results"] = tuple(self.results)
+            state["_document"] = Document(encode(self._record(self.results)))
+
+    @property
+    def document(self) -> Document:
+        """The same run in the Rust core."""
+        document: Document = vars(self)["_document"]
+        return document
+
+    @property
+    def key(self) -> str:
+        """The name under which the run is filed: its time, then its `config_hash`."""
+        return self.document.key
+
+    @classmethod
+    def of(cls, document: Document) -> Self:
+        """The run that the core has already validated."""
+        run = object.__new__(cls)
+        fields = _fields(json.loads(document.header()))
+        vars(run).update(fields, results=_StoredCases(document), _document=document)
+        return run
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.of, (self.document,)
+
+    def _record(self, results: Sequence["CaseResult"]) -> Record:
+        return given(
+            **{name: getattr(self, name) for name in _PLAIN},
+            schema_version=SCHEMA,
+            results=[case.to_record(redacted=self.redacted) for case in results],
+            aggregate=[verdict.to_record(redacted=self.redacted) for verdict in self.aggregate],
+            metadata=canonical(self.metadata),
+            artifacts={key: artifact.to_record() for key, artifact in self.artifacts.items()},
+            pinned=list(self.pinned),
+            target_config=self.target_config.to_record(),
+            judge_config=self.judge_config.to_record(),
+            resumed_at=list(self.resumed_at),
+            usage=self.usage and self.usage.to_record(),
+            modules_unchecked=self.modules_unchecked,
+            gates=[gate.to_record() for gate in self.gates],
+        )
+
+
+def _fields(header: Record) -> Record:
+    get = header.get
+    config = partial(SystemConfig.from_record, projected=header["projected"])
+    modules = get("modules_unchecked")
+    return {name: header[name] for name in _PLAIN if name in header} | {
+        "aggregate": tuple(map(Verdict.from_record, header["aggregate"])),
+        "metadata": header["metadata"],
+        "artifacts": {key: Artifact(**record) for key, record in header["artifacts"].items()},
+        "pinned": tuple(get("pinned", ())),
+        "target_config": config(header["target_config"]),
+        "judge_config": config(header["judge_config"]),
+        "resumed_at": tuple(get("resumed_at", ())),
+        "usage": get("usage") and RunUsage.from_record(header["usage"]),
+        "modules_unchecked": None if modules is None else tuple(modules),
+        "gates": tuple(RecordedGate(**record) for record in get("gates", ())),
+    }
+
+
+class _StoredCases(Lazy["CaseResult"]):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document.case_count, partial(_read_cases, document))
+        self.document = document
+
+
+def _read_cases(document: Document, positions: Sequence[int]) -> list["CaseResult"]:
+    from digline.core.result import CaseResult  # a gate reads no case, and so never defines it
+
+    return [CaseResult.from_record(record) for record in json.loads(document.cases(positions))]
+
+
+def run_from_json(payload: str | bytes) -> Run:
+    """The run in a document's text. Raises `DocumentRefusedError`, naming the fault's place."""
+    data = payload.encode("utf-8", "surrogatepass") if isinstance(payload, str) else payload
+    return Run.of(Document(data))

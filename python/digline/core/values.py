@@ -1,0 +1,42 @@
+"""Any Python value as JSON data, in the one form that documents and ids use."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from digline._native import MAX_DEPTH
+
+# The deepest place for a user's value, a verdict's metadata, is itself six levels down.
+_LEVELS = MAX_DEPTH - 8
+_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
+
+
+def canonical(value: object) -> Any:
+    """`value` as JSON data: floats to six decimals, sets sorted, opaque objects as `<TypeName>`.
+
+    Raises `ValueError` for a value that is nested too deeply, or contains itself.
+    """
+    return _canonical(value, _LEVELS)
+
+
+def _canonical(value: Any, levels: int) -> Any:
+    if type(value) in _AS_THEY_ARE or isinstance(value, int | str):
+        return value
+    if isinstance(value, float):
+        return round(float(value), 6) if math.isfinite(value) else repr(float(value))
+    if isinstance(value, bytes | bytearray):
+        return value.hex()
+    if levels == 0:
+        raise ValueError(f"a value is nested more than {_LEVELS} levels deep, or contains itself")
+    levels -= 1
+    if isinstance(value, dict | Mapping):
+        return {str(key): _canonical(item, levels) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(str(_canonical(item, levels)) for item in value)
+    if isinstance(value, list | Sequence):
+        return [_canonical(item, levels) for item in value]
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        names = (field.name for field in dataclasses.fields(value))
+        return {name: _canonical(getattr(value, name), levels) for name in names}
+    return f"<{type(value).__name__}>"

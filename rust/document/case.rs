@@ -1,0 +1,205 @@
+//! The result of one case, and all of a run's together.
+
+use std::ops::Deref;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::verdict::check_reason;
+use super::{Num, Response, Verdict, is_default};
+use crate::error::{Result, ensure};
+use crate::json::{Text, Value, present};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(expecting = "a case object")]
+pub struct Case {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<Box<Band>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub canary: bool,
+    #[serde(deserialize_with = "case_id")]
+    pub case_id: Text,
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub error_kind: Option<ErrorKind>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub responses: Box<[Response]>,
+    pub suspended: bool,
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "is_default")]
+    pub suspended_reason: Option<Box<str>>,
+    pub verdicts: Box<[Verdict]>,
+    #[serde(flatten, skip_serializing)]
+    _unknown: (),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ErrorKind {
+    Raised,
+    Shape,
+}
+
+/// Where a judge must score a calibration case's known answer.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(expecting = "a calibration object")]
+pub struct Band {
+    pub assertion_id: Text,
+    pub check: Text,
+    pub high: Num,
+    pub low: Num,
+    #[serde(flatten, skip_serializing)]
+    _unknown: (),
+}
+
+impl Band {
+    pub fn validate(&self) -> Result<()> {
+        ensure!(
+            !self.check.is_empty() && !self.assertion_id.is_empty(),
+            "a band needs a check and an assertion_id"
+        );
+        ensure!(
+            0.0 < self.low.0 && self.low <= self.high && self.high.0 < 1.0,
+            "a band needs 0 < low <= high < 1"
+        );
+        Ok(())
+    }
+
+    pub fn is_left_by(&self, verdict: &Verdict) -> bool {
+        verdict.assertion_id == self.assertion_id
+            && verdict.score.is_some_and(|score| score < self.low || self.high < score)
+    }
+}
+
+impl Case {
+    /// Neither a canary nor a calibration case: those watch the model and the judge.
+    pub fn is_subject(&self) -> bool {
+        !self.canary && self.calibration.is_none()
+    }
+
+    pub fn is_scored(&self) -> bool {
+        self.verdicts.iter().any(|verdict| !verdict.errored())
+    }
+
+    pub(super) fn without_responses(&self) -> Self {
+        Self {
+            calibration: self.calibration.clone(),
+            case_id: self.case_id.clone(),
+            responses: Box::default(),
+            suspended_reason: self.suspended_reason.clone(),
+            verdicts: self.verdicts.clone(),
+            ..*self
+        }
+    }
+
+    pub fn validate(&self, redacted: bool) -> Result<()> {
+        ensure!(!self.case_id.is_empty(), "case_id is empty");
+        if self.suspended {
+            check_reason("suspended_reason", self.suspended_reason.as_deref(), redacted)?;
+            ensure!(
+                self.verdicts.is_empty() && self.responses.is_empty(),
+                "a suspended case has verdicts or responses"
+            );
+        }
+        if let Some(band) = &self.calibration {
+            band.validate().map_err(|error| error.within("calibration"))?;
+            ensure!(!self.canary, "a canary cannot be a calibration case");
+            ensure!(
+                self.suspended
+                    || self
+                        .verdicts
+                        .iter()
+                        .any(|verdict| verdict.assertion_id == band.assertion_id),
+                "no verdict has the assertion_id of the calibration"
+            );
+        }
+        ensure!(
+            self.responses.is_empty() || (self.error_kind.is_none() && self.calibration.is_none()),
+            "a case with an error_kind or a calibration has responses"
+        );
+        each("responses", &self.responses, |response| response.validate(redacted))?;
+        each("verdicts", &self.verdicts, |verdict| verdict.validate(redacted))
+    }
+}
+
+/// Checks every item of an array, naming the first at fault.
+pub(super) fn each<T>(key: &str, items: &[T], check: impl Fn(&T) -> Result<()>) -> Result<()> {
+    let mut numbered = items.iter().enumerate();
+    numbered.try_for_each(|(at, item)| {
+        check(item).map_err(|error| error.within(format_args!("{key}[{at}]")))
+    })
+}
+
+fn case_id<'de, D: Deserializer<'de>>(from: D) -> Result<Text, D::Error> {
+    match Value::deserialize(from)? {
+        Value::Text(text) => Ok(text),
+        Value::Int(int) => Ok(int.to_string().into()),
+        Value::BigInt(digits) => Ok(digits.into()),
+        _ => Err(serde::de::Error::custom("expected a string")),
+    }
+}
+
+/// A run's cases in stored order, indexed by id.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "Vec<Case>")]
+pub struct Cases {
+    list: Vec<Case>,
+    by_id: Vec<usize>,
+}
+
+impl Cases {
+    /// Positions in the order of the ids.
+    pub fn by_id(&self) -> &[usize] {
+        &self.by_id
+    }
+
+    pub fn position(&self, id: &str) -> Option<usize> {
+        let found = self.by_id.binary_search_by(|&at| self.list[at].case_id.as_str().cmp(id));
+        found.ok().map(|rank| self.by_id[rank])
+    }
+
+    pub fn verdicts(&self) -> impl Iterator<Item = &Verdict> {
+        self.iter().flat_map(|case| &case.verdicts)
+    }
+
+    pub(super) fn validate(&self, redacted: bool) -> Result<()> {
+        for (at, case) in self.iter().enumerate() {
+            case.validate(redacted).map_err(|error| {
+                error.within(format_args!("results[{at}] (case {:?})", case.case_id))
+            })?;
+        }
+        for pair in self.by_id.windows(2) {
+            let (first, second) = (pair[0], pair[1]);
+            let id = &self[first].case_id;
+            ensure!(
+                *id != self[second].case_id,
+                "the case_id {id:?} is repeated, in results[{first}] and results[{second}]"
+            );
+        }
+        Ok(())
+    }
+}
+
+impl From<Vec<Case>> for Cases {
+    fn from(mut list: Vec<Case>) -> Self {
+        for case in list.iter_mut().filter(|case| !case.suspended) {
+            case.suspended_reason = None;
+        }
+        let mut ids: Vec<(&str, usize)> =
+            list.iter().map(|case| case.case_id.as_str()).zip(0..).collect();
+        ids.sort_unstable();
+        let by_id = ids.iter().map(|&(_, at)| at).collect();
+        Self { list, by_id }
+    }
+}
+
+impl Deref for Cases {
+    type Target = [Case];
+
+    fn deref(&self) -> &[Case] {
+        &self.list
+    }
+}
+
+impl Serialize for Cases {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.list.serialize(to)
+    }
+}

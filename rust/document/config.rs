@@ -1,0 +1,95 @@
+//! What the target or the judge was set to.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, ensure};
+use crate::json::{Map, Text, Value};
+
+const PRIVATE: [&str; 2] = ["base_url", "fingerprint"];
+/// Behind a team's own endpoint, these describe the team's deployment too.
+const PRIVATE_BEHIND_AN_ENDPOINT: [&str; 5] = [
+    "resolved_model",
+    "input_per_mtok",
+    "output_per_mtok",
+    "cache_read_per_mtok",
+    "cache_write_per_mtok",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, expecting = "a configuration object")]
+pub struct Config {
+    /// The `provider/model` of each judge.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub identities: BTreeSet<Text>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub values: Map,
+    /// The names of values that redaction removed.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub withheld: BTreeSet<Text>,
+    #[serde(flatten, skip_serializing)]
+    _unknown: (),
+}
+
+impl Config {
+    pub fn is_recorded(&self) -> bool {
+        *self != Self::default()
+    }
+
+    pub fn is_private(&self, name: &str) -> bool {
+        let has_endpoint = self.values.contains("base_url") || self.withheld.contains("base_url");
+        PRIVATE.contains(&name) || (has_endpoint && PRIVATE_BEHIND_AN_ENDPOINT.contains(&name))
+    }
+
+    /// This configuration with its private values withheld.
+    #[must_use]
+    pub fn redacted(&self) -> Self {
+        let mut public = self.clone();
+        public.values.retain(|name, _| !self.is_private(name));
+        public
+            .withheld
+            .extend(self.values.keys().filter(|name| self.is_private(name)).map(Text::from));
+        public
+    }
+
+    pub fn validate(&self, redacted: bool, projected: bool) -> Result<()> {
+        ensure!(!self.identities.contains(""), "an identity is empty");
+        for (name, value) in self.values.iter() {
+            ensure!(
+                !matches!(value, Value::List(_) | Value::Map(_)),
+                "the value of {name:?} is nested"
+            );
+            ensure!(!self.withheld.contains(name), "{name:?} is both withheld and given");
+            ensure!(
+                !redacted || !self.is_private(name),
+                "a redacted document holds the private value {name:?}"
+            );
+        }
+        if self.values.is_empty() {
+            return Ok(());
+        }
+        ensure!(self.identities.len() <= 1, "values are given for more than one identity");
+        if !projected {
+            ensure!(
+                self.values.contains("provider") && self.values.contains("model"),
+                "values need a provider and a model"
+            );
+            let label = format!("{}/{}", self.shown("provider"), self.shown("model"));
+            ensure!(
+                self.identities.iter().all(|identity| *identity == label),
+                "the identity is not {label:?}"
+            );
+        }
+        Ok(())
+    }
+
+    /// A value as text; empty if there is none.
+    pub fn shown(&self, name: &str) -> String {
+        match self.values.get(name) {
+            None | Some(Value::Null) => String::new(),
+            Some(Value::Text(text)) => text.to_string(),
+            Some(other) => crate::json::compact(other),
+        }
+    }
+}

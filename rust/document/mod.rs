@@ -1,0 +1,40 @@
+//! Runs and baselines: one schema, written once, as the structs of this module.
+//!
+//! serde checks presence and types; each struct's `validate` checks the rest. Every struct ends
+//! in a flattened `_unknown: ()`, which makes serde take only an object for it and parse the
+//! keys that it ignores, so that the limit on nesting holds there too.
+
+mod artifact;
+mod case;
+mod config;
+mod gate;
+mod metadata;
+mod migrate;
+mod project;
+mod redact;
+mod response;
+mod run;
+mod standing;
+mod usage;
+mod verdict;
+
+pub use artifact::Artifact;
+pub use case::{Band, Case, Cases, ErrorKind};
+pub use config::Config;
+pub use gate::Gate;
+pub use metadata::Metadata;
+pub use migrate::{OLDEST_SCHEMA, SCHEMA};
+pub use project::NameKind;
+pub use redact::Disclosure;
+pub use response::{Response, ToolCall};
+pub use run::{Run, run_key};
+pub use standing::{Declared, Listed, Place, Standing};
+pub use usage::{Tokens, Totals, Usage};
+pub use verdict::{
+    Num, Status, Verdict, check_bars, check_samples, check_score, check_status, split_group,
+};
+
+/// For `skip_serializing_if`.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

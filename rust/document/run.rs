@@ -1,0 +1,184 @@
+//! A whole document. A baseline is a run without its responses, and with `promoted_at`.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::case::each;
+use super::migrate::{self, SCHEMA};
+use super::{Artifact, Case, Cases, Config, Gate, Metadata, Usage, Verdict, is_default};
+use crate::error::{Result, ensure};
+use crate::json::{self, Map, Text, present};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(expecting = "a run document, which is an object")]
+pub struct Run {
+    #[serde(default)]
+    pub aggregate: Vec<Verdict>,
+    #[serde(default)]
+    pub artifacts: Map<Artifact>,
+    pub config_hash: String,
+    pub created_at: String,
+    #[serde(default, skip_serializing_if = "is_blank")]
+    pub digline_version: Option<String>,
+    pub environment: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gates: Vec<Gate>,
+    #[serde(default)]
+    pub git_commit: Option<String>,
+    pub judge_config: Config,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub judge_samples: u64,
+    #[serde(default)]
+    pub metadata: Metadata,
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub modules_unchecked: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub pinned: BTreeSet<Text>,
+    pub projected: bool,
+    #[serde(default, skip_serializing_if = "is_blank")]
+    pub promoted_at: Option<String>,
+    pub redacted: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rejudged_from: Option<String>,
+    /// Shared, so that a copy with another header costs nothing per case.
+    pub results: Arc<Cases>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resumed_at: Vec<String>,
+    schema_version: i64,
+    pub suite: String,
+    pub target_config: Config,
+    pub tenant: String,
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// The older schema that the text had, if it was upgraded on reading.
+    #[serde(skip)]
+    pub upgraded_from: Option<i64>,
+    #[serde(flatten, skip_serializing)]
+    _unknown: (),
+}
+
+fn is_blank(text: &Option<String>) -> bool {
+    text.as_deref().is_none_or(str::is_empty)
+}
+
+/// The name under which a run is filed.
+pub fn run_key(created_at: &str, config_hash: &str) -> String {
+    let words =
+        created_at.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    format!("{}-{config_hash}", words.collect::<Vec<_>>().join("-"))
+}
+
+impl Run {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::from_bytes(&json::map_file(path)?)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let text = json::decode(bytes)?;
+        // The version is stored after the cases, so it is looked up only if they did not fit.
+        let run = match json::parse::<Self>(text) {
+            Ok(run) if run.schema_version == SCHEMA => run,
+            attempt => match migrate::schema_of(text) {
+                Some(found) if found != SCHEMA => Self {
+                    upgraded_from: Some(found),
+                    ..json::parse(&migrate::upgrade(text, found)?)?
+                },
+                _ => attempt?,
+            },
+        };
+        run.validated()
+    }
+
+    pub fn write(&self, mut out: impl Write) -> io::Result<()> {
+        json::write_pretty(&mut out, self, 0)?;
+        out.write_all(b"\n")
+    }
+
+    pub fn key(&self) -> String {
+        run_key(&self.created_at, &self.config_hash)
+    }
+
+    pub fn has_responses(&self) -> bool {
+        self.results.iter().any(|case| !case.responses.is_empty())
+    }
+
+    /// The keys of the artifacts whose content must not be committed or disclosed.
+    pub fn barred_artifacts(&self) -> Vec<String> {
+        let barred = self
+            .artifacts
+            .iter()
+            .filter(|(key, artifact)| !artifact.withheld && Artifact::is_barred(key));
+        barred.map(|(key, _)| key.to_owned()).collect()
+    }
+
+    /// This run as a baseline.
+    pub fn promoted(&self, at: &str) -> Result<Self> {
+        let mut baseline = Self { promoted_at: Some(at.to_owned()), ..self.clone() };
+        if self.has_responses() {
+            baseline.results = Arc::new(
+                self.results.iter().map(Case::without_responses).collect::<Vec<_>>().into(),
+            );
+        }
+        baseline.validate_projection()?;
+        Ok(baseline)
+    }
+
+    pub(super) fn edit_cases<E>(
+        &mut self,
+        edit: impl FnMut(&mut Case) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut cases = self.results.to_vec();
+        cases.iter_mut().try_for_each(edit)?;
+        self.results = Arc::new(cases.into());
+        Ok(())
+    }
+
+    pub fn validated(self) -> Result<Self> {
+        self.validate_header()?;
+        self.results.validate(self.redacted)?;
+        each("aggregate", &self.aggregate, |verdict| verdict.validate(self.redacted))?;
+        self.validate_projection()?;
+        Ok(self)
+    }
+
+    fn validate_header(&self) -> Result<()> {
+        let required = [
+            ("tenant", &self.tenant),
+            ("environment", &self.environment),
+            ("suite", &self.suite),
+            ("config_hash", &self.config_hash),
+            ("created_at", &self.created_at),
+        ];
+        for (key, text) in required {
+            ensure!(!text.is_empty(), "{key} is empty");
+        }
+        ensure!(self.judge_samples != 1, "judge_samples must be 0, or at least 2");
+        ensure!(
+            self.judge_samples == 0 || self.rejudged_from.is_some(),
+            "judge_samples is set without rejudged_from"
+        );
+        for (key, artifact) in self.artifacts.iter() {
+            artifact
+                .validate()
+                .map_err(|error| error.within(format_args!("artifacts[{key:?}]")))?;
+        }
+        for key in &self.pinned {
+            ensure!(self.artifacts.contains(key), "{key:?} is pinned, but is not an artifact");
+        }
+        for (key, config) in
+            [("target_config", &self.target_config), ("judge_config", &self.judge_config)]
+        {
+            config.validate(self.redacted, self.projected).map_err(|error| error.within(key))?;
+        }
+        each("gates", &self.gates, Gate::validate)?;
+        ensure!(
+            self.gates.is_sorted_by(|a, b| a.assertion_id < b.assertion_id),
+            "gates must be sorted by assertion_id, each once"
+        );
+        self.usage.as_ref().map_or(Ok(()), Usage::validate).map_err(|error| error.within("usage"))
+    }
+}

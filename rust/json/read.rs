@@ -1,0 +1,62 @@
+//! From a file to typed values, within limits, naming the place of any fault.
+
+use std::fs::File;
+use std::path::Path;
+
+use memmap2::{Mmap, MmapOptions};
+use serde::{Deserialize, Deserializer};
+
+use crate::error::{Error, Result, ensure};
+
+/// serde_json's own limit, which free-form values share.
+pub const MAX_DEPTH: usize = 128;
+pub const MAX_FILE_BYTES: u64 = 4 << 30;
+
+/// The file's bytes. Copying a large file into fresh memory takes half as long as parsing it.
+pub fn map_file(path: &Path) -> Result<Mmap> {
+    let file = File::open(path)?;
+    ensure!(file.metadata()?.len() <= MAX_FILE_BYTES, "the file is over the limit of 4 GiB");
+    // SAFETY: the bytes must not change while mapped. digline and git replace a document by
+    // renaming or unlinking, which leaves the mapped file as it was.
+    Ok(unsafe { MmapOptions::new().populate().map_copy_read_only(&file)? })
+}
+
+/// UTF-8 text, less the byte order mark that some editors add.
+pub fn decode(bytes: &[u8]) -> Result<&str> {
+    let text = str::from_utf8(bytes).map_err(|error| {
+        Error::malformed(format_args!("not UTF-8 at byte {}", error.valid_up_to()))
+    })?;
+    Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+}
+
+pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| {
+        // Tracking the path slows a parse, so it is done only once a fault is known.
+        let tracked =
+            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
+        let path = tracked.err().map(|error| error.path().to_string()).unwrap_or_default();
+        Error::Malformed {
+            place: path.trim_end_matches(['.', '?']).to_owned(),
+            fault: reword(&error),
+        }
+    })
+}
+
+fn reword(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    if error.is_eof() {
+        return format!("the text is cut short: {text}");
+    }
+    text.replace("recursion limit exceeded", &too_deep())
+}
+
+pub(super) fn too_deep() -> String {
+    format!("nesting reaches the limit of {MAX_DEPTH} levels")
+}
+
+/// For `deserialize_with`: a key that may be absent but not `null`.
+pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(from).map(Some)
+}

@@ -1,0 +1,16 @@
+//! What digline stores, and what is decided from it.
+//!
+//! Each module uses only those listed below it. Nothing here reads a clock, writes a file or
+//! words a sentence for a report: that is the Python package's share.
+
+#[cfg(feature = "python")]
+mod python;
+
+pub mod compare;
+
+pub mod document;
+
+pub mod error;
+pub mod json;
+pub mod number;
+pub mod parallel;

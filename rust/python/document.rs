@@ -1,0 +1,156 @@
+//! A run that stays in Rust.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyIndexError;
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+use rayon::prelude::*;
+
+use super::convert::{stored, stream, with_stored};
+use crate::document::{self, Artifact, Declared, NameKind, Run};
+use crate::json::{self, Text};
+use crate::parallel::on_threads;
+
+#[pyclass(frozen, module = "digline._native")]
+pub struct Document(pub Arc<Run>);
+
+impl From<Run> for Document {
+    fn from(run: Run) -> Self {
+        Self(Arc::new(run))
+    }
+}
+
+/// The subject ids and the watching ids of a suite.
+pub type DeclaredIds<'py> = (Vec<Bound<'py, PyString>>, Vec<Bound<'py, PyString>>);
+
+pub fn with_declared<T>(
+    ids: Option<DeclaredIds>,
+    use_ids: impl FnOnce(Option<&Declared>) -> T,
+) -> PyResult<T> {
+    let Some((subject, watching)) = ids else { return Ok(use_ids(None)) };
+    with_stored(&subject, |subject| {
+        with_stored(&watching, |watching| use_ids(Some(&Declared { subject, watching })))
+    })?
+}
+
+fn ask(rename: &Bound<PyAny>, kind: NameKind, name: &str) -> PyResult<Text> {
+    Ok(stored(&rename.call1((kind, name))?.cast_into()?)?.into())
+}
+
+#[pymethods]
+impl Document {
+    #[new]
+    #[pyo3(signature = (data, cases_of = None))]
+    fn new(py: Python, data: &[u8], cases_of: Option<&Self>) -> PyResult<Self> {
+        let mut run = py.detach(|| Run::from_bytes(data))?;
+        if let Some(other) = cases_of {
+            run.results = Arc::clone(&other.0.results);
+            run = run.validated()?;
+        }
+        Ok(run.into())
+    }
+
+    fn __getnewargs__(&self) -> (Vec<u8>,) {
+        (json::compact(&self.0).into_bytes(),)
+    }
+
+    #[getter]
+    fn key(&self) -> String {
+        self.0.key()
+    }
+
+    #[getter]
+    fn case_count(&self) -> usize {
+        self.0.results.len()
+    }
+
+    #[getter]
+    fn has_responses(&self) -> bool {
+        self.0.has_responses()
+    }
+
+    #[getter]
+    fn upgraded_from(&self) -> Option<i64> {
+        self.0.upgraded_from
+    }
+
+    fn header(&self) -> String {
+        let mut header = Run::clone(&self.0);
+        header.results = Arc::default();
+        json::compact(&header)
+    }
+
+    fn cases(&self, positions: Vec<usize>) -> PyResult<String> {
+        let cases: Option<Vec<_>> =
+            positions.into_iter().map(|at| self.0.results.get(at)).collect();
+        Ok(json::compact(&cases.ok_or_else(|| PyIndexError::new_err("no such case"))?))
+    }
+
+    fn position(&self, case_id: &Bound<PyString>) -> PyResult<Option<usize>> {
+        Ok(self.0.results.position(&stored(case_id)?))
+    }
+
+    fn write(&self, sink: &Bound<PyAny>) -> PyResult<()> {
+        stream(sink, |out| self.0.write(out))
+    }
+
+    fn standing(&self, declared: Option<DeclaredIds>) -> PyResult<String> {
+        with_declared(declared, |declared| json::compact(&self.0.standing(declared)))
+    }
+
+    fn not_run(&self, case_ids: Vec<Bound<PyString>>) -> PyResult<String> {
+        with_stored(&case_ids, |ids| json::compact(&self.0.not_run(&ids)))
+    }
+
+    fn partly_judged(&self) -> Vec<(document::Place<'_>, i64, i64)> {
+        self.0.partly_judged()
+    }
+
+    fn barred_artifacts(&self) -> Vec<String> {
+        self.0.barred_artifacts()
+    }
+
+    fn promoted(&self, at: &str) -> PyResult<Self> {
+        Ok(self.0.promoted(at)?.into())
+    }
+
+    fn redacted(&self, disclosure: &[u8]) -> PyResult<Self> {
+        Ok(self.0.redact(&json::parse(json::decode(disclosure)?)?)?.into())
+    }
+
+    fn projected(&self, mint: &Bound<PyAny>) -> PyResult<Self> {
+        Ok(self.0.project(|kind, name| ask(mint, kind, name))?.into())
+    }
+
+    fn resolved(&self, name_of: &Bound<PyAny>) -> PyResult<Self> {
+        let mut run = self.0.renamed(|kind, token| ask(name_of, kind, token))?;
+        run.projected = false;
+        Ok(run.validated()?.into())
+    }
+}
+
+#[pyfunction]
+pub fn read_runs(py: Python, paths: Vec<PathBuf>) -> PyResult<Vec<Py<PyAny>>> {
+    let read = || paths.par_iter().map(|path| Run::read(path)).collect::<Vec<_>>();
+    let runs = py.detach(|| on_threads(paths.len(), read));
+    runs.into_iter()
+        .map(|run| match run {
+            Ok(run) => Document::from(run).into_py_any(py),
+            Err(error) => PyErr::from(error).into_py_any(py),
+        })
+        .collect()
+}
+
+#[pyfunction]
+pub fn run_key(created_at: &str, config_hash: &str) -> String {
+    document::run_key(created_at, config_hash)
+}
+
+#[pyfunction]
+pub fn same_artifact(a: &[u8], b: &[u8]) -> PyResult<bool> {
+    let artifact = |record| json::parse::<Artifact>(json::decode(record)?);
+    Ok(artifact(a)?.is_same_as(&artifact(b)?))
+}

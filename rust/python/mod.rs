@@ -1,0 +1,36 @@
+//! `digline._native`: conversions only. `python/digline/_native.pyi` documents each export.
+//!
+//! Small structured answers cross as JSON text, which keeps their shape in one serde struct.
+
+mod comparison;
+mod convert;
+mod document;
+mod exceptions;
+mod validators;
+
+use pyo3::prelude::*;
+
+// A document is a few hundred thousand small allocations, on several threads.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::comparison::{Comparison, compare};
+    #[pymodule_export]
+    use super::convert::visible_json;
+    #[pymodule_export]
+    use super::document::{Document, read_runs, run_key, same_artifact};
+    #[pymodule_export]
+    use super::validators::{check_bars, check_record, check_score, check_verdict};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const DEBUG_BUILD: bool = cfg!(debug_assertions);
+    #[pymodule_export]
+    const SCHEMA: i64 = crate::document::SCHEMA;
+    #[pymodule_export]
+    const MAX_DEPTH: usize = crate::json::MAX_DEPTH;
+}
