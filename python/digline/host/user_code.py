@@ -33,18 +33,22 @@ class UserCodeError(UsageError):
         else:
             self.summary = f"{doing}: {self.kind}{at}"
             detail = _text_of(error)
-        message = f"{self.summary}: {detail}" if detail else self.summary
-        if isinstance(error, Refusal):
-            self.summary = message
-        super().__init__(message)
+        super().__init__(f"{self.summary}: {detail}" if detail else self.summary)
 
 
 @contextmanager
 def user_code(doing: str) -> Iterator[None]:
-    """Turn whatever the block raises, `sys.exit` included, into a `UserCodeError`."""
+    """Turn whatever the block raises, `sys.exit` included, into a `UserCodeError`.
+
+    A refusal keeps its type, and gains the user's line.
+    """
     try:
         yield
     except KeyboardInterrupt:
+        raise
+    except Refusal as refusal:
+        if refusal.args and (place := place_of(refusal)):
+            refusal.args = (f"{refusal} (at {place})", *refusal.args[1:])
         raise
     except BaseException as error:
         raise UserCodeError(doing, error) from error
