@@ -7,13 +7,28 @@ __getattr__, __dir__, __all__ = lazy_exports(
     {
         "..errors": """AssertionShapeError CrossingRefusedError DifferentRegimesError
             DifferentTenantsError DocumentRefusedError ProjectionRefusedError RefusedError""",
+        ".aggregate": "Accuracy F1 Precision Recall RunAssertion RunAssertionBase expand_by_group",
+        ".assertions": "Assertion AssertionBase CheckKind",
+        ".checks.contains": "Contains",
+        ".checks.cost_budget": "CostBudget",
+        ".checks.latency_budget": "LatencyBudget",
+        ".checks.length": "Length",
+        ".checks.llm_rubric": "LlmRubric",
         ".comparison": "Comparison Declared compare",
         ".deltas": "ArtifactDelta AssertionDelta ConfigDelta Denominator Outcome SuiteDelta",
         ".disclosure": "Disclosure NOTHING_EXTRA",
+        ".gates": "PairedGate",
+        ".identity": "config_hash dataclass_identity",
+        ".inputs": """ALL_KINDS CONVERSATION_ONLY EvaluatorInputs Finish Message Output OutputKind
+            STRUCTURED_ONLY TEXT_ONLY TEXT_OR_CONVERSATION TEXT_OR_STRUCTURED output_kind""",
+        ".judge": "ClaimJudge ClaimReply JUDGE_OUTPUT_LABEL Judge JudgeAbstained JudgeReply",
+        ".matrix": "CaseOutcome Label Matrix build_matrix",
         ".numbers": "STORAGE_STEP at_precision meets within",
+        ".ratio": "Ratio as_ratio",
         ".records": "REDACTED",
         ".result": "CalibrationBand CaseResult RecordedResponse RecordedToolCall",
         ".run": "Run run_from_json",
+        ".sampling": "combine_samples",
         ".settings": "Artifact ConfigValue RecordedGate SystemConfig",
         ".sharing": """Lookup Minter NameRow UnresolvedError project project_served redact
             resolve_tokens run_to_json""",

@@ -1,0 +1,131 @@
+"""What a check is, and the base class that gives one its id and makes its verdicts."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeAlias
+
+from digline import _native
+from digline.core.identity import Identified
+from digline.core.identity import dataclass_identity as dataclass_identity
+from digline.core.inputs import EvaluatorInputs, OutputKind, output_kind
+from digline.core.verdict import Score, Status, Verdict
+from digline.errors import RefusedError
+
+CheckKind: TypeAlias = Literal["deterministic", "judged", "budget", "aggregate", "wrapper"]
+
+
+class Check(Protocol):
+    """What a check of one case and an aggregate have in common."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def identity(self) -> str: ...
+    @property
+    def threshold(self) -> float: ...
+    @property
+    def tolerance(self) -> float: ...
+
+
+class Assertion(Check, Protocol):
+    """A check of one answer. It may also have `preflight()`, which a run calls before it pays."""
+
+    def __call__(self, inputs: EvaluatorInputs, /) -> Verdict: ...
+
+
+class AssertionBase(Identified):
+    """The base of a check: a frozen dataclass that declares `name`, `threshold`, `tolerance`,
+    `accepts` and `KIND`, and whose `__call__` returns what one of these methods makes.
+    """
+
+    IDENTITY_EXCLUDED = frozenset({"threshold", "tolerance", "floor_standard_errors"})
+
+    if TYPE_CHECKING:
+        KIND: ClassVar[CheckKind]
+        name: str
+        threshold: float
+        tolerance: float
+        accepts: frozenset[OutputKind]
+
+    def _accept(self, output: object) -> Verdict | None:
+        """An error if `output` is of no kind in `accepts`, else None."""
+        kind = output_kind(output)
+        if kind is None:
+            return self._error(
+                f"the output is of type {type(output).__name__}, not text, a mapping or a list of "
+                'Message(role, content); wrap other values in a mapping, as in {"items": [...]}'
+            )
+        if kind not in self.accepts:
+            accepted = " or ".join(sorted(self.accepts))
+            return self._error(f"{self.name} takes {accepted} output, and this one is {kind}")
+        return None
+
+    def _error(self, reason: str) -> Verdict:
+        """The verdict that nothing could be measured."""
+        return verdict_of(self, None, reason, {})
+
+    def _binary(self, ok: bool, reason: str) -> Verdict:
+        """A score of 1 or 0."""
+        return verdict_of(self, 1.0 if ok else 0.0, reason, {})
+
+    def _graded(
+        self, value: float, reason: str, metadata: Mapping[str, object] | None = None
+    ) -> Verdict:
+        """A score of `value`. Raises `ValueError` unless it is from 0 to 1, to six decimals."""
+        return verdict_of(self, round(value, 6), reason, dict(metadata) if metadata else {})
+
+
+class Repeating(AssertionBase):
+    """`Repeated`, as far as others must recognise it without importing it."""
+
+    if TYPE_CHECKING:
+        inner: Assertion
+
+
+def innermost(check: Assertion) -> Assertion:
+    """The check under any number of `Repeated`."""
+    while isinstance(check, Repeating):
+        check = check.inner
+    return check
+
+
+def is_judged(check: Assertion) -> bool:
+    """Whether the check's scores come from a model, and so may differ for the same answer."""
+    inner = innermost(check)
+    kind = getattr(type(inner), "KIND", None)
+    return kind == "judged" or (kind == "wrapper" and getattr(inner, "judged", None) is True)
+
+
+def status_of(score: float | None, threshold: float) -> Status:
+    """The status of a score that is already rounded."""
+    if score is None:
+        return "error"
+    return "pass" if score >= round(threshold, 6) else "fail"
+
+
+def verdict_of(
+    check: Check, score: float | None, reason: str, metadata: Mapping[str, object]
+) -> Verdict:
+    """The verdict of `check` for a score that is already rounded; None is an error."""
+    return Verdict(
+        Score(check.name, score, metadata),
+        check.threshold,
+        status_of(score, check.threshold),
+        reason,
+        check.tolerance,
+        assertion_id=check.identity,
+        floor_standard_errors=getattr(check, "floor_standard_errors", None),
+    )
+
+
+def refuse_bad_bars(check: Any) -> None:
+    """Refuse a threshold, tolerance or floor that no verdict could hold."""
+    width = getattr(check, "floor_standard_errors", None)
+    try:
+        for field in ("threshold", "tolerance"):
+            if not isinstance(bar := getattr(check, field), int | float):
+                raise ValueError(f"{field} must be a number, not {bar!r}")
+        if isinstance(width, bool) or not isinstance(width, int | float | None):
+            raise ValueError(f"floor_standard_errors must be a number or None, not {width!r}")
+        _native.check_bars(check.threshold, check.tolerance, width)
+    except (ValueError, OverflowError) as error:
+        raise RefusedError(f"{type(check).__name__} {check.name!r}: {error}") from None

@@ -1,0 +1,49 @@
+"""What the built-in checks share."""
+
+from collections.abc import Collection
+from typing import ClassVar, NoReturn
+
+from digline.core.assertions import AssertionBase, CheckKind, refuse_bad_bars
+from digline.core.inputs import ALL_KINDS, EvaluatorInputs
+from digline.core.verdict import Verdict
+from digline.errors import RefusedError
+
+
+class BuiltIn(AssertionBase):
+    """A check that refuses bad arguments as it is declared, before anything is paid for.
+
+    Its fields are stored as given and are exactly those of its id, so helpers are not fields.
+    """
+
+    KIND: ClassVar[CheckKind] = "deterministic"
+
+    def __post_init__(self) -> None:
+        self._require_text("name")
+        refuse_bad_bars(self)
+        kinds: object = self.accepts
+        if not isinstance(kinds, Collection) or not all(kind in list(ALL_KINDS) for kind in kinds):
+            self._refuse(f"accepts must be a set of output kinds, such as TEXT_ONLY, not {kinds!r}")
+
+    def _refuse(self, problem: str) -> NoReturn:
+        raise RefusedError(f"{type(self).__name__} {self.name!r}: {problem}") from None
+
+    def _require_text(self, field: str) -> None:
+        if not isinstance(value := getattr(self, field), str) or not value:
+            self._refuse(f"{field} must be a string that is not empty, not {value!r}")
+
+    def _require_one_of(self, field: str, *choices: object) -> None:
+        if (value := getattr(self, field)) not in choices:
+            self._refuse(f"{field} must be {' or '.join(map(repr, choices))}, not {value!r}")
+
+
+class TextCheck(BuiltIn):
+    """A check that reads nothing but text, whatever else its `accepts` lets in."""
+
+    def __call__(self, inputs: EvaluatorInputs) -> Verdict:
+        output = inputs.output
+        if isinstance(output, str) and "text" in self.accepts:
+            return self._check(output, inputs)
+        return self._accept(output) or self._error(f"{self.name} can only read text")
+
+    def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
+        raise NotImplementedError

@@ -1,0 +1,38 @@
+"""The rule that the cost and latency budgets share."""
+
+from typing import ClassVar
+
+from digline.core.assertions import verdict_of
+from digline.core.checks.base import BuiltIn
+from digline.core.inputs import EvaluatorInputs
+from digline.core.spending import Spending
+from digline.core.verdict import Verdict
+
+
+class Budget(BuiltIn):
+    """Passes exactly when the cap is kept, and scores cap / (cap + amount) to show drift."""
+
+    KIND = "budget"
+    _MEASURE: ClassVar[str]
+    _CAP: ClassVar[str]
+    _UNIT: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        cap = getattr(self, self._CAP)
+        if not (isinstance(cap, int | float) and 0 < cap < float("inf")):
+            self._refuse(f"{self._CAP} must be a finite number above 0, not {cap!r}")
+
+    def __call__(self, inputs: EvaluatorInputs) -> Verdict:
+        amount, cap = getattr(inputs, self._MEASURE), getattr(self, self._CAP)
+        if amount is None:
+            return self._error(f"the target reported no {self._MEASURE}: set it on the Response")
+        if not amount >= 0:
+            return self._error(f"{self._MEASURE} must be 0 or more, not {amount!r}")
+        metadata = {self._MEASURE: amount, self._CAP: cap, "ratio": amount / cap}
+        spending = Spending(metadata, amount, cap)
+        score = spending.held_to(self.threshold, round(cap / (cap + amount), 6))
+        side = "over" if spending.over_cap else "within"
+        return verdict_of(
+            self, score, f"{amount:g} {self._UNIT}, {side} the cap of {cap:g}", spending
+        )

@@ -1,0 +1,34 @@
+"""What the checks that ask a judge share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from digline.core.checks.base import BuiltIn
+from digline.core.inputs import EvaluatorInputs
+from digline.core.judge import NoJudgement
+from digline.core.verdict import Verdict
+from digline.errors import AssertionShapeError
+
+
+class JudgedCheck(BuiltIn):
+    """A check whose verdict is an error whenever its judge gives no usable reply."""
+
+    KIND = "judged"
+    judge: Callable[[str], Any]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not callable(self.judge):
+            raise AssertionShapeError(
+                f"{type(self).__name__} {self.name!r}: judge must be callable with a prompt, "
+                f"and {type(self.judge).__name__} is not"
+            )
+
+    def __call__(self, inputs: EvaluatorInputs) -> Verdict:
+        try:
+            return self._accept(inputs.output) or self._judge(inputs)
+        except NoJudgement as failure:
+            return self._error(str(failure))
+
+    def _judge(self, inputs: EvaluatorInputs) -> Verdict:
+        raise NotImplementedError

@@ -1,0 +1,110 @@
+"""The digests that pair a run with its baseline. Stored documents hold them, so none may move."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex
+
+from digline.core.ratio import Ratio, as_ratio
+from digline.core.values import canonical
+from digline.errors import AssertionShapeError, RefusedError
+
+if TYPE_CHECKING:
+    from digline.core.aggregate import RunAssertion
+    from digline.core.assertions import Assertion
+    from digline.core.settings import RecordedGate
+
+RATE_NAMES = ("input_per_mtok", "output_per_mtok", "cache_read_per_mtok", "cache_write_per_mtok")
+
+
+def digest(data: object) -> str:
+    """Sixteen hex digits that stand for JSON data. `1` and `1.0` differ."""
+    text = json.dumps(data, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode("ascii")).hexdigest()[:16]
+
+
+def dataclass_identity(obj: object, excluded: Collection[str]) -> str:
+    """The digest of a dataclass's name and of its fields, but for the `excluded` ones."""
+    return digest(identifying_fields(obj, excluded))
+
+
+def identifying_fields(obj: object, excluded: Collection[str]) -> dict[str, Any]:
+    """The data behind `dataclass_identity`."""
+    kind = type(obj).__name__
+    if not dataclasses.is_dataclass(obj):
+        raise AssertionShapeError(
+            f"{kind} has no identity: decorate it with @dataclass(frozen=True), "
+            "or give it an `identity` string"
+        )
+    names = [field.name for field in dataclasses.fields(obj) if field.name not in excluded]
+    try:
+        return {"__type__": kind} | {name: canonical(getattr(obj, name)) for name in names}
+    except ValueError as error:
+        raise RefusedError(f"{kind} has no identity: in its fields, {error}") from None
+
+
+class Identified:
+    """A dataclass whose id is taken once, so that a judge that keeps count cannot move it."""
+
+    IDENTITY_EXCLUDED: ClassVar[frozenset[str]]
+
+    @cached_property
+    def identity(self) -> str:
+        """What pairs this check's verdicts with the baseline's."""
+        return dataclass_identity(self, self.IDENTITY_EXCLUDED)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        # A dataclass with slots pickles its fields alone, and would take a new id from them.
+        rebuild, arguments, *state = super().__reduce_ex__(protocol)
+        taken = {key: value for key, value in vars(self).items() if key == "identity"}
+        return _rebuilt, (rebuild, arguments, taken), *state
+
+
+def _rebuilt(
+    rebuild: Callable[..., object], arguments: tuple[object, ...], taken: dict[str, str]
+) -> object:
+    check = rebuild(*arguments)
+    vars(check).update(taken)
+    return check
+
+
+def config_hash(
+    assertions: "Iterable[Assertion]",
+    *,
+    samples: int = 1,
+    min_agreement: Ratio | None = None,
+    run_assertions: "Iterable[RunAssertion]" = (),
+    pricing: str = "",
+    gates: "Iterable[RecordedGate]" = (),
+) -> str:
+    """The digest of a suite's rules: its checks with their bars, its sampling, prices and gates."""
+    checks = list(assertions)
+    parts: list[object] = [
+        sorted([c.identity, round(c.threshold, 6), round(c.tolerance, 6)] for c in checks),
+        samples,
+        None if min_agreement is None else as_ratio(min_agreement, "min_agreement"),
+        sorted(
+            [a.identity, round(float(a.threshold), 6), round(float(a.tolerance), 6)]
+            for a in run_assertions
+        ),
+    ]
+    if pricing:
+        parts.append(pricing)
+    widths = [
+        [check.identity, round(float(width), 6)]
+        for check in checks
+        if (width := getattr(check, "floor_standard_errors", None)) is not None
+    ]
+    if widths:
+        parts.append({"floor_standard_errors": sorted(widths)})
+    if ordered := sorted(gates, key=lambda gate: gate.assertion_id):
+        parts.append({"gates": [gate.to_record() for gate in ordered]})
+    return digest(parts)
+
+
+def price_digest(model: str, rates: Mapping[str, float | None]) -> str:
+    """The digest of a model's declared price. A rate that `rates` lacks is None."""
+    known = {name: round(float(rate), 6) for name, rate in rates.items() if rate is not None}
+    return digest({"model": model} | {name: known.get(name) for name in RATE_NAMES})

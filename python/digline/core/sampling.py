@@ -1,0 +1,103 @@
+"""Folding the verdicts of several samples into one."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from digline.core.assertions import status_of
+from digline.core.spending import Spending
+from digline.core.verdict import Score, Verdict
+
+
+def combine_samples(verdicts: Sequence[Verdict], *, min_agreement: float) -> Verdict:
+    """One check's verdicts on several samples as one, whose score is their mean.
+
+    It is an error unless the share `min_agreement` of all samples pass, or that share fail.
+    """
+    if not verdicts:
+        raise ValueError("there are no verdicts to combine")
+    first, count = verdicts[0], len(verdicts)
+    if count == 1:
+        return first
+    scores = [score for verdict in verdicts if (score := verdict.score.score) is not None]
+    if not scores:
+        return _like(first, Score(first.name), f"all {count} samples errored: {first.reason}")
+    passes = sum(verdict.status == "pass" for verdict in verdicts)
+    agreeing = max(passes, len(scores) - passes)
+    tally = {
+        "samples": count,
+        "agreement": agreeing / count,
+        "errored_samples": count - len(scores),
+        "scores": scores,
+    }
+    if round(agreeing / count, 6) < round(min_agreement, 6):
+        reason = (
+            f"only {agreeing} of {count} samples agree, and min_agreement is {min_agreement:.6g}"
+        )
+        return _like(first, Score(first.name, None, tally), reason + _account(verdicts))
+    return _averaged(verdicts, scores, tally)
+
+
+def _averaged(
+    verdicts: Sequence[Verdict], scores: list[float], tally: Mapping[str, Any]
+) -> Verdict:
+    first, low, high = verdicts[0], min(scores), max(scores)
+    mean, reason = round(_mean(scores), 6), f"the mean of {len(verdicts)} samples"
+    each = [verdict.score.metadata for verdict in verdicts]
+    metadata = {**_in_common(each), **tally, "spread": high - low}
+    costs: list[Any] = [sample.get("cost_usd") for sample in each]
+    if all(map(_is_number, costs)):
+        metadata["total_cost_usd"] = float(sum(costs))
+    if readings := [sample for sample in each if isinstance(sample, Spending)]:
+        # Scores flatten far above a cap, so their mean alone would let 0, 0, 50 pass a cap of 1.
+        metadata = Spending(metadata, _mean([r.amount for r in readings]), readings[0].cap)
+        if metadata.over_cap:
+            mean = metadata.held_to(first.threshold, mean)
+        if over := sum(reading.over_cap for reading in readings):
+            reason += f", {over} over the cap of {metadata.cap:g}, on average {metadata.amount:g}"
+    nested = any(verdict.score.samples for verdict in verdicts)
+    score = Score(first.name, mean, metadata, scores, low, high, nested)
+    return _like(first, score, reason + _account(verdicts))
+
+
+def _in_common(each: Sequence[Mapping[str, object]]) -> dict[str, object]:
+    """The keys that every sample has: a number as the mean, another value if it never differs."""
+    common: dict[str, object] = {}
+    for key, first in each[0].items():
+        values: list[Any] = [sample[key] for sample in each if key in sample]
+        if len(values) < len(each):
+            continue
+        if all(map(_is_number, values)):
+            common[key] = _mean(values)
+        elif all(value == first for value in values):
+            common[key] = first
+    return common
+
+
+def _account(verdicts: Sequence[Verdict]) -> str:
+    """Every score, and the reason of the worst sample, which is the one that needs explaining."""
+    scores = [verdict.score.score for verdict in verdicts]
+    listed = ", ".join(["error" if score is None else f"{score:g}" for score in scores])
+    worst = scores.index(None if None in scores else min(s for s in scores if s is not None))
+    return f" ({listed}); sample {worst + 1}: {verdicts[worst].reason}"
+
+
+def _like(first: Verdict, score: Score, reason: str) -> Verdict:
+    return Verdict(
+        score,
+        first.threshold,
+        status_of(score.score, first.threshold),
+        reason,
+        first.tolerance,
+        first.judged,
+        assertion_id=first.assertion_id,
+        floor_standard_errors=first.floor_standard_errors,
+    )
+
+
+def _mean(values: Sequence[float]) -> float:
+    return math.fsum(values) / len(values)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
