@@ -1,0 +1,16 @@
+"""Suites, and running them against a target."""
+
+from digline._exports import lazy_exports
+
+__getattr__, __dir__, __all__ = lazy_exports(
+    __name__,
+    {
+        ".calibration": "Calibration",
+        ".case": "Case",
+        ".casefile.read": "read_cases",
+        ".ledger": "call_timeout record_judge_call record_judge_raised",
+        ".response": "Mapper Response Target default_mapper",
+        ".suite": "Suite",
+        ".systems": "judge_config price_digest_of target_config",
+    },
+)

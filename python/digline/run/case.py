@@ -1,0 +1,86 @@
+"""One input of a suite, and what is known about its right answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from digline.errors import RefusedError
+
+if TYPE_CHECKING:
+    from digline.core.inputs import Output
+    from digline.run.calibration import Calibration
+
+
+@dataclass(frozen=True, init=False)
+class Case:
+    """An input for the target. `id` pairs it with itself from run to run; a number becomes text.
+
+    `suspended` is a reason for leaving the case out. `label` and `group` are read by aggregates.
+    A `canary` watches the model behind the target, a `calibration` the judge.
+    """
+
+    id: str
+    vars: Mapping[str, object] = field(default_factory=dict)
+    expected: "Output | None" = None
+    context: Sequence[str] = ()
+    metadata: Mapping[str, object] = field(default_factory=dict)
+    suspended: str | None = None
+    label: Literal["positive", "negative"] | None = None
+    group: str | None = None
+    canary: bool = False
+    calibration: "Calibration | None" = None
+
+    # Every command builds every case. The generated constructor would make ten slow calls to
+    # `object.__setattr__`; this one leaves each field that was not given to the class's default.
+    def __init__(
+        self,
+        id: str | int,
+        vars: Mapping[str, object] | None = None,
+        expected: "Output | None" = None,
+        context: Sequence[str] = (),
+        metadata: Mapping[str, object] | None = None,
+        suspended: str | None = None,
+        label: Literal["positive", "negative"] | None = None,
+        group: str | None = None,
+        canary: bool = False,
+        calibration: "Calibration | None" = None,
+    ) -> None:
+        state = self.__dict__
+        state["id"] = id if id and type(id) is str else _as_text(id)
+        state["vars"] = {} if vars is None else vars
+        state["metadata"] = {} if metadata is None else metadata
+        if expected is not None:
+            state["expected"] = expected or self._refuse_empty("expected")
+        if context != ():
+            state["context"] = context
+        if suspended is not None:
+            state["suspended"] = suspended or self._refuse_empty("suspended")
+        if label is not None:
+            if label not in ("positive", "negative"):
+                raise RefusedError(
+                    f"case {self.id!r} has the label {label!r}: write 'positive' or 'negative'"
+                )
+            state["label"] = label
+        if group is not None:
+            state["group"] = group or self._refuse_empty("group")
+        if canary or calibration is not None:
+            state["canary"], state["calibration"] = canary, calibration
+            if bool(canary) + (group is not None) + (calibration is not None) > 1:
+                raise RefusedError(
+                    f"case {self.id!r} sets more than one of canary, group and calibration: "
+                    "canaries and calibration cases count in no aggregate, so keep one"
+                )
+
+    @property
+    def calls_target(self) -> bool:
+        """Whether a run asks the target about this case."""
+        return self.suspended is None and self.calibration is None
+
+    def _refuse_empty(self, name: str) -> object:
+        raise RefusedError(f"case {self.id!r} has an empty `{name}`: fill it in, or leave it out")
+
+
+def _as_text(id: object) -> str:
+    if id is None or id == "":
+        raise RefusedError("a case has an empty id: give each case an id of its own")
+    return id if isinstance(id, str) else str(id)

@@ -1,0 +1,91 @@
+"""What a target and the judges declare about themselves, through their optional members."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from digline.core.settings import ConfigValue, SystemConfig
+from digline.errors import RefusedError
+
+if TYPE_CHECKING:
+    from digline.run.suite import Suite
+
+
+def price_digest_of(target: object) -> str:
+    """The digest of the price that the target declares, which enters `config_hash`, or `""`."""
+    digest = getattr(target, "price_digest", "")
+    if (
+        not isinstance(digest, str)
+        or len(digest) not in (0, 16)
+        or digest.strip("0123456789abcdef")
+    ):
+        raise RefusedError(
+            f"the target's price_digest must be empty or 16 lowercase hex digits, not {digest!r}"
+        )
+    return digest
+
+
+def target_config(target: object) -> SystemConfig:
+    """The target's `config` as it is now."""
+    values = _config_of(target, "the target")
+    if values and not _identity(values):
+        raise RefusedError("the target's config must be empty, or have `provider` and `model`")
+    return SystemConfig(values)
+
+
+def judges(checks: Iterable[object]) -> list[Any]:
+    """Each distinct object with a `config` that the checks hold, in nested dataclasses too."""
+    held = [part for check in checks for part in _parts(check, set()) if hasattr(part, "config")]
+    return list({id(judge): judge for judge in held}.values())
+
+
+def judge_config(suite: "Suite") -> SystemConfig:
+    """Which models the judges are and, if they are all one, the settings on which they agree."""
+    return config_of_judges(judges(suite.assertions))
+
+
+def config_of_judges(found: Iterable[object]) -> SystemConfig:
+    configs = [
+        _config_of(judge, f"the judge {type(judge).__name__}")
+        for judge in found
+        if isinstance(config := getattr(judge, "config", None), Mapping) and _identity(config)
+    ]
+    identities = tuple(sorted(set(map(_identity, configs))))
+    if len(identities) != 1:
+        return SystemConfig(identities=identities)
+    agreed = {
+        name: value
+        for name, value in configs[0].items()
+        if all(name in other and other[name] == value for other in configs)
+    }
+    return SystemConfig(agreed, identities=identities)
+
+
+def _parts(holder: Any, seen: set[int]) -> Iterator[object]:
+    if id(holder) in seen or isinstance(holder, type) or not dataclasses.is_dataclass(holder):
+        return
+    seen.add(id(holder))
+    for field in dataclasses.fields(holder):
+        part = getattr(holder, field.name, None)
+        yield part
+        yield from _parts(part, seen)
+
+
+def _config_of(system: object, who: str) -> dict[str, ConfigValue]:
+    config = getattr(system, "config", {})
+    if not isinstance(config, Mapping):
+        raise RefusedError(f"the config of {who} must be a mapping, not {type(config).__name__}")
+    values = dict(config)
+    for name, value in values.items():
+        scalar = math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int)
+        if not isinstance(name, str) or not (scalar or value is None):
+            raise RefusedError(
+                f"in the config of {who}, {name!r} must be text, a finite number, a bool or None"
+            )
+    return values
+
+
+def _identity(config: Mapping[str, object]) -> str:
+    provider, model = config.get("provider"), config.get("model")
+    return f"{provider}/{model}" if provider and model else ""

@@ -1,0 +1,160 @@
+"""What is refused of a suite as it is built. `Suite` puts its own name before each message."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from digline.core.assertions import innermost, is_judged, refuse_bad_bars
+from digline.core.ratio import Ratio, checked_agreement
+from digline.errors import AssertionShapeError, RefusedError
+from digline.run.case import Case
+from digline.text import stored
+
+if TYPE_CHECKING:
+    from digline.core.aggregate import RunAssertion
+    from digline.run.suite import Suite
+
+H = TypeVar("H", bound=Hashable)
+
+_CHECK_MEMBERS = ("name", "identity", "threshold", "tolerance")
+_AGGREGATE_MEMBERS = (*_CHECK_MEMBERS, "over", "requires_label")
+
+
+def as_tuple(field: str, items: object) -> tuple[Any, ...]:
+    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+        raise RefusedError(f"{field} must be a list, not {type(items).__name__}: put it in [...]")
+    return tuple(items)
+
+
+def as_paths(field: str, items: object) -> tuple[Path, ...]:
+    entries = as_tuple(field, items)
+    for entry in entries:
+        if not isinstance(entry, str | Path):
+            raise RefusedError(f"{field} holds {entry!r}, which is neither a str nor a Path")
+    paths = tuple(map(Path, entries))
+    if twice := _repeated(paths):
+        raise RefusedError(f"{field} names {twice} twice: remove one")
+    return paths
+
+
+def agreement(samples: int, min_agreement: Ratio | None) -> float | None:
+    if not isinstance(samples, int) or samples < 1:
+        raise RefusedError(f"samples must be a whole number of at least 1, not {samples!r}")
+    if min_agreement is not None:
+        return checked_agreement(min_agreement, samples)
+    if samples > 1:
+        raise RefusedError(
+            f"samples={samples} needs min_agreement, the share of a check's verdicts that must "
+            f'agree, such as "{samples // 2 + 1}/{samples}"'
+        )
+    return None
+
+
+def check_suite(suite: "Suite") -> None:
+    for field in ("tenant", "environment", "name"):
+        if not isinstance(value := getattr(suite, field), str) or not value:
+            raise RefusedError(f"{field} must be text that is not empty, not {value!r}")
+    for field in ("assertions", "cases"):
+        if not getattr(suite, field):
+            raise RefusedError(f"{field} is empty, so a run would measure nothing")
+    _check_checks("assertions", suite.assertions, _CHECK_MEMBERS)
+    _check_ids(suite.cases)
+    for case in [case for case in suite.cases if case.canary or case.calibration]:
+        _check_watching(suite, case)
+    _check_gates(suite)
+
+
+def expanded_aggregates(suite: "Suite") -> tuple["RunAssertion", ...]:
+    """The suite's aggregates with their copies for each group."""
+    from digline.core.aggregate import expand_by_group
+
+    _check_checks("run_assertions", suite.run_assertions, _AGGREGATE_MEMBERS)
+    for aggregate in suite.run_assertions:
+        _named(suite, aggregate.over, f"the aggregate {aggregate.name!r}")
+    if needy := next((a for a in suite.run_assertions if a.requires_label), None):
+        bare = [c.id for c in suite.cases if not (c.label or c.canary or c.calibration)]
+        if bare:
+            more = f" and {len(bare) - 5} more" if len(bare) > 5 else ""
+            raise RefusedError(
+                f"the aggregate {needy.name!r} needs label='positive' or 'negative' on every "
+                f"case, and there is none on {', '.join(map(repr, bare[:5]))}{more}"
+            )
+    return expand_by_group(suite.run_assertions, suite.groups())
+
+
+def _check_checks(field: str, checks: Sequence[Any], members: Sequence[str]) -> None:
+    for position, check in enumerate(checks):
+        if isinstance(check, type):
+            raise AssertionShapeError(
+                f"{field}[{position}] is the class {check.__name__}: write {check.__name__}(...)"
+            )
+        missing = [member for member in members if not hasattr(check, member)]
+        if missing := missing + ["__call__"] * (not callable(check)):
+            kind = type(check)
+            raise AssertionShapeError(
+                f"{field}[{position}], a {kind.__name__} from {kind.__module__}, is not a check: "
+                f"it lacks {', '.join(missing)}"
+            )
+        if not all(isinstance(text, str) and text for text in (check.name, check.identity)):
+            raise RefusedError(f"{field}[{position}] needs text as its name and its identity")
+        refuse_bad_bars(check)
+    if twice := _repeated([check.identity for check in checks]):
+        name = next(check.name for check in checks if check.identity == twice)
+        raise RefusedError(
+            f"two of the {field} are the same check, {name!r}, whatever their thresholds: "
+            "give one a name= of its own"
+        )
+
+
+def _check_ids(cases: Sequence[Case]) -> None:
+    if not all(issubclass(kind, Case) for kind in set(map(type, cases))):
+        position, stray = next((n, c) for n, c in enumerate(cases) if not isinstance(c, Case))
+        raise RefusedError(f"cases[{position}] is of type {type(stray).__name__}, not a Case")
+    ids = [case.id for case in cases]
+    if twice := _repeated(ids if "".join(ids).isascii() else list(map(stored, ids))):
+        raise RefusedError(f"the case id {twice!r} is repeated: give each case an id of its own")
+
+
+def _check_watching(suite: "Suite", case: Case) -> None:
+    where = f"the {'canary' if case.canary else 'calibration case'} {case.id!r}"
+    if suite.samples < 2:
+        raise RefusedError(f"{where} needs samples of at least 2, to tell a shift from noise")
+    if case.calibration is None:
+        return
+    check = _named(suite, case.calibration.check, where)
+    if not is_judged(check):
+        raise RefusedError(f"{where} names {check.name!r}, which has no judge to calibrate")
+    if case.calibration.input is None:
+        from digline.core import Faithfulness, LlmRubric
+
+        if isinstance(innermost(check), LlmRubric | Faithfulness):
+            raise RefusedError(
+                f'{where} needs the input that the judge is shown; write input="" for none'
+            )
+
+
+def _check_gates(suite: "Suite") -> None:
+    if not suite.gates:
+        return
+    from digline.core.gates import PairedGate
+
+    for position, gate in enumerate(suite.gates):
+        if not isinstance(gate, PairedGate):
+            raise RefusedError(f"gates[{position}] is a {type(gate).__name__}, not a PairedGate")
+        _named(suite, gate.over, "a PairedGate")
+    if twice := _repeated([gate.over for gate in suite.gates]):
+        raise RefusedError(f"two gates are over {twice!r}: keep one")
+
+
+def _named(suite: "Suite", name: str, where: str) -> Any:
+    try:
+        return suite.check_named(name)
+    except RefusedError as error:
+        raise RefusedError(f"{where} must name one check, but {error}") from None
+
+
+def _repeated(items: Sequence[H]) -> H | None:
+    if len(set(items)) == len(items):
+        return None
+    return next(item for item, count in Counter(items).items() if count > 1)
