@@ -1,0 +1,1 @@
+"""Suites written as data, in a TOML file."""

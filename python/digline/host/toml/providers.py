@@ -1,0 +1,91 @@
+"""`"provider/model"`: the judges and the target that a provider plugin builds."""
+
+import inspect
+import re
+from collections.abc import Callable
+
+from digline import targets
+from digline.errors import RefusedError
+from digline.host.toml.tables import Folder, Table, at, refuse_keys
+from digline.keys import ANYTHING, BOOLEAN, INTEGER, NUMBER, STRING, TABLE, Kind, check_keys
+from digline.run import Target
+
+_RATES = ("input_per_mtok", "output_per_mtok", "cache_read_per_mtok", "cache_write_per_mtok")
+_NOT_IN_TOML = {
+    "model": 'name it in `provider`, as in "openai/gpt-5-mini"',
+    "client": "a client is a Python object, so it needs a suite.py",
+}
+_ANNOTATIONS = {
+    "bool": BOOLEAN,
+    "dict": TABLE,
+    "float": NUMBER,
+    "int": INTEGER,
+    "Mapping": TABLE,
+    "Path": STRING,
+    "str": STRING,
+}
+
+
+def build_judge(written: str, *, counts_claims: bool) -> object:
+    """A new judge of the provider and model `written`, with the plugin's defaults."""
+    provider, model = _resolve("judge", written)
+    return (provider.claim_judge if counts_claims else provider.judge)(model=model)
+
+
+def build_provider_target(table: Table, folder: Folder) -> Target:
+    """The target of `[target]`, whose keys are the parameters of its provider's factory."""
+    refuse_keys(table, _NOT_IN_TOML)
+    keys = dict(table)
+    named = {"provider": keys.pop("provider")} if "provider" in keys else {}
+    check_keys(named, {"provider": STRING}, ["provider"])
+    provider, model = _resolve("provider", named["provider"])
+    parameters = _parameters(provider.target)
+    check_keys(
+        keys,
+        {name: TABLE if name == "pricing" else _kind(each) for name, each in parameters.items()},
+        [name for name, each in parameters.items() if each.default is each.empty],
+    )
+    for key, value in keys.items():
+        if isinstance(value, str) and "Path" in str(parameters[key].annotation):
+            keys[key] = folder.path(key, value)
+    if "pricing" in keys:
+        with at("[target.pricing]"):
+            keys["pricing"] = _declare(keys["pricing"], model, parameters["pricing"].default)
+    return provider.target(model=model, **keys)
+
+
+def _resolve(key: str, written: str) -> tuple[targets.Provider, str]:
+    name, _, model = written.partition("/")
+    if not (name and model):
+        raise RefusedError(
+            f'`{key}` must be "provider/model", as in "openai/gpt-5-mini". '
+            "Anything else needs a suite.py"
+        )
+    return targets.resolve(name), model
+
+
+def _parameters(factory: Callable[..., object]) -> dict[str, inspect.Parameter]:
+    return {
+        name: each
+        for name, each in inspect.signature(factory).parameters.items()
+        if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+        and name not in (*_NOT_IN_TOML, "api_key")
+    }
+
+
+def _kind(parameter: inspect.Parameter) -> Kind:
+    """What the annotation of `parameter` allows; anything, unless it is made of plain types."""
+    annotation = parameter.annotation
+    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    names = {re.sub(r"\[.*", "", part).strip().rpartition(".")[2] for part in text.split("|")}
+    kinds = {_ANNOTATIONS.get(name, ANYTHING) for name in names - {"None"}}
+    return kinds.pop() if len(kinds) == 1 else ANYTHING
+
+
+def _declare(rates: Table, model: str, default: object) -> targets.Pricing:
+    check_keys(rates, dict.fromkeys(_RATES, NUMBER), _RATES[:2])
+    for key, rate in rates.items():
+        if not 0 <= rate < float("inf"):
+            raise RefusedError(f"`{key}` must be zero or more, in USD per million tokens")
+    pricing = default if isinstance(default, targets.Pricing) else targets.Pricing({})
+    return pricing.override(model, targets.ModelPrice(**{k: float(v) for k, v in rates.items()}))

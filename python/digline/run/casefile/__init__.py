@@ -1,0 +1,1 @@
+"""Cases kept in a file: JSON, JSON Lines, or a spreadsheet saved as text."""
