@@ -1,6 +1,7 @@
 """Users' text, made safe for where it is going."""
 
 import re
+from collections.abc import Iterable
 
 _UNSAFE_ON_A_TERMINAL = (
     "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufff9-\ufffb\U000e0000-\U000e007f]"
@@ -15,6 +16,13 @@ def visible(text: str) -> str:
 def stored(text: str) -> str:
     """`text` as a document holds it: UTF-8 has no lone surrogates, so they are spelt out."""
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+
+def masked(text: str, secrets: Iterable[str]) -> str:
+    """`text` with `***` in place of each secret."""
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return text
 
 
 def _spell_out(match: re.Match[str]) -> str:

@@ -1,0 +1,120 @@
+"""Finding an answer, and what it cost, in an application's JSON reply."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from digline.core.usage import Usage
+from digline.targets.completion import ToolCall
+
+T = TypeVar("T")
+
+_KINDS = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
+
+
+class Reply:
+    """A reply's body. Whatever is missing from it, or of the wrong type, is a `ValueError`."""
+
+    def __init__(self, body: bytes, host: str) -> None:
+        self._host = host
+        try:
+            self._root = json.loads(body.decode("utf-8-sig"))
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"the reply from {host} is not UTF-8 JSON: {error}") from None
+
+    def read(self, path: str | None, convert: Callable[[Any], T]) -> T | None:
+        """The value at a path that may not have been given."""
+        return None if path is None else self.at(path, convert)
+
+    def at(self, path: str, convert: Callable[[Any], T]) -> T:
+        """The value at a path of keys and array positions, converted."""
+        try:
+            value = self._root
+            for step in path.split("."):
+                value = _step(value, step)
+            return convert(value)
+        except ValueError as error:
+            raise ValueError(f"the reply from {self._host}, at {path!r}: {error}") from None
+
+    def tool_metadata(self, tools_path: str | None, calls_path: str | None) -> dict[str, object]:
+        """`tools` and `tool_calls` as tool checks read them, so far as they are reported."""
+        tools = self.read(tools_path, _tools)
+        calls = self.read(calls_path, _tool_calls)
+        if calls is None:
+            return {} if tools is None else {"tools": tools}
+        called = [call.tool for call in calls]
+        if tools is not None and tools != called:
+            raise ValueError(
+                f"the reply from {self._host} lists the tools {tools} at {tools_path!r}, "
+                f"but calls to {called} at {calls_path!r}"
+            )
+        return {"tools": called, "tool_calls": [call.as_reported() for call in calls]}
+
+
+def output(value: Any) -> Any:
+    return _of_type(value, str | dict | list, "a string, an object or an array")
+
+
+def amount(value: Any) -> float:
+    number = float(_of_type(value, int | float, "a number"))
+    if not 0 <= number < math.inf:
+        raise ValueError(f"{value} is not a finite number, 0 or more")
+    return number
+
+
+def usage(value: Any) -> Usage:
+    counts = _fields_of(Usage, value, required=("input_tokens", "output_tokens"))
+    for name, count in counts.items():
+        if count is not None or name != "thinking_tokens":
+            _of_type(count, int, f"a whole number for {name}")
+    return Usage(**counts)
+
+
+def _tools(value: Any) -> list[str | None]:
+    names = _of_type(value, list, "an array")
+    if not all(name is None or (isinstance(name, str) and name) for name in names):
+        raise ValueError("each tool must be a non-empty string or null")
+    return list(names)
+
+
+def _tool_calls(value: Any) -> list[ToolCall]:
+    calls = []
+    for item in _of_type(value, list, "an array"):
+        call = {"arguments": None} | _fields_of(ToolCall, item, required=("tool", "status"))
+        if call.get("result") is not None:
+            call["result"] = str(call["result"])
+        calls.append(ToolCall(**call))
+    return calls
+
+
+def _fields_of(record: type[Usage | ToolCall], value: Any, required: tuple[str, ...]) -> Any:
+    known = [field.name for field in fields(record)]
+    if unknown := [key for key in _of_type(value, dict, "an object") if key not in known]:
+        raise ValueError(f"{unknown[0]!r} is none of {', '.join(known)}")
+    if missing := [key for key in required if key not in value]:
+        raise ValueError(f"{' and '.join(missing)} must be given")
+    return value
+
+
+def _step(value: Any, step: str) -> Any:
+    if isinstance(value, dict):
+        if step not in value:
+            raise ValueError(f"no key {step!r} among {list(value)[:20]}")
+        return value[step]
+    if isinstance(value, list) and step.isdecimal():
+        if int(step) >= len(value):
+            raise ValueError(f"no position {step} in an array of {len(value)}")
+        return value[int(step)]
+    raise ValueError(f"no key {step!r} in {_kind(value)}")
+
+
+def _of_type(value: Any, types: Any, wanted: str) -> Any:
+    if isinstance(value, bool) or not isinstance(value, types):
+        raise ValueError(f"found {_kind(value)}, but need {wanted}")
+    return value
+
+
+def _kind(value: object) -> str:
+    return "null" if value is None else _KINDS.get(type(value), f"the number {value}")

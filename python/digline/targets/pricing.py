@@ -1,0 +1,93 @@
+"""What a call costs: a model's rates times its token counts."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+from digline.errors import RefusedError
+
+if TYPE_CHECKING:
+    from digline.core.usage import Usage
+
+
+class UnknownModelError(KeyError):
+    """A call cannot be priced: the model, or a rate that the call needs, is missing."""
+
+    def __str__(self) -> str:
+        return " ".join(map(str, self.args))
+
+
+@dataclass(frozen=True)
+class ModelPrice:
+    """USD per million tokens. A cache rate of None is unknown, which is not the same as free."""
+
+    input_per_mtok: float
+    output_per_mtok: float
+    cache_read_per_mtok: float | None = None
+    cache_write_per_mtok: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, rate in self.rates().items():
+            if rate is None and name.startswith("cache"):
+                continue
+            if not isinstance(rate, int | float) or not 0 <= rate < math.inf:
+                raise RefusedError(f"{name} must be a number of USD, 0 or more, not {rate!r}")
+
+    def rates(self) -> dict[str, float | None]:
+        """The four rates by name."""
+        return {name: getattr(self, name) for name in ModelPrice.__dataclass_fields__}
+
+
+@dataclass(frozen=True)
+class Pricing:
+    """Prices by model. Those of the `declared` models are the suite's own word, and enter its hash."""
+
+    per_model: Mapping[str, ModelPrice]
+    declared: frozenset[str] = frozenset()
+
+    def knows(self, model: str) -> bool:
+        return model in self.per_model
+
+    def declared_price(self, model: str) -> ModelPrice | None:
+        """The model's price if the suite declared it."""
+        return self.per_model.get(model) if model in self.declared else None
+
+    def override(self, model: str, price: ModelPrice) -> Self:
+        """A copy in which `model` is declared to cost `price`."""
+        per_model = {**self.per_model, model: price}
+        return replace(self, per_model=per_model, declared=self.declared | {model})
+
+    def cost(self, model: str, usage: "Usage") -> float:
+        """The USD that `usage` costs. Raises `UnknownModelError` rather than guess."""
+        if model not in self.per_model:
+            raise UnknownModelError(no_price(model))
+        counts = (
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cache_read_tokens,
+            usage.cache_write_tokens,
+        )
+        total = 0.0
+        for count, (name, rate) in zip(counts, self.per_model[model].rates().items(), strict=True):
+            if count and rate is None:
+                raise UnknownModelError(
+                    f"the price of {model!r} has no {name}, and the call used {count} such tokens"
+                )
+            total += count * (rate or 0.0)
+        return total / 1_000_000
+
+
+def free(*models: str) -> Pricing:
+    """Prices that declare each model to cost nothing, as one that you host yourself does."""
+    if not models:
+        raise RefusedError('free() needs the name of a model, as in free("llama3.2")')
+    return Pricing(dict.fromkeys(models, ModelPrice(0.0, 0.0, 0.0, 0.0)), frozenset(models))
+
+
+def no_price(model: str) -> str:
+    """The sentence for a model without a price, with the way out."""
+    return (
+        f"no price is known for the model {model!r}: pass pricing=Pricing({{}}).override({model!r}, "
+        f"ModelPrice(input, output)) or pricing=free({model!r}); a TOML target takes [target.pricing]"
+    )
