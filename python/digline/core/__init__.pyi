@@ -15,11 +15,30 @@ from .aggregate import expand_by_group as expand_by_group
 from .assertions import Assertion as Assertion
 from .assertions import AssertionBase as AssertionBase
 from .assertions import CheckKind as CheckKind
+from .checks.affix import Affix as Affix
 from .checks.contains import Contains as Contains
 from .checks.cost_budget import CostBudget as CostBudget
+from .checks.equals import Equals as Equals
+from .checks.faithfulness import Faithfulness as Faithfulness
+from .checks.from_autoevals import FromAutoevals as FromAutoevals
+from .checks.is_json import IsJson as IsJson
+from .checks.json_schema import JsonSchema as JsonSchema
 from .checks.latency_budget import LatencyBudget as LatencyBudget
 from .checks.length import Length as Length
+from .checks.levenshtein import Levenshtein as Levenshtein
 from .checks.llm_rubric import LlmRubric as LlmRubric
+from .checks.not_contains import NotContains as NotContains
+from .checks.pii_absent import PiiAbsent as PiiAbsent
+from .checks.pii_italian import ITALIAN_PII as ITALIAN_PII
+from .checks.pii_italian import ITALIAN_PII_PRECISE as ITALIAN_PII_PRECISE
+from .checks.pii_italian import verify_codice_fiscale as verify_codice_fiscale
+from .checks.pii_italian import verify_iban as verify_iban
+from .checks.pii_italian import verify_partita_iva as verify_partita_iva
+from .checks.pii_pattern import PiiPattern as PiiPattern
+from .checks.regex import Regex as Regex
+from .checks.repeated import Repeated as Repeated
+from .checks.tool_called_with import ToolCalledWith as ToolCalledWith
+from .checks.tools_called import ToolsCalled as ToolsCalled
 from .comparison import Comparison as Comparison
 from .comparison import Declared as Declared
 from .comparison import compare as compare
@@ -97,6 +116,8 @@ __all__ = [
     "ALL_KINDS",
     "CONVERSATION_ONLY",
     "F1",
+    "ITALIAN_PII",
+    "ITALIAN_PII_PRECISE",
     "JUDGE_OUTPUT_LABEL",
     "NOTHING_EXTRA",
     "NO_CALLS",
@@ -108,6 +129,7 @@ __all__ = [
     "TEXT_OR_CONVERSATION",
     "TEXT_OR_STRUCTURED",
     "Accuracy",
+    "Affix",
     "Artifact",
     "ArtifactDelta",
     "Assertion",
@@ -133,24 +155,33 @@ __all__ = [
     "DifferentTenantsError",
     "Disclosure",
     "DocumentRefusedError",
+    "Equals",
     "EvaluatorInputs",
+    "Faithfulness",
     "Finish",
+    "FromAutoevals",
+    "IsJson",
+    "JsonSchema",
     "Judge",
     "JudgeAbstained",
     "JudgeReply",
     "Label",
     "LatencyBudget",
     "Length",
+    "Levenshtein",
     "LlmRubric",
     "Lookup",
     "Matrix",
     "Message",
     "Minter",
     "NameRow",
+    "NotContains",
     "Outcome",
     "Output",
     "OutputKind",
     "PairedGate",
+    "PiiAbsent",
+    "PiiPattern",
     "Precision",
     "ProjectionRefusedError",
     "Ratio",
@@ -159,6 +190,8 @@ __all__ = [
     "RecordedResponse",
     "RecordedToolCall",
     "RefusedError",
+    "Regex",
+    "Repeated",
     "Run",
     "RunAssertion",
     "RunAssertionBase",
@@ -167,6 +200,8 @@ __all__ = [
     "Status",
     "SuiteDelta",
     "SystemConfig",
+    "ToolCalledWith",
+    "ToolsCalled",
     "UnresolvedError",
     "Usage",
     "Verdict",
@@ -187,5 +222,8 @@ __all__ = [
     "resolve_tokens",
     "run_from_json",
     "run_to_json",
+    "verify_codice_fiscale",
+    "verify_iban",
+    "verify_partita_iva",
     "within",
 ]

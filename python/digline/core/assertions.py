@@ -1,6 +1,6 @@
 """What a check is, and the base class that gives one its id and makes its verdicts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeAlias
 
 from digline import _native
@@ -8,7 +8,7 @@ from digline.core.identity import Identified
 from digline.core.identity import dataclass_identity as dataclass_identity
 from digline.core.inputs import EvaluatorInputs, OutputKind, output_kind
 from digline.core.verdict import Score, Status, Verdict
-from digline.errors import RefusedError
+from digline.errors import AssertionShapeError, RefusedError
 
 CheckKind: TypeAlias = Literal["deterministic", "judged", "budget", "aggregate", "wrapper"]
 
@@ -115,6 +115,20 @@ def verdict_of(
         assertion_id=check.identity,
         floor_standard_errors=getattr(check, "floor_standard_errors", None),
     )
+
+
+def refuse_misshapen(check: object, where: str, members: Iterable[str]) -> None:
+    """Refuse what is given `where` as a check, unless it can be called and has these members."""
+    if isinstance(check, type):
+        name = check.__name__
+        raise AssertionShapeError(f"{where} is the class {name}: write {name}(...)")
+    missing = [member for member in members if not hasattr(check, member)]
+    if missing := missing + ["__call__"] * (not callable(check)):
+        kind = type(check)
+        raise AssertionShapeError(
+            f"{where}, a {kind.__name__} from {kind.__module__}, is not a check: "
+            f"it lacks {', '.join(missing)}"
+        )
 
 
 def refuse_bad_bars(check: Any) -> None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from digline._native import MAX_DEPTH
@@ -12,15 +12,20 @@ _LEVELS = MAX_DEPTH - 8
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 
 
-def canonical(value: object) -> Any:
+def _type_name(value: object) -> str:
+    return f"<{type(value).__name__}>"
+
+
+def canonical(value: object, opaque: Callable[[object], object] = _type_name) -> Any:
     """`value` as JSON data: floats to six decimals, sets sorted, opaque objects as `<TypeName>`.
 
-    Raises `ValueError` for a value that is nested too deeply, or contains itself.
+    `opaque` can give those another form. Raises `ValueError` for a value that is nested too deeply,
+    or contains itself.
     """
-    return _canonical(value, _LEVELS)
+    return _canonical(value, _LEVELS, opaque)
 
 
-def _canonical(value: Any, levels: int) -> Any:
+def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> Any:
     if type(value) in _AS_THEY_ARE or isinstance(value, int | str):
         return value
     if isinstance(value, float):
@@ -31,12 +36,12 @@ def _canonical(value: Any, levels: int) -> Any:
         raise ValueError(f"a value is nested more than {_LEVELS} levels deep, or contains itself")
     levels -= 1
     if isinstance(value, dict | Mapping):
-        return {str(key): _canonical(item, levels) for key, item in value.items()}
+        return {str(key): _canonical(item, levels, opaque) for key, item in value.items()}
     if isinstance(value, set | frozenset):
-        return sorted(str(_canonical(item, levels)) for item in value)
+        return sorted(str(_canonical(item, levels, opaque)) for item in value)
     if isinstance(value, list | Sequence):
-        return [_canonical(item, levels) for item in value]
+        return [_canonical(item, levels, opaque) for item in value]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = (field.name for field in dataclasses.fields(value))
-        return {name: _canonical(getattr(value, name), levels) for name in names}
-    return f"<{type(value).__name__}>"
+        return {name: _canonical(getattr(value, name), levels, opaque) for name in names}
+    return opaque(value)

@@ -1,12 +1,13 @@
 """What the built-in checks share."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from typing import ClassVar, NoReturn
 
 from digline.core.assertions import AssertionBase, CheckKind, refuse_bad_bars
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs
 from digline.core.verdict import Verdict
-from digline.errors import RefusedError
+from digline.errors import AssertionShapeError, RefusedError
 
 
 class BuiltIn(AssertionBase):
@@ -31,6 +32,13 @@ class BuiltIn(AssertionBase):
         if not isinstance(value := getattr(self, field), str) or not value:
             self._refuse(f"{field} must be a string that is not empty, not {value!r}")
 
+    def _require_callable(self, field: str) -> None:
+        if not callable(value := getattr(self, field)):
+            raise AssertionShapeError(
+                f"{type(self).__name__} {self.name!r}: {field} must be a function or another "
+                f"callable, not {type(value).__name__}"
+            )
+
     def _require_one_of(self, field: str, *choices: object) -> None:
         if (value := getattr(self, field)) not in choices:
             self._refuse(f"{field} must be {' or '.join(map(repr, choices))}, not {value!r}")
@@ -47,3 +55,19 @@ class TextCheck(BuiltIn):
 
     def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
         raise NotImplementedError
+
+
+def compiled(pattern: str, owner: str) -> re.Pattern[str]:
+    """`pattern` as a regular expression over text. A refusal names its `owner`."""
+    try:
+        expression = re.compile(pattern)
+        expression.match("")  # A pattern of bytes compiles, and then matches no text.
+    except (re.error, TypeError, OverflowError) as error:
+        raise RefusedError(f"{owner}: {pattern!r} is no regular expression: {error}") from None
+    return expression
+
+
+def reported(inputs: EvaluatorInputs, key: str) -> object:
+    """What the target put under `key` in its response's metadata, or None."""
+    response = inputs.metadata.get("response")
+    return response.get(key) if isinstance(response, Mapping) else None

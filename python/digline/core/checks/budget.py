@@ -1,6 +1,6 @@
 """The rule that the cost and latency budgets share."""
 
-from typing import ClassVar
+from typing import ClassVar, SupportsFloat
 
 from digline.core.assertions import verdict_of
 from digline.core.checks.base import BuiltIn
@@ -20,7 +20,7 @@ class Budget(BuiltIn):
     def __post_init__(self) -> None:
         super().__post_init__()
         cap = getattr(self, self._CAP)
-        if not (isinstance(cap, int | float) and 0 < cap < float("inf")):
+        if not (isinstance(cap, SupportsFloat) and 0 < float(cap) < float("inf")):
             self._refuse(f"{self._CAP} must be a finite number above 0, not {cap!r}")
 
     def __call__(self, inputs: EvaluatorInputs) -> Verdict:

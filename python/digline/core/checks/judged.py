@@ -7,7 +7,6 @@ from digline.core.checks.base import BuiltIn
 from digline.core.inputs import EvaluatorInputs
 from digline.core.judge import NoJudgement
 from digline.core.verdict import Verdict
-from digline.errors import AssertionShapeError
 
 
 class JudgedCheck(BuiltIn):
@@ -18,11 +17,7 @@ class JudgedCheck(BuiltIn):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not callable(self.judge):
-            raise AssertionShapeError(
-                f"{type(self).__name__} {self.name!r}: judge must be callable with a prompt, "
-                f"and {type(self.judge).__name__} is not"
-            )
+        self._require_callable("judge")
 
     def __call__(self, inputs: EvaluatorInputs) -> Verdict:
         try:

@@ -1,5 +1,5 @@
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, SupportsFloat
 
 from digline.core.checks.base import TextCheck
 from digline.core.inputs import TEXT_ONLY, EvaluatorInputs, OutputKind
@@ -25,7 +25,7 @@ class Length(TextCheck):
         if self.minimum is None and self.maximum is None:
             self._refuse("give a minimum, a maximum or both")
         for side, bound in (("minimum", self.minimum), ("maximum", self.maximum)):
-            if bound is not None and not (isinstance(bound, int | float) and bound >= 0):
+            if bound is not None and not (isinstance(bound, SupportsFloat) and bound >= 0):
                 self._refuse(f"{side} must be a number, 0 or more, not {bound!r}")
         if self.maximum is not None and (self.minimum or 0) > self.maximum:
             self._refuse(f"the minimum {self.minimum} is above the maximum {self.maximum}")

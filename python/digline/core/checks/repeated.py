@@ -1,0 +1,73 @@
+import dataclasses
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from digline.core.assertions import Assertion, Repeating, refuse_misshapen
+from digline.core.coroutines import settled
+from digline.core.identity import digest, identifying_fields
+from digline.core.inputs import ALL_KINDS, EvaluatorInputs, OutputKind
+from digline.core.ratio import Ratio, checked_agreement
+from digline.core.sampling import combine_samples
+from digline.core.verdict import Verdict
+from digline.errors import RefusedError
+
+
+@dataclass(frozen=True)
+class Repeated(Repeating):
+    """`inner`, asked `samples` times about the same answer. The score is the mean.
+
+    It is an error unless the share `min_agreement` of the verdicts agree. The bars are `inner`'s.
+    """
+
+    KIND = "wrapper"
+
+    inner: Assertion
+    samples: int
+    min_agreement: Ratio
+    name: str = ""
+    threshold: float = field(init=False)
+    tolerance: float = field(init=False)
+    floor_standard_errors: float | None = field(init=False, default=None)
+    accepts: frozenset[OutputKind] = field(init=False)
+
+    def __post_init__(self) -> None:
+        inner, samples = self.inner, self.samples
+        refuse_misshapen(inner, "Repeated's inner", ("name", "threshold", "tolerance"))
+        name = self.name or inner.name
+        if not isinstance(samples, int) or samples < 2:
+            raise RefusedError(f"Repeated {name!r}: samples must be 2 or more, not {samples!r}")
+        try:
+            agreement = checked_agreement(self.min_agreement, samples)
+        except RefusedError as error:
+            raise RefusedError(f"Repeated {name!r}: {error}") from None
+        for key, value in {
+            "name": name,
+            "min_agreement": agreement,
+            "threshold": inner.threshold,
+            "tolerance": inner.tolerance,
+            "floor_standard_errors": getattr(inner, "floor_standard_errors", None),
+            "accepts": getattr(inner, "accepts", ALL_KINDS),
+        }.items():
+            object.__setattr__(self, key, value)
+
+    @cached_property
+    def identity(self) -> str:
+        """As for any check, but a floor under `inner` does not count."""
+        data = identifying_fields(self, self.IDENTITY_EXCLUDED)
+        _drop_floors(self.inner, data.get("inner"))
+        return digest(data)
+
+    def __call__(self, inputs: EvaluatorInputs) -> Verdict:
+        verdicts = [settled(self.inner(inputs)) for _ in range(self.samples)]
+        folded = combine_samples(verdicts, min_agreement=float(self.min_agreement))
+        score = dataclasses.replace(folded.score, name=self.name)
+        return dataclasses.replace(folded, score=score, assertion_id=self.identity)
+
+
+def _drop_floors(value: object, data: Any) -> None:
+    """Take the floors out of `data`, the canonical form of `value`, following dataclass fields."""
+    if dataclasses.is_dataclass(value) and isinstance(data, dict):
+        data.pop("floor_standard_errors", None)
+        for declared in dataclasses.fields(value):
+            _drop_floors(getattr(value, declared.name), data.get(declared.name))

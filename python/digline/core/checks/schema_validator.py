@@ -1,0 +1,90 @@
+"""`JsonSchema`'s use of the jsonschema library, which only a run imports."""
+
+import json
+import threading
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+from urllib.request import urlopen
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema.validators import validator_for
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+_FETCH_SECONDS = 30
+_LISTED = 5
+_fetching = threading.Lock()
+
+
+class SchemaValidator:
+    """A schema, ready for use. Raises `ValueError` for one that is not valid."""
+
+    def __init__(self, schema: Any) -> None:
+        schema = _top_level(schema)
+        registry: Registry[Any] = Registry(retrieve=_retrieve)  # type: ignore[call-arg]
+        self._validator = _draft_of(schema)(schema, registry=registry)
+
+    def violations(self, data: object) -> str:
+        """Where `data` breaks which rule, without its values; empty if it is valid.
+
+        Raises `LookupError` for a `$ref` that leads nowhere.
+        """
+        try:
+            errors = self._validator.iter_errors(_top_level(data))
+            found = list(dict.fromkeys(map(_described, errors)))
+        except Unresolvable as error:
+            raise LookupError(f"the schema's $ref {error.ref!r} cannot be resolved") from error
+        more = f"; and {len(found) - _LISTED} more" if len(found) > _LISTED else ""
+        return "; ".join(found[:_LISTED]) + more
+
+    @staticmethod
+    def forget_fetched() -> None:
+        _fetch.cache_clear()
+
+
+def _top_level(data: object) -> Any:
+    """To the library, only a `dict` is an object."""
+    return dict(data) if isinstance(data, Mapping) else data
+
+
+def _draft_of(schema: Any) -> Any:
+    drafts = [Draft202012Validator]
+    if isinstance(schema, dict) and isinstance(schema.get("$schema"), str):
+        drafts.append(validator_for(schema, default=Draft202012Validator))
+    for draft in drafts:
+        try:
+            draft.check_schema(schema)
+        except SchemaError as error:
+            fault = f"the schema is not valid at {error.json_path}: {error.message}"
+        else:
+            return draft
+    raise ValueError(fault)
+
+
+def _described(error: ValidationError) -> str:
+    rule: Any = error.validator_value
+    if error.validator == "required" and isinstance(rule, list):
+        present: Any = error.instance
+        return f"{error.json_path} lacks {[key for key in rule if key not in present]}"
+    limit = f": {rule!r}" if isinstance(rule, str | int | float) else ""
+    return f"{error.json_path} breaks {error.validator or 'a schema of false'}{limit}"
+
+
+def _retrieve(uri: str) -> Resource[Any]:
+    with _fetching:
+        resource = _fetch(uri)
+    if resource is None:
+        raise LookupError(uri)
+    return resource
+
+
+@cache
+def _fetch(uri: str) -> Resource[Any] | None:
+    """The schema at `uri`. A failure is kept too, or every case would wait for it."""
+    try:
+        with urlopen(uri, timeout=_FETCH_SECONDS) as reply:
+            return Resource.from_contents(json.load(reply), default_specification=DRAFT202012)
+    except Exception:
+        return None

@@ -1,0 +1,84 @@
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from digline.core.checks.base import BuiltIn, reported
+from digline.core.inputs import ALL_KINDS, EvaluatorInputs, OutputKind
+from digline.core.values import canonical
+from digline.core.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class ToolCalledWith(BuiltIn):
+    """Some call to `tool` had these `arguments` and, unless `match` is `"subset"`, no others.
+
+    It reads `tool_calls` in the response's metadata. Floats are compared to six decimals.
+    """
+
+    tool: str
+    arguments: Mapping[str, object]
+    match: Literal["exact", "subset"] = "exact"
+    name: str = "tool_called_with"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = ALL_KINDS
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_text("tool")
+        self._require_one_of("match", "exact", "subset")
+        if not isinstance(self.arguments, Mapping) or not self.arguments:
+            self._refuse("arguments must be a mapping that is not empty; else use ToolsCalled")
+
+    def __call__(self, inputs: EvaluatorInputs) -> Verdict:
+        calls = reported(inputs, "tool_calls")
+        if not isinstance(calls, list | tuple):
+            return self._error('the response\'s metadata has no list of "tool_calls"')
+        tools = [_tool_of(call) for call in calls]
+        ours = [_arguments_of(c) for c, tool in zip(calls, tools, strict=True) if tool == self.tool]
+        wanted = _comparable(self.arguments)
+        differences = [self._differences(wanted, given) for given in ours if given is not None]
+        wrong, extra = min(differences, key=_sizes, default=(list(wanted), 0))
+        counts = {"arguments_matched": len(wanted) - len(wrong), "arguments_expected": len(wanted)}
+        if not wrong and not extra:
+            return self._graded(1.0, f"{self.tool!r} was called with these arguments", counts)
+        if None in tools or None in ours:
+            return self._error("no call matches, but one has an unreadable name or arguments")
+        if not ours:
+            return self._graded(0.0, f"{self.tool!r} was not called", counts)
+        fault = f"differs in {wrong}" if wrong else f"has {extra} more than the declared arguments"
+        return self._graded(0.0, f"the closest call to {self.tool!r} {fault}", counts)
+
+    def _differences(self, wanted: dict[str, Any], given: dict[str, Any]) -> tuple[list[str], int]:
+        """The declared keys that are absent or unequal, and the number of keys too many."""
+        wrong = [key for key, value in wanted.items() if key not in given or given[key] != value]
+        return wrong, len(given.keys() - wanted.keys()) if self.match == "exact" else 0
+
+
+def _sizes(difference: tuple[list[str], int]) -> tuple[int, int]:
+    return len(difference[0]), difference[1]
+
+
+def _tool_of(call: object) -> str | None:
+    tool = call.get("tool") if isinstance(call, Mapping) else None
+    return tool if isinstance(tool, str) and tool else None
+
+
+def _arguments_of(call: Mapping[str, object]) -> dict[str, Any] | None:
+    arguments = call.get("arguments")
+    if isinstance(arguments, str):
+        try:
+            arguments = json.loads(arguments)
+        except ValueError:
+            return None
+    if arguments is None:
+        return {}
+    return _comparable(arguments) if isinstance(arguments, Mapping) else None
+
+
+def _comparable(arguments: Mapping[str, object]) -> dict[str, Any]:
+    # By their type's name alone, any two dates or decimals would be equal.
+    data: dict[str, Any] = canonical(arguments, lambda value: (type(value).__name__, value))
+    return data
