@@ -11,12 +11,14 @@ def read_text(path: Path, refusal: type[Refusal]) -> str:
     A file that cannot be read or decoded raises `refusal`.
     """
     try:
-        return path.read_bytes().decode("utf-8-sig")
+        data = path.read_bytes()
+        return data.decode("utf-8-sig")
     except OSError as error:
         raise refusal(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        line = len(error.object[: error.start + 1].splitlines())
+        offset = error.start + len(data) - len(error.object)  # The decoder skips the mark.
+        line = len(data[: offset + 1].splitlines())
         raise refusal(
-            f"{path}, line {line}: byte 0x{error.object[error.start]:02x} at offset {error.start} "
+            f"{path}, line {line}: byte 0x{data[offset]:02x} at offset {offset} "
             "is not UTF-8. Save the file as UTF-8 (in a spreadsheet, as 'CSV UTF-8')"
         ) from error

@@ -8,13 +8,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from digline.run.suite import Suite
-
 from digline._gc import collector_paused
 from digline.errors import UsageError
+from digline.host.bytecode import no_bytecode_for_users
 from digline.host.source import execute_file, forget_files, imported_siblings
 from digline.host.spec import Spec
 from digline.host.user_code import user_code
+from digline.run.suite import Suite
 
 if TYPE_CHECKING:
     from digline.run import Target
@@ -95,6 +95,7 @@ def price_for(loaded: Loaded, target_spec: str | None) -> str:
     return "" if target is None else price_digest_of(target)
 
 
+@no_bytecode_for_users()
 def _module(where: Spec) -> ModuleType:
     if where.path:
         return execute_file(where.path)

@@ -1,17 +1,13 @@
-"""Executing a suite's file, and the files beside it, from their source.
-
-Python trusts a `.pyc` while the source keeps its size and the second of its last change, so a quick
-edit could go untested. For these files no bytecode is read or written.
-"""
+"""Executing a suite's file, and importing the files beside it, always from their source."""
 
 import os
 import sys
 from importlib import machinery
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 
 from digline.errors import UsageError
-from digline.host.user_code import user_code
+from digline.host.user_code import is_users, user_code
 from digline.textfile import read_text
 
 
@@ -34,11 +30,20 @@ class _SiblingFinder(machinery.FileFinder):
         self, fullname: str, target: ModuleType | None = None
     ) -> machinery.ModuleSpec | None:
         spec = super().find_spec(fullname, target)
-        if spec:
-            _found.add(fullname)
-            for folder in spec.submodule_search_locations or ():
-                sys.path_importer_cache[folder] = _SiblingFinder(folder)
+        # A `csv.py` beside the suite is for the user's imports, not for digline's or a library's.
+        if spec is None or (fullname in sys.stdlib_module_names and not _user_is_importing()):
+            return None
+        _found.add(fullname)
+        for folder in spec.submodule_search_locations or ():
+            sys.path_importer_cache[folder] = _SiblingFinder(folder)
         return spec
+
+
+def _user_is_importing() -> bool:
+    frame: FrameType | None = sys._getframe(2)
+    while frame and "importlib" in frame.f_code.co_filename:
+        frame = frame.f_back
+    return frame is not None and is_users(frame)
 
 
 # What the suite loaded last has added to the interpreter.
@@ -53,9 +58,12 @@ def execute_file(path: Path) -> ModuleType:
     if file in _executed:
         return _executed[file]
     text = read_text(path, UsageError)
-    module = ModuleType(f"_digline_suite_{file.stem}")
-    module.__file__ = str(file)
-    sys.modules[module.__name__] = _executed[file] = module
+    name = f"_digline_suite_{file.stem}"
+    while name in sys.modules:
+        name += "_"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__, module.__loader__ = str(file), _SourceOnlyLoader(name, str(file))
+    _found.add(name)
     folder = str(file.parent)
     sys.path_importer_cache[folder] = _SiblingFinder(folder)
     if folder not in sys.path:
@@ -63,13 +71,12 @@ def execute_file(path: Path) -> ModuleType:
         _path_entries.append(folder)
     with user_code(f"cannot load {path}"):
         exec(compile(text, file, "exec", dont_inherit=True), vars(module))
+    _executed[file] = module
     return module
 
 
 def forget_files() -> None:
     """Undo `execute_file`, so that the next suite finds its own siblings, as they are now."""
-    for module in _executed.values():
-        sys.modules.pop(module.__name__, None)
     for name in _found:
         loader = getattr(sys.modules.get(name), "__loader__", None)
         if isinstance(loader, _SourceOnlyLoader | machinery.NamespaceLoader):

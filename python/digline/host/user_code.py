@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 from digline.errors import Refusal, UsageError
 
@@ -65,14 +66,27 @@ def place_of(error: BaseException) -> str | None:
     step = error.__traceback__
     while step:
         file = step.tb_frame.f_code.co_filename
-        package = str(step.tb_frame.f_globals.get("__name__")).partition(".")[0]
-        if package not in _NOT_THE_USERS and not file.startswith("<"):
-            if "site-packages" in file or "dist-packages" in file:
-                installed = f"{file}:{step.tb_lineno}"
-            else:
-                own = f"{file}:{step.tb_lineno}"
+        if is_users(step.tb_frame):
+            own = f"{file}:{step.tb_lineno}"
+        elif is_installed(file) and _package(step.tb_frame) not in _NOT_THE_USERS:
+            installed = f"{file}:{step.tb_lineno}"
         step = step.tb_next
     return own or installed
+
+
+def is_users(frame: FrameType) -> bool:
+    """Whether `frame` is in a file of the user's: not Python's, digline's or a library's."""
+    file = frame.f_code.co_filename
+    return not (_package(frame) in _NOT_THE_USERS or file.startswith("<") or is_installed(file))
+
+
+def is_installed(path: str) -> bool:
+    """Whether `path` is where an installer puts packages."""
+    return "site-packages" in path or "dist-packages" in path
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def _text_of(error: BaseException) -> str:
