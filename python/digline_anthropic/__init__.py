@@ -1,0 +1,15 @@
+"""Anthropic's Messages API as a target and as judges."""
+
+from digline._exports import lazy_exports
+
+__getattr__, __dir__, __all__ = lazy_exports(
+    __name__,
+    {
+        "digline.targets.pricing": "free",
+        ".chat": "AnthropicChat",
+        ".judge": "AnthropicClaimJudge AnthropicJudge",
+        ".pricing": "PRICES_READ_ON ANTHROPIC_PRICING",
+        ".provider": "PROVIDER",
+        ".target": "AnthropicTarget",
+    },
+)

@@ -1,0 +1,15 @@
+"""Amazon Bedrock's Converse API as a target and as judges."""
+
+from digline._exports import lazy_exports
+
+__getattr__, __dir__, __all__ = lazy_exports(
+    __name__,
+    {
+        "digline.targets.pricing": "free",
+        ".chat": "BedrockCallFailed BedrockChat scrub",
+        ".judge": "BedrockClaimJudge BedrockJudge",
+        ".pricing": "PRICES_READ_ON bedrock_pricing",
+        ".provider": "PROVIDER",
+        ".target": "BedrockTarget",
+    },
+)

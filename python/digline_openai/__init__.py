@@ -1,0 +1,15 @@
+"""OpenAI, or any server with its Chat Completions API, as a target and as judges."""
+
+from digline._exports import lazy_exports
+
+__getattr__, __dir__, __all__ = lazy_exports(
+    __name__,
+    {
+        "digline.targets.pricing": "free",
+        ".chat": "NO_KEY OpenAIChat",
+        ".judge": "OpenAIClaimJudge OpenAIJudge",
+        ".pricing": "PRICES_READ_ON OPENAI_PRICING",
+        ".provider": "PROVIDER",
+        ".target": "OpenAITarget",
+    },
+)

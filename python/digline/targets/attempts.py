@@ -6,6 +6,8 @@ import time
 ATTEMPTS = 7
 """Against a server that fails 8% of requests, 2 calls in 100 million use them all up."""
 
+CONNECT_TIMEOUT = 10.0
+
 LONGEST_PAUSE = 120.0
 """A server that asks for a longer pause is not tried again."""
 
@@ -34,10 +36,10 @@ def latency_ms() -> float:
     return (time.perf_counter() - _call.attempt_started) * 1000
 
 
-def note_timeout() -> None:
-    """Raise `TimeoutError` at a call's second timeout: each is a long wait, and may be billed."""
+def note_timeout(give_up: type[Exception] = TimeoutError) -> None:
+    """Raise `give_up` at a call's second timeout: each is a long wait, and may be billed."""
     if _call.timed_out:
-        raise TimeoutError(f"timed out twice, after {latency_ms() / 1000:.1f} s") from None
+        raise give_up(f"timed out twice, after {latency_ms() / 1000:.1f} s") from None
     _call.timed_out = True
 
 

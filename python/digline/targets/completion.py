@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 from digline.core.inputs import Finish
-from digline.core.usage import Usage
+from digline.core.usage import NO_USAGE, Usage
+from digline.targets.pricing import ModelPrice
 
 ToolStatus: TypeAlias = Literal["success", "error", "not_reported"]
 ResultAbsence: TypeAlias = Literal["not_reported", "not_recorded"]
@@ -86,5 +87,12 @@ def finish_of(word: str | None, table: Mapping[str, Finish]) -> tuple[Finish | N
 
 
 def requested_call(tool: str | None, arguments: Mapping[str, object] | str | None) -> ToolCall:
-    """A call that the model asked for. Running it is up to the application, so it has no outcome."""
+    """A call that the model asked for. Only the application could run it and know more."""
     return ToolCall(tool or None, arguments, "not_reported", result_absence="not_reported")
+
+
+def unreported_usage(price: ModelPrice | None) -> Usage:
+    """The tokens of a reply that counts none, which will do only for a model that is free."""
+    if price is None or any(price.rates().values()):
+        raise ValueError("the reply has no token counts, so its cost is unknown")
+    return NO_USAGE

@@ -35,6 +35,11 @@ def header_secrets(headers: Mapping[str, str]) -> list[str]:
     ]
 
 
+def key_secrets(*keys: object) -> list[str]:
+    """The API keys that are set. A local server's placeholder, such as "x", is no secret."""
+    return [key.strip() for key in keys if isinstance(key, str) and _is_secret("", key)]
+
+
 def _is_secret(name: str, value: str) -> bool:
     telling = any(word in name.lower() for word in _TELLING_WORDS)
     return len(value.strip()) >= (1 if telling else _SHORTEST)

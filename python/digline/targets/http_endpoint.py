@@ -86,9 +86,9 @@ class Endpoint:
 
     @cached_property
     def _client(self) -> "httpx2.Client":
-        from digline.targets.transport import client_for
+        from digline.targets.transport import Client
 
-        return client_for(self)
+        return Client(self)
 
     def _connect(self) -> "httpx2.Client":
         with updating:

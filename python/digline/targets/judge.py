@@ -33,7 +33,7 @@ lies in between.
 
 Only if judging is impossible, answer instead:
 {{"abstain": true, "reason": "<what prevents it>"}}
-Abstaining is not a score of 0. An output that is wrong, empty or off the subject gets a low score."""
+Abstaining is not a score of 0. An output that is wrong, empty or off the subject scores low."""
 
 CLAIM_SYSTEM = f"""You check one output against the context that you are given. Count the factual \
 claims that the output makes, and how many of them the context supports. What you know from \

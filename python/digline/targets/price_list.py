@@ -2,28 +2,32 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from digline.targets.pricing import ModelPrice
 
 
 class PriceList(Mapping[str, ModelPrice]):
-    """The prices in a file, which names their `source` and the day that they were `read_on`.
-
-    Where prices depend on the region, `region` is asked once, at the first look-up.
-    """
+    """The prices in a file, read at the first look-up. `region` is asked then too."""
 
     def __init__(self, path: Path, region: Callable[[], str] | None = None) -> None:
-        self._file = json.loads(path.read_bytes())
+        self._path = path
         self._region = region
-        self.source: str = self._file["source"]
-        self.read_on: str = self._file["read_on"]
+
+    @property
+    def read_on(self) -> str:
+        """The day on which the prices were taken from the source that the file names."""
+        return str(_read(self._path)["read_on"])
+
+    def in_region(self, region: Callable[[], str]) -> "PriceList":
+        return PriceList(self._path, region)
 
     @cached_property
     def _rates(self) -> dict[str, list[float]]:
-        regional = self._file["regions"].get(self._region(), {}) if self._region else {}
-        return {**self._file["models"], **regional}
+        file = _read(self._path)
+        return {**file["models"], **file["regions"].get(self._region and self._region(), {})}
 
     def __getitem__(self, model: str) -> ModelPrice:
         return ModelPrice(*self._rates[model])
@@ -35,4 +39,9 @@ class PriceList(Mapping[str, ModelPrice]):
         return len(self._rates)
 
     def __repr__(self) -> str:
-        return f"<prices read on {self.read_on}>"
+        return f"<list prices of {self.read_on}>"
+
+
+@cache
+def _read(path: Path) -> Any:
+    return json.loads(path.read_bytes())

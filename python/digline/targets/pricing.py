@@ -41,7 +41,7 @@ class ModelPrice:
 
 @dataclass(frozen=True)
 class Pricing:
-    """Prices by model. Those of the `declared` models are the suite's own word, and enter its hash."""
+    """Prices by model. A `declared` one is the suite's own word, and enters its hash."""
 
     per_model: Mapping[str, ModelPrice]
     declared: frozenset[str] = frozenset()
@@ -88,6 +88,7 @@ def free(*models: str) -> Pricing:
 def no_price(model: str) -> str:
     """The sentence for a model without a price, with the way out."""
     return (
-        f"no price is known for the model {model!r}: pass pricing=Pricing({{}}).override({model!r}, "
-        f"ModelPrice(input, output)) or pricing=free({model!r}); a TOML target takes [target.pricing]"
+        f"no price is known for the model {model!r}: pass pricing=free({model!r}) or "
+        f"pricing=Pricing({{}}).override({model!r}, ModelPrice(input, output)), "
+        "which in TOML only a target can do, under [target.pricing]"
     )

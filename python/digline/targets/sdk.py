@@ -1,0 +1,147 @@
+"""What the providers that ship with digline share. Each adds a `Chat`, which speaks its API."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from digline.errors import RefusedError
+from digline.targets.model import ModelCaller
+from digline.targets.pricing import ModelPrice
+from digline.text import masked
+
+if TYPE_CHECKING:
+    from digline.core.settings import ConfigValue
+    from digline.targets.completion import Completion
+
+DEFAULT_TIMEOUT = 600.0
+
+_connecting = threading.Lock()
+
+
+class Question(NamedTuple):
+    """One call, in no provider's terms."""
+
+    model: str
+    prompt: str
+    system: str | None
+    max_tokens: int
+    temperature: float | None
+    price: ModelPrice | None
+
+
+class Chat(ABC):
+    """A provider's API, through the SDK's client: the one given, or one made at first use."""
+
+    package: ClassVar[str]
+    """The SDK, as pip and Python both name it."""
+
+    failure: ClassVar[type[Exception]] = RuntimeError
+    """Raised in place of an error whose text had to be censored."""
+
+    aids_json = True
+    """Whether to send the option, JSON mode or a prefill, that steers the model towards JSON."""
+
+    aid_words: tuple[str, ...] = ()
+    """Words by which to know an error that refuses that option."""
+
+    def __init__(self, client: Any) -> None:
+        self.given_client = client
+        self._clients: dict[float, Any] = {}
+
+    @abstractmethod
+    def _connect(self, sdk: Any, timeout: float) -> Any:
+        """A client that retries and times its attempts. Refuses if it has no credentials."""
+
+    @abstractmethod
+    def _ask(self, client: Any, question: Question) -> "Completion": ...
+
+    @abstractmethod
+    def secrets(self) -> tuple[str, ...]:
+        """The credentials that this chat may send."""
+
+    def settings(self) -> "dict[str, ConfigValue]":
+        """What a run records of this chat's options."""
+        return {}
+
+    def client(self, timeout: float | None = None) -> Any:
+        if self.given_client is not None:
+            return self.given_client
+        timeout = timeout or DEFAULT_TIMEOUT
+        with _connecting:
+            if timeout not in self._clients:
+                self._clients[timeout] = self._connect(self.sdk(), timeout)
+            return self._clients[timeout]
+
+    def sdk(self) -> Any:
+        try:
+            return import_module(self.package)
+        except ImportError as error:
+            raise RefusedError(f"{error}: install it with `pip install {self.package}`") from None
+
+    def ask(self, question: Question) -> "Completion":
+        """One call, with its retries. No error that it raises holds a credential."""
+        from digline.run.ledger import call_timeout
+
+        # A given client keeps its own time limits, so the run must enforce --timeout from outside.
+        timeout = call_timeout() if self.given_client is None else None
+        try:
+            return self._ask(self.client(timeout), question)
+        except Exception as error:
+            if (censored := self.censor(str(error))) == str(error):
+                raise
+            raise self.failure(f"{type(error).__name__}: {censored}") from None
+
+    def censor(self, text: str) -> str:
+        return masked(text, self.secrets())
+
+
+def create_with(create: Callable[..., Any], fields: dict[str, Any]) -> Any:
+    """Call an SDK's `create`. Fields that it has no parameter for go in its `extra_body`."""
+    import inspect
+
+    parameters = inspect.signature(create).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return create(**fields)
+    known = {name: value for name, value in fields.items() if name in parameters}
+    if extra := {name: value for name, value in fields.items() if name not in parameters}:
+        known["extra_body"] = {**known.get("extra_body", {}), **extra}
+    return create(**known)
+
+
+class SdkCaller(ModelCaller):
+    """The part of a target or a judge that calls through a `Chat`."""
+
+    concurrent = True
+    chat: Chat
+    max_tokens: int
+    temperature: float | None
+
+    def secrets(self) -> tuple[str, ...]:
+        return self.chat.secrets()
+
+    def _use(self, chat: Chat) -> None:
+        self.chat = chat
+        # A fake client often answers from a script, which threads would deal out in any order.
+        home = type(chat.given_client).__module__.partition(".")[0]
+        if chat.given_client is not None and home not in ("anthropic", "botocore", "openai"):
+            self.concurrent = False
+
+    def _chat(self, prompt: str, system: str | None) -> "Completion":
+        price = self.pricing.per_model.get(self.model)
+        return self.chat.ask(
+            Question(self.model, prompt, system, self.max_tokens, self.temperature, price)
+        )
+
+    def _settings(self) -> "dict[str, ConfigValue]":
+        sampling = {"max_tokens": self.max_tokens, "temperature": self.temperature}
+        return super()._settings() | sampling | self.chat.settings()
+
+    def _obstacles(self) -> list[str]:
+        obstacles = super()._obstacles()
+        try:
+            self.chat.client()
+        except RefusedError as refusal:
+            obstacles.append(str(refusal))
+        return obstacles

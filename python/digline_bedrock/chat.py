@@ -1,0 +1,141 @@
+"""Requests to the Converse API."""
+
+import os
+import re
+import weakref
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from digline.errors import RefusedError
+from digline.targets import attempts
+from digline.targets.sdk import Chat, Question
+
+if TYPE_CHECKING:
+    from digline.core.settings import ConfigValue
+    from digline.targets.completion import Completion
+
+_BEARER_TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
+_CREDENTIALS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", _BEARER_TOKEN)
+_CONNECTIONS = 1024
+
+
+class BedrockCallFailed(RuntimeError):
+    """An error from AWS, without the ARNs, account numbers and credentials that it quoted."""
+
+
+def scrub(text: str) -> str:
+    """`text` with `<arn>` for each ARN and `<account>` for each account number."""
+    return re.sub(r"\b\d{12}\b", "<account>", re.sub(r"\barn:aws[^\s\"']*", "<arn>", text))
+
+
+class BedrockChat(Chat):
+    """Bedrock, with the credentials that boto3 finds."""
+
+    package = "boto3"
+    failure = BedrockCallFailed
+
+    def __init__(
+        self,
+        *,
+        region: str | None = None,
+        client: Any = None,
+        request_fields: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(client)
+        self._region = region or getattr(getattr(client, "meta", None), "region_name", None)
+        self._request_fields = request_fields
+        self._found_credentials: tuple[str | None, ...] = ()
+
+    def region(self) -> str:
+        """The region that was given, else that of the environment, else that of the AWS profile."""
+        self._region = (
+            self._region
+            or os.environ.get("AWS_DEFAULT_REGION")
+            or os.environ.get("AWS_REGION")
+            or self._session().region_name
+        )
+        if not self._region:
+            raise RefusedError("Bedrock needs a region: pass `region`, or set AWS_DEFAULT_REGION")
+        return str(self._region)
+
+    def settings(self) -> "dict[str, ConfigValue]":
+        return {"region": self.region()}
+
+    def secrets(self) -> tuple[str, ...]:
+        from digline.targets.credentials import key_secrets
+
+        return tuple(key_secrets(*map(os.environ.get, _CREDENTIALS), *self._found_credentials))
+
+    def censor(self, text: str) -> str:
+        return scrub(super().censor(text))
+
+    def _session(self) -> Any:
+        boto3 = self.sdk()
+        from botocore.exceptions import BotoCoreError
+
+        try:
+            return boto3.Session()
+        except BotoCoreError as error:
+            raise RefusedError(f"the AWS settings cannot be used: {error}") from None
+
+    def _connect(self, sdk: Any, timeout: float) -> Any:
+        from botocore.config import Config
+
+        region, session = self.region(), self._session()
+        if not os.environ.get(_BEARER_TOKEN):
+            self._found_credentials = _credentials_of(session)
+        config = Config(
+            connect_timeout=min(timeout, attempts.CONNECT_TIMEOUT),
+            read_timeout=timeout,
+            max_pool_connections=_CONNECTIONS,
+            retries={"mode": "standard", "total_max_attempts": attempts.ATTEMPTS},
+        )
+        client = session.client("bedrock-runtime", region, config=config)
+        client.meta.events.register("before-send", lambda **_: attempts.start_attempt())
+        client.meta.events.register_first("needs-retry.bedrock-runtime", _pause)
+        weakref.finalize(self, client.close)
+        return client
+
+    def _ask(self, client: Any, question: Question) -> "Completion":
+        from digline_bedrock.reply import completion_of
+
+        sampling: dict[str, Any] = {"maxTokens": question.max_tokens}
+        if question.temperature is not None:
+            sampling["temperature"] = question.temperature
+        request: dict[str, Any] = {
+            "messages": [{"role": "user", "content": [{"text": question.prompt}]}],
+            "inferenceConfig": sampling,
+        }
+        if question.system:
+            request["system"] = [{"text": question.system}]
+        if self._request_fields:
+            request["additionalModelRequestFields"] = dict(self._request_fields)
+        return completion_of(client.converse(modelId=question.model, **request), question.price)
+
+
+def _credentials_of(session: Any) -> tuple[str | None, ...]:
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        if credentials := session.get_credentials():
+            frozen = credentials.get_frozen_credentials()
+            return frozen.access_key, frozen.secret_key, frozen.token
+    except (BotoCoreError, ClientError) as error:
+        raise RefusedError(f"the AWS credentials cannot be used: {scrub(str(error))}") from None
+    raise RefusedError(
+        f"no AWS credentials: set AWS_PROFILE, {_BEARER_TOKEN}, or "
+        "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+    )
+
+
+def _pause(response: Any, caught_exception: Exception | None, **event: Any) -> float | None:
+    """Gets the first say in botocore's retries, which would ignore `Retry-After` and a bare 429."""
+    from botocore.exceptions import ConnectTimeoutError, ReadTimeoutError
+
+    if isinstance(caught_exception, ConnectTimeoutError | ReadTimeoutError):
+        attempts.note_timeout()
+    if response is None:
+        return None
+    http, _ = response
+    retry_after = http.headers.get("Retry-After")
+    return attempts.pause_before_retry(event["attempts"], http.status_code, retry_after)

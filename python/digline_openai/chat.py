@@ -1,0 +1,87 @@
+"""Requests to the Chat Completions API."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+
+from digline.errors import RefusedError
+from digline.targets.config import endpoint_host
+from digline.targets.sdk import Chat, Question, create_with
+
+if TYPE_CHECKING:
+    from digline.core.settings import ConfigValue
+    from digline.targets.completion import Completion
+
+TokenParam: TypeAlias = Literal["auto", "max_tokens", "max_completion_tokens"]
+
+NO_KEY = "digline-no-key"
+"""Sent to a server of your own when no key is set, since the SDK insists on one."""
+
+
+class OpenAIChat(Chat):
+    """OpenAI, or the compatible server at `base_url`."""
+
+    package = "openai"
+    aid_words = ("response_format", "response format", "json_object", "json mode")
+
+    def __init__(
+        self,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        client: Any = None,
+        response_format: Mapping[str, Any] | None = None,
+        token_param: TokenParam = "auto",
+        extra_body: Mapping[str, Any] | None = None,
+    ) -> None:
+        if token_param not in get_args(TokenParam):
+            raise RefusedError(f"token_param is {token_param!r}: use one of {get_args(TokenParam)}")
+        if base_url is not None and not ("://" in base_url and endpoint_host(base_url)):
+            raise RefusedError("base_url must be a URL, such as http://localhost:11434/v1")
+        super().__init__(client)
+        if token_param == "auto":
+            # OpenAI's newer models refuse the older name, and many other servers the newer one.
+            token_param = "max_tokens" if base_url else "max_completion_tokens"
+        self.base_url = base_url
+        self.response_format = response_format
+        self._api_key = api_key
+        self._token_param = token_param
+        self._extra_body = extra_body or {}
+
+    def settings(self) -> "dict[str, ConfigValue]":
+        return {"base_url": endpoint_host(self.base_url)}
+
+    def secrets(self) -> tuple[str, ...]:
+        from digline.targets.credentials import key_secrets, url_secrets
+
+        keys = key_secrets(self._key(), getattr(self.given_client, "api_key", None))
+        return (*keys, *url_secrets(self._url()))
+
+    def _key(self) -> str:
+        return (self._api_key or os.environ.get("OPENAI_API_KEY", "")).strip()
+
+    def _url(self) -> str | None:
+        return self.base_url or os.environ.get("OPENAI_BASE_URL")
+
+    def _connect(self, sdk: Any, timeout: float) -> Any:
+        from digline.targets.transport import client_options
+
+        if not self._key() and not self._url():
+            raise RefusedError("no API key: set the environment variable OPENAI_API_KEY")
+        address = {"base_url": self.base_url} if self.base_url else {}
+        options = client_options(self, timeout, sdk.OpenAIError)
+        return sdk.OpenAI(api_key=self._key() or NO_KEY, **address, **options)
+
+    def _ask(self, client: Any, question: Question) -> "Completion":
+        from digline_openai.reply import completion_of
+
+        messages = [{"role": "user", "content": question.prompt}]
+        if question.system is not None:
+            messages.insert(0, {"role": "system", "content": question.system})
+        request: dict[str, Any] = {self._token_param: question.max_tokens}
+        if question.temperature is not None:
+            request["temperature"] = question.temperature
+        if self.response_format is not None and self.aids_json:
+            request["response_format"] = dict(self.response_format)
+        fields = {"model": question.model, "messages": messages, **request, **self._extra_body}
+        return completion_of(create_with(client.chat.completions.create, fields), question.price)
