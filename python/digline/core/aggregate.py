@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from digline.core.assertions import Check, CheckKind, refuse_bad_bars, verdict_of
+from digline.core.assertions import CheckKind, refuse_bad_bars
+from digline.core.grading import Check, verdict_of
 from digline.core.identity import Identified
 from digline.core.matrix import CaseOutcome as CaseOutcome
 from digline.core.matrix import Label as Label

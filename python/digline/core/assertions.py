@@ -4,26 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeAlias
 
 from digline import _native
+from digline.core.grading import Check, verdict_of
 from digline.core.identity import Identified
 from digline.core.identity import dataclass_identity as dataclass_identity
 from digline.core.inputs import EvaluatorInputs, OutputKind, output_kind
-from digline.core.verdict import Score, Status, Verdict
+from digline.core.verdict import Verdict
 from digline.errors import AssertionShapeError, RefusedError
 
 CheckKind: TypeAlias = Literal["deterministic", "judged", "budget", "aggregate", "wrapper"]
-
-
-class Check(Protocol):
-    """What a check of one case and an aggregate have in common."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def identity(self) -> str: ...
-    @property
-    def threshold(self) -> float: ...
-    @property
-    def tolerance(self) -> float: ...
 
 
 class Assertion(Check, Protocol):
@@ -79,6 +67,7 @@ class Repeating(AssertionBase):
 
     if TYPE_CHECKING:
         inner: Assertion
+        samples: int
 
 
 def innermost(check: Assertion) -> Assertion:
@@ -93,28 +82,6 @@ def is_judged(check: Assertion) -> bool:
     inner = innermost(check)
     kind = getattr(type(inner), "KIND", None)
     return kind == "judged" or (kind == "wrapper" and getattr(inner, "judged", None) is True)
-
-
-def status_of(score: float | None, threshold: float) -> Status:
-    """The status of a score that is already rounded."""
-    if score is None:
-        return "error"
-    return "pass" if score >= round(threshold, 6) else "fail"
-
-
-def verdict_of(
-    check: Check, score: float | None, reason: str, metadata: Mapping[str, object]
-) -> Verdict:
-    """The verdict of `check` for a score that is already rounded; None is an error."""
-    return Verdict(
-        Score(check.name, score, metadata),
-        check.threshold,
-        status_of(score, check.threshold),
-        reason,
-        check.tolerance,
-        assertion_id=check.identity,
-        floor_standard_errors=getattr(check, "floor_standard_errors", None),
-    )
 
 
 def refuse_misshapen(check: object, where: str, members: Iterable[str]) -> None:

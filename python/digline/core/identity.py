@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, cast
 
 from digline.core.ratio import Ratio, as_ratio
 from digline.core.values import canonical
@@ -57,7 +57,7 @@ class Identified:
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         # A dataclass with slots pickles its fields alone, and would take a new id from them.
-        rebuild, arguments, *state = super().__reduce_ex__(protocol)
+        rebuild, arguments, *state = cast("tuple[Any, ...]", super().__reduce_ex__(protocol))
         taken = {key: value for key, value in vars(self).items() if key == "identity"}
         return _rebuilt, (rebuild, arguments, taken), *state
 

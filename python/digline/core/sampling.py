@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from digline.core.assertions import status_of
+from digline.core.grading import status_of
 from digline.core.spending import Spending
 from digline.core.verdict import Score, Verdict
 
@@ -100,4 +100,4 @@ def _mean(values: Sequence[float]) -> float:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return isinstance(value, (int, float)) and not isinstance(value, bool)

@@ -2,8 +2,8 @@
 
 from typing import ClassVar, SupportsFloat
 
-from digline.core.assertions import verdict_of
 from digline.core.checks.base import BuiltIn
+from digline.core.grading import verdict_of
 from digline.core.inputs import EvaluatorInputs
 from digline.core.spending import Spending
 from digline.core.verdict import Verdict

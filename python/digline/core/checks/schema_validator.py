@@ -50,7 +50,7 @@ def _top_level(data: object) -> Any:
 
 
 def _draft_of(schema: Any) -> Any:
-    drafts = [Draft202012Validator]
+    drafts: list[Any] = [Draft202012Validator]
     if isinstance(schema, dict) and isinstance(schema.get("$schema"), str):
         drafts.append(validator_for(schema, default=Draft202012Validator))
     for draft in drafts:

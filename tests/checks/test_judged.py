@@ -1,0 +1,169 @@
+import asyncio
+import contextvars
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from digline.core import (
+    ALL_KINDS,
+    ClaimReply,
+    EvaluatorInputs,
+    Faithfulness,
+    FromAutoevals,
+    JudgeAbstained,
+    JudgeReply,
+    LlmRubric,
+    Message,
+)
+from digline.core.coroutines import settled
+from digline.core.judge import judge_caller
+
+GROUNDED = EvaluatorInputs("answer", context=["fact"])
+
+
+def echo(prompt):
+    return JudgeReply(1.0, prompt)
+
+
+def raising(error):
+    def judge(*_):
+        raise error
+
+    return judge
+
+
+@given(st.floats(0, 1), st.floats(0, 1))
+def test_a_rubric_holds_the_judges_score_to_the_threshold_at_six_decimals(score, threshold):
+    verdict = LlmRubric("r", lambda _: JudgeReply(score, "why"), threshold, 0)(GROUNDED)
+    assert (verdict.score.score, verdict.reason) == (float(f"{score:.6f}"), "why")
+    assert verdict.passed == (f"{abs(score):.6f}" >= f"{abs(threshold):.6f}")
+
+
+@given(st.integers(0, 9), st.integers(0, 9))
+def test_faithfulness_is_the_share_of_supported_claims(supported, unsupported):
+    total = supported + unsupported
+    verdict = Faithfulness(lambda _: ClaimReply(supported, total, "why"), 0.5, 0)(GROUNDED)
+    if total == 0:
+        assert verdict.status == "error"
+    else:
+        assert verdict.score.score == pytest.approx(supported / total, abs=5e-7)
+        assert verdict.passed == (supported >= unsupported)
+        assert verdict.score.metadata == {"claims_total": total, "claims_supported": supported}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "rest"),
+    [
+        (EvaluatorInputs(" a\n", "", "hidden", [""]), "Output to judge:\n a\n"),
+        (
+            EvaluatorInputs("a", "q", context=["one", "two"]),
+            "Context:\none\ntwo\n\nInput:\nq\n\nOutput to judge:\na",
+        ),
+        (
+            EvaluatorInputs([Message("user", "hi"), Message("assistant", "yes")]),
+            "Output to judge:\nuser: hi\nassistant: yes",
+        ),
+        (EvaluatorInputs({"città": (1,)}), 'Output to judge:\n{"città": [1]}'),
+    ],
+)
+def test_the_rubric_prompt_to_the_byte(inputs, rest):
+    verdict = LlmRubric("Polite?", echo, 0.5, 0, accepts=ALL_KINDS)(inputs)
+    assert verdict.reason == "Rubric:\nPolite?\n\n" + rest
+
+
+def test_the_faithfulness_instruction_holds_no_label():
+    prompt = Faithfulness(lambda prompt: ClaimReply(1, 1, prompt), 0.5, 0)(GROUNDED).reason
+    instruction, rest = prompt.split("\n\nContext:\n")
+    assert rest == "fact\n\nOutput to judge:\nanswer"
+    assert ":" not in instruction
+
+
+@pytest.mark.parametrize(
+    ("judge", "reason"),
+    [
+        (raising(JudgeAbstained("not my language")), "the judge declined: not my language"),
+        (raising(TimeoutError("slow")), "the judge raised TimeoutError: slow"),
+        (lambda _: 0.9, "the judge returned float, not a JudgeReply"),
+        (lambda _: ClaimReply(1, 1, "why"), "the judge returned ClaimReply, not a JudgeReply"),
+        (lambda _: JudgeReply(7, "why"), "the judge raised ValueError"),
+        (lambda _: JudgeReply(float("nan"), "why"), "the judge raised ValueError"),
+        (lambda _: JudgeReply(1, ""), "the judge raised ValueError"),
+        (lambda _: ClaimReply(2, 1, "why"), "the judge raised ValueError"),
+    ],
+)
+def test_a_judge_without_an_answer_gives_an_error_not_a_zero(judge, reason):
+    verdict = LlmRubric("r", judge, 0.5, 0)(GROUNDED)
+    assert (verdict.status, verdict.score.score) == ("error", None)
+    assert verdict.reason.startswith(reason)
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [EvaluatorInputs("a"), EvaluatorInputs("a", context=[1]), EvaluatorInputs({}, context=["a"])],
+)
+def test_a_judge_is_not_paid_for_what_cannot_be_judged(inputs):
+    prompts = []
+    assert Faithfulness(prompts.append, 0.5, 0)(inputs).status == "error"
+    assert prompts == []
+
+
+def test_the_caller_in_the_context_stands_between_check_and_judge():
+    context = contextvars.copy_context()
+    context.run(judge_caller.set, lambda judge, prompt: judge("replaced"))
+    check = LlmRubric("r", echo, 0.5, 0)
+    assert context.run(check, GROUNDED).reason == "replaced"
+    assert check(GROUNDED).reason.startswith("Rubric:")
+
+
+def test_async_judges_share_one_loop_from_any_thread_or_loop():
+    loops = set()
+
+    async def judge(_):
+        loops.add(asyncio.get_running_loop())
+        await asyncio.sleep(0)
+        return JudgeReply(0.75, "why")
+
+    check = LlmRubric("r", judge, 0.5, 0)
+
+    async def inside_a_loop():
+        return check(GROUNDED)
+
+    with ThreadPoolExecutor(4) as pool:
+        verdicts = [*pool.map(check, [GROUNDED] * 8), asyncio.run(inside_a_loop())]
+    assert [verdict.score.score for verdict in verdicts] == [0.75] * 9
+    assert len(loops) == 1
+    assert settled(inside_a_loop()).score.score == 0.75
+
+
+@pytest.mark.parametrize("error", [KeyError("k"), SystemExit(3)])
+def test_what_a_coroutine_raises_reaches_its_caller_and_spares_the_loop(error):
+    async def failing():
+        raise error
+
+    with pytest.raises(type(error)):
+        settled(failing())
+    assert settled(asyncio.sleep(0, "alive")) == "alive"
+
+
+def scored(score, metadata=None):
+    return SimpleNamespace(name="overlap", score=score, metadata=metadata)
+
+
+def test_an_autoevals_scorer_is_given_the_output_and_the_expected_value():
+    check = FromAutoevals(lambda *given: scored(2 / 3, {"given": given}), 0.5, 0)
+    score = check(EvaluatorInputs("a", expected="b")).score
+    assert (score.name, score.score, score.metadata) == (
+        "autoevals",
+        0.666667,
+        {"given": ("a", "b")},
+    )
+
+
+@pytest.mark.parametrize(
+    "scorer", [raising(OSError()), lambda *_: scored(None), lambda *_: scored(1.5)]
+)
+def test_a_scorer_without_a_score_gives_an_error(scorer):
+    assert FromAutoevals(scorer, 0.5, 0)(GROUNDED).status == "error"
