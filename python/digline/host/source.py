@@ -63,6 +63,7 @@ def execute_file(path: Path) -> ModuleType:
         name += "_"
     module = sys.modules[name] = ModuleType(name)
     module.__file__, module.__loader__ = str(file), _SourceOnlyLoader(name, str(file))
+    module.__package__ = ""
     _found.add(name)
     folder = str(file.parent)
     sys.path_importer_cache[folder] = _SiblingFinder(folder)
