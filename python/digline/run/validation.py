@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from digline.core.assertions import innermost, is_judged, refuse_bad_bars
+from digline.core.assertions import innermost, is_judged, refuse_bad_bars, refuse_misshapen
 from digline.core.ratio import Ratio, checked_agreement
-from digline.errors import AssertionShapeError, RefusedError
+from digline.errors import RefusedError
 from digline.run.case import Case
 from digline.text import stored
 
@@ -85,17 +85,7 @@ def expanded_aggregates(suite: "Suite") -> tuple["RunAssertion", ...]:
 
 def _check_checks(field: str, checks: Sequence[Any], members: Sequence[str]) -> None:
     for position, check in enumerate(checks):
-        if isinstance(check, type):
-            raise AssertionShapeError(
-                f"{field}[{position}] is the class {check.__name__}: write {check.__name__}(...)"
-            )
-        missing = [member for member in members if not hasattr(check, member)]
-        if missing := missing + ["__call__"] * (not callable(check)):
-            kind = type(check)
-            raise AssertionShapeError(
-                f"{field}[{position}], a {kind.__name__} from {kind.__module__}, is not a check: "
-                f"it lacks {', '.join(missing)}"
-            )
+        refuse_misshapen(check, f"{field}[{position}]", members)
         if not all(isinstance(text, str) and text for text in (check.name, check.identity)):
             raise RefusedError(f"{field}[{position}] needs text as its name and its identity")
         refuse_bad_bars(check)
