@@ -51,7 +51,8 @@ def build_provider_target(table: Table, folder: Folder) -> Target:
     if "pricing" in keys:
         with at("[target.pricing]"):
             keys["pricing"] = _declare(keys["pricing"], model, parameters["pricing"].default)
-    return provider.target(model=model, **keys)
+    target: Target = provider.target(model=model, **keys)
+    return target
 
 
 def _resolve(key: str, written: str) -> tuple[targets.Provider, str]:
