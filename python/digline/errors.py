@@ -5,6 +5,10 @@ class Refusal(Exception):
     """The base of every refusal. A command shows its message and exits 64."""
 
 
+REFUSALS = (Refusal,)
+"""For scripts: `except REFUSALS`."""
+
+
 class UsageError(Refusal):
     """The command cannot be carried out as it was given."""
 

@@ -1,1 +1,95 @@
+//! Did anything get worse? The answer comes from two documents and nothing else.
+//!
+//! `pair` lines the verdicts up, `classify` decides each row, `paired` judges each check over all
+//! of its cases, and `tally` counts. `changes` says what else differs between the two runs.
 
+mod changes;
+mod classify;
+mod delta;
+mod denominator;
+mod noise;
+mod pair;
+mod paired;
+mod row;
+mod shape;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+pub use changes::Changes;
+pub use classify::{Cause, Outcome};
+pub use delta::Delta;
+pub use row::{Concern, Scope};
+pub use tally::Facts;
+
+use crate::document::{Run, Verdict};
+use crate::error::{Error, Result};
+use crate::parallel::pool;
+use paired::Paired;
+use row::{At, Row};
+
+pub struct Comparison {
+    pub run: Arc<Run>,
+    pub baseline: Arc<Run>,
+    pub changes: Changes,
+    /// Each check's mean change over its cases, and what its gate made of it.
+    pub paired: Vec<Paired>,
+    rows: Vec<Row>,
+    /// The means that the rows of paired gates show in place of verdicts.
+    means: Vec<Verdict>,
+}
+
+pub fn compare(run: Arc<Run>, baseline: Arc<Run>) -> Result<Comparison> {
+    if run.tenant != baseline.tenant {
+        return Err(Error::DifferentTenants {
+            run: run.tenant.clone(),
+            baseline: baseline.tenant.clone(),
+        });
+    }
+    if run.projected != baseline.projected {
+        return Err(Error::DifferentRegimes {
+            projected: if run.projected { "run" } else { "baseline" },
+        });
+    }
+    let (rows, changes) = pool(2).install(|| {
+        rayon::join(|| pair::rows(&run, &baseline), || Changes::between(&run, &baseline))
+    });
+    let mut comparison =
+        Comparison { run, baseline, changes, paired: Vec::new(), rows, means: Vec::new() };
+    comparison.judge_checks();
+    Ok(comparison)
+}
+
+impl Comparison {
+    /// One for each verdict on either side: cases by id, then aggregates and gates.
+    pub fn deltas(&self) -> impl ExactSizeIterator<Item = Delta<'_>> + Clone {
+        self.rows.iter().map(|row| self.delta_of(row))
+    }
+
+    pub fn delta(&self, index: usize) -> Option<Delta<'_>> {
+        self.rows.get(index).map(|row| self.delta_of(row))
+    }
+
+    fn delta_of<'a>(&'a self, row: &'a Row) -> Delta<'a> {
+        let find = |run: &'a Run, at| match at {
+            At::Case(case, verdict) => {
+                let case = &run.results[case as usize];
+                (case.case_id.as_str(), &case.verdicts[verdict as usize])
+            }
+            At::Aggregate(verdict) => ("", &run.aggregate[verdict as usize]),
+            At::Mean(verdict) => ("", &self.means[verdict as usize]),
+        };
+        let now = row.now.map(|at| find(&self.run, at));
+        let before = row.before.map(|at| find(&self.baseline, at));
+        let (case_id, verdict) = now.or(before).expect("a row has a side");
+        Delta {
+            row,
+            case_id,
+            verdict,
+            now: now.map(|side| side.1),
+            before: before.map(|side| side.1),
+        }
+    }
+}

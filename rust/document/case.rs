@@ -5,7 +5,7 @@ use std::ops::Deref;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::verdict::check_reason;
-use super::{Num, Response, Verdict, is_default};
+use super::{Num, Place, Response, Verdict, is_default};
 use crate::error::{Result, ensure};
 use crate::json::{Text, Value, present};
 
@@ -72,6 +72,13 @@ impl Case {
     /// Neither a canary nor a calibration case: those watch the model and the judge.
     pub fn is_subject(&self) -> bool {
         !self.canary && self.calibration.is_none()
+    }
+
+    /// Each verdict, with the case's id and the check's name.
+    pub fn places(&self) -> impl Iterator<Item = (Place<'_>, &Verdict)> {
+        self.verdicts
+            .iter()
+            .map(|verdict| ((self.case_id.as_str(), verdict.assertion.as_str()), verdict))
     }
 
     pub fn is_scored(&self) -> bool {
@@ -153,6 +160,25 @@ impl Cases {
     pub fn position(&self, id: &str) -> Option<usize> {
         let found = self.by_id.binary_search_by(|&at| self.list[at].case_id.as_str().cmp(id));
         found.ok().map(|rank| self.by_id[rank])
+    }
+
+    /// How many ids both have.
+    pub fn shared_with(&self, other: &Self) -> usize {
+        self.find_all(other.iter().map(|case| case.case_id.as_str())).flatten().count()
+    }
+
+    /// The case of each id. Ids mostly come in stored order, which spares the search.
+    pub fn find_all<'a>(
+        &self,
+        ids: impl Iterator<Item = &'a str>,
+    ) -> impl Iterator<Item = Option<&Case>> {
+        let mut next = 0;
+        ids.map(move |id| {
+            let in_order = self.get(next).is_some_and(|case| case.case_id == id);
+            let at = if in_order { next } else { self.position(id)? };
+            next = at + 1;
+            Some(&self[at])
+        })
     }
 
     pub fn verdicts(&self) -> impl Iterator<Item = &Verdict> {

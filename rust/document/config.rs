@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::json::{Map, Text, Value};
 
 const PRIVATE: [&str; 2] = ["base_url", "fingerprint"];
@@ -71,25 +71,16 @@ impl Config {
         }
         ensure!(self.identities.len() <= 1, "values are given for more than one identity");
         if !projected {
-            ensure!(
-                self.values.contains("provider") && self.values.contains("model"),
-                "values need a provider and a model"
-            );
-            let label = format!("{}/{}", self.shown("provider"), self.shown("model"));
+            let shown = |name| self.values.get(name).map(Value::shown);
+            let (provider, model) = shown("provider")
+                .zip(shown("model"))
+                .ok_or_else(|| Error::malformed("values need a provider and a model"))?;
+            let label = format!("{provider}/{model}");
             ensure!(
                 self.identities.iter().all(|identity| *identity == label),
                 "the identity is not {label:?}"
             );
         }
         Ok(())
-    }
-
-    /// A value as text; empty if there is none.
-    pub fn shown(&self, name: &str) -> String {
-        match self.values.get(name) {
-            None | Some(Value::Null) => String::new(),
-            Some(Value::Text(text)) => text.to_string(),
-            Some(other) => crate::json::compact(other),
-        }
     }
 }

@@ -32,10 +32,6 @@ impl Metadata {
         self.get(key)?.as_int()
     }
 
-    pub fn is_true(&self, key: &str) -> bool {
-        self.get(key) == Some(&Value::Bool(true))
-    }
-
     #[must_use]
     pub fn keeping(&self, keep: impl FnMut(&str, &Value) -> bool) -> Self {
         let mut map = Map::clone(self);

@@ -84,7 +84,7 @@ pub struct Standing<'a> {
 impl<'a> Standing<'a> {
     fn add_case(&mut self, case: &'a Case) {
         let errored_before = self.errored_checks;
-        for verdict in &case.verdicts {
+        for (place, verdict) in case.places() {
             match &case.calibration {
                 Some(band) if band.is_left_by(verdict) => self.out_of_band.push(OutOfBand {
                     case_id: &case.case_id,
@@ -97,7 +97,7 @@ impl<'a> Standing<'a> {
                 None => self.on_the_line += usize::from(verdict.on_the_line()),
             }
             if verdict.errored() {
-                self.add_error((&case.case_id, &verdict.assertion), verdict);
+                self.add_error(place, verdict);
             }
         }
         if self.errored_checks > errored_before {
@@ -109,10 +109,10 @@ impl<'a> Standing<'a> {
 
     fn add_error(&mut self, place: Place<'a>, verdict: &Verdict) {
         self.errored_checks += 1;
-        if verdict.metadata.is_true("unreconciled") {
+        if verdict.is_error_of("unreconciled") {
             self.unreconciled.push(place);
         }
-        if verdict.metadata.is_true("misnamed") {
+        if verdict.is_error_of("misnamed") {
             self.misnamed.push(place);
         }
     }
@@ -161,33 +161,28 @@ impl Run {
 
     /// Those of `ids` that this run lacks, or holds as suspended.
     pub fn not_run<'a>(&self, ids: &[&'a str]) -> Listed<&'a str> {
-        let mut next = 0;
-        let ran = |id: &str, next: &mut usize| {
-            // A suite usually still has the order in which it ran.
-            let in_order = self.results.get(*next).is_some_and(|case| case.case_id == id);
-            let found = if in_order { Some(*next) } else { self.results.position(id) };
-            found.inspect(|at| *next = at + 1).is_some_and(|at| !self.results[at].suspended)
-        };
-        ids.iter().copied().filter(|id| !ran(id, &mut next)).collect()
+        let found = ids.iter().zip(self.results.find_all(ids.iter().copied()));
+        found
+            .filter(|(_, case)| case.is_none_or(|case| case.suspended))
+            .map(|(id, _)| *id)
+            .collect()
+    }
+
+    /// Where the checks that were asked and the verdicts that came back did not match.
+    pub fn unreconciled(&self) -> impl Iterator<Item = Place<'_>> {
+        let places = self.results.iter().flat_map(Case::places);
+        places.filter(|(_, verdict)| verdict.is_error_of("unreconciled")).map(|(place, _)| place)
     }
 
     /// Each scored verdict with samples that errored, and how many were judged of those asked.
     pub fn partly_judged(&self) -> Vec<(Place<'_>, i64, i64)> {
-        let places = self
-            .results
-            .iter()
-            .flat_map(|case| case.verdicts.iter().map(move |verdict| (case, verdict)));
-        let partly = places.filter_map(|(case, verdict)| {
+        let partly = self.results.iter().flat_map(Case::places).filter_map(|(place, verdict)| {
             let errored = verdict
                 .metadata
                 .int("errored_samples")
                 .filter(|&count| count > 0 && !verdict.errored())?;
             let asked = verdict.metadata.int("samples")?;
-            Some((
-                (case.case_id.as_str(), verdict.assertion.as_str()),
-                asked.saturating_sub(errored),
-                asked,
-            ))
+            Some((place, asked.saturating_sub(errored), asked))
         });
         partly.collect()
     }

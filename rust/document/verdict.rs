@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Metadata, is_default};
 use crate::error::{Result, ensure};
-use crate::json::{Text, present};
+use crate::json::{Text, Value, present};
 use crate::number::round6;
 
 /// A number that is rounded to six decimals as it is read.
@@ -108,6 +108,11 @@ impl Verdict {
 
     pub fn errored(&self) -> bool {
         self.status == Status::Error
+    }
+
+    /// An error that the driver marked, in the metadata, as being of this kind.
+    pub fn is_error_of(&self, kind: &str) -> bool {
+        self.errored() && self.metadata.get(kind) == Some(&Value::Bool(true))
     }
 
     pub fn sampled(&self) -> bool {

@@ -6,4 +6,4 @@ mod write;
 
 pub use read::{MAX_DEPTH, MAX_FILE_BYTES, decode, map_file, parse, present};
 pub use value::{Map, Text, Value};
-pub use write::{compact, visible, write_pretty};
+pub use write::{compact, visible, write_array, write_pretty};

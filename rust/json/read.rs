@@ -10,6 +10,7 @@ use crate::error::{Error, Result, ensure};
 
 /// serde_json's own limit, which free-form values share.
 pub const MAX_DEPTH: usize = 128;
+const PATH_CHARS: usize = 120;
 pub const MAX_FILE_BYTES: u64 = 4 << 30;
 
 /// The file's bytes. Copying a large file into fresh memory takes half as long as parsing it.
@@ -36,7 +37,7 @@ pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
             serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
         let path = tracked.err().map(|error| error.path().to_string()).unwrap_or_default();
         Error::Malformed {
-            place: path.trim_end_matches(['.', '?']).to_owned(),
+            place: path.trim_end_matches(['.', '?']).chars().take(PATH_CHARS).collect(),
             fault: reword(&error),
         }
     })

@@ -6,15 +6,46 @@ use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
 use crate::number::with_repr;
+use crate::parallel::pool;
 
 /// Writes `value` as if it stood `depth` levels deep in a larger text.
 pub fn write_pretty(out: impl Write, value: &impl Serialize, depth: usize) -> io::Result<()> {
     let layout = Layout { depth, has_members: false };
     Ok(value.serialize(&mut Serializer::with_formatter(out, layout))?)
+}
+
+/// Writes a long array that is a member of a command's JSON output, with hidden characters
+/// spelt out. Its items are shaped and formatted on several threads.
+pub fn write_array<T: Copy + Sync, S: Serialize>(
+    mut out: impl Write,
+    items: &[T],
+    shape: impl Fn(T) -> S + Sync,
+) -> io::Result<()> {
+    const PIECE: usize = 512;
+    const PIECES_AT_ONCE: usize = 16;
+    let format = |piece: &[T]| {
+        let mut text = Vec::new();
+        for &item in piece {
+            text.extend_from_slice(b",\n    ");
+            write_pretty(&mut text, &shape(item), 2).expect("keys are strings");
+        }
+        let text = String::from_utf8(text).expect("JSON is UTF-8");
+        if let Cow::Owned(shown) = visible(&text) { shown } else { text }
+    };
+    let threads = pool(items.len().div_ceil(PIECE).min(PIECES_AT_ONCE));
+    out.write_all(b"[")?;
+    let mut first = true;
+    for batch in items.chunks(PIECE * PIECES_AT_ONCE) {
+        for text in threads.install(|| batch.par_chunks(PIECE).map(format).collect::<Vec<_>>()) {
+            out.write_all(&text.as_bytes()[usize::from(std::mem::take(&mut first))..])?;
+        }
+    }
+    out.write_all(if first { b"]" } else { b"\n  ]" })
 }
 
 /// One line, for Python to parse. Floats keep their value, though not Python's spelling.

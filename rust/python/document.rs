@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::convert::{stored, stream, with_stored};
 use crate::document::{self, Artifact, Declared, NameKind, Run};
 use crate::json::{self, Text};
-use crate::parallel::on_threads;
+use crate::parallel::pool;
 
 #[pyclass(frozen, module = "digline._native")]
 pub struct Document(pub Arc<Run>);
@@ -135,7 +135,7 @@ impl Document {
 #[pyfunction]
 pub fn read_runs(py: Python, paths: Vec<PathBuf>) -> PyResult<Vec<Py<PyAny>>> {
     let read = || paths.par_iter().map(|path| Run::read(path)).collect::<Vec<_>>();
-    let runs = py.detach(|| on_threads(paths.len(), read));
+    let runs = py.detach(|| pool(paths.len()).install(read));
     runs.into_iter()
         .map(|run| match run {
             Ok(run) => Document::from(run).into_py_any(py),

@@ -17,7 +17,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::comparison::{Comparison, compare};
+    use super::comparison::{Comparison, compare_documents};
     #[pymodule_export]
     use super::convert::visible_json;
     #[pymodule_export]

@@ -1,0 +1,66 @@
+# Every target sets up what it needs in .venv. The machine needs only Python 3.11+, Rust and make.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+EXTRAS := anthropic,bedrock,dask,mcp,openai,view
+CATALOGS := python/digline/locales
+
+.PHONY: demo test lint format bench build wheel lock locales clean
+
+demo: build ## Run, promote, break, and watch the gate turn red
+	PATH="$(BIN):$$PATH" $(BIN)/python examples/quickstart/demo.py
+
+test: build $(VENV)/.test ## The Rust and the Python tests
+	cargo test --locked
+	$(BIN)/pytest -q -n auto
+
+lint: build $(VENV)/.test $(VENV)/.lint ## Formatting, lints, types, stubs and import contracts
+	cargo fmt --check
+	PYO3_PYTHON=$(BIN)/python cargo clippy --locked --all-targets --all-features -- -D warnings
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --concise digline._native
+	$(BIN)/lint-imports
+
+format: $(VENV)/.lint
+	cargo fmt
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+
+bench: build ## The core under criterion, then the commands as whole processes
+	cargo bench --locked
+	$(BIN)/python benches/commands.py
+
+build: $(VENV)/.build ## The extension in release mode, installed in .venv
+	VIRTUAL_ENV=$(CURDIR)/$(VENV) $(BIN)/maturin develop --release --locked --quiet
+
+wheel: $(VENV)/.build
+	$(BIN)/maturin build --release --locked --interpreter $(BIN)/python --out dist
+
+lock: $(VENV)/.build ## Pin every Python dependency anew
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --all-extras --group test --group lint --output-file requirements.lock
+
+locales: ## Bring the catalogs up to date with the source, and compile them
+	$(BIN)/pybabel -q extract -k say -k count:1,2 -k trans --no-location --sort-output --project digline-rs \
+		-F pyproject.toml -o $(VENV)/digline.pot python
+	$(BIN)/pybabel -q update -D digline -d $(CATALOGS) -i $(VENV)/digline.pot \
+		--no-fuzzy-matching --ignore-obsolete --ignore-pot-creation-date
+	$(BIN)/pybabel -q compile -D digline -d $(CATALOGS)
+
+clean:
+	rm -rf $(VENV) dist target python/digline/_native.*.so
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	touch $@
+
+# The project's own dependencies are a group too, so that they install without building it.
+$(VENV)/.%: pyproject.toml requirements.lock $(VENV)/.created
+	$(INSTALL) --group $*
+	touch $@

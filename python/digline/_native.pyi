@@ -1,0 +1,112 @@
+"""The Rust core. Structured answers are JSON text; records given to it are JSON in UTF-8."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Self, TypeAlias, final
+
+__all__ = [
+    "DEBUG_BUILD",
+    "MAX_DEPTH",
+    "SCHEMA",
+    "VERSION",
+    "Comparison",
+    "Document",
+    "check_bars",
+    "check_record",
+    "check_score",
+    "check_verdict",
+    "compare",
+    "read_runs",
+    "run_key",
+    "same_artifact",
+    "visible_json",
+]
+
+VERSION: str
+DEBUG_BUILD: bool
+SCHEMA: int
+MAX_DEPTH: int
+
+_Sink: TypeAlias = Callable[[bytes], object]
+_Rename: TypeAlias = Callable[[str, str], str]
+_Declared: TypeAlias = tuple[Sequence[str], Sequence[str]]  # subject ids, watching ids
+
+@final
+class Document:
+    """A valid run or baseline. It never changes."""
+
+    def __new__(cls, data: bytes, cases_of: Document | None = None) -> Self:
+        """Parse and validate `data`, taking the cases of `cases_of` in place of its own."""
+    def __getnewargs__(self) -> tuple[bytes]: ...
+    @property
+    def key(self) -> str: ...
+    @property
+    def case_count(self) -> int: ...
+    @property
+    def has_responses(self) -> bool: ...
+    @property
+    def upgraded_from(self) -> int | None:
+        """The older schema that the text had."""
+    def header(self) -> str:
+        """The document without its cases."""
+    def cases(self, positions: Sequence[int]) -> str: ...
+    def position(self, case_id: str) -> int | None: ...
+    def write(self, sink: _Sink) -> None:
+        """Hand the stored form to `sink`, in chunks."""
+    def standing(self, declared: _Declared | None) -> str:
+        """A `digline.core.standing.Standing`."""
+    def not_run(self, case_ids: Sequence[str]) -> str:
+        """A `Listed` of the ids that are absent or suspended."""
+    def partly_judged(self) -> list[tuple[tuple[str, str], int, int]]:
+        """((case id, check), judged, asked) for each scored verdict with errored samples."""
+    def barred_artifacts(self) -> list[str]:
+        """The keys of files that lie outside the project, or in `.git` or `.digline`."""
+    def promoted(self, at: str) -> Document: ...
+    def redacted(self, disclosure: bytes) -> Document: ...
+    def projected(self, mint: _Rename) -> Document: ...
+    def resolved(self, name_of: _Rename) -> Document: ...
+
+@final
+class Comparison:
+    """The rows of two documents. A list of ints is a list of row indices."""
+
+    def __len__(self) -> int: ...
+    def summary(self) -> str:
+        """[the tally, what changed besides scores, each check's mean change and gate]"""
+    def facts(self, declared: _Declared | None) -> str:
+        """The run's `standing`, and the `unjudged_causes`."""
+    def shape(self) -> str: ...
+    def details(self, indices: Sequence[int]) -> str:
+        """The records of `AssertionDelta`s."""
+    def counted(self, outcomes: Sequence[str]) -> list[int]: ...
+    def incomparable(self) -> list[int]: ...
+    def calibration(self) -> list[int]: ...
+    def moved_canaries(self) -> list[int]: ...
+    def worst_first(self) -> list[int]: ...
+    def concerns(self) -> list[tuple[str | None, str, str]]:
+        """(case id, check, concern) for every row; None is the id of an aggregate or a gate."""
+    def write_deltas(self, sink: _Sink, indices: Sequence[int] | None = None) -> None:
+        """Hand the `deltas` array of `compare --json full` to `sink`, in chunks."""
+
+def compare(run: Document, baseline: Document) -> Comparison: ...
+def read_runs(paths: Sequence[Path]) -> list[Document | Exception]:
+    """Read the files in parallel, without the GIL."""
+
+def run_key(created_at: str, config_hash: str) -> str: ...
+def same_artifact(a: bytes, b: bytes) -> bool: ...
+def visible_json(text: str) -> str:
+    """A JSON text with the characters that hide or reorder text spelt out."""
+
+# The reader's own rules. Each raises ValueError.
+def check_score(
+    score: float | None,
+    samples: Sequence[float],
+    sample_min: float | None,
+    sample_max: float | None,
+    sample_means: bool,
+) -> None: ...
+def check_bars(threshold: float, tolerance: float, width: float | None) -> None: ...
+def check_verdict(
+    status: str, score: float | None, threshold: float, tolerance: float, width: float | None
+) -> None: ...
+def check_record(kind: str, record: bytes) -> None: ...

@@ -1,0 +1,79 @@
+"""The two output streams. Stdout carries a command's answer and nothing else."""
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import TextIO
+
+import click
+
+from digline.text import visible
+
+_STDOUT, _STDERR = 1, 2
+_BUFFER_BYTES = 1 << 16
+
+
+class Console:
+    """Writes lines with users' text made harmless, and bytes as they are."""
+
+    def __init__(self) -> None:
+        self._stdout: TextIO | None = sys.stdout
+        self._descriptor = _STDOUT
+        self._pending = bytearray()
+        self._encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        self._colour = os.isatty(_STDOUT) and not os.environ.get("NO_COLOR")
+
+    def take_stdout(self) -> None:
+        """From here on, whatever a suite or its child processes print lands on stderr."""
+        if self._stdout:
+            self._stdout.flush()
+        self._descriptor = os.dup(_STDOUT)
+        os.dup2(_STDERR, _STDOUT)
+        sys.stdout = sys.stderr
+
+    def give_back(self) -> None:
+        if self._descriptor != _STDOUT:
+            os.dup2(self._descriptor, _STDOUT)
+            os.close(self._descriptor)
+            sys.stdout = self._stdout
+
+    def out(self, line: str = "", *, colour: str | None = None, bold: bool = False) -> None:
+        """One line. What the terminal's encoding lacks is escaped."""
+        line = visible(line)
+        if self._colour and (colour or bold):
+            line = click.style(line, fg=colour, bold=bold)
+        self.write(f"{line}{os.linesep}".encode(self._encoding, "backslashreplace"))
+
+    def block(self, lines: Iterable[str], indent: str = "") -> None:
+        """The lines after a blank one, if there are any."""
+        for position, line in enumerate(lines):
+            if position == 0:
+                self.out()
+            self.out(indent + line)
+
+    def write(self, data: bytes) -> None:
+        if len(data) >= _BUFFER_BYTES:
+            self.flush()
+            self._send(data)
+            return
+        self._pending += data
+        if len(self._pending) >= _BUFFER_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        pending, self._pending = self._pending, bytearray()
+        self._send(pending)
+
+    def _send(self, data: bytes | bytearray) -> None:
+        try:
+            with open(self._descriptor, "wb", closefd=False) as stream:
+                stream.write(data)
+        except BrokenPipeError:
+            pass  # the reader has what it wanted, as `head` does, and the verdict stands
+
+    def err(self, line: str) -> None:
+        print(visible(line), file=sys.stderr, flush=True)
+
+    def notes(self, notes: Iterable[str]) -> None:
+        for note in filter(None, notes):
+            self.err(f"note: {note}")

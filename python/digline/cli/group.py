@@ -1,0 +1,87 @@
+"""The commands, each imported only when it is asked for, and the exit code of whatever happens."""
+
+import gc
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from digline import __version__
+from digline.cli.console import Console
+from digline.errors import Refusal
+from digline.wire.codes import EXIT_INTERNAL, EXIT_USAGE, NOT_A_VERDICT, refusal_text
+
+# Each is the module of this package that holds its `command`, in the order of `--help`.
+_COMMANDS = (
+    "init",
+    "run",
+    "compare",
+    "promote",
+)
+_EXIT_INTERRUPTED = 130
+
+
+class _Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"digline.cli.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Group, no_args_is_help=False)
+@click.version_option(__version__, message="digline %(version)s")
+def digline() -> None:
+    """The regression gate for LLM applications: run a suite, promote a run, compare with it.
+
+    \b
+    Exit codes:
+       0  done; for a gate, compared and not worse
+       1  something got worse
+       2  no answer: the run could not be judged or compared
+      64  refused, with the reason on stderr
+      70  digline itself failed
+    """
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Carry out a command line and return its exit code. Without `argv`, the process is ours."""
+    console = Console()
+    try:
+        return _outcome(argv, console)
+    finally:
+        if argv is None:
+            gc.freeze()  # or the interpreter's last collection walks every case of the suite
+        else:
+            console.give_back()
+
+
+def _outcome(argv: Sequence[str] | None, console: Console) -> int:
+    try:
+        code = digline.main(
+            argv, "digline", standalone_mode=False, obj=console, help_option_names=["-h", "--help"]
+        )
+        console.flush()
+        return int(code or 0)
+    except click.UsageError as error:
+        if error.ctx:
+            print(error.ctx.get_usage(), file=sys.stderr)
+        path = error.ctx.command_path if error.ctx else "digline"
+        console.err(f"{path}: error: {error.format_message()} See `{path} --help`.")
+    except (Refusal, OSError) as error:
+        console.err(f"digline: {refusal_text(error)}")
+    except (click.Abort, KeyboardInterrupt):
+        return _EXIT_INTERRUPTED
+    except SystemExit:
+        raise  # only shell completion gets here: a command turns a user's exit into a refusal
+    except BaseException:  # a panic in Rust is no Exception, and Python's own 1 would be a verdict
+        import traceback
+
+        traceback.print_exc()
+        console.err(f"digline: {NOT_A_VERDICT}")
+        return EXIT_INTERNAL
+    return EXIT_USAGE

@@ -1,0 +1,102 @@
+"""The flags that commands share, and the frame in which each of them runs."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+
+from digline.cli.console import Console
+from digline.errors import UsageError
+from digline.words import LOCALES
+
+Body: TypeAlias = Callable[..., int | None]
+Decorator: TypeAlias = Callable[[Body], Body]
+
+
+class _Once(click.Option):
+    """A flag with one value. Given two, click would silently take the last."""
+
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        if "default" in settings:
+            settings["default"] = [settings["default"]]
+        super().__init__(*args, multiple=True, callback=self._only, **settings)
+
+    def value_from_envvar(self, ctx: click.Context) -> list[str] | None:
+        value = self.resolve_envvar_value(ctx)
+        return None if value is None else [value]  # not split: a path may hold spaces
+
+    @staticmethod
+    def _only(_: click.Context, __: click.Parameter, values: tuple[object, ...]) -> object:
+        distinct = list(dict.fromkeys(values))
+        if len(distinct) > 1:
+            raise click.BadParameter(f"given as {' and as '.join(map(str, distinct))}.")
+        return distinct[0] if distinct else None
+
+
+def option(*names: str, **settings: Any) -> Decorator:
+    """`click.option`, for a flag that takes a single value."""
+    return click.option(*names, cls=_Once, **settings)
+
+
+def run_option(*, required: bool = False) -> Decorator:
+    """`--run`. A command that only reads takes `latest` unless told otherwise."""
+    default = {"required": True} if required else {"default": "latest", "show_default": True}
+    return option("--run", "key", metavar="KEY", help="A run's key, or `latest`.", **default)
+
+
+locale_option = option(
+    "--locale", type=click.Choice(LOCALES), default="en", help="The language of the prose."
+)
+price_option = option(
+    "--target",
+    metavar="SPEC",
+    help="The target whose declared price is part of the configuration. It is not called.",
+)
+
+
+def suite_command(name: str, *, creates_root: bool = False) -> Callable[[Body], click.Command]:
+    """A command whose function takes the `Project`, the `Console` and its own flags."""
+
+    def make(body: Body) -> click.Command:
+        @click.command(name)
+        @option(
+            "--suite",
+            "spec",
+            metavar="SPEC",
+            required=True,
+            envvar="DIGLINE_SUITE",
+            show_envvar=True,
+            type=click.Path(readable=False),
+            help="file.py[:name], package.module[:name] or file.toml.",
+        )
+        @option(
+            "--root",
+            default=".",
+            type=click.Path(file_okay=False, readable=False, path_type=Path),
+            help="The folder that holds .digline/; by default the working directory.",
+        )
+        @option("--tenant", metavar="NAME", help="Refuse a suite of another tenant.")
+        @option("--env", metavar="NAME", help="Refuse a suite of another environment.")
+        @click.pass_obj
+        @wraps(body)
+        def framed(
+            console: Console, spec: str, root: Path, tenant: str | None, env: str | None, **own: Any
+        ) -> int | None:
+            from digline.host.project import open_project
+            from digline.host.user_code import UserCodeError
+
+            if not creates_root and not root.is_dir():
+                raise UsageError(f"--root {root} does not exist")
+            console.take_stdout()
+            try:
+                return body(
+                    open_project(spec, root, tenant=tenant, environment=env), console, **own
+                )
+            except SystemExit as error:
+                raise UserCodeError(f"`digline {name}` was stopped", error) from error
+
+        return framed
+
+    return make

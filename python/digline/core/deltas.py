@@ -1,0 +1,106 @@
+"""The rows of a comparison."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, TypeAlias
+
+from digline.core.records import Record
+from digline.core.verdict import Verdict
+from digline.words import Words, words_in
+
+Outcome: TypeAlias = Literal["regressed", "errored", "new", "missing", "improved", "unchanged"]
+Scope: TypeAlias = Literal["case", "run"]
+Concern: TypeAlias = Literal[
+    "regressed",
+    "canary_rose",
+    "incomparable",  # an aggregate measured over another number of cases
+    "errored",
+    "out_of_band",
+    "missing",
+    "new_and_failing",
+    "unpaired",  # the baseline's side of an edited check
+    "replacement",  # the run's side of it
+    "suspended",
+    "none",
+]
+
+
+@dataclass(frozen=True)
+class Denominator:
+    """The cases that an aggregate counted, and those that it left out, by cause."""
+
+    considered: int
+    excluded: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def seen(self) -> int:
+        return self.considered + sum(count for _, count in self.excluded)
+
+
+@dataclass(frozen=True)
+class AssertionDelta:
+    """One check on one case, or one aggregate or paired gate, in the run and in the baseline.
+
+    `cause` is the step that decided it, and `concern` why a person should look at it. `frozen`
+    says that the baseline's bar decided, against a looser one in the run. `gated` is what the
+    check's paired gate made of it; the gate's own row has its findings in `paired`.
+    """
+
+    case_id: str
+    assertion: str
+    outcome: Outcome
+    scope: Scope
+    current: Verdict | None
+    baseline: Verdict | None
+    delta: float | None
+    within_noise: bool
+    noise_min: float | None
+    noise_max: float | None
+    noise_samples: int
+    noise_asked: int | None
+    noise_width: float | None
+    noise_sd: float | None
+    noise_judged: tuple[float, ...]
+    canary: bool
+    calibration: bool
+    denominator_moved: bool
+    counted: Denominator | None
+    cause: str
+    concern: Concern
+    frozen: bool
+    gated: Literal["excused", "broken", "over_limit"] | None
+    band: tuple[float, float] | None
+    paired: Mapping[str, Any] | None = field(default=None, repr=False)
+
+    @property
+    def before(self) -> float | None:
+        return self.baseline and self.baseline.score.score
+
+    @property
+    def after(self) -> float | None:
+        return self.current and self.current.score.score
+
+    @property
+    def reason(self) -> str:
+        """What happened, in English. Never the verdict's own reason."""
+        return self.described(words_in("en"))
+
+    def described(self, words: Words) -> str:
+        from digline.core.reasons import what_happened
+
+        return what_happened(self, words)
+
+    @classmethod
+    def from_record(cls, record: Record, gates: Mapping[str, Record]) -> Self:
+        now, before, counted = record["current"], record["baseline"], record["counted"]
+        excluded = tuple(map(tuple, counted["excluded"])) if counted else ()
+        fields = record | {
+            "current": now and Verdict.from_record(now),
+            "baseline": before and Verdict.from_record(before),
+            "noise_judged": tuple(record["noise_judged"]),
+            "counted": counted and Denominator(counted["considered"], excluded),
+            "band": record["band"] and tuple(record["band"]),
+            "paired": gates[now["assertion_id"]] if record["cause"] == "gate" else None,
+        }
+        del fields["after"], fields["before"], fields["before_interval"]
+        return cls(**fields)

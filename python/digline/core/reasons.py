@@ -1,0 +1,200 @@
+"""What happened to one row, in words: the step that decided it, and its numbers."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from digline.core.standing import named
+from digline.words import Words, figure
+
+if TYPE_CHECKING:
+    from digline.core.deltas import AssertionDelta
+
+
+def what_happened(row: "AssertionDelta", words: Words) -> str:
+    if row.paired:
+        return gate_findings(row.paired, words)
+    if row.concern == "out_of_band" and row.band:
+        low, high = map(figure, row.band)
+        return words.say(
+            "Scored {score}, outside its calibration band of {low} to {high}.",
+            score=figure(row.after),
+            low=low,
+            high=high,
+        )
+    if row.delta is None:
+        return _not_compared(row, words)
+    sentences = [_gated(row, words) if row.gated else _movement(row, words), _noise(row, words)]
+    if row.frozen:
+        sentences.append(
+            words.say("The baseline's bar decided this; promoting approves the new one.")
+        )
+    if row.concern == "canary_rose":
+        sentences.append(words.say("A canary that rises has moved too."))
+    return " ".join(filter(None, sentences))
+
+
+def _not_compared(row: "AssertionDelta", words: Words) -> str:
+    before, after = figure(row.before), figure(row.after)
+    if row.concern in ("unpaired", "replacement"):
+        return words.say("The check was edited, so it was not compared; promoting approves it.")
+    if row.concern == "suspended":
+        if row.scope == "run":
+            return words.say("Has no score, because the cases that it needs are suspended.")
+        return words.say("The case is suspended; it scored {before} before.", before=before)
+    if row.current is None:
+        return words.say("Not in this run; it scored {before} in the reference.", before=before)
+    if row.after is None:
+        return words.say("Could not be judged.")
+    if row.baseline is not None:
+        return words.say("Scored {after}; the reference could not judge it.", after=after)
+    if row.current.passed:
+        return words.say("New, and passing ({after}).", after=after)
+    return words.say(
+        "New, and failing ({after}, below the threshold {threshold}).",
+        after=after,
+        threshold=figure(row.current.threshold),
+    )
+
+
+def _movement(row: "AssertionDelta", words: Words) -> str:
+    bars = row.baseline if row.frozen else row.current
+    assert bars is not None and row.after is not None
+    numbers = {
+        "scores": scores(row.before, row.after),
+        "threshold": figure(bars.threshold),
+        "tolerance": figure(bars.tolerance),
+    }
+    if row.cause == "began_failing":
+        return words.say(
+            "Went from passing to failing ({scores}), below the threshold {threshold}.", **numbers
+        )
+    if row.denominator_moved:
+        return _incomparable(row, words)
+    if row.cause == "began_passing":
+        return words.say("Went from failing to passing ({scores}).", **numbers)
+    if row.cause == "within_tolerance":
+        return words.say("Within the tolerance {tolerance} ({scores}).", **numbers)
+    if row.cause == "within_noise":
+        return words.say("Moved within the noise ({scores}).", **numbers)
+    if row.cause == "rose":
+        return words.say("Rose by more than the tolerance {tolerance} ({scores}).", **numbers)
+    if row.after < bars.threshold:
+        return words.say(
+            "Dropped by more than the tolerance {tolerance} ({scores}), "
+            "further below the threshold {threshold}.",
+            **numbers,
+        )
+    return words.say("Dropped by more than the tolerance {tolerance} ({scores}).", **numbers)
+
+
+def _incomparable(row: "AssertionDelta", words: Words) -> str:
+    now, before = (
+        side and side.score.metadata["considered"] for side in (row.current, row.baseline)
+    )
+    return words.say(
+        "Measured over {now} cases, against {before} in the reference, "
+        "so the scores do not compare ({scores}).",
+        now=now,
+        before=before,
+        scores=scores(row.before, row.after),
+    )
+
+
+def _gated(row: "AssertionDelta", words: Words) -> str:
+    both = scores(row.before, row.after)
+    if row.gated == "broken":
+        return words.say("Passed every sample before, and none now ({scores}).", scores=both)
+    if row.gated == "over_limit":
+        return words.say(
+            "Dropped by the gate's limit for one case, or more ({scores}).", scores=both
+        )
+    return words.say("Left to the check's paired gate ({scores}).", scores=both)
+
+
+def _noise(row: "AssertionDelta", words: Words) -> str:
+    if row.noise_min is None:
+        return ""
+    return words.say(
+        "The reference's noise runs from {low} to {high}, over {samples} samples.",
+        low=figure(row.noise_min),
+        high=figure(row.noise_max),
+        samples=row.noise_samples,
+    )
+
+
+def scores(before: float | None, after: float | None) -> str:
+    return f"{figure(before)} → {figure(after)}"
+
+
+def mean_change(check: Mapping[str, Any], words: Words) -> str:
+    """For an item of `Comparison.paired` with at least one case."""
+    change = f"{check['mean_change']:+.6f}"
+    if check["interval"]:
+        low, high = check["interval"]
+        interval = words.say("95% interval {low} to {high}", low=f"{low:+.6f}", high=f"{high:+.6f}")
+        change += f", {interval}"
+    return words.count(
+        "Over {n} case the mean went {scores} ({change}).",
+        "Over {n} cases the mean went {scores} ({change}).",
+        check["cases"],
+        scores=scores(check["before"], check["after"]),
+        change=change,
+    )
+
+
+def gate_findings(check: Mapping[str, Any], words: Words) -> str:
+    """For an item of `Comparison.paired` that has a gate."""
+    gate = check["gate"]
+    if not check["cases"]:
+        return words.say("No case is scored on both sides, so the gate has nothing to pair.")
+    sentences = [mean_change(check, words)]
+    if "shift" in gate["fired"]:
+        sentences.append(words.say("That drop is beyond the noise."))
+    if gate["broken"]["count"] and ("breaks" in gate["fired"] or gate["samples_to_settle"]):
+        sentences.append(_breaks(gate, words))
+    if "limit" in gate["fired"]:
+        sentences.append(
+            words.count(
+                "{n} case dropped by {limit} or more: {cases}.",
+                "{n} cases dropped by {limit} or more: {cases}.",
+                gate["over_limit"]["count"],
+                limit=figure(gate["max_case_drop"]),
+                cases=named(gate["over_limit"], 5),
+            )
+        )
+    if gate["frozen"]:
+        sentences.append(
+            words.say("The baseline's bar decided this; promoting approves the new one.")
+        )
+    return " ".join([*sentences, _reach(gate, words)])
+
+
+def _breaks(gate: Mapping[str, Any], words: Words) -> str:
+    count, cases = gate["broken"]["count"], named(gate["broken"], 5)
+    if "breaks" in gate["fired"]:
+        return words.count(
+            "{n} case broke, which flakiness does not explain: {cases}.",
+            "{n} cases broke, which flakiness does not explain: {cases}.",
+            count,
+            cases=cases,
+        )
+    return words.count(
+        "{n} case may be broken or flaky ({cases}); {samples} samples would settle it.",
+        "{n} cases may be broken or flaky ({cases}); {samples} samples would settle it.",
+        count,
+        cases=cases,
+        samples=gate["samples_to_settle"],
+    )
+
+
+def _reach(gate: Mapping[str, Any], words: Words) -> str:
+    if gate["too_few_cases"]:
+        return words.say("So few cases cannot show a shift, so each is also judged by itself.")
+    reach = words.say(
+        "This suite catches a drop of {drop} four times in five.",
+        drop=figure(gate["detectable_drop"]),
+    )
+    if gate["declared_by_both"]:
+        return reach
+    alone = words.say("Only one side declares the gate, so each case is also judged by itself.")
+    return f"{reach} {alone}"

@@ -1,0 +1,18 @@
+"""Acts on a project. A front end parses its input, calls one of these, and shows the result."""
+
+from digline._exports import lazy_exports
+
+__getattr__, __dir__, __all__ = lazy_exports(
+    __name__,
+    {
+        "..errors": "REFUSALS Refusal UsageError",
+        ".artifacts": "read_artifacts",
+        ".clock": "utc_now_iso",
+        ".gating": "Gated gate",
+        ".git": "git_commit",
+        ".keys": "LATEST Resolved resolve_key",
+        ".loading": "Loaded load_suite load_target",
+        ".project": "Project open_project",
+        ".promoting": "NO_BASELINE promote",
+    },
+)

@@ -1,0 +1,112 @@
+"""The gate: one act, behind the command line, pytest, the MCP server and the viewer."""
+
+from typing import NamedTuple
+
+from digline.core.comparison import Comparison, compare
+from digline.core.run import Run
+from digline.host.keys import LATEST, resolve_key
+from digline.host.project import Project, command_line
+from digline.host.staleness import staleness_of
+from digline.report.facts import Headline, Staleness, headline
+from digline.report.sentence import stale_clause
+from digline.store.documents import readable
+from digline.store.layout import RunRef
+from digline.store.refusals import NoBaselineError
+from digline.wire.codes import exit_code
+from digline.words import Locale, words_in
+
+
+class Examined(NamedTuple):
+    """A run, the baseline if there is one, and what a person should know of them.
+
+    `note` is about resolving `latest`, and belongs in JSON too. `notes` is all that goes to stderr.
+    """
+
+    run: Run
+    baseline: Run | None
+    latest: bool
+    staleness: Staleness | None
+    note: str
+    notes: tuple[str, ...]
+
+
+class Gated(NamedTuple):
+    """The answer to: did anything get worse? `latest`, `note` and `notes` are as in `Examined`."""
+
+    run: Run
+    baseline: Run
+    comparison: Comparison
+    headline: Headline
+    latest: bool
+    note: str
+    notes: tuple[str, ...]
+
+    @property
+    def exit_code(self) -> int:
+        return exit_code(self.headline)
+
+
+def gate(
+    project: Project, key: str = LATEST, *, locale: Locale = "en", stale_gates: bool = True
+) -> Gated:
+    """Compare a stored run with the baseline. Calls nothing and writes nothing.
+
+    Taken as `latest`, a run that is older than the suite is no answer, unless not `stale_gates`.
+    """
+    return judge(project, examine(project, key, stale_gates=stale_gates), locale)
+
+
+def examine(project: Project, key: str = LATEST, *, stale_gates: bool = True) -> Examined:
+    """The first half of `gate`: read the two documents, and hold the run against the suite."""
+    store, suite = project.store, project.suite
+    resolved = resolve_key(store, suite, key)
+    run, reading = store.read_with_baseline(RunRef(suite.tenant, suite.name, resolved.key))
+    baseline = None if reading is None else readable(reading)
+    latest = key == LATEST
+    staleness = staleness_of(run, project.loaded, store.project_root, gates=latest and stale_gates)
+    note = "; ".join(filter(None, [resolved.note, *_of_latest(run, baseline)])) if latest else ""
+    notes = [note] if note else []
+    if staleness and not staleness.gates:
+        notes.append(stale_clause(staleness, words_in("en")))
+    for name, side in (("run", run), ("baseline", baseline)):
+        if side and (schema := side.document.upgraded_from):
+            notes.append(
+                f"the {name} has the older schema {schema}, and was upgraded in memory. "
+                f"To rewrite it: {command_line(store, project.loaded, 'migrate')}"
+            )
+    return Examined(run, baseline, latest, staleness, note, tuple(notes))
+
+
+def judge(project: Project, examined: Examined, locale: Locale = "en") -> Gated:
+    """The second half of `gate`."""
+    suite, run, baseline = project.suite, examined.run, examined.baseline
+    if baseline is None:
+        raise no_baseline(project, run.key)
+    comparison = compare(run, baseline)
+    head = headline(
+        comparison,
+        run,
+        baseline,
+        locale=locale,
+        declared=suite.declared(),
+        staleness=examined.staleness,
+    )
+    return Gated(run, baseline, comparison, head, examined.latest, examined.note, examined.notes)
+
+
+def no_baseline(project: Project, key: str = LATEST) -> NoBaselineError:
+    suite = project.suite
+    promote = command_line(*project, "promote", "--run", key, "--replacing", "none")
+    return NoBaselineError(
+        f"the suite {suite.name!r} of the tenant {suite.tenant!r} has no baseline. "
+        f"If a run is good, make it the baseline: {promote}"
+    )
+
+
+def _of_latest(run: Run, baseline: Run | None) -> list[str]:
+    notes = []
+    if baseline and baseline.created_at > run.created_at:
+        notes.append(f"the baseline, {baseline.key}, is newer than the latest run")
+    if run.rejudged_from is not None:
+        notes.append(f"the latest run is a replay of {run.rejudged_from}, and called no target")
+    return notes

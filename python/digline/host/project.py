@@ -1,0 +1,43 @@
+"""A loaded suite and its store: where every act begins."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from digline.errors import UsageError
+from digline.host.loading import Loaded, load_suite
+from digline.run.suite import Suite
+from digline.store.documents import FileResultStore
+
+
+class Project(NamedTuple):
+    store: FileResultStore
+    loaded: Loaded
+
+    @property
+    def suite(self) -> Suite:
+        return self.loaded.suite
+
+
+def open_project(
+    spec: str, root: Path, *, tenant: str | None = None, environment: str | None = None
+) -> Project:
+    """Load the suite at `spec`. `tenant` and `environment` only verify that it is the one meant."""
+    suite, loaded = load_suite(spec, root=root)
+    for flag, expected, actual in (
+        ("--tenant", tenant, suite.tenant),
+        ("--env", environment, suite.environment),
+    ):
+        if expected is not None and expected != actual:
+            raise UsageError(
+                f"{flag} is {expected!r}, but {spec} declares {actual!r}: name another suite, "
+                f"or leave {flag} out"
+            )
+    return Project(FileResultStore(root), loaded)
+
+
+def command_line(store: FileResultStore, loaded: Loaded, command: str, *flags: str) -> str:
+    """A command on this project, for a message to end with."""
+    from shlex import join
+
+    root = () if store.project_root.resolve() == Path.cwd() else ("--root", str(store.project_root))
+    return join(("digline", command, "--suite", loaded.spec, *root, *flags))

@@ -1,0 +1,124 @@
+"""Changed files, settings and rules in words: clauses for the headline, lines for under it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from digline.core.comparison import Comparison
+from digline.words import Words
+
+if TYPE_CHECKING:
+    from digline.core.changes import ArtifactDelta, ConfigDelta, SuiteDelta
+
+_KNOWN_CHANGES = ("changed", "new", "missing")
+
+
+def artifact_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
+    outcomes = [delta.outcome for delta in comparison.artifact_deltas]
+    if count := sum(outcome in _KNOWN_CHANGES for outcome in outcomes):
+        yield words.count("{n} file under test changed.", "{n} files under test changed.", count)
+    elif "unknown" in outcomes:
+        yield words.say("Whether a file under test changed is unknown.")
+    elif outcomes:
+        yield words.say("No file under test changed.")
+    if count := len(comparison.pinned_changed):
+        yield words.count("{n} pinned file drifted.", "{n} pinned files drifted.", count)
+    if count := len(comparison.pinned_unchecked):
+        yield words.count(
+            "{n} pinned file could not be checked.", "{n} pinned files could not be checked.", count
+        )
+    if count := len(comparison.pinned_unreferenced):
+        yield words.count(
+            "{n} pinned file is not in the reference.",
+            "{n} pinned files are not in the reference.",
+            count,
+        )
+    if count := len(comparison.pinned_withdrawn):
+        yield words.count("{n} pin was withdrawn.", "{n} pins were withdrawn.", count)
+    if comparison.pinned_lost:
+        yield words.say("One pin went and another came: a rename cannot be told from a removal.")
+
+
+def target_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
+    deltas = comparison.target_config_deltas
+    private = comparison.summary["target"]["private_changed"]
+    if comparison.target_config_changed:
+        yield words.say("The target changed: {changes}.", changes=_changed(deltas, words))
+    elif deltas and all(delta.outcome == "unknown" for delta in deltas):
+        yield words.say("Whether the target's settings changed is unknown.")
+    elif count := sum(delta.withheld for delta in deltas):
+        yield words.count(
+            "{n} of the target's settings is withheld; the others are the same.",
+            "{n} of the target's settings are withheld; the others are the same.",
+            count,
+        )
+    elif deltas:
+        yield words.say("The target's settings are the same.")
+    if private:
+        yield words.say("The target has another {names}.", names=", ".join(private))
+    if comparison.summary["target_echoed"]:
+        yield words.say(
+            "The provider only echoed the model id {model}, which does not tell what answered.",
+            model=next(delta.after for delta in deltas if delta.field == "model"),
+        )
+
+
+def judge_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
+    if comparison.judge_config_changed:
+        yield words.say(
+            "The judge changed, so the scores compare less well: {changes}.",
+            changes=_changed(comparison.judge_config_deltas, words),
+        )
+    if private := comparison.summary["judge"]["private_changed"]:
+        yield words.say("The judge has another {names}.", names=", ".join(private))
+
+
+def _changed(deltas: Sequence["ConfigDelta"], words: Words) -> str:
+    return ", ".join(config_lines(deltas, words))
+
+
+def config_lines(deltas: Sequence["ConfigDelta"], words: Words) -> Iterator[str]:
+    """A line for each setting that is known to differ."""
+    unset = words.say("unset")
+    for delta in deltas:
+        if delta.outcome in _KNOWN_CHANGES:
+            before = unset if delta.outcome == "new" else _shown(delta.before)
+            after = unset if delta.outcome == "missing" else _shown(delta.after)
+            yield f"{delta.field} {before} → {after}"
+
+
+def _shown(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def artifact_lines(deltas: Sequence["ArtifactDelta"], words: Words) -> Iterator[str]:
+    """A line for each changed file. Where any is withheld, paths are not told either."""
+    if any(delta.withheld for delta in deltas):
+        return
+    happened = {
+        "changed": words.say("changed"),
+        "new": words.say("added"),
+        "missing": words.say("removed"),
+    }
+    for delta in deltas:
+        if delta.outcome in happened:
+            pinned = delta.pinned or delta.reference_pinned
+            pin = f" ({words.say('pinned')})" if pinned else ""
+            yield f"{delta.path} · {happened[delta.outcome]}{pin}"
+
+
+def rule_line(delta: "SuiteDelta", words: Words) -> str:
+    directions = {"loosened": words.say("loosened"), "tightened": words.say("tightened")}
+    if delta.outcome == "unknown":
+        what = f"{delta.field} {words.say('may have changed')}".lstrip()
+    elif delta.outcome == "changed":
+        before, after = (
+            words.say("unset") if value is None else value for value in (delta.before, delta.after)
+        )
+        what = f"{delta.field} {before} → {after}"
+    elif delta.expansion:
+        what = words.say("added for a group")
+    else:
+        what = words.say("added") if delta.outcome == "new" else words.say("removed")
+    direction = f" ({directions[delta.direction]})" if delta.direction else ""
+    return f"{delta.rule} · {what}{direction}"

@@ -1,0 +1,103 @@
+"""Where each thing lives under `.digline/`."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from digline.store.refusals import DirectoryUnreadableError, PathRefusedError
+
+_GIT_FILES = {
+    ".gitignore": (
+        "# Runs hold answers and judges' reasons in clear. Baselines and registers are committed.\n"
+        "*/runs/\n*/name-table/\n*/decisions/\n"
+    ),
+    ".gitattributes": (
+        "# Two branches may each append to a register: a merge keeps the lines of both.\n"
+        "*/register/*.jsonl merge=union\n"
+    ),
+}
+
+
+class RunRef(NamedTuple):
+    """The address of a stored run."""
+
+    tenant: str
+    suite: str
+    key: str
+
+
+def _name(kind: str, name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", name):
+        raise PathRefusedError(
+            f"the {kind} {name!r} cannot name a file: use letters, digits, '.', '_' and '-', "
+            "starting with a letter or a digit"
+        )
+    return name
+
+
+class Layout:
+    """The paths of the store in `project_root`. Only `ensure_layout` creates anything."""
+
+    def __init__(self, project_root: Path | str) -> None:
+        self.project_root = Path(project_root)
+        self.root = self.project_root / ".digline"
+
+    def tenant_dir(self, tenant: str) -> Path:
+        return self.root / _name("tenant", tenant)
+
+    def baselines_dir(self, tenant: str) -> Path:
+        return self.tenant_dir(tenant) / "baselines"
+
+    def runs_dir(self, tenant: str) -> Path:
+        return self.tenant_dir(tenant) / "runs"
+
+    def name_table_dir(self, tenant: str) -> Path:
+        return self.tenant_dir(tenant) / "name-table"
+
+    def suite_dir(self, tenant: str, suite: str) -> Path:
+        """The folder of a suite's runs. Git ignores it, so locks are kept there too."""
+        return self.runs_dir(tenant) / _name("suite", suite)
+
+    def journal_dir(self, tenant: str, suite: str) -> Path:
+        return self.suite_dir(tenant, suite) / ".pending"
+
+    def run_path(self, ref: RunRef) -> Path:
+        return self.suite_dir(ref.tenant, ref.suite) / f"{_name('run key', ref.key)}.json"
+
+    def baseline_path(self, tenant: str, suite: str) -> Path:
+        return self.baselines_dir(tenant) / f"{_name('suite', suite)}.json"
+
+    def register_path(self, tenant: str, suite: str) -> Path:
+        return self.tenant_dir(tenant) / "register" / f"{_name('suite', suite)}.jsonl"
+
+    def inside(self, path: Path) -> Path:
+        """`path`, unless a link takes it out of the store."""
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(os.path.realpath(self.root)):
+            raise PathRefusedError(
+                f"{path} leads through a link to {real}, outside the store: remove the link, "
+                "or link .digline as a whole"
+            )
+        return path
+
+    def names_in(self, folder: Path) -> list[str]:
+        """A folder's entries in order, less the hidden ones. A missing folder is empty."""
+        try:
+            return sorted(name for name in os.listdir(folder) if not name.startswith("."))
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise DirectoryUnreadableError(f"cannot list {folder}: {error.strerror}") from error
+
+    def ensure_layout(self, tenant: str) -> None:
+        """Create the tenant's folders, and the two git files where they are absent."""
+        from digline.store.files import replacing
+
+        self.root.mkdir(parents=True, exist_ok=True)
+        for name, text in _GIT_FILES.items():
+            if not os.path.lexists(self.root / name):
+                with replacing(self.root / name) as file:
+                    file.write(text.encode())
+        for folder in (self.baselines_dir(tenant), self.runs_dir(tenant)):
+            self.inside(folder).mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,50 @@
+"""The payload of `compare --json`. It never holds a verdict's reason or metadata."""
+
+import json
+
+from digline.core.comparison import Comparison
+from digline.core.run import Run
+from digline.report.facts import Headline
+from digline.wire.codes import OUTPUT_VERSION, exit_code
+from digline.wire.encoding import Streamed, as_parsed
+
+
+def compare_json(
+    comparison: Comparison,
+    head: Headline,
+    *,
+    baseline: Run,
+    full: bool,
+    note: str = "",
+    run: Run | None = None,
+) -> dict[str, object]:
+    """What `compare --json` prints, or with `full` what `--json full` does."""
+    return as_parsed(compare_payload(comparison, head, baseline, run, full=full, note=note))
+
+
+def compare_payload(
+    comparison: Comparison, head: Headline, baseline: Run, run: Run | None, *, full: bool, note: str
+) -> dict[str, object]:
+    """The same for `write_json`, with the deltas still in Rust."""
+    payload = vars(head) | {
+        "output_version": OUTPUT_VERSION,
+        "exit_code": exit_code(head),
+        "baseline_key": baseline.key,
+        "note": note,
+    }
+    if run is not None:
+        payload |= {
+            "run_key": run.key,
+            "run_created_at": run.created_at,
+            "run_git_commit": run.git_commit,
+        }
+    if full:
+        payload |= {
+            "deltas": Streamed(comparison.native.write_deltas),
+            "target_config_deltas": comparison.summary["target"]["deltas"],
+            "judge_config_deltas": comparison.summary["judge"]["deltas"],
+            "suite_deltas": comparison.summary["rules"],
+            "shape": json.loads(comparison.native.shape()),
+            "paired": comparison.paired,
+        }
+    return payload

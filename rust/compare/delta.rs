@@ -1,0 +1,200 @@
+//! A row joined to its two verdicts, and the shapes in which it leaves the core.
+
+use std::cell::LazyCell;
+
+use serde::Serialize;
+
+use super::Comparison;
+use super::classify::{Cause, Outcome, change};
+use super::denominator::Denominator;
+use super::noise::Floor;
+use super::row::{Concern, Gated, Row, Scope};
+use crate::document::{Num, Status, Verdict};
+
+#[derive(Clone, Copy)]
+pub struct Delta<'a> {
+    pub row: &'a Row,
+    /// Empty for an aggregate or a gate.
+    pub case_id: &'a str,
+    /// The run's verdict, or the baseline's if the run has none.
+    pub verdict: &'a Verdict,
+    pub now: Option<&'a Verdict>,
+    pub before: Option<&'a Verdict>,
+}
+
+impl<'a> Delta<'a> {
+    pub fn change(self) -> Option<Num> {
+        change(self.now?, self.before?)
+    }
+
+    pub fn within_noise(self) -> bool {
+        match self.row.gated {
+            None => self.row.decision.cause == Cause::WithinNoise,
+            Some(gated) => gated == Gated::Excused && self.change() != Some(Num(0.0)),
+        }
+    }
+
+    /// Whether the baseline's bar, and not the run's own, made this row a regression.
+    pub fn is_frozen(self) -> bool {
+        self.row.decision.frozen && self.row.gated.is_none()
+    }
+
+    /// The noise floor, on a row that got as far as the steps that could use one.
+    pub fn floor(self) -> Option<Floor> {
+        let before = self.before.filter(|_| self.row.decision.cause >= Cause::Denominator)?;
+        Floor::of(
+            before,
+            if self.row.decision.frozen { before } else { self.verdict },
+            self.row.scope,
+        )
+    }
+
+    pub fn concern(self) -> Concern {
+        let row = self.row;
+        match row.outcome() {
+            Outcome::Regressed if row.is_counted() => Concern::Regressed,
+            Outcome::Improved if row.is_counted() && row.role.canary => Concern::CanaryRose,
+            Outcome::Missing if row.unpaired => Concern::Unpaired,
+            Outcome::Missing if row.role.suspended => Concern::Suspended,
+            Outcome::Missing => Concern::Missing,
+            Outcome::New if row.unpaired => Concern::Replacement,
+            _ if row.scope == Scope::Run && self.verdict.emptied_by_suspension() => {
+                Concern::Suspended
+            }
+            _ if self.verdict.errored() => Concern::Errored,
+            _ if row.out_of_band => Concern::OutOfBand,
+            _ if row.role.calibration => Concern::None,
+            _ if row.decision.denominator_moved => Concern::Incomparable,
+            Outcome::New if self.verdict.status == Status::Fail => Concern::NewAndFailing,
+            _ => Concern::None,
+        }
+    }
+
+    /// An item of `deltas` in `compare --json full`: no reason, and no metadata.
+    pub fn public(self) -> Public<'a> {
+        let floor = self.floor();
+        let spread = floor.and_then(|floor| floor.spread);
+        let samples = self.before.map_or(&[][..], |before| &before.samples);
+        Public {
+            after: self.now.and_then(|now| now.score),
+            assertion: &self.verdict.assertion,
+            before: self.before.and_then(|before| before.score),
+            before_interval: self.before.and_then(Interval::of),
+            calibration: self.row.role.calibration,
+            canary: self.row.role.canary,
+            case_id: self.case_id,
+            delta: self.change(),
+            denominator_moved: self.row.decision.denominator_moved,
+            noise_judged: if spread.is_some() { samples } else { &[] },
+            noise_max: floor.map(|floor| floor.high),
+            noise_min: floor.map(|floor| floor.low),
+            noise_samples: floor.map_or(0, |_| samples.len()),
+            noise_sd: spread.map(|(_, sd)| sd),
+            noise_width: spread.map(|(width, _)| width),
+            outcome: self.row.outcome(),
+            scope: self.row.scope,
+            within_noise: self.within_noise(),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Public<'a> {
+    after: Option<Num>,
+    assertion: &'a str,
+    before: Option<Num>,
+    before_interval: Option<Interval>,
+    calibration: bool,
+    canary: bool,
+    case_id: &'a str,
+    delta: Option<Num>,
+    denominator_moved: bool,
+    noise_judged: &'a [Num],
+    noise_max: Option<Num>,
+    noise_min: Option<Num>,
+    noise_samples: usize,
+    noise_sd: Option<Num>,
+    noise_width: Option<Num>,
+    outcome: Outcome,
+    scope: Scope,
+    within_noise: bool,
+}
+
+/// The range of a sampled verdict.
+#[derive(Debug, Serialize)]
+pub struct Interval {
+    pub max: Num,
+    pub min: Num,
+    pub samples: usize,
+}
+
+impl Interval {
+    pub fn of(verdict: &Verdict) -> Option<Self> {
+        Some(Self {
+            max: verdict.sample_max?,
+            min: verdict.sample_min?,
+            samples: verdict.samples.len(),
+        })
+    }
+}
+
+/// Everything that Python's `AssertionDelta` holds.
+#[derive(Debug, Serialize)]
+pub struct Detail<'a> {
+    #[serde(flatten)]
+    public: Public<'a>,
+    current: Option<&'a Verdict>,
+    baseline: Option<&'a Verdict>,
+    noise_asked: Option<i64>,
+    counted: Option<Denominator>,
+    cause: Cause,
+    concern: Concern,
+    frozen: bool,
+    gated: Option<Gated>,
+    band: Option<(Num, Num)>,
+}
+
+impl Comparison {
+    /// `None` if an index is out of range.
+    pub fn details(&self, indices: &[usize]) -> Option<Vec<Detail<'_>>> {
+        let cases = &self.run.results;
+        let unsuspended = LazyCell::new(|| cases.iter().filter(|case| !case.suspended).count());
+        let detail = |&index| {
+            let delta = self.delta(index)?;
+            let public = delta.public();
+            let band = || cases[cases.position(delta.case_id)?].calibration.as_ref();
+            Some(Detail {
+                current: delta.now,
+                baseline: delta.before,
+                noise_asked: public
+                    .noise_sd
+                    .and(delta.before)
+                    .and_then(|before| before.metadata.int("samples")),
+                counted: delta
+                    .now
+                    .and_then(|now| Denominator::of(now, cases.len(), || *unsuspended)),
+                cause: delta.row.decision.cause,
+                concern: delta.concern(),
+                frozen: delta.is_frozen(),
+                gated: delta.row.gated,
+                band: public.calibration.then(band).flatten().map(|band| (band.low, band.high)),
+                public,
+            })
+        };
+        indices.iter().map(detail).collect()
+    }
+
+    /// The rows that a summary lists, the worst first: by concern, gates first, then by the drop.
+    pub fn worst_first(&self) -> Vec<usize> {
+        let mut ranked: Vec<_> = (self.deltas().zip(0..))
+            .map(|(delta, index)| (delta.concern(), delta, index))
+            .filter(|&(concern, ..)| concern < Concern::Unpaired)
+            .map(|(concern, delta, index)| {
+                let change = delta.change().map_or(0, |change| crate::number::steps(change.0));
+                (concern, delta.row.decision.cause != Cause::Gate, change, index)
+            })
+            .collect();
+        ranked.sort_unstable();
+        ranked.into_iter().map(|(.., index)| index).collect()
+    }
+}

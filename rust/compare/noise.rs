@@ -1,0 +1,52 @@
+//! How far a score may move and still be the baseline's own noise.
+
+use std::f64::consts::SQRT_2;
+
+use super::row::Scope;
+use crate::document::{Num, Verdict};
+use crate::number::rounded_stdev;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Floor {
+    pub low: Num,
+    pub high: Num,
+    /// The width in standard errors and the deviation. An aggregate's floor has neither.
+    pub spread: Option<(Num, Num)>,
+}
+
+impl Floor {
+    /// From the samples of `before`, at the width that `bars` declares.
+    pub fn of(before: &Verdict, bars: &Verdict, scope: Scope) -> Option<Self> {
+        match scope {
+            Scope::Case => Self::of_case(before, bars.floor_standard_errors?),
+            Scope::Run => Self::of_aggregate(before),
+        }
+    }
+
+    fn of_case(before: &Verdict, width: Num) -> Option<Self> {
+        let samples: Vec<f64> = before.samples.iter().map(|sample| sample.0).collect();
+        // The spread of passes and fails is flakiness to be fixed, not noise to be excused.
+        let binary = !before.sample_means && samples.iter().all(|&x| x == 0.0 || x == 1.0);
+        if samples.len() < 2 || binary {
+            return None;
+        }
+        let sd = rounded_stdev(&samples);
+        // Both runs have an error, hence √2. Another order of the factors moves the last digit.
+        let half = ((width.0 * SQRT_2) * sd) / (samples.len() as f64).sqrt();
+        let Num(score) = before.score?;
+        (sd > 0.0).then(|| Self {
+            low: (score - half).into(),
+            high: (score + half).into(),
+            spread: Some((width, Num(sd))),
+        })
+    }
+
+    fn of_aggregate(before: &Verdict) -> Option<Self> {
+        let (low, high) = before.sample_min.zip(before.sample_max)?;
+        (low != high || Some(low) != before.score).then_some(Self { low, high, spread: None })
+    }
+
+    pub fn holds(self, score: Num) -> bool {
+        self.low <= score && score <= self.high
+    }
+}

@@ -1,0 +1,152 @@
+//! Lining up two runs: by case id, then by assertion id, then by occurrence.
+
+use std::cmp::Ordering;
+
+use foldhash::HashSet;
+
+use super::classify::{Outcome, decide};
+use super::row::{At, Role, Row, Scope};
+use crate::document::{Case, Run, Verdict};
+
+/// Walks two sorted sequences together, pairing the items that `order` finds equal.
+pub(super) fn merge<T>(
+    left: impl IntoIterator<Item = T>,
+    right: impl IntoIterator<Item = T>,
+    order: impl Fn(&T, &T) -> Ordering,
+) -> impl Iterator<Item = (Option<T>, Option<T>)> {
+    let (mut left, mut right) = (left.into_iter().peekable(), right.into_iter().peekable());
+    std::iter::from_fn(move || {
+        let first = match (left.peek(), right.peek()) {
+            (Some(a), Some(b)) => order(a, b),
+            (Some(_), None) => Ordering::Less,
+            (None, Some(_)) => Ordering::Greater,
+            (None, None) => return None,
+        };
+        Some((left.next_if(|_| first.is_le()), right.next_if(|_| first.is_ge())))
+    })
+}
+
+/// The order by id of a list of verdicts, kept from case to case since it seldom changes.
+#[derive(Default)]
+pub(super) struct Order<'a> {
+    of: &'a [Verdict],
+    /// Each verdict's position, and how many before it have its id.
+    sorted: Vec<(u32, u32)>,
+}
+
+impl<'a> Order<'a> {
+    /// Takes up another list, and says whether its ids differ from the last one's.
+    pub fn follow(&mut self, verdicts: &'a [Verdict]) -> bool {
+        let ids = |verdicts: &'a [Verdict]| verdicts.iter().map(|verdict| &verdict.assertion_id);
+        let changed = verdicts.len() != self.of.len() || !ids(verdicts).eq(ids(self.of));
+        self.of = verdicts;
+        if changed {
+            let id = |at: u32| &verdicts[at as usize].assertion_id;
+            self.sorted = (0..verdicts.len() as u32).map(|at| (at, 0)).collect();
+            self.sorted.sort_by_key(|&(at, _)| id(at));
+            for twins in self.sorted.chunk_by_mut(|a, b| id(a.0) == id(b.0)) {
+                twins.iter_mut().zip(0..).for_each(|(twin, occurrence)| twin.1 = occurrence);
+            }
+        }
+        changed
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Slot<'a>> {
+        self.sorted.iter().map(|&(at, occurrence)| Slot {
+            at,
+            occurrence,
+            verdict: &self.of[at as usize],
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Slot<'a> {
+    pub at: u32,
+    pub occurrence: u32,
+    pub verdict: &'a Verdict,
+}
+
+#[derive(Default)]
+struct Pairing<'a> {
+    now: Order<'a>,
+    before: Order<'a>,
+    rows: Vec<Row>,
+}
+
+/// A case and its position in its document.
+type Entry<'a> = (u32, &'a Case);
+
+pub(super) fn rows(run: &Run, baseline: &Run) -> Vec<Row> {
+    fn by_id(run: &Run) -> Vec<Entry<'_>> {
+        run.results.by_id().iter().map(|&at| (at as u32, &run.results[at])).collect()
+    }
+    let mut pairing = Pairing::default();
+    pairing.rows.reserve(run.results.iter().map(|case| case.verdicts.len()).sum());
+    for (now, before) in merge(by_id(run), by_id(baseline), |a, b| a.1.case_id.cmp(&b.1.case_id)) {
+        pairing.now.follow(now.map_or(&[], |(_, case)| &case.verdicts));
+        pairing.before.follow(before.map_or(&[], |(_, case)| &case.verdicts));
+        pairing.add(now, before);
+    }
+    pairing.now.follow(&run.aggregate);
+    pairing.before.follow(&baseline.aggregate);
+    pairing.add(None, None);
+    pairing.rows
+}
+
+impl Pairing<'_> {
+    /// Adds the rows of one case; with no case on either side, those of the aggregates.
+    fn add(&mut self, now_case: Option<Entry>, before_case: Option<Entry>) {
+        let case = now_case.or(before_case).map(|(_, case)| case);
+        let scope = if case.is_some() { Scope::Case } else { Scope::Run };
+        let role = case.map_or(Role::default(), |case| Role {
+            canary: case.canary,
+            calibration: case.calibration.is_some(),
+            suspended: now_case.is_some() && case.suspended,
+        });
+        let band = now_case.and_then(|(_, case)| case.calibration.as_deref());
+        let locate = |entry: Option<Entry>, slot: Slot| {
+            entry.map_or(At::Aggregate(slot.at), |(case, _)| At::Case(case, slot.at))
+        };
+        let mut one_sided = Vec::new();
+        for (now, before) in merge(self.now.iter(), self.before.iter(), |a, b| {
+            a.verdict.assertion_id.cmp(&b.verdict.assertion_id)
+        }) {
+            let slot = now.or(before).expect("a pair has a side");
+            if !role.calibration && (now.is_none() || before.is_none()) {
+                one_sided.push((self.rows.len(), slot.verdict.assertion.as_str()));
+            }
+            self.rows.push(Row {
+                now: now.map(|slot| locate(now_case, slot)),
+                before: before.map(|slot| locate(before_case, slot)),
+                scope,
+                role,
+                decision: decide(
+                    now.map(|slot| slot.verdict),
+                    before.map(|slot| slot.verdict),
+                    scope,
+                    role,
+                ),
+                gated: None,
+                repeat: slot.occurrence > 0,
+                unpaired: false,
+                out_of_band: band
+                    .zip(now)
+                    .is_some_and(|(band, slot)| band.is_left_by(slot.verdict)),
+            });
+        }
+        if one_sided.len() > 1 {
+            mark_edited(&mut self.rows, &one_sided);
+        }
+    }
+}
+
+/// A name that is both `new` and `missing` on one case is a check whose id changed.
+fn mark_edited(rows: &mut [Row], one_sided: &[(usize, &str)]) {
+    let is_new = |row: &Row| row.outcome() == Outcome::New;
+    let present: HashSet<(&str, bool)> =
+        one_sided.iter().map(|&(at, name)| (name, is_new(&rows[at]))).collect();
+    for &(at, name) in one_sided {
+        rows[at].unpaired = present.contains(&(name, !is_new(&rows[at])));
+    }
+}

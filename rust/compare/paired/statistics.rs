@@ -1,0 +1,101 @@
+//! The sums and distributions behind the paired gate.
+
+use statrs::distribution::{Binomial, ContinuousCDF, Discrete, Normal};
+use statrs::function::factorial::binomial;
+
+use crate::document::Num;
+use crate::number::STEPS;
+
+/// The normal quantiles of a 95% interval, and of catching a drop four times in five.
+const Z_INTERVAL: f64 = 1.96;
+const Z_POWER: f64 = 0.84;
+
+/// Sums over a check's cases in millionths: exact, whatever their number and order.
+#[derive(Debug, Default)]
+pub struct Sums {
+    pub count: u64,
+    pub rose: u64,
+    pub fell: u64,
+    before: i64,
+    change: i64,
+    squares: i128,
+}
+
+impl Sums {
+    pub fn add(&mut self, before: i64, change: i64) {
+        self.count += 1;
+        self.rose += u64::from(change > 0);
+        self.fell += u64::from(change < 0);
+        self.before += before;
+        self.change += change;
+        self.squares += i128::from(change * change);
+    }
+
+    fn mean(&self, sum: i64) -> Option<f64> {
+        (self.count > 0).then(|| sum as f64 / (self.count as f64 * STEPS))
+    }
+
+    pub fn mean_before(&self) -> Option<f64> {
+        self.mean(self.before)
+    }
+
+    pub fn mean_after(&self) -> Option<f64> {
+        self.mean(self.before + self.change)
+    }
+
+    pub fn mean_change(&self) -> Option<f64> {
+        self.mean(self.change)
+    }
+
+    /// The changes over their own size: standard normal when each sign is a coin's toss.
+    pub fn z(&self) -> f64 {
+        if self.squares == 0 { 0.0 } else { self.change as f64 / (self.squares as f64).sqrt() }
+    }
+
+    fn standard_error(&self) -> Option<f64> {
+        let count = self.count as f64;
+        let spread = i128::from(self.count) * self.squares - i128::from(self.change).pow(2);
+        (self.count > 1).then(|| (spread as f64 / (count - 1.0)).sqrt() / count / STEPS)
+    }
+
+    pub fn interval(&self) -> Option<(Num, Num)> {
+        let (mean, half) = (self.mean_change()?, Z_INTERVAL * self.standard_error()?);
+        Some(((mean - half).into(), (mean + half).into()))
+    }
+
+    /// The smallest mean drop that a test at `level` would catch four times in five.
+    pub fn detectable_drop(&self, level: f64) -> Option<f64> {
+        Some((Z_POWER - Normal::standard().inverse_cdf(level)) * self.standard_error()?)
+    }
+}
+
+pub fn normal_cdf(z: f64) -> f64 {
+    Normal::standard().cdf(z)
+}
+
+/// The chance that, of `2 * samples` draws of which half pass, the passes are all the baseline's.
+pub fn chance_of_a_break(samples: usize) -> f64 {
+    1.0 / binomial(2 * samples as u64, samples as u64)
+}
+
+/// P[Binomial(trials, chance) >= least].
+pub fn binomial_tail(trials: u64, chance: f64, least: u64) -> f64 {
+    // statrs's own `sf` gives up after 140 terms of a continued fraction: too few at a million.
+    let distribution = Binomial::new(chance, trials).expect("a chance is from 0 to 1");
+    let sum_from = |counts: &mut dyn Iterator<Item = u64>| {
+        let mut sum = 0.0;
+        for term in counts.map(|count| distribution.pmf(count)) {
+            if term <= sum * f64::EPSILON {
+                break;
+            }
+            sum += term;
+        }
+        sum
+    };
+    // Terms shrink away from the mean, so the tail that does not hold it is the one to add up.
+    if least as f64 > trials as f64 * chance {
+        sum_from(&mut (least..=trials))
+    } else {
+        1.0 - sum_from(&mut (0..least).rev())
+    }
+}

@@ -1,0 +1,117 @@
+//! A row of the comparison, as it is kept: positions in the two documents, and the decision.
+
+use serde::Serialize;
+
+use super::classify::{Decision, Outcome};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Case,
+    Run,
+}
+
+/// Where a verdict is. A document of 4 GiB holds far fewer than 2³² of them.
+#[derive(Clone, Copy, Debug)]
+pub enum At {
+    Case(u32, u32),
+    Aggregate(u32),
+    Mean(u32),
+}
+
+/// What is true of a row's case: in the run, or in the baseline if the run lacks it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Role {
+    pub canary: bool,
+    pub calibration: bool,
+    /// In the run only.
+    pub suspended: bool,
+}
+
+/// What a paired gate made of one of its check's rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gated {
+    Excused,
+    Broken,
+    OverLimit,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub now: Option<At>,
+    pub before: Option<At>,
+    pub scope: Scope,
+    pub role: Role,
+    pub decision: Decision,
+    pub gated: Option<Gated>,
+    /// An earlier verdict of the same case has the same id.
+    pub repeat: bool,
+    /// A `missing` or `new` row of a check that was edited: same name, another id.
+    pub unpaired: bool,
+    pub out_of_band: bool,
+}
+
+impl Row {
+    pub fn outcome(&self) -> Outcome {
+        match self.gated {
+            None => self.decision.outcome,
+            Some(Gated::Excused) => Outcome::Unchanged,
+            Some(Gated::Broken | Gated::OverLimit) => Outcome::Regressed,
+        }
+    }
+
+    /// Only counted rows can make a comparison worse.
+    pub fn is_counted(&self) -> bool {
+        !self.role.calibration && !self.decision.denominator_moved
+    }
+
+    /// A case's row, where the case is neither a canary nor a calibration.
+    pub fn is_ordinary(&self) -> bool {
+        self.scope == Scope::Case && !self.role.canary && !self.role.calibration
+    }
+
+    /// A canary watches the model, so a rise is a change as much as a drop is.
+    pub fn is_moved_canary(&self) -> bool {
+        self.role.canary && matches!(self.outcome(), Outcome::Regressed | Outcome::Improved)
+    }
+}
+
+/// Why a person should look at a row, the gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "&str")]
+pub enum Concern {
+    Regressed,
+    CanaryRose,
+    /// An aggregate measured over another number of cases.
+    Incomparable,
+    Errored,
+    OutOfBand,
+    Missing,
+    NewAndFailing,
+    /// The baseline's side of an edited check.
+    Unpaired,
+    /// The run's side of an edited check.
+    Replacement,
+    /// Left without a score by a suspension, which never fails.
+    Suspended,
+    None,
+}
+
+impl From<Concern> for &str {
+    fn from(concern: Concern) -> Self {
+        match concern {
+            Concern::Regressed => "regressed",
+            Concern::CanaryRose => "canary_rose",
+            Concern::Incomparable => "incomparable",
+            Concern::Errored => "errored",
+            Concern::OutOfBand => "out_of_band",
+            Concern::Missing => "missing",
+            Concern::NewAndFailing => "new_and_failing",
+            Concern::Unpaired => "unpaired",
+            Concern::Replacement => "replacement",
+            Concern::Suspended => "suspended",
+            Concern::None => "none",
+        }
+    }
+}
