@@ -1,6 +1,6 @@
 """What a check is, and the base class that gives one its id and makes its verdicts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeAlias
 
 from digline import _native
@@ -17,7 +17,7 @@ CheckKind: TypeAlias = Literal["deterministic", "judged", "budget", "aggregate",
 class Assertion(Check, Protocol):
     """A check of one answer. It may also have `preflight()`, which a run calls before it pays."""
 
-    def __call__(self, inputs: EvaluatorInputs, /) -> Verdict: ...
+    def __call__(self, inputs: EvaluatorInputs, /) -> Verdict | Awaitable[Verdict]: ...
 
 
 class AssertionBase(Identified):

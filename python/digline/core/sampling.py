@@ -77,7 +77,7 @@ def _in_common(each: Sequence[Mapping[str, object]]) -> dict[str, object]:
 def _account(verdicts: Sequence[Verdict]) -> str:
     """Every score, and the reason of the worst sample, which is the one that needs explaining."""
     scores = [verdict.score.score for verdict in verdicts]
-    listed = ", ".join(["error" if score is None else f"{score:g}" for score in scores])
+    listed = ", ".join(["error" if score is None else f"{float(score):g}" for score in scores])
     worst = scores.index(None if None in scores else min(s for s in scores if s is not None))
     return f" ({listed}); sample {worst + 1}: {verdicts[worst].reason}"
 
