@@ -5,12 +5,16 @@ VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 EXTRAS := anthropic,bedrock,dask,mcp,openai,view
+MODEL_VENV := .venv-model
 CATALOGS := python/digline/locales
 
-.PHONY: demo test lint format bench build wheel lock locales clean
+.PHONY: demo real-model test lint format bench build wheel lock locales clean
 
 demo: build ## Run, promote, break, and watch the gate turn red
 	PATH="$(BIN):$$PATH" $(BIN)/python examples/quickstart/demo.py
+
+real-model: build $(MODEL_VENV)/.installed ## The same on a local model; downloads several GB
+	$(BIN)/python examples/local_model/walkthrough.py $(MODEL_VENV)/bin/transformers
 
 test: build $(VENV)/.test ## The Rust and the Python tests
 	cargo test --locked
@@ -53,7 +57,12 @@ locales: ## Bring the catalogs up to date with the source, and compile them
 	$(BIN)/pybabel -q compile -D digline -d $(CATALOGS)
 
 clean:
-	rm -rf $(VENV) dist target python/digline/_native.*.so
+	rm -rf $(VENV) $(MODEL_VENV) dist target python/digline/_native.*.so
+
+$(MODEL_VENV)/.installed:
+	$(PYTHON) -m venv $(MODEL_VENV)
+	$(MODEL_VENV)/bin/python -m pip install --quiet --no-compile "transformers[serving]>=5"
+	touch $@
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)

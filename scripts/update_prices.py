@@ -1,14 +1,19 @@
-"""Rewrite the providers' prices.json from LiteLLM's price table (MIT licence).
+"""Rewrite the providers' prices.json from the price tables of LiteLLM and genai-prices.
 
-pip install --no-deps --upgrade litellm && python scripts/update_prices.py
+In a scratch environment:
+
+    pip install --upgrade genai-prices && pip install --upgrade --no-deps litellm
+    python scripts/update_prices.py
 """
 
 import json
 import re
-from datetime import date
-from importlib.metadata import distribution
+from datetime import UTC, date, datetime
+from importlib.metadata import distribution, version
 from pathlib import Path
 from typing import Any
+
+from genai_prices.data import providers as genai_providers
 
 TABLE = "litellm/model_prices_and_context_window_backup.json"
 PROVIDERS = {
@@ -41,15 +46,31 @@ def prices(table: dict[str, Any], providers: tuple[str, ...]) -> dict[str, Any]:
     return {"models": models, "regions": regions}
 
 
+def claude_prices() -> dict[str, Any]:
+    """Anthropic's models according to genai-prices, which lists the newest sooner."""
+    (anthropic,) = (provider for provider in genai_providers if provider.id == "anthropic")
+    found = {}
+    for model in anthropic.models:
+        price = model.get_prices(datetime.now(UTC))
+        rates = [getattr(price, name.replace("_per", ""), None) for name in RATES]
+        found[model.id] = [rate and float(getattr(rate, "base", rate)) for rate in rates]
+    return found
+
+
 def main() -> None:
     litellm = distribution("litellm")
     table = json.loads(Path(str(litellm.locate_file(TABLE))).read_bytes())
     for name, providers in PROVIDERS.items():
+        found = prices(table, providers)
+        source = f"{TABLE} in LiteLLM {litellm.version} (MIT licence, Berri AI)"
+        if name == "anthropic":
+            found["models"] = dict(sorted((claude_prices() | found["models"]).items()))
+            source += f", else genai-prices {version('genai-prices')} (MIT licence, Pydantic)"
         document = {
-            "source": f"{TABLE} in LiteLLM {litellm.version} (MIT licence, Berri AI)",
+            "source": source,
             "read_on": date.today().isoformat(),
             "columns": list(RATES),
-            **prices(table, providers),
+            **found,
         }
         # A model a line, so that a diff shows whose price moved.
         text = re.sub(

@@ -6,18 +6,18 @@ _PUBLIC_HEADERS = ("accept", "content-", "user-agent")
 
 # Shorter values are flags and versions, and masking a "1" would wreck every message.
 _SHORTEST = 6
-_TELLING_WORDS = ("auth", "cookie", "key", "pass", "secret", "sig", "token")
+_TELLING_WORDS = ("auth", "code", "cookie", "key", "pass", "secret", "sig", "token")
 
 
 def url_secrets(url: str | None) -> list[str]:
-    """The user, the password and the query's values, in each form that a server may echo."""
+    """The user, the password and the keys in the query, in each form that a server may echo."""
     from base64 import b64encode
     from urllib.parse import unquote, urlsplit
 
     parts = urlsplit(url or "")
     user, password = parts.username or "", parts.password or ""
     query = (pair.partition("=") for pair in parts.query.split("&"))
-    found = [value for name, _, value in query if _is_secret(name, value)]
+    found = [value for name, _, value in query if value and _is_telling(name)]
     if user or password:
         basic = b64encode(f"{unquote(user)}:{unquote(password)}".encode()).decode()
         found += [basic, password or user, *([user] if len(user) >= _SHORTEST else [])]
@@ -41,5 +41,8 @@ def key_secrets(*keys: object) -> list[str]:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    telling = any(word in name.lower() for word in _TELLING_WORDS)
-    return len(value.strip()) >= (1 if telling else _SHORTEST)
+    return len(value.strip()) >= (1 if _is_telling(name) else _SHORTEST)
+
+
+def _is_telling(name: str) -> bool:
+    return any(word in name.lower() for word in _TELLING_WORDS)
