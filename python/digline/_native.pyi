@@ -11,11 +11,13 @@ __all__ = [
     "VERSION",
     "Comparison",
     "Document",
+    "Header",
     "check_bars",
     "check_record",
     "check_score",
     "check_verdict",
     "compare",
+    "read_headers",
     "read_runs",
     "run_key",
     "same_artifact",
@@ -67,6 +69,37 @@ class Document:
     def resolved(self, name_of: _Rename) -> Document: ...
 
 @final
+class Header:
+    """A valid run, less its cases. The properties are those of `Run`."""
+
+    @property
+    def key(self) -> str: ...
+    @property
+    def tenant(self) -> str: ...
+    @property
+    def suite(self) -> str: ...
+    @property
+    def environment(self) -> str: ...
+    @property
+    def created_at(self) -> str: ...
+    @property
+    def config_hash(self) -> str: ...
+    @property
+    def git_commit(self) -> str | None: ...
+    @property
+    def digline_version(self) -> str: ...
+    @property
+    def rejudged_from(self) -> str | None: ...
+    @property
+    def case_count(self) -> int: ...
+    @property
+    def causes(self) -> list[str]:
+        """Why the run is no answer, as in its `Standing`."""
+    @property
+    def document(self) -> Document:
+        """The run as if it had no case: for its aggregates, files and configurations."""
+
+@final
 class Comparison:
     """The rows of two documents. A list of ints is a list of row indices."""
 
@@ -91,6 +124,9 @@ class Comparison:
 def compare(run: Document, baseline: Document) -> Comparison: ...
 def read_runs(paths: Sequence[Path]) -> list[Document | Exception]:
     """Read the files in parallel, without the GIL."""
+
+def read_headers(paths: Sequence[Path]) -> list[Header | Exception]:
+    """As `read_runs`, but keeping no case. A file that is no JSON object gives an `OSError`."""
 
 def run_key(created_at: str, config_hash: str) -> str: ...
 def same_artifact(a: bytes, b: bytes) -> bool: ...

@@ -134,11 +134,21 @@ impl Document {
 
 #[pyfunction]
 pub fn read_runs(py: Python, paths: Vec<PathBuf>) -> PyResult<Vec<Py<PyAny>>> {
-    let read = || paths.par_iter().map(|path| Run::read(path)).collect::<Vec<_>>();
-    let runs = py.detach(|| pool(paths.len()).install(read));
-    runs.into_iter()
-        .map(|run| match run {
-            Ok(run) => Document::from(run).into_py_any(py),
+    read_each(py, &paths, |path| Run::read(path).map(Document::from))
+}
+
+/// For each file, what `read` makes of it or else the exception. In parallel, without the GIL.
+pub fn read_each<T: Send + for<'py> IntoPyObject<'py>>(
+    py: Python,
+    paths: &[PathBuf],
+    read: impl Fn(&PathBuf) -> crate::error::Result<T> + Sync,
+) -> PyResult<Vec<Py<PyAny>>> {
+    let read_all = || paths.par_iter().map(&read).collect::<Vec<_>>();
+    let found = py.detach(|| pool(paths.len()).install(read_all));
+    found
+        .into_iter()
+        .map(|found| match found {
+            Ok(value) => value.into_py_any(py),
             Err(error) => PyErr::from(error).into_py_any(py),
         })
         .collect()

@@ -6,6 +6,7 @@ mod comparison;
 mod convert;
 mod document;
 mod exceptions;
+mod header;
 mod validators;
 
 use pyo3::prelude::*;
@@ -22,6 +23,8 @@ mod _native {
     use super::convert::visible_json;
     #[pymodule_export]
     use super::document::{Document, read_runs, run_key, same_artifact};
+    #[pymodule_export]
+    use super::header::{Header, read_headers};
     #[pymodule_export]
     use super::validators::{check_bars, check_record, check_score, check_verdict};
 

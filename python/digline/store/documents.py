@@ -3,23 +3,12 @@
 import os
 import re
 from collections.abc import Collection, Sequence
-from typing import TypeAlias
 
 from digline import _native
 from digline.core.run import Run
 from digline.core.standing import Declared
-from digline.errors import DocumentRefusedError, Refusal, SchemaRefusedError
+from digline.store.filed import Filed, Reading
 from digline.store.layout import Layout, RunRef
-from digline.store.refusals import (
-    MisfiledRunError,
-    NotAReferenceError,
-    RunNotFoundError,
-    SuiteMismatchError,
-    TenantMismatchError,
-)
-
-Reading: TypeAlias = Run | Refusal | OSError
-"""A document, or why it could not be read."""
 
 _RUN_FILE = r"\d{4}-\d\d-\d\d[0-9TZ-]*-[0-9a-f]{16}\.json"
 
@@ -56,9 +45,15 @@ class FileResultStore(Layout):
 
     def read_many(self, tenant: str, suite: str, keys: Sequence[str | None]) -> list[Reading]:
         """The runs with these keys, and the baseline for None, read in parallel."""
-        filed = [_Filed(self, tenant, suite, key) for key in keys]
-        found = iter(_native.read_runs([file.path for file in filed if not file.fault]))
-        return [file.fault or file.reading(next(found)) for file in filed]
+        files = [self._filed(tenant, suite, key) for key in keys]
+        barred = [(file, file.barred(self)) for file in files]
+        found = iter(_native.read_runs([file.path for file, bar in barred if not bar]))
+        return [bar or file.reading(next(found)) for file, bar in barred]
+
+    def _filed(self, tenant: str, suite: str, key: str | None) -> Filed:
+        if key is None:
+            return Filed(self.baseline_path(tenant, suite), tenant, suite, None)
+        return Filed(self.run_path(RunRef(tenant, suite, key)), tenant, suite, key)
 
     def write_run(self, run: Run) -> RunRef:
         """Store `run` for its owner's eyes only, since it may hold answers in clear."""
@@ -96,63 +91,3 @@ def readable(reading: Reading) -> Run:
     if isinstance(reading, Run):
         return reading
     raise reading
-
-
-class _Filed:
-    """A file of the store, and what its place there says that it must hold."""
-
-    def __init__(self, store: Layout, tenant: str, suite: str, key: str | None) -> None:
-        self.tenant, self.suite, self.key = tenant, suite, key
-        self.fault: Refusal | None = None
-        try:
-            if key is None:
-                self.path = store.baseline_path(tenant, suite)
-            else:
-                self.path = store.run_path(RunRef(tenant, suite, key))
-            self._check_place(store)
-        except Refusal as refusal:
-            self.fault = refusal
-
-    def _check_place(self, store: Layout) -> None:
-        if self.key is not None and not os.path.lexists(self.path):
-            raise RunNotFoundError(
-                f"there is no run at {self.path}: see `digline list` for the keys"
-            )
-        if not store.inside(self.path).is_file():
-            raise DocumentRefusedError(self._told("not a regular file"))
-
-    def _told(self, fault: object) -> str:
-        if self.key is None:
-            way_out = "Restore it from git, or remove it and `digline promote` a run"
-        else:
-            way_out = "Remove it, or make a new run with `digline run`"
-        return f"{self.path}: {fault}. {way_out}"
-
-    def reading(self, found: _native.Document | Exception) -> Reading:
-        if isinstance(found, SchemaRefusedError) and found.found > _native.SCHEMA:
-            return SchemaRefusedError(f"{self.path}: {found}. Upgrade digline-rs", found.found)
-        if isinstance(found, SchemaRefusedError):
-            return SchemaRefusedError(self._told(found), found.found)
-        if isinstance(found, OSError):
-            return OSError(f"cannot read {self.path}: {found}")
-        if isinstance(found, Exception):
-            return DocumentRefusedError(self._told(found))
-        run = Run.of(found)
-        return self._misplaced(run) or run
-
-    def _misplaced(self, run: Run) -> Refusal | None:
-        if run.tenant != self.tenant:
-            fault = f"it belongs to the tenant {run.tenant!r}, not {self.tenant!r}"
-            return TenantMismatchError(self._told(fault))
-        if run.suite != self.suite:
-            fault = f"it belongs to the suite {run.suite!r}, not {self.suite!r}"
-            return SuiteMismatchError(self._told(fault))
-        if self.key is not None and run.key != self.key:
-            return MisfiledRunError(f"{self.path} holds the run {run.key}: rename it to that key")
-        if (
-            self.key is None
-            and run.projected
-            and (not run.promoted_at or run.document.has_responses)
-        ):
-            return NotAReferenceError(self._told("it is a projected run, not a projected baseline"))
-        return None

@@ -1,0 +1,48 @@
+//! What is kept of a run when many are read: everything but its cases.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Cases, Run, migrate};
+use crate::error::{Error, Result};
+use crate::json;
+
+#[derive(Debug)]
+pub struct Header {
+    /// With no `results`.
+    pub run: Arc<Run>,
+    pub case_count: usize,
+    /// As in [`super::Standing`].
+    pub causes: Vec<&'static str>,
+    /// Equal, within one process, for runs with the same case ids in the same roles.
+    pub population: u64,
+}
+
+impl Header {
+    /// Validates the whole document. A file that is not even a JSON object is an [`Error::Io`].
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = json::map_file(path)?;
+        Run::from_bytes(&bytes).map(Self::from).map_err(|error| {
+            let is_object = json::decode(&bytes).ok().and_then(migrate::schema_of).is_some();
+            if is_object { error } else { Error::Io(io::Error::other(error.to_string())) }
+        })
+    }
+}
+
+impl From<Run> for Header {
+    fn from(mut run: Run) -> Self {
+        let causes = run.standing(None).causes;
+        let cases = std::mem::take(&mut run.results);
+        Self { run: Arc::new(run), case_count: cases.len(), causes, population: population(&cases) }
+    }
+}
+
+fn population(cases: &Cases) -> u64 {
+    let mut digest = DefaultHasher::new();
+    for case in cases.by_id().iter().map(|&at| &cases[at]) {
+        (&case.case_id, case.suspended, case.canary, case.calibration.is_some()).hash(&mut digest);
+    }
+    digest.finish()
+}

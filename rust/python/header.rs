@@ -1,0 +1,80 @@
+//! A run without its cases, for whoever reads a whole folder of them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+
+use super::document::{Document, read_each};
+use crate::document;
+
+#[pyclass(frozen, module = "digline._native")]
+pub struct Header(pub document::Header);
+
+#[pymethods]
+impl Header {
+    #[getter]
+    fn key(&self) -> String {
+        self.0.run.key()
+    }
+
+    #[getter]
+    fn tenant(&self) -> &str {
+        &self.0.run.tenant
+    }
+
+    #[getter]
+    fn suite(&self) -> &str {
+        &self.0.run.suite
+    }
+
+    #[getter]
+    fn environment(&self) -> &str {
+        &self.0.run.environment
+    }
+
+    #[getter]
+    fn created_at(&self) -> &str {
+        &self.0.run.created_at
+    }
+
+    #[getter]
+    fn config_hash(&self) -> &str {
+        &self.0.run.config_hash
+    }
+
+    #[getter]
+    fn git_commit(&self) -> Option<&str> {
+        self.0.run.git_commit.as_deref()
+    }
+
+    #[getter]
+    fn digline_version(&self) -> &str {
+        self.0.run.digline_version.as_deref().unwrap_or_default()
+    }
+
+    #[getter]
+    fn rejudged_from(&self) -> Option<&str> {
+        self.0.run.rejudged_from.as_deref()
+    }
+
+    #[getter]
+    fn case_count(&self) -> usize {
+        self.0.case_count
+    }
+
+    #[getter]
+    fn causes(&self) -> Vec<&'static str> {
+        self.0.causes.clone()
+    }
+
+    #[getter]
+    fn document(&self) -> Document {
+        Document(Arc::clone(&self.0.run))
+    }
+}
+
+#[pyfunction]
+pub fn read_headers(py: Python, paths: Vec<PathBuf>) -> PyResult<Vec<Py<PyAny>>> {
+    read_each(py, &paths, |path| document::Header::read(path).map(Header))
+}
