@@ -25,6 +25,11 @@ def masked(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
+def counted(number: int, noun: str) -> str:
+    """`1 case` or `2 cases`, for the messages that are always in English."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def _spell_out(match: re.Match[str]) -> str:
     code = ord(match[0])
     if code <= 0xFF:

@@ -6,13 +6,17 @@ __getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {
         "..errors": "REFUSALS Refusal UsageError",
-        ".artifacts": "read_artifacts",
+        ".artifacts": "read_artifacts read_pinned",
         ".clock": "utc_now_iso",
         ".gating": "Gated gate",
         ".git": "git_commit",
         ".keys": "LATEST Resolved resolve_key",
         ".loading": "Loaded load_suite load_target",
+        ".measuring": "Measured measure",
+        ".preparing": "Prepared prepare",
         ".project": "Project open_project",
         ".promoting": "NO_BASELINE promote",
+        ".rejudging": "rejudge_run",
+        ".running": "RunOptions run_suite",
     },
 )

@@ -22,6 +22,9 @@ class Ledger:
         self.timeout = timeout
         self.timeout_taken = False
 
+    def add_judge_call(self, call: Call) -> None:
+        self.judge_calls.append(call)
+
 
 current_ledger: ContextVar[Ledger | None] = ContextVar("digline_ledger", default=None)
 
@@ -29,13 +32,13 @@ current_ledger: ContextVar[Ledger | None] = ContextVar("digline_ledger", default
 def record_judge_call(usage: "Usage | None", cost: float | None) -> None:
     """Put on the run's bill a judge's call that returned. None stands for not reported."""
     if ledger := current_ledger.get():
-        ledger.judge_calls.append((usage, cost))
+        ledger.add_judge_call((usage, cost))
 
 
 def record_judge_raised() -> None:
     """Note that a judge's call raised, and so is missing from the run's bill."""
     if ledger := current_ledger.get():
-        ledger.judge_calls.append(None)
+        ledger.add_judge_call(None)
 
 
 def call_timeout() -> float | None:

@@ -3,13 +3,22 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from digline.core.assertions import Assertion, innermost
+from digline.core.coroutines import settled
 from digline.core.settings import ConfigValue, SystemConfig
 from digline.errors import RefusedError
 
 if TYPE_CHECKING:
     from digline.run.suite import Suite
+
+
+class Observed(NamedTuple):
+    """The two sides' configurations at some point of a run: replies may add to them."""
+
+    target: SystemConfig
+    judge: SystemConfig
 
 
 def price_digest_of(target: object) -> str:
@@ -34,10 +43,16 @@ def target_config(target: object) -> SystemConfig:
     return SystemConfig(values)
 
 
-def judges(checks: Iterable[object]) -> list[Any]:
-    """Each distinct object with a `config` that the checks hold, in nested dataclasses too."""
-    held = [part for check in checks for part in _parts(check, set()) if hasattr(part, "config")]
-    return list({id(judge): judge for judge in held}.values())
+def judges_of(check: Assertion) -> list[Any]:
+    """The check's `judge`, and whatever it holds that has a `config`, in nested dataclasses too."""
+    held = [part for part in _parts(check, set()) if hasattr(part, "config")]
+    own = getattr(innermost(check), "judge", None)
+    return _distinct([*held, own] if callable(own) else held)
+
+
+def judges(checks: Iterable[Assertion]) -> list[Any]:
+    """The distinct judges of all these checks."""
+    return _distinct([judge for check in checks for judge in judges_of(check)])
 
 
 def judge_config(suite: "Suite") -> SystemConfig:
@@ -60,6 +75,27 @@ def config_of_judges(found: Iterable[object]) -> SystemConfig:
         if all(name in other and other[name] == value for other in configs)
     }
     return SystemConfig(agreed, identities=identities)
+
+
+def preflight(suite: "Suite", target: object) -> None:
+    """Let the target, the checks and the judges raise before anything is paid for."""
+    if hasattr(target, "preflight"):
+        settled(target.preflight(suite.cases))
+    for part in [*map(innermost, suite.assertions), *judges(suite.assertions)]:
+        if hasattr(part, "preflight"):
+            settled(part.preflight())
+
+
+def seed_observed(suite: "Suite", target: object, observed: Observed) -> None:
+    """Have the target and the judges carry on from what an earlier part of the run observed."""
+    seeds = [(judge, observed.judge) for judge in judges(suite.assertions)]
+    for system, config in [(target, observed.target), *seeds]:
+        if config.values and hasattr(system, "seed_observed"):
+            system.seed_observed(config.values)
+
+
+def _distinct(items: Iterable[Any]) -> list[Any]:
+    return list({id(item): item for item in items}.values())
 
 
 def _parts(holder: Any, seen: set[int]) -> Iterator[object]:

@@ -3,12 +3,16 @@
 import os
 import re
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from digline import _native
 from digline.core.run import Run
 from digline.core.standing import Declared
 from digline.store.filed import Filed, Reading
 from digline.store.layout import Layout, RunRef
+
+if TYPE_CHECKING:
+    from digline.store.pending import Pending
 
 _RUN_FILE = r"\d{4}-\d\d-\d\d[0-9TZ-]*-[0-9a-f]{16}\.json"
 
@@ -25,6 +29,13 @@ class FileResultStore(Layout):
 
     def list_runs(self, tenant: str, suite: str) -> Sequence[RunRef]:
         return tuple(RunRef(tenant, suite, key) for key in self.run_keys(tenant, suite)[0])
+
+    def pending(self, tenant: str, suite: str) -> "tuple[Pending, ...]":
+        """What the journals of the suite's unfinished runs hold, oldest first."""
+        from digline.store.pending import Pending, journals
+
+        found, _ = journals(self, tenant, suite)
+        return tuple(Pending(journal) for journal in found if not journal.is_finished())
 
     def read_run(self, ref: RunRef) -> Run:
         return readable(self.read_many(ref.tenant, ref.suite, [ref.key])[0])

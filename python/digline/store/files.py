@@ -47,9 +47,12 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def locked(path: Path) -> AbstractContextManager[object]:
-    """Wait for the lock at `path`. The system frees it when its holder dies."""
+def locked(path: Path, timeout: float = -1) -> AbstractContextManager[object]:
+    """Wait for the lock at `path`. The system frees it when its holder dies.
+
+    With a `timeout` of 0 seconds or more, entering raises `TimeoutError` once it has passed.
+    """
     from filelock import FileLock
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(path)
+    return FileLock(path, timeout)

@@ -1,0 +1,72 @@
+"""How far a run has got: a bar on a terminal, and elsewhere a plain line now and then."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from digline.run.evaluate import Evaluated
+from digline.run.runner import OnCase
+
+LINE_SECONDS = 10.0
+
+
+class _Tally:
+    def __init__(self, total: int) -> None:
+        self.total = total
+        self.done = self.errored = 0
+        self.spent = 0.0
+        self.started = time.monotonic()
+
+    def add(self, evaluated: Evaluated) -> None:
+        if evaluated.cause != "stopped":
+            self.done += 1
+            self.errored += bool(evaluated.cause)
+        for call in (*evaluated.target_calls, *evaluated.judge_calls):
+            if call and call[1]:
+                self.spent += call[1]
+
+    def __str__(self) -> str:
+        line = f"{self.done}/{self.total} cases, {self.errored} errored, {self.spent:.4f} USD"
+        if not self.done:
+            return line
+        left = (time.monotonic() - self.started) / self.done * (self.total - self.done)
+        return f"{line}, {timedelta(seconds=round(left))} left"
+
+
+@contextmanager
+def progress(say: Callable[[str], None], total: int) -> Iterator[OnCase]:
+    """Show on stderr the cases done, errored and left out of `total`, and what they have cost."""
+    tally = _Tally(total)
+    if sys.stderr.isatty():
+        with _bar(tally):
+            yield tally.add
+        return
+    said_at = tally.started
+
+    def tell(evaluated: Evaluated) -> None:
+        nonlocal said_at
+        tally.add(evaluated)
+        if (now := time.monotonic()) - said_at >= LINE_SECONDS:
+            said_at = now
+            say(f"digline: {tally}")
+
+    yield tell
+
+
+@contextmanager
+def _bar(tally: _Tally) -> Iterator[None]:
+    from rich.console import Console
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+    from rich.text import Text
+
+    def draw() -> Table:
+        row = Table.grid(padding=(0, 1))
+        row.add_row(ProgressBar(tally.total, tally.done, width=24), Text(str(tally), no_wrap=True))
+        return row
+
+    with Live(console=Console(stderr=True), get_renderable=draw, transient=True):
+        yield

@@ -1,0 +1,41 @@
+"""What git says about the project. Without git, or outside a repository, it says nothing."""
+
+import subprocess
+from pathlib import Path
+
+DIRTY_SUFFIX = "-dirty"
+_UNCOMMITTED_FOLDERS = ("runs", "name-table")
+
+
+def git_commit(root: Path) -> str | None:
+    """The hash of HEAD, marked if anything outside `.digline/` is not committed."""
+    everything_but_stores = (":/", ":(top,exclude,glob)**/.digline/**")
+    lines = _git(root, "status", "--porcelain=v2", "--branch", "--", *everything_but_stores) or []
+    head = next((line.split()[2] for line in lines if line.startswith("# branch.oid ")), None)
+    if head is None or head == "(initial)":
+        return None
+    return head + DIRTY_SUFFIX * any(not line.startswith("#") for line in lines)
+
+
+def unignored_notes(root: Path, tenant: str) -> list[str]:
+    """A warning for each of the tenant's private folders that git would let be committed."""
+    folders = [f".digline/{tenant}/{name}/" for name in _UNCOMMITTED_FOLDERS]
+    ignored = _git(root, "check-ignore", "--no-index", "--", *folders)
+    return [
+        f"warning: git does not ignore {folder}, whose files are not redacted: "
+        f"add the line */{name}/ to .digline/.gitignore"
+        for name, folder in zip(_UNCOMMITTED_FOLDERS, folders, strict=True)
+        if ignored is not None and folder not in ignored
+    ]
+
+
+def _git(root: Path, *arguments: str) -> list[str] | None:
+    """The lines that git prints, or None if it cannot answer. Its status 1 only means "none"."""
+    command = ["git", "--no-optional-locks", *arguments]
+    try:
+        ended = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True)
+    except OSError:
+        return None
+    if ended.returncode not in (0, 1):
+        return None
+    return ended.stdout.decode("utf-8", "replace").splitlines()

@@ -1,0 +1,56 @@
+"""What a run that has just ended cost, and how steady its judge was. These go to stderr."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from digline.core.run import Run
+from digline.core.usage import CallTotals
+from digline.text import counted
+
+
+def bill_lines(run: Run, errored_checks: int) -> Iterator[str]:
+    """A line for each side that made or lost a call, then one for the errors, if there are any."""
+    for side, totals in vars(run.usage).items() if run.usage else ():
+        if totals.calls or totals.every_call_seen is False:
+            yield f"{side}: {_bill(totals)}"
+    if errored_checks:
+        yield f"{counted(errored_checks, 'check')} errored"
+
+
+def _bill(totals: CallTotals) -> str:
+    tokens = totals.tokens
+    used = f"{tokens.input_tokens} tokens in, {tokens.output_tokens} out"
+    if not totals.counted:
+        used = "no tokens reported"
+    elif totals.partial:
+        used += f" (counted {totals.counted} of {totals.calls})"
+    line = f"{counted(totals.calls, 'call')}, {used}, {totals.spent_usd:.6f} USD"
+    if totals.every_call_seen is False:
+        line += "; calls that raised are left out"
+    if totals.every_cost_known is False:
+        line += "; some calls reported no cost"
+    return line
+
+
+def judge_reading(run: Run) -> str:
+    """The widest range of the judge's scores for one answer, in a replay with `judge_samples`."""
+    asked: list[tuple[Any, str, str]] = [
+        (verdict.score.metadata, verdict.name, case.case_id)
+        for case in run.results
+        for verdict in case.verdicts
+        if verdict.judged and "judge_samples" in verdict.score.metadata
+    ]
+    lost = sum(facts["judge_errored"] for facts, _, _ in asked)
+    tail = f"; {counted(lost, 'judgement')} gave no score" if lost else ""
+    ranged = [found for found in asked if "judge_min" in found[0]]
+    if not ranged:
+        return f"no answer was scored twice by a judge, so there is no range to give{tail}"
+    facts, check, case_id = max(ranged, key=lambda found: _width(found[0]))
+    return (
+        f"over {run.judge_samples} judgements of one answer, the judge's scores differ by up to "
+        f"{_width(facts):.6f} ({check}, answer {facts['judge_answer']} of case {case_id}){tail}"
+    )
+
+
+def _width(facts: Any) -> float:
+    return float(round(facts["judge_max"] - facts["judge_min"], 6))

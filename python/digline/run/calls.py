@@ -1,0 +1,108 @@
+"""The calls that one case makes: awaited, limited in time, and charged to the run."""
+
+import contextvars
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from digline.core.coroutines import settled
+from digline.run.accounts import Meter, as_call
+from digline.run.ledger import Call, Ledger
+from digline.run.limits import Allowance, is_async
+
+
+class Halted(BaseException):
+    """No more calls may start. It is no `Exception`, so that no check takes it for a verdict."""
+
+
+class CaseCalls(Ledger):
+    """Makes the calls of one case, and keeps their accounts."""
+
+    def __init__(self, allowance: Allowance, timeout: float | None) -> None:
+        super().__init__(timeout)
+        self.target_calls: list[Call] = []
+        self._allowance = allowance
+        self._metering = False
+
+    def admit(self) -> None:
+        """Raise `Halted` if the run may start no more calls."""
+        if self._allowance.stopped:
+            raise Halted(self._allowance.stopped)
+
+    def make(self, function: Callable[[Any], Any], argument: object) -> object:
+        """What a target or a judge answers. Raises `TimeoutError` if it takes too long."""
+        self.admit()
+        if self.timeout is None:
+            return settled(function(argument))
+        if is_async(function):
+            return settled(_cancelled_after(self.timeout, function(argument)))
+        return self._on_a_thread(function, argument, self.timeout)
+
+    def add_target_call(self, call: Call) -> Call:
+        """Put a call on the bill, and give back as much of it as a bill can hold."""
+        self.target_calls.append(billed := self._charged(call))
+        return billed
+
+    def add_judge_call(self, call: Call) -> None:
+        if not self._metering:
+            super().add_judge_call(self._charged(call))
+
+    @contextmanager
+    def metered(self, meters: Iterable[Meter]) -> Iterator[None]:
+        """Bill what these counters gain in the block, and not also what their judges wrap."""
+        self._metering = True
+        try:
+            yield
+        finally:
+            self._metering = False
+            for meter in meters:
+                for call in meter.read():
+                    self.add_judge_call(call)
+
+    def _charged(self, call: Call) -> Call:
+        if call is not None:
+            call = as_call(*call)
+            self._allowance.charge(call[1])
+        return call
+
+    def _on_a_thread(
+        self, function: Callable[[Any], Any], argument: object, limit: float
+    ) -> object:
+        """A plain function cannot be interrupted, so it runs where it can be left behind."""
+        outcome: SimpleQueue[tuple[object] | BaseException] = SimpleQueue()
+
+        def call() -> None:
+            try:
+                outcome.put((settled(function(argument)),))
+            except BaseException as error:
+                outcome.put(error)
+
+        self.timeout_taken = False
+        threading.Thread(target=contextvars.copy_context().run, args=(call,), daemon=True).start()
+        try:
+            ended = outcome.get(timeout=min(limit, threading.TIMEOUT_MAX))
+        except Empty:
+            if not self.timeout_taken:
+                raise _too_slow(limit) from None
+            ended = outcome.get()
+        if isinstance(ended, BaseException):
+            raise ended
+        return ended[0]
+
+
+async def _cancelled_after(limit: float, answer: Awaitable[object]) -> object:
+    import asyncio
+
+    try:
+        async with asyncio.timeout(limit) as deadline:
+            return await answer
+    except TimeoutError:
+        if deadline.expired():
+            raise _too_slow(limit) from None
+        raise
+
+
+def _too_slow(limit: float) -> TimeoutError:
+    return TimeoutError(f"no answer within the --timeout of {limit:g} s")

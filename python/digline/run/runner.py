@@ -1,0 +1,132 @@
+"""Evaluating many cases in this process, and making a run of their results."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import replace
+from typing import TypeAlias
+
+from digline.core.result import CaseResult
+from digline.core.run import Run
+from digline.core.usage import NO_CALLS, CallTotals, RunUsage
+from digline.errors import RefusedError
+from digline.run.accounts import opening_judge_totals, totals_record, unaccounted
+from digline.run.case import Case
+from digline.run.evaluate import Evaluated, Evaluator
+from digline.run.limits import Allowance, RunStopped, default_jobs
+from digline.run.systems import Observed, config_of_judges, judges, target_config
+from digline.text import stored
+
+OnCase: TypeAlias = Callable[[Evaluated], None]
+
+NOTHING_SPENT = RunUsage(NO_CALLS, NO_CALLS)
+
+
+class Runner:
+    """Makes one run. `spent` is the bill of its earlier legs, if it was interrupted."""
+
+    def __init__(self, evaluator: Evaluator, spent: RunUsage = NOTHING_SPENT) -> None:
+        limits = evaluator.limits
+        self.evaluator = evaluator
+        self.allowance = Allowance(limits.max_cost, spent.target.spent_usd + spent.judge.spent_usd)
+        self._spent = spent
+        self._judges = judges(evaluator.suite.assertions)
+        self._configured = [
+            system
+            for system in [evaluator.target, *self._judges]
+            if isinstance(getattr(system, "config", None), Mapping)
+        ]
+        self._configs: list[object] = []
+        self._observed = self._observe()
+        if limits.max_cost is not None:
+            self._refuse_unpriced()
+
+    def run(self, blank: Run, done: Mapping[str, CaseResult], on_case: OnCase | None = None) -> Run:
+        """`blank` with the results of all cases: those in `done`, by stored id, and the rest.
+
+        `on_case` is called on this thread as each case ends. Raises `RunStopped` at the cost cap.
+        """
+        suite = self.evaluator.suite
+        ids = [stored(case.id) for case in suite.cases]
+        left = (case for case, key in zip(suite.cases, ids, strict=True) if key not in done)
+        allowed = (case for case in left if case.suspended or not self.allowance.stopped)
+        results, calls = dict(done), {}
+        try:
+            for evaluated in self.evaluations(allowed):
+                if on_case:
+                    on_case(evaluated)
+                if evaluated.cause != "stopped":
+                    key = stored(evaluated.result.case_id)
+                    results[key] = evaluated.result
+                    calls[key] = evaluated.target_calls, evaluated.judge_calls
+        finally:
+            # Cases still in flight after an interruption must not go on spending.
+            self.allowance.stopped = self.allowance.stopped or "the run has ended"
+        if missing := sum(key not in results for key in ids):
+            raise RunStopped(
+                f"{self.allowance.stopped}: {self.allowance.spent:.6f} USD spent, "
+                f"{len(ids) - missing} of {len(ids)} cases done"
+            )
+        # Added in declared order, so that not even the last digit depends on the jobs.
+        target, judge = (
+            CallTotals.from_record(
+                totals_record([call for key in ids if key in calls for call in calls[key][side]])
+            )
+            for side in (0, 1)
+        )
+        judge += opening_judge_totals(suite.assertions)
+        usage = RunUsage(self._spent.target + target, self._spent.judge + judge)
+        return self._filled(blank, [results[key] for key in ids], usage)
+
+    def evaluations(self, cases: Iterable[Case]) -> Iterator[Evaluated]:
+        """Each case evaluated, in the order in which they end."""
+        evaluator, allowance = self.evaluator, self.allowance
+        jobs = evaluator.limits.jobs or default_jobs(evaluator.suite, evaluator.target)
+        if jobs <= 1:
+            yield from (evaluator(case, allowance) for case in cases)
+            return
+        from digline.run.schedule import Threads, overlapped
+
+        with closing(Threads(lambda case: evaluator(case, allowance), jobs)) as threads:
+            for _, future in overlapped(threads.submit, cases, jobs):
+                yield future.result()
+
+    def observed(self) -> Observed:
+        """The configurations now; if they can no longer be read, the last that could."""
+        with suppress(Exception):
+            configs: list[object] = [dict(system.config) for system in self._configured]
+            if configs != self._configs:
+                self._configs, self._observed = configs, self._observe()
+        return self._observed
+
+    def _observe(self) -> Observed:
+        return Observed(target_config(self.evaluator.target), config_of_judges(self._judges))
+
+    def _filled(self, blank: Run, results: list[CaseResult], usage: RunUsage) -> Run:
+        suite, aggregates = self.evaluator.suite, []
+        if suite.run_assertions:
+            from digline.run.aggregates import aggregate
+
+            aggregates = aggregate(suite, results, self.evaluator.secrets)
+        observed = self.observed()
+        return replace(
+            blank,
+            results=results,
+            aggregate=aggregates,
+            usage=usage,
+            target_config=observed.target,
+            judge_config=observed.judge,
+        )
+
+    def _refuse_unpriced(self) -> None:
+        target, checks = self.evaluator.target, self.evaluator.suite.assertions
+        for system in (target, *self._judges):
+            if not getattr(system, "priced", True):
+                raise RefusedError(
+                    f"--max-cost cannot be enforced: {type(system).__name__} reports no cost. "
+                    "Give its model a price, or an HTTP target a cost_path"
+                )
+        for check in filter(unaccounted, checks):
+            raise RefusedError(
+                f"--max-cost cannot be enforced: the judge of {check.name!r} reports no cost. If "
+                "it is free, or calls digline.run.record_judge_call, set `priced = True` on it"
+            )
