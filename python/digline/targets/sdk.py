@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from digline.targets.completion import Completion
 
 DEFAULT_TIMEOUT = 600.0
+_LONGEST_MESSAGE = 1000
 
 _connecting = threading.Lock()
 
@@ -38,7 +39,7 @@ class Chat(ABC):
     """The SDK, as pip and Python both name it."""
 
     failure: ClassVar[type[Exception]] = RuntimeError
-    """Raised in place of an error whose text had to be censored."""
+    """Raised in place of an error whose text had to be completed, censored or cut."""
 
     aids_json = True
     """Whether to send the option, JSON mode or a prefill, that steers the model towards JSON."""
@@ -89,12 +90,26 @@ class Chat(ABC):
         try:
             return self._ask(self.client(timeout), question)
         except Exception as error:
-            if (censored := self.censor(str(error))) == str(error):
+            said = self.censor(_in_full(error))[:_LONGEST_MESSAGE]
+            if said == str(error):
                 raise
-            raise self.failure(f"{type(error).__name__}: {censored}") from None
+            raise self.failure(f"{type(error).__name__}: {said}") from None
 
     def censor(self, text: str) -> str:
         return masked(text, self.secrets())
+
+
+def _in_full(error: Exception) -> str:
+    """The SDKs say only "Connection error.", and drop the status or the body of an odd reply."""
+    said, body = str(error), getattr(error, "body", None)
+    if status := getattr(error, "status_code", None):
+        code = f"Error code: {status}"
+        if said == code and body:
+            return f"{code} - {body}"
+        return said if str(status) in said else f"{code} - {said}"
+    if said == "Connection error." and error.__cause__:
+        return f"{said} {error.__cause__}"
+    return said
 
 
 def create_with(create: Callable[..., Any], fields: dict[str, Any]) -> Any:

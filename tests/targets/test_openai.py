@@ -1,0 +1,110 @@
+from types import SimpleNamespace as Fake
+from typing import get_args
+
+import pytest
+from openai.types.chat.chat_completion import Choice
+
+from digline.run import Case
+from digline.targets import ModelPrice, Pricing, Usage, free
+from digline_openai import NO_KEY, OpenAIJudge, OpenAITarget
+from digline_openai.reply import FINISHES
+from targets.mock_apis import VERDICT, Answer, busy, openai_reply
+
+CASE = Case("a", {"q": "?"})
+FREE = free("m")
+
+
+def test_the_request_to_a_server_of_your_own(server, prompt, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    server.answers(openai_reply("{}", system_fingerprint="fp"))
+    options = {"response_format": {"type": "json_object"}, "temperature": 0.5}
+    extra = {"seed": 1, "top_k": 2}
+    target = OpenAITarget(
+        prompt, "m", 9, base_url=f"{server.url}/v1", pricing=FREE, extra_body=extra, **options
+    )
+    target(CASE)
+    (post,) = server.posts
+    assert (post.path, post.headers["Authorization"]) == (
+        "/v1/chat/completions",
+        f"Bearer {NO_KEY}",
+    )
+    messages = [{"role": "user", "content": "Question: ?"}]
+    assert post.json == {"model": "m", "messages": messages, "max_tokens": 9, **options, **extra}
+    recorded = {"base_url": server.host, "response_format": "json_object", "fingerprint": "fp"}
+    assert target.config.items() >= (recorded | {"resolved_model": "m-1"}).items()
+
+
+def test_openai_itself_gets_the_newer_name_for_the_limit(server):
+    server.answers(openai_reply(VERDICT))
+    OpenAIJudge("gpt-5-mini")("p")
+    assert server.posts[0].json["max_completion_tokens"] == 400
+
+
+@pytest.mark.parametrize(
+    ("write_rate", "usage"), [(4, Usage(60, 20, 30, 10, 5)), (None, Usage(70, 20, 30, 0, 5))]
+)
+def test_cached_tokens_are_taken_out_of_the_input(server, prompt, write_rate, usage):
+    counts = {
+        "prompt_tokens": 100,
+        "completion_tokens": 20,
+        "prompt_tokens_details": {"cached_tokens": 30, "cache_write_tokens": 10},
+        "completion_tokens_details": {"reasoning_tokens": 5},
+    }
+    server.answers(openai_reply("x", usage=counts))
+    pricing = Pricing({"m": ModelPrice(1, 2, 3, write_rate)})
+    assert OpenAITarget(prompt, "m", 9, pricing=pricing)(CASE).usage == usage
+
+
+def test_every_finish_of_the_sdk_is_known():
+    assert set(get_args(Choice.model_fields["finish_reason"].annotation)) <= set(FINISHES)
+
+
+def test_tool_calls_and_refusals_are_reported(server, prompt):
+    called, refused = openai_reply(None, "tool_calls"), openai_reply(None)
+    called["choices"][0]["message"]["tool_calls"] = [
+        {"type": "function", "function": {"name": "f", "arguments": '{"a": 1}'}},
+        {"type": "function", "function": {"name": "g", "arguments": '{"a'}},
+        {"type": "custom", "custom": {"name": "h", "input": "{}"}},
+    ]
+    refused["choices"][0]["message"]["refusal"] = "No."
+    server.answers(called, refused)
+    target = OpenAITarget(prompt, "m", 9, pricing=FREE)
+    metadata = target(CASE).metadata
+    assert (metadata["finish"], metadata["tools"]) == ("tool_use", ["f", "g", "h"])
+    assert [call["arguments"] for call in metadata["tool_calls"]] == [{"a": 1}, '{"a', "{}"]
+    assert target(CASE).metadata["finish"] == "filtered"
+
+
+def test_a_failure_sent_with_status_200_is_an_error(server):
+    server.answers({"error": {"message": "upstream is down"}})
+    with pytest.raises(ValueError, match="upstream is down"):
+        OpenAIJudge("m", pricing=FREE)("p")
+
+
+def test_json_mode_outlives_failures_that_are_not_about_it(server):
+    server.answers(busy(), Answer({"error": "too long"}, 400), openai_reply(VERDICT))
+    judge = OpenAIJudge("m", pricing=FREE)
+    with pytest.raises(Exception, match="too long"):
+        judge("p")
+    assert judge("p").score == 0.25
+    assert [post.json["response_format"] for post in server.posts] == [{"type": "json_object"}] * 3
+
+
+def test_a_judge_does_without_json_mode_where_it_is_refused_and_says_so(server, prompt):
+    refusal = Answer({"error": "'response_format.type' must be 'json_schema' or 'text'"}, 400)
+    server.answers(lambda r: refusal if "response_format" in r.json else openai_reply(VERDICT))
+    judge = OpenAIJudge("m", pricing=FREE)
+    assert (judge("p").score, judge("p").score, len(server.posts)) == (0.25, 0.25, 3)
+    assert judge.config["json_mode"] is False
+    with pytest.raises(Exception, match="response_format"):
+        OpenAITarget(prompt, "m", 9, pricing=FREE, response_format={"type": "json_object"})(CASE)
+
+
+def test_a_fake_client_needs_only_the_essentials(prompt):
+    def create(*, model, messages, max_completion_tokens, seed):
+        usage = Fake(prompt_tokens=1, completion_tokens=2)
+        return Fake(choices=[Fake(message=Fake(content=f"seed {seed}"))], usage=usage)
+
+    client = Fake(chat=Fake(completions=Fake(create=create)))
+    target = OpenAITarget(prompt, "gpt-5", 9, client=client, extra_body={"seed": 3})
+    assert target(CASE).output == "seed 3"

@@ -1,0 +1,98 @@
+"""Retries, time limits and latency, which are the same for every target."""
+
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
+from threading import Barrier
+
+import pytest
+
+from digline.core import Contains
+from digline.run import Case, Suite, execute
+from digline.run.limits import Limits
+from digline.targets import HttpTarget, free
+from digline.targets.attempts import ATTEMPTS, pause_before_retry
+from targets.mock_apis import APIS, Answer, busy
+
+CASE = Case("a", {"q": "?"})
+
+
+@pytest.fixture(params=[None, *APIS], ids=lambda api: api.provider.name if api else "http")
+def system(request, server, prompt):
+    """A target, and the body with which its server says "yes"."""
+    if api := request.param:
+        return api.provider.target(prompt, "m", 9, pricing=free("m")), api.reply("yes")
+    return HttpTarget(server.url, body={}, output_path="a"), {"a": "yes"}
+
+
+def verdicts(target, cases, **limits):
+    suite = Suite("t", "e", "s", cases=cases, assertions=[Contains("yes")])
+    run = execute(suite, target, created_at="2026-01-01T00:00:00+00:00", limits=Limits(**limits))
+    return [result.verdicts[0] for result in run.results]
+
+
+def test_the_same_request_is_repeated_after_the_pause_that_was_asked_for(server, system):
+    target, yes = system
+    server.answers(Answer(status=0), busy(503), busy(429, "0.2"), yes)
+    response = target(CASE)
+    finished = time.monotonic()
+    assert response.output == "yes"
+    assert [post.text for post in server.posts] == [server.posts[0].text] * 4
+    assert server.posts[3].time - server.posts[2].time >= 0.2
+    assert 0 < response.latency_ms / 1000 <= finished - server.posts[2].time - 0.2
+
+
+def test_there_is_one_layer_of_retries(server, system):
+    server.answers(busy(500))
+    with pytest.raises(Exception, match="500"):
+        system[0](CASE)
+    assert len(server.posts) == ATTEMPTS
+
+
+def test_a_bad_request_is_not_repeated(server, system):
+    server.answers(busy(400))
+    with pytest.raises(Exception, match="400"):
+        system[0](CASE)
+    assert len(server.posts) == 1
+
+
+def test_a_call_that_times_out_is_tried_once_more(server, system):
+    target, yes = system
+    server.answers(Answer(yes, delay=5))
+    (verdict,) = verdicts(target, [CASE], timeout=0.15)
+    assert verdict.status == "error"
+    assert "timed out twice" in verdict.reason
+    assert len(server.posts) == 2
+
+
+def test_a_trickle_does_not_outlast_the_timeout(server):
+    server.answers(Answer({"a": "y" * 500}, pace=0.01))
+    with pytest.raises(RuntimeError, match="timed out twice"):
+        HttpTarget(server.url, body={}, output_path="a", timeout=0.1)(CASE)
+
+
+def test_a_flaky_server_errors_no_case(server, system):
+    target, yes = system
+    count = 2000 if isinstance(target, HttpTarget) else 100
+    failures = random.Random(1).choices([busy(429), busy(500), yes], [4, 4, 92], k=2 * count)
+    server.answers(*failures, yes)
+    found = verdicts(target, [Case(str(n), CASE.vars) for n in range(count)])
+    assert [verdict.status for verdict in found] == ["pass"] * count
+    assert len(server.posts) > count
+
+
+def test_no_pool_holds_calls_back(server, system):
+    target, yes = system
+    everyone = Barrier(128, timeout=60)
+    server.answers(lambda _: (everyone.wait(), yes)[1])
+    with ThreadPoolExecutor(128) as pool:
+        assert {response.output for response in pool.map(target, [CASE] * 128)} == {"yes"}
+
+
+def test_pauses_grow_and_a_server_may_set_them():
+    assert 0.125 <= pause_before_retry(1, 500, None) <= 0.25
+    assert 4 <= pause_before_retry(6, None, "soon") <= 8
+    assert 50 < pause_before_retry(1, 429, formatdate(time.time() + 60, usegmt=True)) <= 60
+    assert pause_before_retry(1, 429, "-5") == 0
+    assert pause_before_retry(1, 429, "3600") is None

@@ -1,0 +1,152 @@
+"""A provider in a package of its own, which knows only the documented base classes."""
+
+import sys
+
+import pytest
+
+from digline.core import LlmRubric, RefusedError
+from digline.run import Case, Suite, execute
+from digline.targets import (
+    Completion,
+    ProviderNotFound,
+    ProviderTarget,
+    ToolCall,
+    Usage,
+    endpoint_host,
+    free,
+    installed,
+    resolve,
+)
+
+PLUGIN = """
+from dataclasses import dataclass
+from digline.targets import *
+
+@dataclass(frozen=True, slots=True)
+class FlatPricing(Pricing):
+    fee: float = 0.5
+
+    def cost(self, model, usage):
+        return self.fee
+
+PRICING = FlatPricing({"parrot": ModelPrice(1, 1)})
+
+class EchoTarget(ProviderTarget):
+    provider = "echo"
+
+    def __init__(self, prompt_file, model, *, pricing=PRICING):
+        super().__init__(prompt_file, model, pricing=pricing)
+
+    @property
+    def config(self):
+        return {**super().config, **sent(top_k=3, top_p=None)}
+
+    def _complete(self, prompt, system):
+        return prompt, Usage(1, 1)
+
+    def parse(self, text):
+        return text.upper()
+
+class _Echo(JudgeBase):
+    provider = "echo"
+
+    def __init__(self, model):
+        super().__init__(model, max_tokens=10, pricing=PRICING)
+
+    def _complete(self, system, prompt):
+        finish, raw = finish_of("done", {"done": "stop"})
+        return Completion('{"score": 1, "reason": "ok"}', Usage(2, 2), finish, raw, model="p-1")
+
+class EchoJudge(_Echo, ScoreJudge): ...
+class EchoClaimJudge(_Echo, ClaimCountJudge): ...
+
+PROVIDER = Provider("echo", EchoTarget, EchoJudge, EchoClaimJudge)
+"""
+ENTRY_POINTS = """[digline.providers]
+echo = echo_provider:PROVIDER
+alias = echo_provider:PROVIDER
+broken = no_such_module:PROVIDER
+"""
+CASE = Case("a", {"q": "hi"})
+
+
+@pytest.fixture
+def _plugin(tmp_path, monkeypatch):
+    info = tmp_path / "echo_provider-1.0.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: echo-provider\nVersion: 1.0\n", encoding="utf-8")
+    (info / "entry_points.txt").write_text(ENTRY_POINTS, encoding="utf-8")
+    (tmp_path / "echo_provider.py").write_text(PLUGIN, encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    yield
+    sys.modules.pop("echo_provider", None)
+
+
+@pytest.mark.usefixtures("_plugin")
+def test_it_loads_through_its_entry_point_and_runs(prompt):
+    assert {"echo", "openai"} <= set(installed())
+    assert "echo_provider" not in sys.modules
+    echo = resolve("echo")
+    target, check = echo.target(prompt, "parrot"), LlmRubric("r", echo.judge("parrot"), 0.5, 0.1)
+    suite = Suite("t", "e", "s", cases=[CASE], assertions=[check], record_responses=True)
+    run = execute(suite, target, created_at="2026-01-01T00:00:00+00:00")
+    assert run.results[0].verdicts[0].status == "pass"
+    assert run.results[0].responses[0].output == "QUESTION: HI"
+    assert run.target_config.values == {"provider": "echo", "model": "parrot", "top_k": 3}
+    assert run.judge_config.values["resolved_model"] == "p-1"
+    assert (run.usage.target.spent_usd, run.usage.judge.spent_usd) == (0.5, 0.5)
+    assert not target.concurrent
+
+
+@pytest.mark.usefixtures("_plugin")
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("eco", "there are: .*echo"), ("alias", "named 'alias'"), ("broken", "no_such_module")],
+)
+def test_a_provider_that_is_not_there_is_refused(name, message):
+    with pytest.raises(ProviderNotFound, match=message):
+        resolve(name)
+
+
+class Scripted(ProviderTarget):
+    provider = "scripted"
+
+    def answered_by(self, model, fingerprint):
+        self.reply = Completion("x", Usage(1, 1), model=model, fingerprint=fingerprint)
+        self(CASE)
+        return self.config.get("resolved_model"), self.config.get("fingerprint")
+
+    def _complete(self, prompt, system):
+        return self.reply
+
+
+def test_one_model_answers_a_run_and_its_resumption(prompt):
+    target, resumed = (Scripted(prompt, "m", pricing=free("m")) for _ in range(2))
+    assert target.answered_by(None, None) == (None, None)
+    assert target.answered_by("m-1", "a") == ("m-1", "a")
+    assert target.answered_by("m-1", "b") == ("m-1", None)
+    assert target.answered_by("m-1", "a") == ("m-1", None)
+    resumed.seed_observed(target.config)
+    assert resumed.answered_by("m-1", "a") == ("m-1", None)
+    with pytest.raises(ValueError, match="answered by 'm-1' and now by 'm-2'"):
+        resumed.answered_by("m-2", "a")
+
+
+def test_two_system_prompts_are_refused(prompt):
+    with pytest.raises(RefusedError, match="not both"):
+        Scripted(prompt, "m", pricing=free("m"), system="a", system_file=prompt)
+
+
+def test_a_completion_must_agree_with_itself():
+    with pytest.raises(ValueError, match="same tools"):
+        Completion("", Usage(1, 1), tools=("g",), tool_calls=(ToolCall("f", None, "success"),))
+    with pytest.raises(ValueError, match="not both"):
+        ToolCall("f", None, "success", "result", "not_recorded")
+
+
+@pytest.mark.parametrize(
+    ("url", "host"),
+    [("HTTP://u:p@Ab.c:80/x", "ab.c:80"), ("ab.c/x", "ab.c"), ("http://a:x", None), (None, None)],
+)
+def test_only_the_host_of_an_address_is_recorded(url, host):
+    assert endpoint_host(url) == host
