@@ -15,6 +15,9 @@ from .aggregate import expand_by_group as expand_by_group
 from .assertions import Assertion as Assertion
 from .assertions import AssertionBase as AssertionBase
 from .assertions import CheckKind as CheckKind
+from .changes import ArtifactDelta as ArtifactDelta
+from .changes import ConfigDelta as ConfigDelta
+from .changes import SuiteDelta as SuiteDelta
 from .checks.affix import Affix as Affix
 from .checks.contains import Contains as Contains
 from .checks.cost_budget import CostBudget as CostBudget
@@ -40,14 +43,10 @@ from .checks.repeated import Repeated as Repeated
 from .checks.tool_called_with import ToolCalledWith as ToolCalledWith
 from .checks.tools_called import ToolsCalled as ToolsCalled
 from .comparison import Comparison as Comparison
-from .comparison import Declared as Declared
 from .comparison import compare as compare
-from .deltas import ArtifactDelta as ArtifactDelta
 from .deltas import AssertionDelta as AssertionDelta
-from .deltas import ConfigDelta as ConfigDelta
 from .deltas import Denominator as Denominator
 from .deltas import Outcome as Outcome
-from .deltas import SuiteDelta as SuiteDelta
 from .disclosure import NOTHING_EXTRA as NOTHING_EXTRA
 from .disclosure import Disclosure as Disclosure
 from .gates import PairedGate as PairedGate
@@ -102,6 +101,7 @@ from .sharing import project_served as project_served
 from .sharing import redact as redact
 from .sharing import resolve_tokens as resolve_tokens
 from .sharing import run_to_json as run_to_json
+from .standing import Declared as Declared
 from .usage import NO_CALLS as NO_CALLS
 from .usage import NO_USAGE as NO_USAGE
 from .usage import CallTotals as CallTotals
