@@ -2,6 +2,7 @@
 
 import json
 import math
+from typing import Any
 
 import click
 
@@ -19,7 +20,7 @@ class Positive(click.ParamType):  # type: ignore[type-arg]
     name = "number"
 
     def convert(
-        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
         number: float = click.FLOAT.convert(value, param, ctx)
         if not 0 < number < math.inf:

@@ -1,7 +1,7 @@
 """A run: every verdict of one execution of a suite, and what it ran under."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -80,6 +80,14 @@ class Run:
         run = object.__new__(cls)
         fields = _fields(json.loads(document.header()))
         vars(run).update(fields, results=_StoredCases(document), _document=document)
+        return run
+
+    def with_results(self, results: Sequence["CaseResult"], texts: Iterable[str]) -> Self:
+        """This run with other cases, whose records are in `texts` as JSON already."""
+        header = {name: part for name, part in self._record(()).items() if name != "results"}
+        data = b'{"results":[%b],%b' % (",".join(texts).encode(), encode(header)[1:])
+        run = object.__new__(type(self))
+        vars(run).update(vars(self), results=tuple(results), _document=Document(data))
         return run
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from digline._native import MAX_DEPTH
@@ -26,22 +27,35 @@ def canonical(value: object, opaque: Callable[[object], object] = _type_name) ->
 
 
 def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> Any:
-    if type(value) in _AS_THEY_ARE or isinstance(value, int | str):
+    kind = type(value)
+    if kind in _AS_THEY_ARE:
+        return value
+    if kind is dict and levels:  # The commonest container, whose values are mostly plain.
+        return {
+            str(key): item if type(item) in _AS_THEY_ARE else _canonical(item, levels - 1, opaque)
+            for key, item in value.items()
+        }
+    if isinstance(value, (int, str)):
         return value
     if isinstance(value, float):
         return round(float(value), 6) if math.isfinite(value) else repr(float(value))
-    if isinstance(value, bytes | bytearray):
+    if isinstance(value, (bytes, bytearray)):
         return value.hex()
     if levels == 0:
         raise ValueError(f"a value is nested more than {_LEVELS} levels deep, or contains itself")
     levels -= 1
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, Mapping):
         return {str(key): _canonical(item, levels, opaque) for key, item in value.items()}
-    if isinstance(value, set | frozenset):
+    if isinstance(value, (set, frozenset)):
         return sorted(str(_canonical(item, levels, opaque)) for item in value)
-    if isinstance(value, list | Sequence):
+    if isinstance(value, Sequence):
         return [_canonical(item, levels, opaque) for item in value]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        names = (field.name for field in dataclasses.fields(value))
-        return {name: _canonical(getattr(value, name), levels, opaque) for name in names}
+        fields = {name: getattr(value, name) for name in _field_names(kind)}
+        return _canonical(fields, levels + 1, opaque)
     return opaque(value)
+
+
+@lru_cache
+def _field_names(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]

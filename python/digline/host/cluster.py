@@ -1,3 +1,4 @@
+# mypy: allow-untyped-calls
 """Evaluating cases on a Dask cluster. Only the parent journals, so a lost worker loses no case."""
 
 import json
@@ -19,7 +20,6 @@ from digline.run.limits import DEFAULT_JOBS
 from digline.run.runner import Runner
 from digline.run.schedule import overlapped
 from digline.run.systems import Observed
-from digline.run.verdicts import storable
 
 try:
     from distributed import Client, KilledWorker
@@ -97,7 +97,7 @@ class ClusterRunner(Runner):
 
     def _errored(self, case: Case, reason: str) -> Evaluated:
         result = self.evaluator.unanswered(case, reason, "raised")
-        return Evaluated(*storable(result, self.evaluator.secrets), "target", [None], [])
+        return self.evaluator.adopt(result, "target", [None])
 
 
 def _merged(start: SystemConfig, held: SystemConfig, seen: SystemConfig) -> SystemConfig:

@@ -20,7 +20,6 @@ from digline.run.runner import NOTHING_SPENT, OnCase, Runner
 from digline.run.secrets import Secrets
 from digline.run.suite import Suite
 from digline.run.systems import judges, preflight, price_digest_of
-from digline.run.verdicts import storable
 from digline.store.documents import FileResultStore
 from digline.store.journal import Journal
 from digline.store.layout import RunRef
@@ -89,19 +88,19 @@ def measure(
     refuse_unready(suite, target)
     store.ensure_layout(suite.tenant)
     header = prepared.header | {"metadata": canonical(blank.metadata)}
+    done = {key: evaluator.adopt(result) for key, result in prepared.done.items()}
     with journal.open_leg(earlier.last_leg + 1 if earlier else 1, header) as leg:
         if not earlier:  # Results taken from a finished run must be there for a resume, too.
-            for result in prepared.done.values():
-                kept = Evaluated(*storable(result, evaluator.secrets), "", (), ())
+            for kept in done.values():
                 leg.write(kept, runner.observed())
-        with watch(len(suite.cases) - len(prepared.done)) as tell:
+        with watch(len(suite.cases) - len(done)) as tell:
 
             def on_case(evaluated: Evaluated) -> None:
                 leg.write(evaluated, runner.observed())
                 if tell:
                     tell(evaluated)
 
-            run = runner.run(blank, prepared.done, on_case)
+            run = runner.run(blank, done, on_case)
         return Measured(store.write_run(run), run, prepared.plan)
 
 

@@ -22,6 +22,7 @@ from digline.run.systems import (
     seed_observed,
     target_config,
 )
+from digline.run.verdicts import has_error
 from digline.store.journal import JOURNAL_VERSION, configs_record
 from digline.store.pending import IDENTITY, Pending, differing
 from digline.text import stored
@@ -82,7 +83,7 @@ def prepare(
             raise ResumeRefusedError(f"{refusal}: its case {case_id!r} is no result of this suite")
     if resume.observed:
         seed_observed(suite, target, resume.observed)
-    again = {key for key, result in results.items() if retry_errors and _errored(result)}
+    again = {key for key, result in results.items() if retry_errors and has_error(result)}
     done = {key: result for key, result in results.items() if key not in again}
     header["created_at"] = resume.headers[0]["created_at"]
     header["metadata"] = resume.headers[-1].get("metadata", {})
@@ -112,7 +113,7 @@ def completing(prepared: Prepared, suite: Suite, target: object, source: Run) ->
         if result is None or result.suspended or case.suspended:
             continue
         band, known_answer = result.calibration, case.calibration
-        if _errored(result):
+        if has_error(result):
             retrying["target" if result.error_kind else "assertion"] += 1
         elif result.canary == bool(case.canary) and _band(band) == _band(known_answer):
             done[result.case_id] = result
@@ -163,10 +164,6 @@ def _refuse_changes(refusal: str, fields: Sequence[str]) -> None:
         raise ResumeRefusedError(
             f"{refusal}: since it began, {', '.join(fields)} changed. Undo that, or start a new run"
         )
-
-
-def _errored(result: CaseResult) -> bool:
-    return any(verdict.status == "error" for verdict in result.verdicts)
 
 
 def _band(band: CalibrationBand | Calibration | None) -> tuple[str, float, float] | None:

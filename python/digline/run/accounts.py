@@ -25,8 +25,12 @@ def as_call(usage: object, cost: Any) -> tuple[Usage | None, float | None]:
     return usage if counted else None, float(cost) if priced else None  # type: ignore[return-value]
 
 
+def totals(calls: Sequence[Call]) -> CallTotals:
+    return CallTotals.from_record(totals_record(calls))
+
+
 def totals_record(calls: Sequence[Call]) -> Record:
-    """The record of these calls' `CallTotals`."""
+    """The record of these calls' totals, which the journal takes for every case."""
     returned = [call for call in calls if call is not None]
     tokens = [usage for usage, _ in returned if usage is not None]
     costs = [cost for _, cost in returned if cost is not None]

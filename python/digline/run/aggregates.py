@@ -61,8 +61,8 @@ def _with_interval(
     if not samples:
         return verdict
     low, high = min(samples), max(samples)
-    score = replace(verdict.score, samples=samples, sample_min=low, sample_max=high)
-    return replace(verdict, score=score)
+    sampled = replace(verdict.score, samples=samples, sample_min=low, sample_max=high)
+    return replace(verdict, score=sampled)
 
 
 def _scored(outcome: CaseOutcome) -> Verdict | None:

@@ -37,7 +37,8 @@ class CaseCalls(Ledger):
         if self.timeout is None:
             return settled(function(argument))
         if is_async(function):
-            return settled(_cancelled_after(self.timeout, function(argument)))
+            limited: Any = _cancelled_after(self.timeout, function(argument))
+            return settled(limited)
         return self._on_a_thread(function, argument, self.timeout)
 
     def add_target_call(self, call: Call) -> Call:

@@ -84,10 +84,9 @@ class Evaluator:
         """Whatever users' code raises ends in errored verdicts, unless it means to exit."""
         calls = CaseCalls(allowance, self.limits.timeout)
         ledger, caller = current_ledger.set(calls), judge_caller.set(calls.make)
+        cause: Cause = ""
         try:
             result = self._result(case, calls)
-            errored = any(verdict.status == "error" for verdict in result.verdicts)
-            cause: Cause = "assertion" if errored else ""
         except NoAnswer as error:
             result, cause = self.unanswered(case, str(error), error.kind), error.cause
         except Halted as halt:
@@ -95,8 +94,19 @@ class Evaluator:
         finally:
             judge_caller.reset(caller)
             current_ledger.reset(ledger)
+        return self.adopt(result, cause, calls.target_calls, calls.judge_calls)
+
+    def adopt(
+        self,
+        result: CaseResult,
+        cause: Cause = "",
+        target_calls: Sequence[Call] = (),
+        judge_calls: Sequence[Call] = (),
+    ) -> Evaluated:
+        """A result, from wherever it came, made fit for the journal and the run."""
         result, text = verdicts.storable(result, self.secrets)
-        return Evaluated(result, text, cause, calls.target_calls, calls.judge_calls)
+        cause = cause or ("assertion" if verdicts.has_error(result) else "")
+        return Evaluated(result, text, cause, target_calls, judge_calls)
 
     def unanswered(self, case: Case, reason: str, kind: ErrorKind | None) -> CaseResult:
         """The result of a case on which every check errors, for this reason."""

@@ -1,15 +1,15 @@
 """Evaluating many cases in this process, and making a run of their results."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from typing import TypeAlias
+from functools import partial
+from typing import Any, TypeAlias
 
-from digline.core.result import CaseResult
 from digline.core.run import Run
-from digline.core.usage import NO_CALLS, CallTotals, RunUsage
+from digline.core.usage import NO_CALLS, RunUsage
 from digline.errors import RefusedError
-from digline.run.accounts import opening_judge_totals, totals_record, unaccounted
+from digline.run.accounts import opening_judge_totals, totals, unaccounted
 from digline.run.case import Case
 from digline.run.evaluate import Evaluated, Evaluator
 from digline.run.limits import Allowance, RunStopped, default_jobs
@@ -30,7 +30,7 @@ class Runner:
         self.allowance = Allowance(limits.max_cost, spent.target.spent_usd + spent.judge.spent_usd)
         self._spent = spent
         self._judges = judges(evaluator.suite.assertions)
-        self._configured = [
+        self._configured: list[Any] = [
             system
             for system in [evaluator.target, *self._judges]
             if isinstance(getattr(system, "config", None), Mapping)
@@ -40,53 +40,42 @@ class Runner:
         if limits.max_cost is not None:
             self._refuse_unpriced()
 
-    def run(self, blank: Run, done: Mapping[str, CaseResult], on_case: OnCase | None = None) -> Run:
+    def run(self, blank: Run, done: Mapping[str, Evaluated], on_case: OnCase | None = None) -> Run:
         """`blank` with the results of all cases: those in `done`, by stored id, and the rest.
 
         `on_case` is called on this thread as each case ends. Raises `RunStopped` at the cost cap.
         """
-        suite = self.evaluator.suite
-        ids = [stored(case.id) for case in suite.cases]
-        left = (case for case, key in zip(suite.cases, ids, strict=True) if key not in done)
+        cases = {stored(case.id): case for case in self.evaluator.suite.cases}
+        left = (case for key, case in cases.items() if key not in done)
         allowed = (case for case in left if case.suspended or not self.allowance.stopped)
-        results, calls = dict(done), {}
+        finished = dict(done)
         try:
             for evaluated in self.evaluations(allowed):
                 if on_case:
                     on_case(evaluated)
                 if evaluated.cause != "stopped":
-                    key = stored(evaluated.result.case_id)
-                    results[key] = evaluated.result
-                    calls[key] = evaluated.target_calls, evaluated.judge_calls
+                    finished[stored(evaluated.result.case_id)] = evaluated
         finally:
             # Cases still in flight after an interruption must not go on spending.
             self.allowance.stopped = self.allowance.stopped or "the run has ended"
-        if missing := sum(key not in results for key in ids):
+        if len(finished) < len(cases):
             raise RunStopped(
                 f"{self.allowance.stopped}: {self.allowance.spent:.6f} USD spent, "
-                f"{len(ids) - missing} of {len(ids)} cases done"
+                f"{len(finished)} of {len(cases)} cases done"
             )
-        # Added in declared order, so that not even the last digit depends on the jobs.
-        target, judge = (
-            CallTotals.from_record(
-                totals_record([call for key in ids if key in calls for call in calls[key][side]])
-            )
-            for side in (0, 1)
-        )
-        judge += opening_judge_totals(suite.assertions)
-        usage = RunUsage(self._spent.target + target, self._spent.judge + judge)
-        return self._filled(blank, [results[key] for key in ids], usage)
+        return self._filled(blank, [finished[key] for key in cases])
 
     def evaluations(self, cases: Iterable[Case]) -> Iterator[Evaluated]:
         """Each case evaluated, in the order in which they end."""
-        evaluator, allowance = self.evaluator, self.allowance
+        evaluator = self.evaluator
+        evaluate = partial(evaluator, allowance=self.allowance)
         jobs = evaluator.limits.jobs or default_jobs(evaluator.suite, evaluator.target)
         if jobs <= 1:
-            yield from (evaluator(case, allowance) for case in cases)
+            yield from map(evaluate, cases)
             return
         from digline.run.schedule import Threads, overlapped
 
-        with closing(Threads(lambda case: evaluator(case, allowance), jobs)) as threads:
+        with closing(Threads[Case, Evaluated](evaluate, jobs)) as threads:
             for _, future in overlapped(threads.submit, cases, jobs):
                 yield future.result()
 
@@ -101,21 +90,24 @@ class Runner:
     def _observe(self) -> Observed:
         return Observed(target_config(self.evaluator.target), config_of_judges(self._judges))
 
-    def _filled(self, blank: Run, results: list[CaseResult], usage: RunUsage) -> Run:
-        suite, aggregates = self.evaluator.suite, []
+    def _filled(self, blank: Run, cases: Sequence[Evaluated]) -> Run:
+        suite, results, aggregates = self.evaluator.suite, [case.result for case in cases], []
         if suite.run_assertions:
             from digline.run.aggregates import aggregate
 
             aggregates = aggregate(suite, results, self.evaluator.secrets)
+        # Added in declared order, so that not even the last digit depends on the jobs.
+        target = totals([call for case in cases for call in case.target_calls])
+        judge = totals([call for case in cases for call in case.judge_calls])
+        judge += opening_judge_totals(suite.assertions)
         observed = self.observed()
         return replace(
             blank,
-            results=results,
             aggregate=aggregates,
-            usage=usage,
+            usage=RunUsage(self._spent.target + target, self._spent.judge + judge),
             target_config=observed.target,
             judge_config=observed.judge,
-        )
+        ).with_results(results, (case.text for case in cases))
 
     def _refuse_unpriced(self) -> None:
         target, checks = self.evaluator.target, self.evaluator.suite.assertions

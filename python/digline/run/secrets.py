@@ -37,7 +37,10 @@ class Secrets:
 
     def mask(self, message: str) -> str:
         """A reason or a message without credentials, or passwords in URLs."""
-        message = masked(message, self._all)
+        for value in self._all:
+            if value in message:
+                message = masked(message, self._all)
+                break
         return _URL_PASSWORD.sub(r"\1***@", message) if "://" in message else message
 
     def occur_in(self, text: str) -> bool:

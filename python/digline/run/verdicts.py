@@ -14,7 +14,7 @@ from digline.core.verdict import Score, Verdict
 from digline.run.secrets import Secrets
 
 _LONGEST_REASON = 500
-_OUR_MARKS = ("misnamed", "unreconciled")
+_OUR_MARKS = frozenset({"misnamed", "unreconciled"})
 _COMPACT = json.JSONEncoder(check_circular=False, sort_keys=True, separators=(",", ":"))
 
 
@@ -42,13 +42,17 @@ def asked(check: Any, question: object, secrets: Secrets) -> Verdict:
             kind = type(verdict).__name__
             return failure(check, f"the check returned {kind}, not a Verdict", secrets)
         metadata = verdict.score.metadata
-        if metadata and any(mark in metadata for mark in _OUR_MARKS):
+        if metadata and not _OUR_MARKS.isdisjoint(metadata):
             kept = {key: value for key, value in metadata.items() if key not in _OUR_MARKS}
             verdict = replace(verdict, score=replace(verdict.score, metadata=kept))
         reason = secrets.mask(str(verdict.reason))
         return verdict if reason == verdict.reason else replace(verdict, reason=reason)
     except Exception as error:
         return failure(check, f"the check raised {describe(error)}", secrets)
+
+
+def has_error(result: CaseResult) -> bool:
+    return "error" in [verdict.status for verdict in result.verdicts]
 
 
 def misnamed(check: Check, verdicts: Sequence[Verdict]) -> Verdict | None:
