@@ -10,16 +10,24 @@ __all__ = [
     "SCHEMA",
     "VERSION",
     "Comparison",
+    "Difference",
     "Document",
+    "Findings",
     "Header",
     "check_bars",
     "check_record",
     "check_score",
+    "check_scores",
     "check_verdict",
     "compare",
+    "comparison_sections",
+    "migrate",
+    "movements",
     "read_headers",
+    "read_lineages",
     "read_runs",
     "run_key",
+    "run_sections",
     "same_artifact",
     "visible_json",
 ]
@@ -121,6 +129,30 @@ class Comparison:
     def write_deltas(self, sink: _Sink, indices: Sequence[int] | None = None) -> None:
         """Hand the `deltas` array of `compare --json full` to `sink`, in chunks."""
 
+@final
+class Difference:
+    """A comparison read as a diff: its baseline is the left side, and its run the right."""
+
+    def __new__(cls, comparison: Comparison) -> Self: ...
+    def counts(self) -> str: ...
+    def every_check(self) -> list[int]: ...
+    def widest_first(self) -> list[int]:
+        """The rows that are not the same: by outcome, flips first, then by the gap."""
+    def checks(self, indices: Sequence[int]) -> str:
+        """The records of `CheckDifference`s."""
+    def write_checks(self, sink: _Sink, indices: Sequence[int] | None = None) -> None:
+        """Hand the `checks` array of `diff --json full` to `sink`, in chunks."""
+
+@final
+class Findings:
+    """The checks that `explain` lists, of a comparison or of a run alone."""
+
+    def __new__(cls, source: Comparison | Document) -> Self: ...
+    def outline(self) -> str:
+        """[the distinct `Happening`s, [case id, check, index of its happening] for each line]"""
+    def write_facts(self, sink: _Sink, first: bytes) -> None:
+        """Hand the `facts` array to `sink`: the items of the array `first`, then the checks."""
+
 def compare(run: Document, baseline: Document) -> Comparison: ...
 def read_runs(paths: Sequence[Path]) -> list[Document | Exception]:
     """Read the files in parallel, without the GIL."""
@@ -128,10 +160,29 @@ def read_runs(paths: Sequence[Path]) -> list[Document | Exception]:
 def read_headers(paths: Sequence[Path]) -> list[Header | Exception]:
     """As `read_runs`, but keeping no case. A file that is no JSON object gives an `OSError`."""
 
+def read_lineages(paths: Sequence[Path]) -> list[str | Exception]:
+    """A `digline.store.removal.Lineage` for each file that is a JSON object, valid or not."""
+
+def migrate(path: Path) -> tuple[int, bytes] | None:
+    """The file's older schema and its bytes in the present one; None if it has that already."""
+
 def run_key(created_at: str, config_hash: str) -> str: ...
 def same_artifact(a: bytes, b: bytes) -> bool: ...
 def visible_json(text: str) -> str:
     """A JSON text with the characters that hide or reorder text spelt out."""
+
+# For pages. A selection is a record of `case`, `check`, `start` and `limit`.
+def comparison_sections(comparison: Comparison, selection: bytes) -> str:
+    """A `Listed` of row indices for each section that has any, the gravest first."""
+
+def run_sections(run: Document, selection: bytes) -> str:
+    """The same for a run alone; an item is a verdict or a suspension, with its case's id."""
+
+def check_scores(run: Document) -> str:
+    """Each check's mean, failures and binned scores over the ordinary cases."""
+
+def movements(comparison: Comparison) -> str:
+    """By assertion id, the binned (before, now, how many) of each outcome."""
 
 # The reader's own rules. Each raises ValueError.
 def check_score(

@@ -7,6 +7,8 @@ mod changes;
 mod classify;
 mod delta;
 mod denominator;
+mod diff;
+mod explain;
 mod noise;
 mod pair;
 mod paired;
@@ -21,6 +23,8 @@ use std::sync::Arc;
 pub use changes::Changes;
 pub use classify::{Cause, Outcome};
 pub use delta::Delta;
+pub use diff::CheckDifference;
+pub use explain::{CheckFact, Finding, findings_alone, outline};
 pub use row::{Concern, Scope};
 pub use tally::Facts;
 

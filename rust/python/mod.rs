@@ -2,11 +2,15 @@
 //!
 //! Small structured answers cross as JSON text, which keeps their shape in one serde struct.
 
+mod browse;
 mod comparison;
 mod convert;
+mod difference;
 mod document;
 mod exceptions;
+mod findings;
 mod header;
+mod maintenance;
 mod validators;
 
 use pyo3::prelude::*;
@@ -18,11 +22,19 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule]
 mod _native {
     #[pymodule_export]
+    use super::browse::{check_scores, comparison_sections, movements, run_sections};
+    #[pymodule_export]
     use super::comparison::{Comparison, compare_documents};
     #[pymodule_export]
     use super::convert::visible_json;
     #[pymodule_export]
+    use super::difference::Difference;
+    #[pymodule_export]
     use super::document::{Document, read_runs, run_key, same_artifact};
+    #[pymodule_export]
+    use super::findings::Findings;
+    #[pymodule_export]
+    use super::maintenance::{migrate, read_lineages};
     #[pymodule_export]
     use super::header::{Header, read_headers};
     #[pymodule_export]

@@ -18,6 +18,7 @@ _COMMANDS = (
     "run",
     "compare",
     "promote",
+    "diff",
     "rejudge",
 )
 _EXIT_INTERRUPTED = 130

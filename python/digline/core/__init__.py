@@ -33,6 +33,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         ".checks.tools_called": "ToolsCalled",
         ".comparison": "Comparison compare",
         ".deltas": "AssertionDelta Denominator Outcome",
+        ".difference": "CheckDifference Difference DifferentJudgesError DifferentSuitesError diff",
         ".disclosure": "Disclosure NOTHING_EXTRA",
         ".gates": "PairedGate",
         ".identity": "config_hash dataclass_identity",

@@ -47,6 +47,11 @@ from .comparison import compare as compare
 from .deltas import AssertionDelta as AssertionDelta
 from .deltas import Denominator as Denominator
 from .deltas import Outcome as Outcome
+from .difference import CheckDifference as CheckDifference
+from .difference import Difference as Difference
+from .difference import DifferentJudgesError as DifferentJudgesError
+from .difference import DifferentSuitesError as DifferentSuitesError
+from .difference import diff as diff
 from .disclosure import NOTHING_EXTRA as NOTHING_EXTRA
 from .disclosure import Disclosure as Disclosure
 from .gates import PairedGate as PairedGate
@@ -140,6 +145,7 @@ __all__ = [
     "CallTotals",
     "CaseOutcome",
     "CaseResult",
+    "CheckDifference",
     "CheckKind",
     "ClaimJudge",
     "ClaimReply",
@@ -151,7 +157,10 @@ __all__ = [
     "CrossingRefusedError",
     "Declared",
     "Denominator",
+    "Difference",
+    "DifferentJudgesError",
     "DifferentRegimesError",
+    "DifferentSuitesError",
     "DifferentTenantsError",
     "Disclosure",
     "DocumentRefusedError",
@@ -213,6 +222,7 @@ __all__ = [
     "compare",
     "config_hash",
     "dataclass_identity",
+    "diff",
     "expand_by_group",
     "meets",
     "output_kind",

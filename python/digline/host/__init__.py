@@ -8,6 +8,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         "..errors": "REFUSALS Refusal UsageError",
         ".artifacts": "read_artifacts read_pinned",
         ".clock": "utc_now_iso",
+        ".diffing": "Diffed diff_runs",
         ".gating": "Gated gate",
         ".git": "git_commit",
         ".keys": "LATEST Resolved resolve_key",

@@ -10,6 +10,7 @@ from digline.words import Words
 
 if TYPE_CHECKING:
     from digline.core.deltas import AssertionDelta
+    from digline.core.difference import CheckDifference
 
 RUN_SCOPE = "<run>"
 """Stands where a case id would, for an aggregate or a paired gate."""
@@ -51,7 +52,7 @@ def change_lines(comparison: Comparison, run: Run, words: Words) -> list[str]:
     return [f"{label}: {line}" for label, lines in groups.items() for line in lines]
 
 
-def row_label(row: "AssertionDelta") -> str:
+def row_label(row: "AssertionDelta | CheckDifference") -> str:
     return f"{row.case_id if row.scope == 'case' else RUN_SCOPE} · {row.assertion}"
 
 
@@ -66,6 +67,15 @@ def row_lines(comparison: Comparison, words: Words) -> Iterator[str]:
         yield words.say(
             "The worst {shown} of {total} are shown.", shown=_ROWS_SHOWN, total=len(rows)
         )
+
+
+def mean_lines(comparison: Comparison, words: Words) -> Iterator[str]:
+    """Each check's mean change over its cases, with its interval."""
+    from digline.core.reasons import mean_change
+
+    for check in comparison.paired:
+        if check["cases"]:
+            yield f"{check['check']} · {mean_change(check, words)}"
 
 
 def noise_lines(comparison: Comparison, words: Words) -> Iterator[str]:

@@ -1,0 +1,117 @@
+//! Findings on their way into words. Many share all their figures, and are worded only once.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::{Finding, Kind, Subject};
+use crate::compare::classify::Cause;
+use crate::compare::delta::Delta;
+use crate::compare::row::{Concern, Gated, Scope};
+use crate::document::{Num, Verdict};
+use crate::json;
+use crate::number::steps;
+
+/// What the sentence about a finding rests on: the fields of `digline.core.happening.Happening`.
+#[derive(Serialize)]
+struct Happening<'a> {
+    kind: Kind,
+    scope: Scope,
+    before: Option<Num>,
+    after: Option<Num>,
+    delta: Option<Num>,
+    /// The threshold and the tolerance.
+    bars: Option<(Num, Num)>,
+    #[serde(flatten)]
+    noise: Option<Noise>,
+    #[serde(flatten)]
+    decided: Option<Decided<'a>>,
+}
+
+#[derive(Serialize)]
+struct Noise {
+    noise_min: Num,
+    noise_max: Num,
+    noise_samples: usize,
+}
+
+#[derive(Serialize)]
+struct Decided<'a> {
+    cause: Cause,
+    concern: Concern,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gated: Option<Gated>,
+    frozen: bool,
+    /// The numbers of cases before and now, where they keep the scores from comparing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    denominators: Option<[Option<i64>; 2]>,
+    /// The id of the check whose gate this row is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gate: Option<&'a str>,
+}
+
+impl<'a> Happening<'a> {
+    fn of(finding: Finding<'a>) -> Self {
+        let fact = finding.fact();
+        Self {
+            kind: finding.kind,
+            scope: fact.scope,
+            before: fact.before,
+            after: fact.after,
+            delta: fact.delta,
+            bars: finding.bars().map(|bars| (bars.threshold, bars.tolerance)),
+            noise: fact.noise_min.zip(fact.noise_max).map(|(noise_min, noise_max)| Noise {
+                noise_min,
+                noise_max,
+                noise_samples: fact.noise_samples,
+            }),
+            decided: match finding.subject {
+                Subject::Row(delta) => Some(Decided::of(delta)),
+                _ => None,
+            },
+        }
+    }
+}
+
+impl<'a> Decided<'a> {
+    fn of(delta: Delta<'a>) -> Self {
+        let decision = delta.row.decision;
+        let considered = |side: Option<&Verdict>| side?.metadata.int("considered");
+        Self {
+            cause: decision.cause,
+            concern: delta.concern(),
+            gated: delta.row.gated,
+            frozen: delta.is_frozen(),
+            denominators: (decision.denominator_moved)
+                .then(|| [delta.before, delta.now].map(considered)),
+            gate: (decision.cause == Cause::Gate).then_some(&delta.verdict.assertion_id),
+        }
+    }
+}
+
+/// `[happenings, lines]` as JSON. A line is a case id, a check and the index of a happening.
+///
+/// Lines are by kind; within a kind gates come first, then the largest moves.
+pub fn outline(mut findings: Vec<Finding>) -> String {
+    findings.sort_by_cached_key(|finding| {
+        let (change, is_gate) = match finding.subject {
+            Subject::Row(delta) => (delta.change(), delta.row.decision.cause == Cause::Gate),
+            _ => (None, false),
+        };
+        (finding.kind, !is_gate, Reverse(change.map_or(0, |change| steps(change.0).abs())))
+    });
+    let (mut indices, mut happenings) = (HashMap::default(), Vec::<Box<RawValue>>::new());
+    let mut lines = Vec::with_capacity(findings.len());
+    for finding in findings {
+        let happening =
+            serde_json::value::to_raw_value(&Happening::of(finding)).expect("keys are strings");
+        let index = *indices.entry(happening.get().to_owned()).or_insert_with(|| {
+            happenings.push(happening);
+            happenings.len() - 1
+        });
+        lines.push((finding.case_id, finding.verdict().map(|verdict| &verdict.assertion), index));
+    }
+    json::compact(&(happenings, lines))
+}
