@@ -1,0 +1,48 @@
+import pytest
+
+from targets.mock_apis import Server
+
+SUITE = """
+[suite]
+tenant = "acme"
+environment = "dev"
+name = "triage"
+cases = "cases.csv"
+
+[target]
+type = "http"
+url = "URL"
+output_path = "label"
+body = { text = "case.vars.Question" }
+headers_from_env = { Authorization = "TRIAGE_AUTHORIZATION" }
+
+[[assertions]]
+type = "equals"
+"""
+TOML = {"suite": "evals/suite.toml"}
+ENV = {"TRIAGE_AUTHORIZATION": "Bearer dummy-token", "NO_PROXY": "127.0.0.1"}
+
+
+@pytest.fixture
+def server(folder):
+    with Server() as server:
+        folder.write("evals/suite.toml", SUITE.replace("URL", server.url))
+        folder.write("evals/cases.csv", "\ufeffID;Question;Expected\r\n007;NA;billing\r\n".encode())
+        yield server
+
+
+def test_a_toml_suite_over_a_spreadsheet_gates_an_endpoint(folder, server):
+    server.answers({"label": "billing"}, {"label": "shipping"})
+    folder.digline("promote", "--run", folder.run(env=ENV, **TOML), **TOML)
+    folder.digline("compare", "--run", "latest", **TOML)
+    assert server.posts[0].json == {"text": "NA"}
+    assert server.posts[0].headers["Authorization"] == "Bearer dummy-token"
+
+    folder.run(env=ENV, **TOML)
+    assert "007" in folder.digline("compare", "--run", "latest", exits=1, **TOML).stdout
+
+
+def test_a_bad_row_is_refused_before_any_call(folder, server):
+    folder.write("evals/cases.csv", "id,question,expected\na,Why?,billing\nb,How?\n")
+    assert "cases.csv, line 3" in folder.refused("run", env=ENV, **TOML)
+    assert server.posts == server.heads == []
