@@ -6,6 +6,8 @@
 #[cfg(feature = "python")]
 mod python;
 
+pub mod browse;
+
 pub mod compare;
 
 pub mod document;
