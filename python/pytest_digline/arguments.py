@@ -1,0 +1,80 @@
+"""Node ids of rows on the command line, where pytest would look for them in a test module."""
+
+import os
+from collections.abc import Iterable
+from fnmatch import fnmatch
+from pathlib import Path
+
+import pytest
+
+from digline.errors import UsageError
+from pytest_digline.naming import Named
+from pytest_digline.sheet import Rows
+
+
+class RowArguments:
+    """Takes the arguments that name a suite or its rows out of `config.args`."""
+
+    def __init__(self, config: pytest.Config, suites: list[Named]) -> None:
+        self._config = config
+        self._suites = suites
+        self._wanted: dict[str, list[str]] = {}
+        config.args[:] = [argument for argument in config.args if not self._take(argument)]
+
+    def _take(self, argument: str) -> bool:
+        head, _, name = argument.partition("::")
+        path = os.path.abspath(self._config.invocation_params.dir / head)
+        if self._is_a_test(Path(path), name):
+            return False
+        for suite in self._suites:
+            if head == suite.label or path == os.path.abspath(self._config.rootpath / suite.label):
+                if name:
+                    self._wanted.setdefault(suite.label, []).append(name)
+                return True
+        return not name and any(suite.source == Path(path) for suite in self._suites)
+
+    def _is_a_test(self, path: Path, name: str) -> bool:
+        """A suite may be declared in a test module, beside tests."""
+        ini = self._config.getini
+        patterns = [f"{prefix}*" for prefix in ini("python_functions") + ini("python_classes")]
+        return _matches(path.name, ini("python_files")) and (not name or _matches(name, patterns))
+
+    def chosen(self, rows: Rows) -> Rows:
+        """The rows that were named, or whose case was. With none named in any suite, all."""
+        if not self._wanted:
+            return rows
+        known = set(rows.names)
+        chosen: set[str] = set()
+        for wanted in self._wanted.get(rows.label, ()):
+            # pytest 9 prints one `]` too many after an id that has a `[` in its middle.
+            exact = known & {wanted} or known & {wanted.removesuffix("]")}
+            found = exact or _of_case(wanted, rows.names)
+            if not found:
+                raise UsageError(
+                    f"not found: {rows.label}::{wanted}. `pytest --collect-only -q` lists the rows"
+                )
+            chosen |= found
+        return rows._replace(names=[name for name in rows.names if name in chosen])
+
+
+def _of_case(case: str, names: list[str]) -> set[str]:
+    prefix = f"{case}::"
+    return {name for name in names if name.startswith(prefix)}
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatch(name, pattern) for pattern in patterns)
+
+
+def warn_of_idle_deselections(config: pytest.Config, suites: list[Named]) -> None:
+    """`--deselect file.py::…` matches no row of the suite `file.py:name`."""
+    labels = {suite.label for suite in suites}
+    for prefix in config.getoption("deselect") or ():
+        file, separator, name = prefix.partition("::")
+        meant = [f"{file}{s.suffix}::{name}" for s in suites if s.label == file + s.suffix]
+        if separator and meant and file not in labels:
+            message = f"--deselect {prefix} deselects no row: write {' or '.join(meant)}"
+            try:
+                config.issue_config_time_warning(pytest.PytestWarning(message), stacklevel=2)
+            except pytest.PytestWarning:
+                raise UsageError(message) from None
