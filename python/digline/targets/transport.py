@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Iterator
-from http.cookiejar import CookieJar, DefaultCookiePolicy
+from contextlib import closing
 from typing import Any
 
 import httpx2
@@ -18,39 +18,48 @@ class Client(httpx2.Client):
     """
 
     def __init__(self, owner: object, give_up: type[Exception] = TimeoutError) -> None:
-        super().__init__(
-            # The run's --jobs is the limit.
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-            # A cookie would carry one case's session into the next.
-            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
-        )
+        self._tls = httpx2.create_ssl_context()
+        super().__init__(verify=self._tls)
         self._give_up = give_up
+        # Each request in flight has a client to itself, because httpx's pool goes through all its
+        # connections under one lock.
+        self._idle: list[httpx2.Client] = []
         weakref.finalize(owner, self.close)
 
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+        super().close()
+
     def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        try:
+            line = self._idle.pop()
+        except IndexError:
+            line = httpx2.Client(verify=self._tls)
         attempts.start_attempt()
         try:
-            response = self._receive(request, options)
-            for _ in range(self.max_redirects):
-                # Other redirects turn the POST into a GET, whose reply answers another question.
-                following = response.next_request if response.status_code in (307, 308) else None
-                if following is None or _origin(following.url) != _origin(request.url):
-                    break
-                response = self._receive(following, options)
+            return _exchange(line, request, options.get("auth", httpx2.USE_CLIENT_DEFAULT))
         except httpx2.TimeoutException:
             attempts.note_timeout(self._give_up)
             raise
-        return response
-
-    def _receive(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
-        response = super().send(request, **options | {"stream": True, "follow_redirects": False})
-        assert isinstance(response.stream, httpx2.SyncByteStream)
-        response.stream = _Timely(response.stream, request.extensions["timeout"]["read"])
-        try:
-            response.read()
         finally:
-            response.close()
-        return response
+            # A cookie would carry one case's session into the next.
+            line.cookies.clear()
+            self._idle.append(line)
+
+
+def _exchange(line: httpx2.Client, request: httpx2.Request, auth: Any) -> httpx2.Response:
+    for _ in range(line.max_redirects):
+        with closing(line.send(request, stream=True, auth=auth)) as response:
+            assert isinstance(response.stream, httpx2.SyncByteStream)
+            response.stream = _Timely(response.stream, request.extensions["timeout"]["read"])
+            response.read()
+        # Other redirects turn the POST into a GET, whose reply answers another question.
+        following = response.next_request if response.status_code in (307, 308) else None
+        if following is None or _origin(following.url) != _origin(request.url):
+            break
+        request = following
+    return response
 
 
 class _Timely(httpx2.SyncByteStream):
