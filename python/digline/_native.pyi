@@ -21,6 +21,7 @@ __all__ = [
     "check_verdict",
     "compare",
     "comparison_sections",
+    "difference_sections",
     "migrate",
     "movements",
     "read_headers",
@@ -103,6 +104,8 @@ class Header:
     @property
     def causes(self) -> list[str]:
         """Why the run is no answer, as in its `Standing`."""
+    def check_scores(self) -> str:
+        """What `check_scores` gave while it had its cases."""
     @property
     def document(self) -> Document:
         """The run as if it had no case: for its aggregates, files and configurations."""
@@ -174,6 +177,9 @@ def visible_json(text: str) -> str:
 # For pages. A selection is a record of `case`, `check`, `start` and `limit`.
 def comparison_sections(comparison: Comparison, selection: bytes) -> str:
     """A `Listed` of row indices for each section that has any, the gravest first."""
+
+def difference_sections(comparison: Comparison, selection: bytes) -> str:
+    """The same for a diff, whose one section has the rows that differ."""
 
 def run_sections(run: Document, selection: bytes) -> str:
     """The same for a run alone; an item is a verdict or a suspension, with its case's id."""

@@ -1,7 +1,7 @@
 //! What a page shows of a large run: a few rows of each section, and every score in bins.
 
-mod scores;
+mod movements;
 mod sections;
 
-pub use scores::{check_scores, movements};
-pub use sections::{Selection, comparison_sections, run_sections};
+pub use movements::movements;
+pub use sections::{Selection, comparison_sections, difference_sections, run_sections};

@@ -22,6 +22,7 @@ pub enum Section {
     Unchanged,
     Passing,
     Calibration,
+    Differs,
     /// Every aggregate, whichever other section holds it too.
     Aggregates,
 }
@@ -103,6 +104,16 @@ fn section_of(delta: Delta) -> Option<Section> {
         (_, Outcome::Improved) => Section::Improved,
         _ => Section::Unchanged,
     })
+}
+
+/// The indices of the rows that a diff lists, in its order.
+pub fn difference_sections(comparison: &Comparison, selection: &Selection) -> Sections<usize> {
+    let mut sorter = Sorter::new(selection);
+    for index in comparison.widest_first() {
+        let delta = comparison.delta(index).expect("an index of its own");
+        sorter.add(Section::Differs, (delta.case_id, &delta.verdict.assertion), (), index);
+    }
+    sorter.finish()
 }
 
 /// A verdict of a run that is read alone, or a suspended case.

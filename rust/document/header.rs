@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::scores::{CheckScores, check_scores};
 use super::{Cases, Run, migrate};
 use crate::error::{Error, Result};
 use crate::json;
@@ -18,6 +19,7 @@ pub struct Header {
     pub causes: Vec<&'static str>,
     /// Equal, within one process, for runs with the same case ids in the same roles.
     pub population: u64,
+    pub scores: Vec<CheckScores>,
 }
 
 impl Header {
@@ -34,8 +36,15 @@ impl Header {
 impl From<Run> for Header {
     fn from(mut run: Run) -> Self {
         let causes = run.standing(None).causes;
+        let scores = check_scores(&run);
         let cases = std::mem::take(&mut run.results);
-        Self { run: Arc::new(run), case_count: cases.len(), causes, population: population(&cases) }
+        Self {
+            run: Arc::new(run),
+            case_count: cases.len(),
+            causes,
+            population: population(&cases),
+            scores,
+        }
     }
 }
 

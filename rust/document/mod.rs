@@ -17,6 +17,7 @@ mod redact;
 mod response;
 mod rewrite;
 mod run;
+pub mod scores;
 mod standing;
 mod usage;
 mod verdict;

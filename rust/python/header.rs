@@ -68,6 +68,10 @@ impl Header {
         self.0.causes.clone()
     }
 
+    fn check_scores(&self) -> String {
+        crate::json::compact(&self.0.scores)
+    }
+
     #[getter]
     fn document(&self) -> Document {
         Document(Arc::clone(&self.0.run))

@@ -22,7 +22,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::browse::{check_scores, comparison_sections, movements, run_sections};
+    use super::browse::{
+        check_scores, comparison_sections, difference_sections, movements, run_sections,
+    };
     #[pymodule_export]
     use super::comparison::{Comparison, compare_documents};
     #[pymodule_export]

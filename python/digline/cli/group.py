@@ -19,6 +19,7 @@ _COMMANDS = (
     "compare",
     "promote",
     "diff",
+    "report",
     "rejudge",
 )
 _EXIT_INTERRUPTED = 130

@@ -67,14 +67,14 @@ class Difference(NamedTuple):
     @property
     def checks(self) -> Sequence[CheckDifference]:
         """All of them: cases by id, then aggregates."""
-        return self._rows(self.native.every_check())
+        return self.rows(self.native.every_check())
 
     @property
     def widest_first(self) -> Sequence[CheckDifference]:
         """Those that are not `same`: by outcome, flips first, then by the size of the gap."""
-        return self._rows(self.native.widest_first())
+        return self.rows(self.native.widest_first())
 
-    def _rows(self, indices: Sequence[int]) -> Sequence[CheckDifference]:
+    def rows(self, indices: Sequence[int]) -> Sequence[CheckDifference]:
         return Lazy(len(indices), partial(_fetch, self.native, indices))
 
 

@@ -18,6 +18,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         ".project": "Project open_project",
         ".promoting": "NO_BASELINE promote",
         ".rejudging": "rejudge_run",
+        ".reporting": "Reported report_on",
         ".running": "RunOptions run_suite",
     },
 )

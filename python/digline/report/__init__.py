@@ -6,6 +6,8 @@ __getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {
         "..words": "LOCALES Locale",
+        ".cases": "CaseEntry CaseHistory case_history suspension_snippet",
+        ".html.document": "render_html render_run_html",
         ".facts": "Headline Staleness headline",
     },
 )

@@ -1,7 +1,7 @@
 """What `compare` prints under its headline."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from digline.core.comparison import Comparison
 from digline.core.run import Run
@@ -86,8 +86,13 @@ def noise_lines(comparison: Comparison, words: Words) -> Iterator[str]:
 
             yield f"{RUN_SCOPE} · {check['check']}[paired] · {gate_findings(check, words)}"
         if check["looks_like_noise"]:
-            yield words.say(
-                "{check} may be red from noise alone: {fell} cases fell, {rose} rose, and its mean "
-                "did not clearly move. PairedGate(over={check!r}) judges them together.",
-                **check,
-            )
+            yield noise_hint(check, words)
+
+
+def noise_hint(check: Mapping[str, Any], words: Words) -> str:
+    """For an item of `Comparison.paired` that `looks_like_noise`."""
+    return words.say(
+        "{check} may be red from noise alone: {fell} cases fell, {rose} rose, and its mean "
+        "did not clearly move. PairedGate(over={check!r}) judges them together.",
+        **check,
+    )

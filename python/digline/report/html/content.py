@@ -1,0 +1,97 @@
+"""What a report is allowed to know. Redaction happens here, so no template can undo it."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from digline.core.comparison import Comparison, compare
+from digline.core.disclosure import Disclosure
+from digline.core.run import Run
+from digline.core.settings import SystemConfig
+from digline.core.sharing import redact
+from digline.core.standing import Declared, Listed, Standing, standing
+from digline.report.changes import artifact_clauses
+from digline.report.facts import Headline, Staleness
+from digline.report.sentence import stale_clause
+from digline.wire.codes import EXIT_UNJUDGED, exit_code, run_exit_code
+from digline.words import Words
+
+
+class Compared(NamedTuple):
+    """A run against its baseline. `files` says how many changed, even where they are withheld."""
+
+    run: Run
+    baseline: Run
+    comparison: Comparison
+    headline: Headline
+    files: str
+    stale: str
+
+    template = "compared.html"
+
+    @property
+    def exit_code(self) -> int:
+        return exit_code(self.headline)
+
+
+class Alone(NamedTuple):
+    """A run that has no baseline. `systems` are its settings, less the private ones."""
+
+    run: Run
+    standing: Standing
+    systems: dict[str, SystemConfig]
+    exit_code: int
+    stale: str
+
+    template = "alone.html"
+
+
+class Secrecy(NamedTuple):
+    """Whether the whole report is `redacted`, and what redaction lets through."""
+
+    disclosure: Disclosure
+    redacted: bool
+
+    def applied(self, run: Run) -> Run:
+        """A document that calls itself redacted is redacted again: the flag proves nothing."""
+        return redact(run, self.disclosure) if self.redacted or run.redacted else run
+
+
+def compared(
+    comparison: Comparison,
+    run: Run,
+    baseline: Run,
+    headline: Headline,
+    secrecy: Secrecy,
+    staleness: Staleness | None,
+    words: Words,
+) -> Compared:
+    """The verdict is that of the documents as given, since redaction would hide a drifted pin."""
+    files = " ".join(artifact_clauses(comparison, words))
+    run, baseline = secrecy.applied(run), secrecy.applied(baseline)
+    if run.redacted or baseline.redacted:
+        comparison = compare(run, baseline)
+    # Where staleness gates, the headline tells it.
+    stale = stale_clause(staleness, words) if staleness and not staleness.gates else ""
+    return Compared(run, baseline, comparison, headline, files, stale)
+
+
+def alone(
+    run: Run,
+    declared: Declared | None,
+    secrecy: Secrecy,
+    staleness: Staleness | None,
+    words: Words,
+) -> Alone:
+    code = EXIT_UNJUDGED if staleness and staleness.gates else run_exit_code(run, declared=declared)
+    public = redact(replace(run, results=()))
+    systems = {"target": public.target_config, "judge": public.judge_config}
+    stale = stale_clause(staleness, words) if staleness else ""
+    return Alone(secrecy.applied(run), standing(run, declared), systems, code, stale)
+
+
+def without_paths(staleness: Staleness | None, words: Words) -> Staleness | None:
+    """`staleness` with the number of changed files in place of their names."""
+    if not (staleness and (count := staleness.artifacts["count"])):
+        return staleness
+    files = words.count("{n} file under test", "{n} files under test", count)
+    return staleness._replace(artifacts=Listed(count=1, first=[files]))
