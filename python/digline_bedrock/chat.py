@@ -49,10 +49,7 @@ class BedrockChat(Chat):
     def region(self) -> str:
         """The region that was given, else that of the environment, else that of the AWS profile."""
         self._region = (
-            self._region
-            or os.environ.get("AWS_DEFAULT_REGION")
-            or os.environ.get("AWS_REGION")
-            or self._session().region_name
+            self._region or os.environ.get("AWS_DEFAULT_REGION") or self._session().region_name
         )
         if not self._region:
             raise RefusedError("Bedrock needs a region: pass `region`, or set AWS_DEFAULT_REGION")

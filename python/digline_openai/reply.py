@@ -27,7 +27,7 @@ FINISHES: dict[str, Finish] = {
 def completion_of(reply: Any, price: ModelPrice | None) -> Completion:
     if not getattr(reply, "choices", None):
         # Some gateways report a failure with status 200.
-        raise ValueError(f"the reply has no choices: {getattr(reply, 'error', None) or 'no error'}")
+        raise ValueError(f"the reply has no choices: {getattr(reply, 'error', None) or reply!r}")
     choice = reply.choices[0]
     message = choice.message
     refused = getattr(message, "refusal", None)

@@ -157,6 +157,6 @@ class SdkCaller(ModelCaller):
         obstacles = super()._obstacles()
         try:
             self.chat.client()
-        except RefusedError as refusal:
-            obstacles.append(str(refusal))
+        except Exception as error:  # Each SDK has its own errors for settings that it cannot use.
+            obstacles.append(self.chat.censor(str(error)))
         return obstacles
