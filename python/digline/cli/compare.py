@@ -1,14 +1,11 @@
 import click
 
-from digline.cli.console import Console
+from digline.cli.console import VERDICT_COLOURS, Console
 from digline.cli.options import locale_option, option, run_option, suite_command
 from digline.host.gating import Gated, gate
 from digline.host.project import Project
 from digline.report import summary
-from digline.wire.codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE
 from digline.words import Locale, words_in
-
-_COLOURS = {EXIT_OK: "green", EXIT_WORSE: "red", EXIT_UNJUDGED: "yellow"}
 
 
 @suite_command("compare")
@@ -22,8 +19,9 @@ _COLOURS = {EXIT_OK: "green", EXIT_WORSE: "red", EXIT_UNJUDGED: "yellow"}
     flag_value="headline",
     help="Print the facts as JSON; `full` adds every row.",
 )
+@click.option("--markdown", is_flag=True, help="Print a pull-request comment or job summary.")
 def command(
-    project: Project, console: Console, key: str, locale: Locale, detail: str | None
+    project: Project, console: Console, key: str, locale: Locale, detail: str | None, markdown: bool
 ) -> int:
     """Say whether a run is worse than the baseline.
 
@@ -33,10 +31,14 @@ def command(
     Example:
       digline compare --suite suite.py
     """
+    if detail and markdown:
+        raise click.UsageError("--json and --markdown exclude each other.")
     gated = gate(project, key, locale=locale)
     console.notes(gated.notes)
     if detail:
         _print_json(gated, console, full=detail == "full")
+    elif markdown:
+        _print_markdown(gated, console, locale)
     else:
         _print_text(gated, console, locale)
     return gated.exit_code
@@ -50,9 +52,16 @@ def _print_json(gated: Gated, console: Console, *, full: bool) -> None:
     write_json(console.write, compare_payload(*sides, full=full, note=gated.note))
 
 
+def _print_markdown(gated: Gated, console: Console, locale: Locale) -> None:
+    from digline.report.markdown import render_markdown
+
+    sides = gated.comparison, gated.headline, gated.run, gated.baseline
+    console.write(render_markdown(*sides, words_in(locale)).encode())
+
+
 def _print_text(gated: Gated, console: Console, locale: Locale) -> None:
     words = words_in(locale)
-    console.out(gated.headline.sentence, colour=_COLOURS[gated.exit_code], bold=True)
+    console.out(gated.headline.sentence, colour=VERDICT_COLOURS[gated.exit_code], bold=True)
     console.out(summary.against_line(gated.run, gated.baseline, words, latest=gated.latest))
     console.block(summary.change_lines(gated.comparison, gated.run, words), indent="  ")
     console.block(summary.row_lines(gated.comparison, words))

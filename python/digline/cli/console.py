@@ -3,14 +3,19 @@
 import os
 import sys
 from collections.abc import Iterable
+from itertools import islice
 from typing import TextIO
 
 import click
 
 from digline.text import visible
+from digline.wire.codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE
+
+VERDICT_COLOURS = {EXIT_OK: "green", EXIT_WORSE: "red", EXIT_UNJUDGED: "yellow"}
 
 _STDOUT, _STDERR = 1, 2
 _BUFFER_BYTES = 1 << 16
+_BATCH_LINES = 256
 
 
 class Console:
@@ -43,6 +48,12 @@ class Console:
         if self._colour and (colour or bold):
             line = click.style(line, fg=colour, bold=bold)
         self.write(f"{line}{os.linesep}".encode(self._encoding, "backslashreplace"))
+
+    def lines(self, lines: Iterable[str]) -> None:
+        """As `out` for each, but quick enough for a million."""
+        shown = map(visible, lines)
+        while batch := list(islice(shown, _BATCH_LINES)):
+            self.write(os.linesep.join([*batch, ""]).encode(self._encoding, "backslashreplace"))
 
     def block(self, lines: Iterable[str], indent: str = "") -> None:
         """The lines after a blank one, if there are any."""

@@ -18,9 +18,15 @@ _COMMANDS = (
     "run",
     "compare",
     "promote",
+    "register",
+    "log",
+    "explain",
     "diff",
+    "list",
     "report",
     "rejudge",
+    "delete",
+    "migrate",
 )
 _EXIT_INTERRUPTED = 130
 

@@ -81,6 +81,19 @@ class AssertionDelta:
         return self.current and self.current.score.score
 
     @property
+    def bars(self) -> tuple[float, float] | None:
+        """The threshold and the tolerance that decided the row."""
+        verdict = self.baseline if self.frozen else self.current
+        return verdict and (verdict.threshold, verdict.tolerance)
+
+    @property
+    def denominators(self) -> tuple[object, ...] | None:
+        """The numbers of cases before and now, where they keep the scores from comparing."""
+        if not (self.denominator_moved and self.baseline and self.current):
+            return None
+        return tuple(side.score.metadata["considered"] for side in (self.baseline, self.current))
+
+    @property
     def reason(self) -> str:
         """What happened, in English. Never the verdict's own reason."""
         return self.described(words_in("en"))

@@ -1,13 +1,16 @@
 """What happened to one row, in words: the step that decided it, and its numbers."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from digline.core.standing import named
 from digline.words import Words, figure
 
 if TYPE_CHECKING:
     from digline.core.deltas import AssertionDelta
+    from digline.core.happening import Happening
+
+_Row: TypeAlias = "AssertionDelta | Happening"
 
 
 def what_happened(row: "AssertionDelta", words: Words) -> str:
@@ -21,6 +24,11 @@ def what_happened(row: "AssertionDelta", words: Words) -> str:
             low=low,
             high=high,
         )
+    return how_it_went(row, words)
+
+
+def how_it_went(row: _Row, words: Words) -> str:
+    """For a row that is not a gate's, whatever band it has."""
     if row.delta is None:
         return _not_compared(row, words)
     sentences = [_gated(row, words) if row.gated else _movement(row, words), _noise(row, words)]
@@ -33,7 +41,7 @@ def what_happened(row: "AssertionDelta", words: Words) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _not_compared(row: "AssertionDelta", words: Words) -> str:
+def _not_compared(row: _Row, words: Words) -> str:
     before, after = figure(row.before), figure(row.after)
     if row.concern in ("unpaired", "replacement"):
         return words.say("The check was edited, so it was not compared; promoting approves it.")
@@ -41,35 +49,36 @@ def _not_compared(row: "AssertionDelta", words: Words) -> str:
         if row.scope == "run":
             return words.say("Has no score, because the cases that it needs are suspended.")
         return words.say("The case is suspended; it scored {before} before.", before=before)
-    if row.current is None:
+    if row.bars is None:
         return words.say("Not in this run; it scored {before} in the reference.", before=before)
     if row.after is None:
         return words.say("Could not be judged.")
-    if row.baseline is not None:
+    if row.cause != "new":
         return words.say("Scored {after}; the reference could not judge it.", after=after)
-    if row.current.passed:
+    threshold, _ = row.bars
+    if row.after >= threshold:
         return words.say("New, and passing ({after}).", after=after)
     return words.say(
         "New, and failing ({after}, below the threshold {threshold}).",
         after=after,
-        threshold=figure(row.current.threshold),
+        threshold=figure(threshold),
     )
 
 
-def _movement(row: "AssertionDelta", words: Words) -> str:
-    bars = row.baseline if row.frozen else row.current
-    assert bars is not None and row.after is not None
+def _movement(row: _Row, words: Words) -> str:
+    assert row.bars is not None and row.after is not None
+    threshold, tolerance = row.bars
     numbers = {
         "scores": scores(row.before, row.after),
-        "threshold": figure(bars.threshold),
-        "tolerance": figure(bars.tolerance),
+        "threshold": figure(threshold),
+        "tolerance": figure(tolerance),
     }
     if row.cause == "began_failing":
         return words.say(
             "Went from passing to failing ({scores}), below the threshold {threshold}.", **numbers
         )
-    if row.denominator_moved:
-        return _incomparable(row, words)
+    if row.denominators:
+        return _incomparable(row, words, *row.denominators)
     if row.cause == "began_passing":
         return words.say("Went from failing to passing ({scores}).", **numbers)
     if row.cause == "within_tolerance":
@@ -78,7 +87,7 @@ def _movement(row: "AssertionDelta", words: Words) -> str:
         return words.say("Moved within the noise ({scores}).", **numbers)
     if row.cause == "rose":
         return words.say("Rose by more than the tolerance {tolerance} ({scores}).", **numbers)
-    if row.after < bars.threshold:
+    if row.after < threshold:
         return words.say(
             "Dropped by more than the tolerance {tolerance} ({scores}), "
             "further below the threshold {threshold}.",
@@ -87,10 +96,7 @@ def _movement(row: "AssertionDelta", words: Words) -> str:
     return words.say("Dropped by more than the tolerance {tolerance} ({scores}).", **numbers)
 
 
-def _incomparable(row: "AssertionDelta", words: Words) -> str:
-    now, before = (
-        side and side.score.metadata["considered"] for side in (row.current, row.baseline)
-    )
+def _incomparable(row: _Row, words: Words, before: object, now: object) -> str:
     return words.say(
         "Measured over {now} cases, against {before} in the reference, "
         "so the scores do not compare ({scores}).",
@@ -100,7 +106,7 @@ def _incomparable(row: "AssertionDelta", words: Words) -> str:
     )
 
 
-def _gated(row: "AssertionDelta", words: Words) -> str:
+def _gated(row: _Row, words: Words) -> str:
     both = scores(row.before, row.after)
     if row.gated == "broken":
         return words.say("Passed every sample before, and none now ({scores}).", scores=both)
@@ -111,7 +117,7 @@ def _gated(row: "AssertionDelta", words: Words) -> str:
     return words.say("Left to the check's paired gate ({scores}).", scores=both)
 
 
-def _noise(row: "AssertionDelta", words: Words) -> str:
+def _noise(row: _Row, words: Words) -> str:
     if row.noise_min is None:
         return ""
     return words.say(
@@ -130,8 +136,8 @@ def mean_change(check: Mapping[str, Any], words: Words) -> str:
     """For an item of `Comparison.paired` with at least one case."""
     change = f"{check['mean_change']:+.6f}"
     if check["interval"]:
-        low, high = check["interval"]
-        interval = words.say("95% interval {low} to {high}", low=f"{low:+.6f}", high=f"{high:+.6f}")
+        low, high = (f"{end:+.6f}" for end in check["interval"])
+        interval = words.say("95% interval {low} to {high}", low=low, high=high)
         change += f", {interval}"
     return words.count(
         "Over {n} case the mean went {scores} ({change}).",

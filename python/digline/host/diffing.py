@@ -29,7 +29,7 @@ def diff_runs(project: Project, first: str, second: str, *, locale: Locale = "en
     one, other = (resolve_key(store, suite, key) for key in (first, second))
     if one.key == other.key:
         raise UsageError(
-            f"both sides are the run {one.key}. For the other keys: {command_line(*project, 'list')}"
+            f"both sides are the run {one.key}. For the keys: {command_line(*project, 'list')}"
         )
     left, right = map(readable, store.read_many(suite.tenant, suite.name, [one.key, other.key]))
     difference = diff(left, right)

@@ -82,12 +82,13 @@ def config_lines(deltas: Sequence["ConfigDelta"], words: Words) -> Iterator[str]
     unset = words.say("unset")
     for delta in deltas:
         if delta.outcome in _KNOWN_CHANGES:
-            before = unset if delta.outcome == "new" else _shown(delta.before)
-            after = unset if delta.outcome == "missing" else _shown(delta.after)
+            before = unset if delta.outcome == "new" else shown_value(delta.before)
+            after = unset if delta.outcome == "missing" else shown_value(delta.after)
             yield f"{delta.field} {before} → {after}"
 
 
-def _shown(value: object) -> str:
+def shown_value(value: object) -> str:
+    """A setting's value: text as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value)
 
 
@@ -103,14 +104,14 @@ def artifact_lines(deltas: Sequence["ArtifactDelta"], words: Words) -> Iterator[
     for delta in deltas:
         if delta.outcome in happened:
             pinned = delta.pinned or delta.reference_pinned
-            pin = f" ({words.say('pinned')})" if pinned else ""
+            pin = " " + words.say("(pinned)") if pinned else ""
             yield f"{delta.path} · {happened[delta.outcome]}{pin}"
 
 
 def rule_line(delta: "SuiteDelta", words: Words) -> str:
     directions = {"loosened": words.say("loosened"), "tightened": words.say("tightened")}
     if delta.outcome == "unknown":
-        what = f"{delta.field} {words.say('may have changed')}".lstrip()
+        what = words.say("{field} may have changed", field=delta.field).lstrip()
     elif delta.outcome == "changed":
         before, after = (
             words.say("unset") if value is None else value for value in (delta.before, delta.after)

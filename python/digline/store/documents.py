@@ -91,7 +91,7 @@ class FileResultStore(Layout):
         """Make the run the baseline in place of `expected_baseline`, and return it as such."""
         from digline.store import promotion
 
-        with promotion.turn(self, ref):
+        with promotion.turn(self, ref.tenant, ref.suite):
             run, baseline = self.read_with_baseline(ref)
             promotion.check_run(run, expected_config_hash, declared)
             promotion.check_baseline(run, baseline, expected_baseline, accepting_pins)

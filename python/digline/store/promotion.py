@@ -9,15 +9,15 @@ from digline.core.standing import Declared, Standing, named, some, standing
 from digline.errors import CrossingRefusedError
 from digline.store import refusals
 from digline.store.files import locked, remove_drafts, replacing
-from digline.store.layout import Layout, RunRef
+from digline.store.layout import Layout
 
 _NAMED = 20
 
 
 @contextmanager
-def turn(store: Layout, ref: RunRef) -> Iterator[None]:
+def turn(store: Layout, tenant: str, suite: str) -> Iterator[None]:
     """Held from reading the baseline to replacing it, so that no promotion is lost to another."""
-    folder = store.inside(store.run_path(ref).parent)
+    folder = store.inside(store.suite_dir(tenant, suite))
     if not folder.is_dir():  # then there is no run, and a refusal should create nothing
         yield
         return
@@ -96,10 +96,10 @@ def check_baseline(
             f"--replacing names {expected}, but there is no baseline. Pass --replacing none"
         )
     if baseline is not None and baseline.key != expected:
+        when = baseline.promoted_at or "at a time not recorded"
         raise refusals.BaselineMovedError(
-            f"the baseline is {baseline.key} (promoted {baseline.promoted_at or 'at no known time'})"
-            f", not {expected or 'none'}. Look at `digline compare`, then pass "
-            f"--replacing {baseline.key}"
+            f"the baseline is {baseline.key} (promoted {when}), not {expected or 'none'}. "
+            f"Look at `digline compare`, then pass --replacing {baseline.key}"
         )
     implicated = compare(run, baseline).summary["pins"]["implicated"] if baseline else []
     if set(accepted) != set(implicated):

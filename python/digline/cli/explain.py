@@ -1,0 +1,48 @@
+import click
+
+from digline.cli.console import VERDICT_COLOURS, Console
+from digline.cli.options import locale_option, run_option, suite_command
+from digline.host.explaining import explain_run
+from digline.host.project import Project
+from digline.report.explain.explanation import Explanation
+from digline.report.summary import against_line, latest_run
+from digline.words import Locale, Words, words_in
+
+
+@suite_command("explain")
+@run_option()
+@locale_option
+@click.option("--json", "as_json", is_flag=True, help="Print the facts as JSON.")
+def command(project: Project, console: Console, key: str, locale: Locale, as_json: bool) -> int:
+    """List every fact behind a result: tallies, settings, and each check that moved.
+
+    Exits as `compare` does. With no baseline it reads the run alone, and exits 0 or 2.
+
+    \b
+    Example:
+      digline explain --suite suite.py
+    """
+    explanation = explain_run(project, key, locale=locale)
+    console.notes(explanation.notes)
+    if as_json:
+        from digline.wire.encoding import write_json
+        from digline.wire.explanation import explain_payload
+
+        write_json(console.write, explain_payload(explanation))
+    else:
+        _print_text(explanation, console, words_in(locale))
+    return explanation.exit_code
+
+
+def _print_text(explanation: Explanation, console: Console, words: Words) -> None:
+    run, baseline = explanation.run, explanation.baseline
+    console.out(explanation.sentence, colour=VERDICT_COLOURS[explanation.exit_code], bold=True)
+    if baseline:
+        console.out(against_line(run, baseline, words, latest=explanation.latest))
+    elif explanation.latest:
+        console.out(latest_run(run, words))
+    for heading, lines in explanation.groups(words):
+        console.out()
+        console.out(heading, bold=True)
+        for line in lines:
+            console.out(f"  {line}")

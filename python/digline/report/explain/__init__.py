@@ -1,0 +1,1 @@
+"""Everything that a result rests on, uncapped: tallies, then settings, then checks."""

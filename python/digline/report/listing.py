@@ -1,0 +1,74 @@
+"""A suite's runs as a table, and what was left out of it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from digline import _native
+from digline.core.run import Run
+from digline.report.summary import short_commit
+
+_COLUMNS = "{} {:49}  {:33}  {:12}  {:14}  {}"
+_NAMED = 3
+
+
+class SuiteRuns(NamedTuple):
+    """The valid runs of a suite, oldest first. `runs` reads each whole when it is asked for.
+
+    `older` counts those among them that `migrate` would rewrite, and `skipped` counts files by a
+    schema that this release cannot read. The last three give a message for each file's name.
+    """
+
+    tenant: str
+    suite: str
+    runs: Sequence[tuple[str, Run]]
+    headers: Sequence[_native.Header]
+    baseline_key: str | None
+    baseline_refused: str
+    older: int
+    skipped: Mapping[int, int]
+    unreadable: Mapping[str, str]
+    refused: Mapping[str, str]
+    misfiled: Mapping[str, str]
+
+
+def table_lines(listed: SuiteRuns) -> Iterator[str]:
+    """Newest first. Scripts rely on the marks and on the columns' widths."""
+    if not listed.headers:
+        yield f"the suite {listed.suite!r} of the tenant {listed.tenant!r} has no runs"
+        return
+    yield f"tenant {listed.tenant!r} · {listed.suite}"
+    yield _COLUMNS.format(" ", "KEY", "CREATED", "ENV", "COMMIT", "CASES")
+    for run in reversed(listed.headers):
+        is_baseline = run.key == listed.baseline_key
+        mark = "~" if run.rejudged_from is not None else "*" if is_baseline else " "
+        commit = short_commit(run.git_commit or "-")
+        yield _COLUMNS.format(
+            mark, run.key, run.created_at, run.environment, commit, run.case_count
+        )
+    yield ""
+    yield "* the baseline's run   ~ a replay of stored answers"
+
+
+def left_out(listed: SuiteRuns, *, causes: bool) -> Iterator[str]:
+    """What the table does not show. A cause may quote the file, so it is told only if `causes`."""
+    for schema, count in sorted(listed.skipped.items()):
+        yield f"left out, with the schema {schema}: {count}"
+    faulty = {"unreadable": listed.unreadable, "invalid": listed.refused}
+    for fault, files in (faulty | {"misfiled": listed.misfiled}).items():
+        if files:
+            yield f"left out, as {fault}: {len(files)}"
+        if causes:
+            yield from (f"  {message}" for message in list(files.values())[:_NAMED])
+    if listed.baseline_refused:
+        yield "the baseline cannot be read" + (f": {listed.baseline_refused}" if causes else "")
+    if listed.baseline_key and all(run.key != listed.baseline_key for run in listed.headers):
+        yield f"the baseline's run, {listed.baseline_key}, is not among these"
+
+
+def advice(listed: SuiteRuns) -> Iterator[str]:
+    if listed.older:
+        yield f"runs with an older schema: {listed.older}. To rewrite them: `digline migrate`"
+    if any(schema > _native.SCHEMA for schema in listed.skipped):
+        yield "upgrade digline-rs to read the newer schemas"
+    if any(schema < _native.SCHEMA for schema in listed.skipped):
+        yield "the oldest schemas cannot be migrated: remove those runs with `digline delete`"

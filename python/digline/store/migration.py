@@ -1,0 +1,59 @@
+"""Rewriting a suite's documents in the present schema."""
+
+import os
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import NamedTuple
+
+from digline import _native
+from digline.errors import DocumentRefusedError
+from digline.store import promotion
+from digline.store.filed import Filed
+from digline.store.files import replacing
+from digline.store.layout import Layout
+
+
+class Migrated(NamedTuple):
+    """A file, and the schema that it had or why it was left. With neither, it was current."""
+
+    path: Path
+    schema: int | None = None
+    refusal: str = ""
+
+
+def migrate_suite(store: Layout, tenant: str, suite: str, *, dry_run: bool) -> Iterator[Migrated]:
+    """Each run in name order, then the baseline. A file that is refused stops no other.
+
+    It holds the promotion lock, so that it never undoes a promotion or a deletion made meanwhile.
+    """
+    folder, baseline = store.suite_dir(tenant, suite), store.baseline_path(tenant, suite)
+    has_baseline = os.path.lexists(baseline)
+    if has_baseline and not dry_run:
+        store.inside(folder).mkdir(parents=True, exist_ok=True)  # a fresh clone lacks the lock's
+    with nullcontext() if dry_run else promotion.turn(store, tenant, suite):
+        paths = [folder / name for name in store.names_in(folder) if name.endswith(".json")]
+        files = [Filed(path, tenant, suite, path.stem) for path in paths]
+        if has_baseline:
+            files.append(Filed(baseline, tenant, suite, None))
+        for file in files:
+            yield _migrate(store, file, dry_run)
+
+
+def _migrate(store: Layout, file: Filed, dry_run: bool) -> Migrated:
+    if bar := file.barred(store):
+        return Migrated(file.path, refusal=str(bar))
+    try:
+        upgraded = _native.migrate(file.path)
+    except (DocumentRefusedError, OSError) as fault:
+        return Migrated(file.path, refusal=str(file.refusal(fault)))
+    if upgraded is None:
+        return Migrated(file.path)
+    schema, data = upgraded
+    if not dry_run:
+        try:
+            with replacing(file.path.resolve()) as out:  # a link stays a link
+                out.write(data)
+        except OSError as fault:
+            return Migrated(file.path, refusal=f"cannot write: {fault}")
+    return Migrated(file.path, schema)

@@ -1,0 +1,137 @@
+"""Removing a run, with its journal and every replay that carries its answers."""
+
+import json
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from digline import _native
+from digline.errors import Refusal
+from digline.store import promotion
+from digline.store.documents import FileResultStore
+from digline.store.files import remove_drafts
+from digline.store.journal import Journal
+from digline.store.layout import Layout, RunRef
+
+
+class RemovalRefusedError(Refusal):
+    """A run must stay, or it is not certain what would go with it."""
+
+
+class Lineage(NamedTuple):
+    """What a file of any schema says of itself, as far as it does."""
+
+    tenant: str | None
+    suite: str | None
+    key: str | None
+    rejudged_from: str | None
+
+
+class Removed(NamedTuple):
+    """A run or a replay that went. `misfiled` is true if its path was not its address."""
+
+    key: str
+    document: Path | None
+    legs: int
+    misfiled: bool = False
+
+
+class Removal(NamedTuple):
+    """`unread` counts the tenant's files that could not be read, and so may be replays still."""
+
+    run: Removed
+    replays: list[Removed]
+    unread: int
+
+
+def remove_run(store: FileResultStore, ref: RunRef) -> Removal:
+    """Everything is checked first, so a refusal removes nothing.
+
+    The run goes last: after a crash, the same command still finds what descends from it.
+    """
+    path = store.run_path(ref)
+    with promotion.turn(store, ref.tenant, ref.suite):
+        baseline = store.read_baseline(ref.tenant, ref.suite)
+        if baseline and baseline.key == ref.key:
+            raise RemovalRefusedError(
+                f"{ref.key} is the baseline's run. First `digline promote` another in its place"
+            )
+        stored = os.path.lexists(path)
+        if stored:
+            _check_filed(store, ref, path)
+        lineages, unread = _survey(store, ref.tenant, but=path)
+        planned = [Removed(ref.key, path if stored else None, 0), *_replays(ref, lineages)]
+        journals = [_journal(store, ref, run) for run in planned]
+        for journal in journals:
+            if journal and journal.is_live():
+                raise journal.busy()
+        gone = [_remove(*step) for step in reversed(list(zip(planned, journals, strict=True)))]
+        remove_drafts(path)
+    return Removal(gone.pop(), gone, unread)
+
+
+def _check_filed(store: Layout, ref: RunRef, path: Path) -> None:
+    """A file that is no JSON object may go, since it was named. Another run's may not."""
+    if not store.inside(path).is_file():
+        raise RemovalRefusedError(f"{path} is not a regular file: remove it by hand")
+    [found] = _native.read_lineages([path])
+    if isinstance(found, OSError):
+        raise OSError(f"cannot read {path}: {found}")
+    if isinstance(found, str) and (stated := Lineage(**json.loads(found))[:3]) != ref:
+        address = "/".join(part or "?" for part in stated)
+        raise RemovalRefusedError(
+            f"{path} holds the run {address}, and not the one that was named. "
+            "Move it to its own place, or remove it by hand"
+        )
+
+
+def _survey(store: Layout, tenant: str, *, but: Path) -> tuple[dict[Path, Lineage], int]:
+    """The tenant's run files in all of its suites, and the number that cannot be read."""
+    runs = store.runs_dir(tenant)
+    folders = [runs / name for name in store.names_in(runs) if (runs / name).is_dir()]
+    paths = [folder / name for folder in folders for name in store.names_in(folder)]
+    paths = [path for path in paths if path.suffix == ".json" and path != but]
+    opened = [path for path in paths if _may_open(store, path)]
+    found = zip(opened, _native.read_lineages(opened), strict=True)
+    lineages = {path: Lineage(**json.loads(text)) for path, text in found if isinstance(text, str)}
+    return lineages, len(paths) - len(lineages)
+
+
+def _may_open(store: Layout, path: Path) -> bool:
+    try:
+        return store.inside(path).is_file()
+    except Refusal:
+        return False
+
+
+def _replays(ref: RunRef, lineages: dict[Path, Lineage]) -> list[Removed]:
+    """Those that descend from the run, each after its source."""
+    children = defaultdict(list)
+    for path, lineage in lineages.items():
+        children[lineage.rejudged_from].append((path, lineage))
+    replays, sources = [], [ref.key]
+    for source in sources:
+        for path, lineage in children.pop(source, ()):
+            if lineage.key is None:
+                raise RemovalRefusedError(
+                    f"{path} replays {source} but has no key, so its own replays cannot be found. "
+                    "Remove it by hand, then `digline delete` again"
+                )
+            misfiled = lineage[:3] != (ref.tenant, path.parent.name, path.stem)
+            replays.append(Removed(lineage.key, path, 0, misfiled))
+            sources.append(lineage.key)
+    return replays
+
+
+def _journal(store: Layout, ref: RunRef, run: Removed) -> Journal | None:
+    """A misfiled replay's address is in doubt, and a journal there could be another run's."""
+    suite = run.document.parent.name if run.document else ref.suite
+    return None if run.misfiled else Journal(store, RunRef(ref.tenant, suite, run.key))
+
+
+def _remove(run: Removed, journal: Journal | None) -> Removed:
+    legs = journal.remove() if journal else 0
+    if run.document:
+        run.document.unlink(missing_ok=True)
+    return run._replace(legs=legs)
