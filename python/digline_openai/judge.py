@@ -38,11 +38,11 @@ class _OpenAIJudge(SdkJudge):
             token_param=token_param,
             extra_body=extra_body,
         )
-        chat.aids_json = json_mode
+        self.json_mode = chat.aids_json = json_mode
         super().__init__(chat, model, max_tokens, temperature, pricing)
 
     def _settings(self) -> "dict[str, ConfigValue]":
-        return super()._settings() | {"json_mode": self.chat.aids_json}
+        return super()._settings() | {"json_mode": self.json_mode}
 
 
 class OpenAIJudge(_OpenAIJudge, ScoreJudge):

@@ -90,12 +90,11 @@ def test_json_mode_outlives_failures_that_are_not_about_it(server):
     assert [post.json["response_format"] for post in server.posts] == [{"type": "json_object"}] * 3
 
 
-def test_a_judge_does_without_json_mode_where_it_is_refused_and_says_so(server, prompt):
+def test_only_a_judge_does_without_json_mode_where_it_is_refused(server, prompt):
     refusal = Answer({"error": "'response_format.type' must be 'json_schema' or 'text'"}, 400)
     server.answers(lambda r: refusal if "response_format" in r.json else openai_reply(VERDICT))
     judge = OpenAIJudge("m", pricing=FREE)
     assert (judge("p").score, judge("p").score, len(server.posts)) == (0.25, 0.25, 3)
-    assert judge.config["json_mode"] is False
     with pytest.raises(Exception, match="response_format"):
         OpenAITarget(prompt, "m", 9, pricing=FREE, response_format={"type": "json_object"})(CASE)
 
