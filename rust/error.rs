@@ -20,6 +20,8 @@ pub enum Error {
     Projection(String),
     #[error("these artifacts lie outside the project, or in .git or .digline: {0:?}")]
     Barred(Vec<String>),
+    #[error("{0}")]
+    Register(String),
     #[error(transparent)]
     Io(#[from] io::Error),
 }

@@ -8,6 +8,10 @@ mod python;
 
 pub mod browse;
 
+pub mod history;
+
+pub mod register;
+
 pub mod compare;
 
 pub mod document;

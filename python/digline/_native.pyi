@@ -14,8 +14,11 @@ __all__ = [
     "Document",
     "Findings",
     "Header",
+    "History",
+    "Register",
     "check_bars",
     "check_record",
+    "check_register",
     "check_score",
     "check_scores",
     "check_verdict",
@@ -27,6 +30,7 @@ __all__ = [
     "read_headers",
     "read_lineages",
     "read_runs",
+    "register_line",
     "run_key",
     "run_sections",
     "same_artifact",
@@ -156,6 +160,50 @@ class Findings:
     def write_facts(self, sink: _Sink, first: bytes) -> None:
         """Hand the `facts` array to `sink`: the items of the array `first`, then the checks."""
 
+@final
+class Register:
+    """A register's distinct entries, oldest first. It is read in parallel, without the GIL."""
+
+    def __new__(cls, path: Path | None = None) -> Self:
+        """Read the file at `path`. With none, it is empty."""
+    def __len__(self) -> int: ...
+    @property
+    def torn(self) -> str | None:
+        """Why the last line was left out, with its number and the way out."""
+    def entries(self, positions: Sequence[int]) -> str: ...
+    def disposition(self, run_key: str, baseline_key: str) -> str | None: ...
+
+@final
+class History:
+    """Runs, a baseline and a register over a window. Its length is that of the entries in it."""
+
+    def __new__(
+        cls,
+        runs: Sequence[Header],
+        baseline: Document | None,
+        register: Register,
+        since: str | None,
+        until: str | None,
+    ) -> Self: ...
+    def __len__(self) -> int: ...
+    def summary(self) -> str:
+        """[the keys of `log --json` about the runs and the baseline, how many are unread]"""
+    def write_unread(self, sink: _Sink) -> None:
+        """Hand the `on_record_not_read` array to `sink`, in chunks."""
+    def write_entries(self, sink: _Sink) -> None:
+        """Hand the `register` array to `sink`, in chunks."""
+    def rows(
+        self, start: int, count: int
+    ) -> list[tuple[tuple[str, str | None] | None, str, str, tuple[str | int, ...]]]:
+        """For each entry: the baseline's key and `promoted_at` if that key is not the previous
+        entry's, `recorded_at`, the run's key, and what was decided about which outcome."""
+
+def check_register(path: Path) -> None:
+    """Refuse a register that is unreadable or torn, in memory that does not grow with it."""
+
+def register_line(run: Document, baseline: Document, decision: bytes) -> bytes:
+    """`decision` has an entry's `disposition`, `exit_code`, `outcome` and `recorded_at`."""
+
 def compare(run: Document, baseline: Document) -> Comparison: ...
 def read_runs(paths: Sequence[Path]) -> list[Document | Exception]:
     """Read the files in parallel, without the GIL."""
@@ -168,6 +216,9 @@ def read_lineages(paths: Sequence[Path]) -> list[str | Exception]:
 
 def migrate(path: Path) -> tuple[int, bytes] | None:
     """The file's older schema and its bytes in the present one; None if it has that already."""
+
+def release_memory() -> None:
+    """Give the system what dropped documents took up, which Python's objects could not reuse."""
 
 def run_key(created_at: str, config_hash: str) -> str: ...
 def same_artifact(a: bytes, b: bytes) -> bool: ...

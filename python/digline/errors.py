@@ -40,6 +40,10 @@ class SchemaRefusedError(DocumentRefusedError):
         return str(self.args[0])
 
 
+class RegisterRefusedError(Refusal, ValueError):
+    """A register cannot be read, or cannot be appended to."""
+
+
 class DifferentTenantsError(Refusal, ValueError):
     """Two documents of different tenants were compared."""
 

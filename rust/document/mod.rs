@@ -42,6 +42,6 @@ pub use verdict::{
 };
 
 /// For `skip_serializing_if`.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -102,6 +102,11 @@ impl Run {
         run_key(&self.created_at, &self.config_hash)
     }
 
+    /// The version of digline that wrote it, if that is recorded.
+    pub fn writer(&self) -> Option<&str> {
+        self.digline_version.as_deref().filter(|version| !version.is_empty())
+    }
+
     pub fn has_responses(&self) -> bool {
         self.results.iter().any(|case| !case.responses.is_empty())
     }

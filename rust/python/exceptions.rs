@@ -9,6 +9,7 @@ import_exception!(digline.errors, DifferentRegimesError);
 import_exception!(digline.errors, DifferentTenantsError);
 import_exception!(digline.errors, DocumentRefusedError);
 import_exception!(digline.errors, ProjectionRefusedError);
+import_exception!(digline.errors, RegisterRefusedError);
 import_exception!(digline.errors, SchemaRefusedError);
 
 impl From<Error> for PyErr {
@@ -21,6 +22,7 @@ impl From<Error> for PyErr {
             Error::DifferentRegimes { .. } => DifferentRegimesError::new_err(message),
             Error::Projection(_) => ProjectionRefusedError::new_err(message),
             Error::Barred(_) => CrossingRefusedError::new_err(message),
+            Error::Register(_) => RegisterRefusedError::new_err(message),
             Error::Io(error) => error.into(),
         }
     }

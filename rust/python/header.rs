@@ -9,7 +9,7 @@ use super::document::{Document, read_each};
 use crate::document;
 
 #[pyclass(frozen, module = "digline._native")]
-pub struct Header(pub document::Header);
+pub struct Header(pub Arc<document::Header>);
 
 #[pymethods]
 impl Header {
@@ -50,7 +50,7 @@ impl Header {
 
     #[getter]
     fn digline_version(&self) -> &str {
-        self.0.run.digline_version.as_deref().unwrap_or_default()
+        self.0.run.writer().unwrap_or_default()
     }
 
     #[getter]
@@ -80,5 +80,5 @@ impl Header {
 
 #[pyfunction]
 pub fn read_headers(py: Python, paths: Vec<PathBuf>) -> PyResult<Vec<Py<PyAny>>> {
-    read_each(py, &paths, |path| document::Header::read(path).map(Header))
+    read_each(py, &paths, |path| document::Header::read(path).map(Arc::new).map(Header))
 }

@@ -10,7 +10,9 @@ mod document;
 mod exceptions;
 mod findings;
 mod header;
+mod history;
 mod maintenance;
+mod register;
 mod validators;
 
 use pyo3::prelude::*;
@@ -18,6 +20,11 @@ use pyo3::prelude::*;
 // A document is a few hundred thousand small allocations, on several threads.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pyfunction]
+fn release_memory() {
+    mimalloc::collect(true);
+}
 
 #[pymodule]
 mod _native {
@@ -39,6 +46,12 @@ mod _native {
     use super::maintenance::{migrate, read_lineages};
     #[pymodule_export]
     use super::header::{Header, read_headers};
+    #[pymodule_export]
+    use super::release_memory;
+    #[pymodule_export]
+    use super::history::History;
+    #[pymodule_export]
+    use super::register::{Register, check_register, register_line};
     #[pymodule_export]
     use super::validators::{check_bars, check_record, check_score, check_verdict};
 

@@ -8,6 +8,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         ".codes": """EXIT_INTERNAL EXIT_OK EXIT_UNJUDGED EXIT_USAGE EXIT_WORSE OUTPUT_VERSION
             exit_code run_exit_code""",
         ".comparison": "compare_json",
+        ".log": "log_json",
         ".run": "run_json",
     },
 )

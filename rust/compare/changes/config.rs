@@ -20,7 +20,7 @@ pub struct ConfigDelta {
 #[derive(Debug, Default, Serialize)]
 pub struct ConfigChanges {
     deltas: Vec<ConfigDelta>,
-    changed: bool,
+    pub changed: bool,
     /// The names, never the values, of private settings that both sides hold and that differ.
     private_changed: Vec<Text>,
 }

@@ -1,0 +1,1 @@
+"""The log of a suite, in words: a module for each of its sections."""

@@ -1,0 +1,80 @@
+"""How far each aggregate ranged between runs.
+
+It never says whether the newest score lies in the range: a few runs make no test of it.
+"""
+
+from collections.abc import Iterator
+
+from digline.core.records import Record
+from digline.words import Words, figure
+
+
+def spread_lines(facts: Record, words: Words) -> Iterator[str]:
+    absence = facts["spread_absence"]
+    if "no_runs" in absence:
+        yield words.say("There is no run to take it from.")
+    elif "declares_none" in absence:
+        yield words.say("The newest run has no aggregate.")
+    elif absence:
+        yield words.say("Every aggregate is left out: {causes}.", causes=_counted(absence, words))
+    else:
+        yield from _earlier_runs(facts["spread"][0], words)
+        for spread in facts["spread"]:
+            yield _aggregate(spread, words)
+        yield words.say("A range only describes the runs that it was taken from. It is no verdict.")
+
+
+def _earlier_runs(spread: Record, words: Words) -> Iterator[str]:
+    """What all of the aggregates share."""
+    if excluded := spread["excluded"]:
+        yield words.say("Earlier runs left out: {causes}.", causes=_counted(excluded, words))
+    if commits := spread["commits"]:
+        yield words.count(
+            "The runs that count were made at {n} commit.",
+            "The runs that count were made at {n} commits.",
+            commits,
+        )
+    if versions := spread["versions"]:
+        yield words.say("Versions of digline that wrote them: {list}.", list=", ".join(versions))
+    if unidentified := spread["unidentified"]:
+        yield words.count(
+            "{n} of them does not say which model answered.",
+            "{n} of them do not say which model answered.",
+            unidentified,
+        )
+
+
+def _aggregate(spread: Record, words: Words) -> str:
+    parts = [words.say("{score} in the newest run", score=figure(spread["latest"]))]
+    if spread["within_run_low"] is not None:
+        low, high = figure(spread["within_run_low"]), figure(spread["within_run_high"])
+        parts[0] += " " + words.say("(its own samples: {low} to {high})", low=low, high=high)
+    if spread["reference"] is not None:
+        parts.append(words.say("{score} in the reference", score=figure(spread["reference"])))
+    earlier = words.count(
+        "{low} in {n} earlier run",
+        "{low} to {high} over {n} earlier runs",
+        spread["runs"],
+        low=figure(spread["low"]),
+        high=figure(spread["high"]),
+    )
+    parts.append(earlier if spread["runs"] else words.say("no earlier run measured the same"))
+    return f"{spread['name']}: {'; '.join(parts)}"
+
+
+def _counted(counts: dict[str, int], words: Words) -> str:
+    causes = {
+        "rejudged": words.say("a replay"),
+        "unjudged": words.say("not fully judged"),
+        "scale_lost": words.say("the judge left its calibration band"),
+        "config_hash": words.say("other rules"),
+        "population": words.say("other cases"),
+        "artifacts": words.say("other files"),
+        "target_config": words.say("other target settings"),
+        "judge_config": words.say("other judge settings"),
+        "identity": words.say("before the model last changed"),
+        "scoreless": words.say("no score in the newest run"),
+        "projected": words.say("the reference is projected"),
+        "flipped": words.say("another status than in the reference"),
+    }
+    return ", ".join(f"{told} ({counts[name]})" for name, told in causes.items() if name in counts)

@@ -1,0 +1,71 @@
+"""Reading a register: what people decided about comparisons. Nothing here writes one."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, TypeAlias, cast, get_args
+
+from digline import _native
+from digline.core.records import Lazy, Record
+from digline.errors import RegisterRefusedError
+
+Disposition: TypeAlias = Literal["accepted", "rejected", "unsure"]
+DISPOSITIONS: tuple[Disposition, ...] = get_args(Disposition)
+
+
+class Register:
+    """A register's distinct entries, oldest first. They stay in Rust until they are asked for."""
+
+    def __init__(self, native: _native.Register) -> None:
+        self.native = native
+
+    @property
+    def entries(self) -> Sequence[Record]:
+        """Each is a dict, as `log --json` gives it."""
+        return Lazy(len(self.native), lambda positions: json.loads(self.native.entries(positions)))
+
+    @property
+    def torn(self) -> bool:
+        """Whether the last line was left out for not being whole."""
+        return self.native.torn is not None
+
+    def disposition(self, run_key: str, baseline_key: str) -> Disposition | None:
+        """What was last decided about this run against this baseline, if anything was."""
+        return cast("Disposition | None", self.native.disposition(run_key, baseline_key))
+
+
+def read_register(path: Path | str) -> Register:
+    """The register at `path`, which is empty if there is no such file.
+
+    Raises `RegisterRefusedError`, naming the line at fault and the way out.
+    """
+    path = Path(path)
+    with _naming(path):
+        return Register(_native.Register(path if _exists(path) else None))
+
+
+def check_register(path: Path) -> None:
+    """Refuse what `read_register` does, and a torn register too. No entry is kept."""
+    with _naming(path):
+        if _exists(path):
+            _native.check_register(path)
+
+
+def _exists(path: Path) -> bool:
+    if path.is_file():
+        return True
+    if os.path.lexists(path):
+        raise RegisterRefusedError("it is not a regular file. Restore it from git")
+    return False
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except RegisterRefusedError as error:
+        raise RegisterRefusedError(f"{path}: {error}") from None
+    except OSError as error:
+        raise RegisterRefusedError(f"cannot read {path}: {error.strerror or error}") from error

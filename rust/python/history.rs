@@ -1,0 +1,97 @@
+//! The log of a suite. What grows with the register stays in Rust until it is shown.
+
+use std::convert::identity;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
+
+use super::convert::stream;
+use super::document::Document;
+use super::header::Header;
+use super::register::Register;
+use crate::history::{self, Window};
+use crate::json;
+use crate::register::Outcome;
+
+#[pyclass(frozen, module = "digline._native")]
+pub struct History(history::History);
+
+#[pymethods]
+impl History {
+    #[new]
+    fn new(
+        runs: Vec<Bound<Header>>,
+        baseline: Option<&Document>,
+        register: &Register,
+        since: Option<String>,
+        until: Option<String>,
+    ) -> Self {
+        Self(history::History::new(
+            runs.iter().map(|header| Arc::clone(&header.get().0)).collect(),
+            baseline.map(|baseline| Arc::clone(&baseline.0)),
+            Arc::clone(&register.0),
+            Window { since, until },
+        ))
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.shown.len()
+    }
+
+    fn summary(&self, py: Python) -> String {
+        py.detach(|| {
+            let unread = self.0.unread();
+            json::compact(&(self.0.summary(&unread), unread.len()))
+        })
+    }
+
+    fn write_unread(&self, sink: &Bound<PyAny>) -> PyResult<()> {
+        stream(sink, |out| json::write_array(out, &self.0.unread(), identity))
+    }
+
+    fn write_entries(&self, sink: &Bound<PyAny>) -> PyResult<()> {
+        stream(sink, |out| json::write_array(out, &self.0.shown, |at| self.0.register.entry(at)))
+    }
+
+    fn rows<'py>(
+        &self,
+        py: Python<'py>,
+        start: usize,
+        count: usize,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let history::History { register, shown, .. } = &self.0;
+        let mut reference =
+            start.checked_sub(1).and_then(|at| Some(register.entry(*shown.get(at)?).baseline.key));
+        // Few entries differ in these, so one tuple serves many.
+        let mut shared: HashMap<_, Bound<PyTuple>> = HashMap::default();
+        let rows = PyList::empty(py);
+        for &at in shown.iter().skip(start).take(count) {
+            let entry = register.entry(at);
+            let Outcome { regressed, improved, unjudged, unpaired, .. } = entry.outcome;
+            let Outcome { canary_moved, aggregate_unjudged, nothing_compared, .. } = entry.outcome;
+            let facts = (
+                entry.disposition.name(),
+                register.is_superseded(at),
+                entry.exit_code,
+                regressed,
+                improved,
+                unjudged,
+                unpaired,
+                canary_moved,
+                entry.outcome.nothing_judged == Some(true),
+                aggregate_unjudged,
+                nothing_compared,
+            );
+            let facts = match shared.get(&facts) {
+                Some(tuple) => tuple,
+                None => shared.entry(facts).or_insert(facts.into_pyobject(py)?),
+            };
+            let baseline = (entry.baseline.key, entry.baseline.promoted_at);
+            let changed = reference.replace(baseline.0) != Some(baseline.0);
+            rows.append((changed.then_some(baseline), entry.recorded_at, entry.run.key, facts))?;
+        }
+        Ok(rows)
+    }
+}

@@ -1,0 +1,64 @@
+//! A register that stays in Rust, and the line that is appended to one.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pyo3::exceptions::PyIndexError;
+use pyo3::prelude::*;
+
+use super::document::Document;
+use crate::error::{Error, Result};
+use crate::json::{self, MAX_FILE_BYTES};
+use crate::register::{self, Disposition, Entry};
+
+#[pyclass(frozen, module = "digline._native")]
+pub struct Register(pub Arc<register::Register>);
+
+fn open(path: &Path) -> Result<File> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > MAX_FILE_BYTES {
+        return Err(Error::Register("it is over the limit of 4 GiB. Restore it from git".into()));
+    }
+    Ok(file)
+}
+
+#[pymethods]
+impl Register {
+    #[new]
+    #[pyo3(signature = (path = None))]
+    fn new(py: Python, path: Option<PathBuf>) -> PyResult<Self> {
+        let read = path.map(|path| py.detach(|| register::Register::read(open(&path)?)));
+        Ok(Self(Arc::new(read.transpose()?.unwrap_or_default())))
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    #[getter]
+    fn torn(&self) -> Option<String> {
+        self.0.torn.as_ref().map(ToString::to_string)
+    }
+
+    fn entries(&self, positions: Vec<usize>) -> PyResult<String> {
+        let entry = |at| (at < self.0.len()).then(|| self.0.entry(at));
+        let entries: Option<Vec<_>> = positions.into_iter().map(entry).collect();
+        Ok(json::compact(&entries.ok_or_else(|| PyIndexError::new_err("no such entry"))?))
+    }
+
+    fn disposition(&self, run_key: &str, baseline_key: &str) -> Option<&'static str> {
+        self.0.disposition(run_key, baseline_key).map(Disposition::name)
+    }
+}
+
+#[pyfunction]
+pub fn check_register(py: Python, path: PathBuf) -> PyResult<()> {
+    Ok(py.detach(|| register::validate(open(&path)?))?)
+}
+
+#[pyfunction]
+pub fn register_line(run: &Document, baseline: &Document, decision: &[u8]) -> PyResult<Vec<u8>> {
+    let entry = Entry::new(&run.0, &baseline.0, json::parse(json::decode(decision)?)?);
+    Ok(register::write(&entry)?.into_bytes())
+}
