@@ -3,10 +3,12 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
-EXTRAS := anthropic,bedrock,dask,mcp,openai,view
+INSTALL := $(BIN)/python -m pip install --quiet
 MODEL_VENV := .venv-model
 CATALOGS := python/digline/locales
+export PIP_CONSTRAINT := requirements.lock
+
+test lint: EXTRAS := --extras anthropic,bedrock,dask,mcp,openai,view
 
 .PHONY: demo real-model test lint format bench build wheel lock locales clean
 
@@ -39,18 +41,19 @@ bench: build ## The core under criterion, then the commands as whole processes
 	$(BIN)/python benches/commands.py
 
 build: $(VENV)/.build ## The extension in release mode, installed in .venv
-	VIRTUAL_ENV=$(CURDIR)/$(VENV) $(BIN)/maturin develop --release --locked --quiet
+	VIRTUAL_ENV=$(CURDIR)/$(VENV) $(BIN)/maturin develop --release --locked --quiet $(EXTRAS)
 
 wheel: $(VENV)/.build
 	$(BIN)/maturin build --release --locked --interpreter $(BIN)/python --out dist
 
 lock: $(VENV)/.build ## Pin every Python dependency anew
-	$(BIN)/python -m pip install --quiet uv
+	$(INSTALL) uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --all-extras --group test --group lint --output-file requirements.lock
+		pyproject.toml --all-extras --group test --group lint --group plugins \
+		--output-file requirements.lock
 
 locales: ## Bring the catalogs up to date with the source, and compile them
-	$(BIN)/pybabel -q extract -k say -k count:1,2 -k trans --no-location --sort-output --project digline-rs \
+	$(BIN)/pybabel -q extract -k say -k count:1,2 --no-location --sort-output --project digline-rs \
 		-F pyproject.toml -o $(VENV)/digline.pot python
 	$(BIN)/pybabel -q update -D digline -d $(CATALOGS) -i $(VENV)/digline.pot \
 		--no-fuzzy-matching --ignore-obsolete --ignore-pot-creation-date
@@ -66,10 +69,10 @@ $(MODEL_VENV)/.installed:
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(INSTALL) "pip>=25.1"
 	touch $@
 
-# The project's own dependencies are a group too, so that they install without building it.
+# A dependency group of pyproject.toml.
 $(VENV)/.%: pyproject.toml requirements.lock $(VENV)/.created
 	$(INSTALL) --group $*
 	touch $@

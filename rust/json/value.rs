@@ -12,15 +12,12 @@ use crate::error::{Error, Result, ensure};
 /// A string that is stored inline when short, as ids and names are.
 pub type Text = compact_str::CompactString;
 
-/// Python refuses to read a longer integer.
-const MAX_DIGITS: usize = 4300;
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Null,
     Bool(bool),
     Int(i64),
-    /// The digits of an integer beyond 64 bits.
+    /// The digits of an integer beyond 64 bits: at most 4,300, as in Python.
     BigInt(Box<str>),
     Float(f64),
     Text(Text),
@@ -139,10 +136,6 @@ impl Value {
 
     fn number(text: &str) -> Result<Self> {
         if !text.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E')) {
-            ensure!(
-                text.trim_start_matches('-').len() <= MAX_DIGITS,
-                "an integer has over {MAX_DIGITS} digits"
-            );
             return Ok(text.parse().map_or_else(|_| Self::BigInt(text.into()), Self::Int));
         }
         let float: f64 = text.parse().map_err(Error::malformed)?;

@@ -21,7 +21,8 @@ class _Once(click.Option):
     def __init__(self, *args: Any, **settings: Any) -> None:
         if "default" in settings:
             settings["default"] = [settings["default"]]
-        super().__init__(*args, multiple=True, callback=self._only, **settings)
+        settings.update(multiple=True, callback=self._only)
+        super().__init__(*args, **settings)
 
     def value_from_envvar(self, ctx: click.Context) -> list[str] | None:
         value = self.resolve_envvar_value(ctx)
@@ -79,16 +80,16 @@ def suite_command(name: str, *, creates_root: bool = False) -> Callable[[Body], 
         )
         @option("--tenant", metavar="NAME", help="Refuse a suite of another tenant.")
         @option("--env", metavar="NAME", help="Refuse a suite of another environment.")
-        @click.pass_obj
         @wraps(body)
         def framed(
-            console: Console, spec: str, root: Path, tenant: str | None, env: str | None, **own: Any
+            spec: str, root: Path, tenant: str | None, env: str | None, **own: Any
         ) -> int | None:
             from digline.host.project import open_project
             from digline.host.user_code import UserCodeError
 
             if not creates_root and not root.is_dir():
                 raise UsageError(f"--root {root} does not exist")
+            console: Console = click.get_current_context().obj
             console.take_stdout()
             try:
                 return body(

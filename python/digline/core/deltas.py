@@ -74,11 +74,11 @@ class AssertionDelta:
 
     @property
     def before(self) -> float | None:
-        return self.baseline and self.baseline.score.score
+        return self.baseline.score.score if self.baseline else None
 
     @property
     def after(self) -> float | None:
-        return self.current and self.current.score.score
+        return self.current.score.score if self.current else None
 
     @property
     def bars(self) -> tuple[float, float] | None:
@@ -107,7 +107,7 @@ class AssertionDelta:
     def from_record(cls, record: Record, gates: Mapping[str, Record]) -> Self:
         now, before, counted = record["current"], record["baseline"], record["counted"]
         excluded = tuple(map(tuple, counted["excluded"])) if counted else ()
-        fields = record | {
+        fields: Record = record | {
             "current": now and Verdict.from_record(now),
             "baseline": before and Verdict.from_record(before),
             "noise_judged": tuple(record["noise_judged"]),

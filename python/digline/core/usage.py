@@ -84,7 +84,8 @@ class CallTotals:
     @classmethod
     def from_record(cls, record: Record) -> Self:
         tokens = record.get("tokens")
-        return cls(**record | {"tokens": Usage.from_record(tokens) if tokens else NO_USAGE})
+        fields: Record = record | {"tokens": Usage.from_record(tokens) if tokens else NO_USAGE}
+        return cls(**fields)
 
 
 def _both(a: bool | None, b: bool | None) -> bool | None:

@@ -99,3 +99,42 @@ pub fn binomial_tail(trials: u64, chance: f64, least: u64) -> f64 {
         1.0 - sum_from(&mut (0..least).rev())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tail_agrees_with_scipy_up_to_a_million_cases() {
+        // From `scipy.stats.binom.sf(least - 1, trials, chance)`.
+        for (trials, chance, least, expected) in [
+            (10, 0.5, 0, 1.0),
+            (10, 0.5, 3, 0.9453125),
+            (10, 0.5, 5, 0.623046875),
+            (10, 0.5, 10, 0.0009765625),
+            (40, 0.05, 7, 0.0033918975779359773),
+            (1_000_000, 0.5, 500_001, 0.4996010578193346),
+            (1_000_000, 0.5, 499_000, 0.9773038320453267),
+            (1_000_000, 0.5, 503_000, 9.92574881961445e-10),
+            (1_000_000, 0.05, 50_600, 0.0030144991246204337),
+            (999_999, 0.003968253968253968, 4_000, 0.30887392810203124),
+            (3, 1e-200, 1, 3e-200),
+        ] {
+            let tail = binomial_tail(trials, chance, least);
+            assert!((tail / expected - 1.0).abs() < 1e-7, "{tail} is not {expected}");
+        }
+    }
+
+    #[test]
+    fn very_many_samples_or_cases_overflow_nothing() {
+        assert_eq!(binomial_tail(5, chance_of_a_break(2000), 1), 0.0);
+        assert_eq!(binomial_tail(5, chance_of_a_break(2000), 0), 1.0);
+        let sums = Sums {
+            count: 40_000_000,
+            change: -40_000_000_000_000,
+            squares: 40_000_000_000_000_000_000,
+            ..Sums::default()
+        };
+        assert_eq!(sums.interval(), Some((Num(-1.0), Num(-1.0))));
+    }
+}

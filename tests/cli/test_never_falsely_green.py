@@ -1,0 +1,114 @@
+"""Ordinary situations in which something did get worse, or nothing was compared."""
+
+import json
+
+import pytest
+
+from support.documents import BASELINE_FILE
+
+SUITE = """
+from pathlib import Path
+from digline.core import Contains, JudgeReply, LlmRubric
+from digline.run import Case, Response, Suite
+
+QUALITY = 0.95
+
+def judge(prompt):
+    return JudgeReply(QUALITY, "graded")
+
+def target(case):
+    return Response(Path(__file__).with_name("prompt.txt").read_text("utf-8"))
+
+suite = Suite(
+    "acme", "staging", "support",
+    [Contains("refund"), LlmRubric("Polite.", judge, threshold=0.7, tolerance=0.05)],
+    [Case("a"), Case("b")],
+    artifacts=["prompt.txt"],
+)
+"""
+
+
+@pytest.fixture
+def green(folder):
+    """A promoted baseline, and a later run that is as good."""
+    folder.write("suite.py", SUITE)
+    folder.write("prompt.txt", "Offer a refund.\n")
+    folder.run_and_promote()
+    folder.key = folder.run()
+    return folder
+
+
+def causes(folder, *flags, exits=2):
+    return folder.json("compare", "--json", *flags, exits=exits)["unjudged_causes"]
+
+
+def test_an_untouched_suite_is_green_and_names_the_run(green):
+    green.write("prompt.txt", b"Offer a refund.\r\n")  # as git checks it out on Windows
+    first, second = green.digline("compare", "--run", "latest").stdout.splitlines()
+    assert first.endswith("No file under test changed.") and "suite is unchanged" in first
+    assert "against baseline" in second and "latest run made 20" in second
+
+
+def test_a_truncated_newest_run_is_not_passed_over(green):
+    green.edit("suite.py", "0.95", "0.2")
+    name = f".digline/acme/runs/support/{green.run()}.json"
+    green.write(name, (green.path / name).read_bytes()[:700])
+    told = green.refused("compare", "--run", "latest")
+    assert name.rpartition("/")[2] in told and "cut short" in told and "line " in told
+
+
+def test_a_check_edited_and_not_rerun(green):
+    green.edit("suite.py", '"refund"', '"apology"')
+    assert causes(green) == ["stale"]
+    by_key = green.digline("compare", "--run", green.key, "--json")
+    assert json.loads(by_key.stdout)["stale"] and "older than the suite" in by_key.stderr
+
+
+def test_a_prompt_edited_and_not_rerun(green):
+    green.write("prompt.txt", "Refuse everything.\n")
+    told = green.digline("compare", exits=2).stdout
+    assert "prompt.txt changed" in told and "Run the suite again" in told
+    (green.path / "prompt.txt").unlink()
+    assert causes(green) == ["stale"]
+
+
+def test_a_case_added_and_not_run(green):
+    green.edit("suite.py", 'Case("b")', 'Case("b"), Case("c"), Case("d", suspended="later")')
+    assert "it did not run c." in green.digline("compare", exits=2).stdout
+
+
+def test_a_check_edited_and_rerun(green):
+    green.edit("suite.py", '"refund"', '"apology"')
+    green.run()
+    answer = green.json("compare", "--json", exits=2)
+    assert (answer["unjudged_causes"], answer["unpaired"]) == (["unpaired"], 2)
+    assert "mean 1.000000 before, 0.000000 now" in answer["sentence"]
+
+
+@pytest.mark.parametrize(
+    ("quality", "bars"),
+    [("0.71", "threshold=0.7, tolerance=0.25"), ("0.2", "threshold=0.1, tolerance=0.8")],
+)
+def test_a_bar_loosened_in_the_change_that_drops_the_score(green, quality, bars):
+    green.edit("suite.py", "0.95", quality)
+    green.edit("suite.py", "threshold=0.7, tolerance=0.05", bars)
+    green.run()
+    told = green.digline("compare", exits=1).stdout
+    assert told.startswith("2 checks got worse") and "baseline's bar" in told
+
+
+def test_every_case_renamed(green):
+    green.edit("suite.py", '[Case("a"), Case("b")]', '[Case("x"), Case("y")]')
+    green.run()
+    assert causes(green) == ["nothing_compared"]
+
+
+def test_a_baseline_without_results(green):
+    green.edit(BASELINE_FILE, '"results"', '"result"')
+    told = green.refused("compare")
+    assert "support.json" in told and "`results`" in told
+
+
+def test_a_repeated_case_id(green):
+    green.edit(f".digline/acme/runs/support/{green.key}.json", '"case_id": "b"', '"case_id": "a"')
+    assert 'the case_id "a" is repeated' in green.refused("compare")

@@ -1,0 +1,18 @@
+import shutil
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_the_demo_ends_in_red_rows(folder):
+    shown = folder.call("python", EXAMPLES / "quickstart/demo.py").stdout
+    assert "6 checks got worse" in shown and "6 failed, 6 passed" in shown
+
+
+def test_the_noisy_judge_is_green_until_the_answers_get_worse(folder):
+    shutil.copy(EXAMPLES / "noisy_judge/suite.py", folder.path)
+    folder.run_and_promote(env={"SEED": "1"})
+    folder.run(env={"SEED": "2"})
+    assert "200 checks moved within the noise" in folder.digline("compare").stdout
+    folder.run(env={"SEED": "3", "DROP": "0.02"})
+    assert "That drop is beyond the noise" in folder.digline("compare", exits=1).stdout
