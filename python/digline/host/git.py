@@ -33,7 +33,9 @@ def _git(root: Path, *arguments: str) -> list[str] | None:
     """The lines that git prints, or None if it cannot answer. Its status 1 only means "none"."""
     command = ["git", "--no-optional-locks", *arguments]
     try:
-        ended = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True)
+        # A first run creates its root, and must see the same commit as its resume will.
+        folder = root if root.is_dir() else next(p for p in root.resolve().parents if p.is_dir())
+        ended = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
     except OSError:
         return None
     if ended.returncode not in (0, 1):

@@ -17,6 +17,13 @@ class Halted(BaseException):
     """No more calls may start. It is no `Exception`, so that no check takes it for a verdict."""
 
 
+class CallTimeoutError(TimeoutError):
+    """A call was given up on."""
+
+    def __init__(self, limit: float) -> None:
+        super().__init__(f"no answer within the --timeout of {limit:g} s")
+
+
 class CaseCalls(Ledger):
     """Makes the calls of one case, and keeps their accounts."""
 
@@ -40,6 +47,14 @@ class CaseCalls(Ledger):
             limited: Any = _cancelled_after(self.timeout, function(argument))
             return settled(limited)
         return self._on_a_thread(function, argument, self.timeout)
+
+    def ask_judge(self, judge: Callable[[str], Any], prompt: str) -> object:
+        """`make`, for a judge, which cannot itself report a call that was cut off."""
+        try:
+            return self.make(judge, prompt)
+        except CallTimeoutError:
+            self.judge_calls.append(None)
+            raise
 
     def add_target_call(self, call: Call) -> Call:
         """Put a call on the bill, and give back as much of it as a bill can hold."""
@@ -86,7 +101,7 @@ class CaseCalls(Ledger):
             ended = outcome.get(timeout=min(limit, threading.TIMEOUT_MAX))
         except Empty:
             if not self.timeout_taken:
-                raise _too_slow(limit) from None
+                raise CallTimeoutError(limit) from None
             ended = outcome.get()
         if isinstance(ended, BaseException):
             raise ended
@@ -101,9 +116,5 @@ async def _cancelled_after(limit: float, answer: Awaitable[object]) -> object:
             return await answer
     except TimeoutError:
         if deadline.expired():
-            raise _too_slow(limit) from None
+            raise CallTimeoutError(limit) from None
         raise
-
-
-def _too_slow(limit: float) -> TimeoutError:
-    return TimeoutError(f"no answer within the --timeout of {limit:g} s")

@@ -83,7 +83,7 @@ class Evaluator:
     def __call__(self, case: Case, allowance: Allowance) -> Evaluated:
         """Whatever users' code raises ends in errored verdicts, unless it means to exit."""
         calls = CaseCalls(allowance, self.limits.timeout)
-        ledger, caller = current_ledger.set(calls), judge_caller.set(calls.make)
+        ledger, caller = current_ledger.set(calls), judge_caller.set(calls.ask_judge)
         cause: Cause = ""
         try:
             result = self._result(case, calls)
@@ -91,6 +91,9 @@ class Evaluator:
             result, cause = self.unanswered(case, str(error), error.kind), error.cause
         except Halted as halt:
             result, cause = self.unanswered(case, str(halt), None), "stopped"
+        except Exception as error:  # An answer so odd that even describing it raised.
+            reason = f"the case could not be evaluated: {verdicts.describe(error)}"
+            result, cause = self.unanswered(case, reason, "shape"), "target"
         finally:
             judge_caller.reset(caller)
             current_ledger.reset(ledger)

@@ -37,7 +37,7 @@ class Replay:
     def __init__(self, suite: Suite, source: Run) -> None:
         if source.tenant != suite.tenant:
             raise ReplayError(f"the run is of tenant {source.tenant!r}, not {suite.tenant!r}")
-        kept = {result.case_id: result.responses for result in source.results}
+        kept = {stored(result.case_id): result.responses for result in source.results}
         if not any(kept.values()):
             raise ReplayError(
                 f"run {source.key} recorded no answers: set record_responses=True and run again"

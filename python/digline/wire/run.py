@@ -44,7 +44,7 @@ def _totals(totals: CallTotals) -> dict[str, object]:
         "counted": totals.counted,
         "partial": totals.partial,
         **vars(totals.tokens),
-        "spent_usd": round(totals.spent_usd, 6),
+        "spent_usd": totals.spent_usd,
         "every_call_seen": totals.every_call_seen,
         "every_cost_known": totals.every_cost_known,
     }

@@ -1,0 +1,107 @@
+"""A real Dask scheduler and two worker processes, all on loopback."""
+
+import json
+import subprocess
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from support.folder import SCRIPTS
+from support.running import Project, wait_until
+
+LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+
+# Each process leaves its mark, and a call waits until both workers have a case.
+ON_WORKERS = """
+with open(HERE / f"loaded-by-{os.getpid()}", "a", encoding="utf-8") as mark:
+    mark.write("x")
+
+
+class Model:
+    config = {"provider": "p", "model": "m"}
+
+    def __call__(self, case, answer=target):
+        (HERE / f"called-by-{os.getpid()}").touch()
+        while len(list(HERE.glob("called-by-*"))) < 2:
+            time.sleep(0.01)
+        self.config = self.config | {"resolved_model": "m-1", "fingerprint": str(os.getpid())}
+        return answer(case)
+
+
+target = Model()
+judge.priced"""
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    home = tmp_path_factory.mktemp("cluster")
+    with ExitStack() as stack:
+
+        def start(name, *words):
+            log = stack.enter_context((home / name).open("wb"))
+            command = [SCRIPTS / "dask", *words, *LOOPBACK]
+            process = stack.enter_context(subprocess.Popen(command, cwd=home, stderr=log))
+            stack.callback(process.kill)
+            return process
+
+        card = home / "scheduler.json"
+        start("scheduler.log", "scheduler", "--port", "0", "--scheduler-file", card)
+        wait_until(lambda: card.exists() and card.read_bytes().endswith(b"}"))
+        address = json.loads(card.read_bytes())["address"]
+        flags = ("--nthreads", "2", "--no-nanny", "--local-directory", home)
+        workers = [start(name, "worker", address, *flags) for name in ("a.log", "b.log")]
+        wait_until(lambda: (home / "scheduler.log").read_bytes().count(b"Register worker") == 2)
+        yield SimpleNamespace(flags=("--scheduler", address), workers=workers)
+
+
+@pytest.fixture
+def project(folder):
+    project = Project(folder, cases=30)
+    folder.edit("suite.py", "judge.priced", ON_WORKERS)
+    return project
+
+
+def outcome(document):
+    return [document[part] for part in ("results", "aggregate", "usage")]
+
+
+def test_usage_and_the_observed_model_come_back(cli, folder, project, cluster):
+    spread = project.document(cli("run", *cluster.flags).key)
+    assert project.calls().total() == 30
+    loads = [(folder.path / f"loaded-by-{worker.pid}").read_bytes() for worker in cluster.workers]
+    assert loads == [b"x", b"x"]
+    observed = {"provider": "p", "model": "m", "resolved_model": "m-1"}
+    assert spread["target_config"]["values"] == observed
+    assert outcome(spread) == outcome(project.document(cli("run").key))
+
+
+def test_workers_answered_by_different_models_do_not_make_one_run(cli, folder, project, cluster):
+    folder.edit("suite.py", '"m-1"', 'f"m-{os.getpid()}"')
+    results = project.document(cli("run", *cluster.flags).key)["results"]
+    assert 0 < sum("one system" in case["verdicts"][0]["reason"] for case in results) < 30
+
+
+def test_the_cap_stops_a_cluster_too(cli, project, cluster):
+    assert "cost cap" in cli("run", *cluster.flags, "--max-cost", "0.05", exits=2).err
+    assert project.calls().total() <= 5 + 8
+
+
+def test_a_worker_with_another_suite_is_refused(cli, folder, project, cluster):
+    folder.edit("suite.py", "range(CASES)", "range(CASES + ('--no-nanny' in sys.argv))")
+    assert "differs from this one in cases_digest" in cli("run", *cluster.flags, exits=64).err
+    assert not project.calls()
+
+
+# Last, as it leaves the cluster a worker short.
+def test_a_lost_worker_loses_no_case(cli, folder, project, cluster, start):
+    project.order(*(f"wait c{n}" for n in range(10, 30)))
+    running = start("digline", "run", "--suite", "suite.py", *cluster.flags)
+    wait_until(lambda: project.calls().total() >= 10 + 4)  # Every thread of both has a case.
+    cluster.workers[0].kill()
+    cluster.workers[0].wait()
+    project.order()
+    key, err = running.communicate(timeout=120)
+    assert running.returncode == 0, err
+    assert 30 < project.calls().total() <= 30 + 8
+    assert outcome(project.document(key.strip())) == outcome(project.document(cli("run").key))
