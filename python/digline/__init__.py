@@ -1,4 +1,7 @@
-"""The regression gate for LLM applications."""
+"""The regression gate for LLM applications.
+
+PYTEST_DONT_REWRITE, or pytest warns a program that imports this before it calls `pytest.main`.
+"""
 
 from digline._native import VERSION
 

@@ -1,4 +1,7 @@
-"""Anthropic's Messages API as a target and as judges."""
+"""Anthropic's Messages API as a target and as judges.
+
+PYTEST_DONT_REWRITE, or pytest warns a program that imports this before it calls `pytest.main`.
+"""
 
 from digline._exports import lazy_exports
 

@@ -1,5 +1,6 @@
 """Loading each suite and gating it, after running it if that was asked for."""
 
+import gc
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from digline._gc import collector_paused
+from digline._native import release_memory
 from digline.errors import UsageError
 from digline.host.gating import Gated, gate
 from digline.host.keys import LATEST
@@ -59,6 +61,9 @@ def gate_suites(config: pytest.Config, suites: list[Named]) -> list[Sheet]:
             return [_gate(config, suite, root) for suite in suites]
     finally:
         forget_files()
+        # Suites and documents make room for the items.
+        gc.collect()
+        release_memory()
 
 
 def _gate(config: pytest.Config, named: Named, root: Path) -> Sheet:

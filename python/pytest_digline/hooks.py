@@ -30,12 +30,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     if specs := option.digline_suite or [str(path) for path in config.getini("digline_suites")]:
+        from pytest_digline.imports import import_plainly
+
+        import_plainly(config)
         from pytest_digline.session import join
 
         join(config, specs)
-    elif option.digline_run or option.digline_key is not None:
-        flag = "--digline-run" if option.digline_run else "--digline-key"
+    elif option.digline_key is not None:
         raise pytest.UsageError(
-            f"digline: {flag} needs a suite: name one with --digline-suite, "
+            "digline: --digline-key needs a suite: name one with --digline-suite, "
             "or under digline_suites in the ini file"
         )

@@ -51,7 +51,8 @@ class _Reporter:
     def report(self, row: pytest.Item) -> None:
         assert isinstance(row, DiglineRow)
         hooks, nodeid, location = self._hooks, row.nodeid, (self._file, 0, row.title)
-        report = pytest.TestReport(nodeid, location, self._keywords, "passed", None, "call")
+        parsed_id = getattr(row, "id", nodeid)  # pytest 9.2 would parse the text into another
+        report = pytest.TestReport(parsed_id, location, self._keywords, "passed", None, "call")
         if row.name in self._troubles:
             report.outcome = "skipped" if row.state == "skipped" else "failed"
             report.when = "call" if row.state == "failed" else "setup"

@@ -1,10 +1,12 @@
 """`--digline-run`: the act of `digline run`, ahead of the gate."""
 
 import sys
+from functools import partial
 
 from digline.core.standing import standing
 from digline.host import running
 from digline.host.gating import no_baseline
+from digline.host.progress import progress
 from digline.host.project import Project
 from digline.report.bill import bill_lines
 from digline.text import visible
@@ -16,7 +18,7 @@ def run_suite(project: Project) -> str:
     if project.store.read_baseline(suite.tenant, suite.name) is None:
         raise no_baseline(project)
     _say(f"digline: running all of {suite.name!r}: selecting rows does not reduce the calls")
-    run = running.run_suite(project, _say).run
+    run = running.run_suite(project, _say, watch=partial(progress, _say)).run
     for line in bill_lines(run, standing(run, None)["errored_checks"]):
         _say(f"digline: {line}")
     _say(f"digline: stored the run {run.key}")

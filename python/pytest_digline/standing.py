@@ -1,6 +1,6 @@
 """What a suite's gate means for this session, given the rows that were selected."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from pytest_digline.sheet import Sheet
 
@@ -8,15 +8,16 @@ from pytest_digline.sheet import Sheet
 class Standing:
     """`holds` says that the suite keeps the session from ending green."""
 
-    def __init__(self, sheet: Sheet, selected_ids: Iterable[str], *, listing: bool) -> None:
+    def __init__(self, sheet: Sheet, selected_ids: Sequence[str], *, listing: bool) -> None:
         self.sheet = sheet
-        prefix = f"{sheet.rows.label}::"
-        selected = {each[len(prefix) :] for each in selected_ids if each.startswith(prefix)}
-        red = {name for name, (state, _) in sheet.rows.troubles.items() if state != "skipped"}
-        self.shows_red = bool(red & selected)
-        self._hidden = len(red - selected)
+        label, _, names, troubles = sheet.rows
+        red = {f"{label}::{name}" for name, (state, _) in troubles.items() if state != "skipped"}
+        self._hidden = len(red.difference(selected_ids))
+        self.shows_red = self._hidden < len(red)
         self._listing = listing
-        excused = listing or (sheet.only_stale and selected.isdisjoint(sheet.rows.names))
+        excused = listing or (
+            sheet.only_stale and {f"{label}::{name}" for name in names}.isdisjoint(selected_ids)
+        )
         self.holds = bool(sheet.exit_code) and not excused
 
     def lines(self) -> Iterator[str]:

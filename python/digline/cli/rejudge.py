@@ -5,8 +5,8 @@ import click
 
 from digline.cli.console import Console
 from digline.cli.options import option, price_option, run_option, suite_command
-from digline.cli.progress import progress
 from digline.cli.spending import print_outcome, spending_options
+from digline.host.progress import progress
 from digline.host.project import Project
 from digline.host.rejudging import rejudge_run
 from digline.report.bill import judge_reading

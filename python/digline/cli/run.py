@@ -5,10 +5,10 @@ import click
 
 from digline.cli.console import Console
 from digline.cli.options import option, suite_command
-from digline.cli.progress import progress
 from digline.cli.spending import Positive, print_outcome, spending_options
 from digline.core.standing import standing
 from digline.host.keys import LATEST
+from digline.host.progress import progress
 from digline.host.project import Project
 from digline.host.running import RunOptions, run_suite
 from digline.run.limits import Limits, RunStopped
