@@ -24,6 +24,7 @@ _COMMANDS = (
     "diff",
     "list",
     "report",
+    "view",
     "rejudge",
     "delete",
     "migrate",

@@ -34,6 +34,7 @@ def suite_runs(
         suite=suite,
         runs=Lazy(len(keys), partial(_read, store, tenant, suite, keys, mint)),
         headers=headers,
+        baseline=baseline,
         baseline_key=baseline and baseline.key,
         baseline_refused=baseline_refused,
         older=sum(header.document.upgraded_from is not None for header in headers),

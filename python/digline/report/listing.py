@@ -22,6 +22,7 @@ class SuiteRuns(NamedTuple):
     suite: str
     runs: Sequence[tuple[str, Run]]
     headers: Sequence[_native.Header]
+    baseline: Run | None
     baseline_key: str | None
     baseline_refused: str
     older: int

@@ -44,7 +44,7 @@ class Trend(NamedTuple):
     width: int
     height: int
     line: str = ""
-    points: Sequence[tuple[int, str, str]] = ()  # position among the scores, x, y
+    points: str = ""
 
     def y(self, score: float) -> str:
         return along((self.high - score) / (self.high - self.low), self.height)
@@ -63,5 +63,5 @@ def trend(
             x, y = along((position + 0.5) / len(scores), width), axis.y(score)
             joined = position > 0 and scores[position - 1] is not None
             line.append(f"{'L' if joined else 'M'}{x} {y}")
-            points.append((position, x, y))
-    return axis._replace(line="".join(line), points=points)
+            points.append(f"M{x} {y}h0")
+    return axis._replace(line="".join(line), points="".join(points))

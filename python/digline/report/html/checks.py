@@ -33,8 +33,9 @@ class ComparedCheck(NamedTuple):
         low, high = self.paired["interval"] or [self.paired["mean_change"]] * 2
         return low, high
 
-    def findings(self, words: Words) -> str:
-        return (gate_findings if self.paired["gate"] else mean_change)(self.paired, words)
+    def findings(self, words: Words, *, gated: bool) -> str:
+        """The mean change; where `gated`, also what the check's paired gate made of it."""
+        return (gate_findings if gated and self.paired["gate"] else mean_change)(self.paired, words)
 
     def advice(self, words: Words) -> str:
         """Whether the check's being red matters."""

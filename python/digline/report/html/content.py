@@ -8,11 +8,12 @@ from digline.core.disclosure import Disclosure
 from digline.core.run import Run
 from digline.core.settings import SystemConfig
 from digline.core.sharing import redact
-from digline.core.standing import Declared, Listed, Standing, standing
+from digline.core.standing import Declared, Listed, standing
 from digline.report.changes import artifact_clauses
+from digline.report.explain.explanation import alone_sentence
 from digline.report.facts import Headline, Staleness
 from digline.report.sentence import stale_clause
-from digline.wire.codes import EXIT_UNJUDGED, exit_code, run_exit_code
+from digline.wire.codes import EXIT_OK, EXIT_UNJUDGED, exit_code
 from digline.words import Words
 
 
@@ -37,7 +38,7 @@ class Alone(NamedTuple):
     """A run that has no baseline. `systems` are its settings, less the private ones."""
 
     run: Run
-    standing: Standing
+    sentence: str
     systems: dict[str, SystemConfig]
     exit_code: int
     stale: str
@@ -55,6 +56,11 @@ class Secrecy(NamedTuple):
         """A document that calls itself redacted is redacted again: the flag proves nothing."""
         return redact(run, self.disclosure) if self.redacted or run.redacted else run
 
+    def compared(self, given: Comparison, run: Run, baseline: Run) -> tuple[Comparison, Run, Run]:
+        """The same three, as they may be shown."""
+        run, baseline = self.applied(run), self.applied(baseline)
+        return compare(run, baseline) if run.redacted or baseline.redacted else given, run, baseline
+
 
 def compared(
     comparison: Comparison,
@@ -67,12 +73,8 @@ def compared(
 ) -> Compared:
     """The verdict is that of the documents as given, since redaction would hide a drifted pin."""
     files = " ".join(artifact_clauses(comparison, words))
-    run, baseline = secrecy.applied(run), secrecy.applied(baseline)
-    if run.redacted or baseline.redacted:
-        comparison = compare(run, baseline)
-    # Where staleness gates, the headline tells it.
-    stale = stale_clause(staleness, words) if staleness and not staleness.gates else ""
-    return Compared(run, baseline, comparison, headline, files, stale)
+    comparison, run, baseline = secrecy.compared(comparison, run, baseline)
+    return Compared(run, baseline, comparison, headline, files, _stale_note(staleness, words))
 
 
 def alone(
@@ -82,11 +84,17 @@ def alone(
     staleness: Staleness | None,
     words: Words,
 ) -> Alone:
-    code = EXIT_UNJUDGED if staleness and staleness.gates else run_exit_code(run, declared=declared)
+    causes = tuple(standing(run, declared)["causes"])
+    code = EXIT_UNJUDGED if causes or (staleness and staleness.gates) else EXIT_OK
     public = redact(replace(run, results=()))
     systems = {"target": public.target_config, "judge": public.judge_config}
-    stale = stale_clause(staleness, words) if staleness else ""
-    return Alone(secrecy.applied(run), standing(run, declared), systems, code, stale)
+    sentence = alone_sentence(causes, staleness, words)
+    return Alone(secrecy.applied(run), sentence, systems, code, _stale_note(staleness, words))
+
+
+def _stale_note(staleness: Staleness | None, words: Words) -> str:
+    """Where staleness gates, the verdict's own sentence tells it."""
+    return stale_clause(staleness, words) if staleness and not staleness.gates else ""
 
 
 def without_paths(staleness: Staleness | None, words: Words) -> Staleness | None:

@@ -50,16 +50,17 @@ def _secrecy_of(run: Run, *others: Run) -> content.Secrecy:
 
 def page(report: Compared | Alone, locale: Locale) -> str:
     """At most `MAX_BYTES`: a page that would be larger has fewer rows and shorter excerpts."""
-    words, selection, excerpt = words_in(locale), Selection(), EXCERPT
-    template = environment(locale).get_template(report.template)
-    values = context(report, selection, words)
+    template, selection = environment(locale).get_template(report.template), Selection()
+    values = context(report, selection, words_in(locale))
+    limit, excerpt = selection.limit, EXCERPT
     while True:
-        chunks = template.generate(values, limit=selection.limit, excerpt=excerpt, links=None)
-        text = "".join(chunks) if selection.limit == 1 else _joined_if_it_fits(chunks)
+        chunks = template.generate(
+            values, limit=limit, chart_limit=limit // 20 + 1, excerpt=excerpt, links=None
+        )
+        text = "".join(chunks) if limit == 1 else _joined_if_it_fits(chunks)
         if text is not None:
             return text
-        selection = selection._replace(limit=selection.limit // 2)
-        excerpt = max(excerpt // 2, _SHORTEST_EXCERPT)
+        limit, excerpt = limit // 2, max(excerpt // 2, _SHORTEST_EXCERPT)
 
 
 def _joined_if_it_fits(chunks: Iterator[str]) -> str | None:
@@ -72,10 +73,9 @@ def _joined_if_it_fits(chunks: Iterator[str]) -> str | None:
 
 
 def context(report: Compared | Alone, selection: Selection, words: Words) -> Record:
-    """What the report's templates take, but for `limit`, `excerpt` and the viewer's `links`."""
+    """What the report's templates take, but for the three sizes and the viewer's `links`."""
     run = report.run
-    shared = {"report": report, "run": run, "selection": selection, "grave": rows.GRAVE}
-    shared |= {"evidence": rows.evidence_in(run), "edit_lines": cache(edit_lines)}
+    shared = row_context(run, selection) | {"report": report}
     if isinstance(report, Alone):
         return shared | {
             "sections": rows.run_sections(run, selection, words),
@@ -90,4 +90,15 @@ def context(report: Compared | Alone, selection: Selection, words: Words) -> Rec
             (delta.loosened, rule_line(delta, words))
             for delta in sorted(comparison.suite_deltas, key=lambda delta: not delta.loosened)
         ],
+    }
+
+
+def row_context(run: Run, selection: Selection) -> Record:
+    """What the macros for rows and files take, besides the `sections`."""
+    return {
+        "run": run,
+        "selection": selection,
+        "grave": rows.GRAVE,
+        "evidence": rows.evidence_in(run),
+        "edit_lines": cache(edit_lines),
     }

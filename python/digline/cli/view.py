@@ -1,0 +1,47 @@
+from importlib.util import find_spec
+
+import click
+
+from digline.cli.console import Console
+from digline.cli.options import option, price_option, suite_command
+from digline.errors import UsageError
+from digline.host.project import Project
+
+
+@suite_command("view")
+@option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=7373,
+    show_default=True,
+    help="The port to listen on; 0 picks a free one.",
+)
+@price_option
+@click.option(
+    "--allow-promote", is_flag=True, help="Let the browser that opens the printed address promote."
+)
+def command(
+    project: Project,
+    console: Console,
+    host: str,
+    port: int,
+    target: str | None,
+    allow_promote: bool,
+) -> None:
+    """Browse the suite's runs, comparisons and cases, until Ctrl-C.
+
+    \b
+    Example:
+      digline view --suite suite.py
+    """
+    if not all(map(find_spec, ("starlette", "uvicorn"))):
+        raise UsageError("the viewer needs starlette and uvicorn: pip install 'digline-rs[view]'")
+    from digline.viewer.server import serve
+
+    def announce(url: str) -> None:
+        mode = "promotion allowed; the address works once" if allow_promote else "read-only"
+        console.out(f"digline view on {url} ({mode}). Ctrl-C stops it.")
+        console.flush()
+
+    serve(project, host, port, target=target, allow_promote=allow_promote, announce=announce)

@@ -1,0 +1,72 @@
+"""The pages of one case: its scores in every run, and the line that suspends it."""
+
+from collections.abc import Iterator
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from digline.core.run import Run
+from digline.host.project import Project
+from digline.report.cases import CaseEntry, case_history, suspension_snippet
+from digline.viewer.trends import Point, Scores, series_of
+from digline.viewer.visit import Visit
+
+_IN_MEMORY = 8  # runs, which are read in parallel
+
+
+class _Runs:
+    """The baseline and the other stored runs, read a few at a time."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self.baseline_key: str | None = None
+        self.unread = 0
+
+    def __iter__(self) -> Iterator[tuple[str, Run]]:
+        store, place = self._project.store, (self._project.suite.tenant, self._project.suite.name)
+        keys = [*([None] if store.has_baseline(*place) else []), *store.run_keys(*place)[0]]
+        for start in range(0, len(keys), _IN_MEMORY):
+            batch = keys[start : start + _IN_MEMORY]
+            for key, run in zip(batch, store.read_many(*place, batch), strict=True):
+                if not isinstance(run, Run):
+                    self.unread += 1
+                elif key is None:
+                    self.baseline_key = run.key
+                    yield run.key, run
+                elif key != self.baseline_key:
+                    yield key, run
+
+
+def history_page(project: Project, case_id: str, visit: Visit) -> Response:
+    runs = _Runs(project)
+    entries = case_history(runs, case_id).entries
+    declared = _is_declared(project, case_id)
+    if not declared and not any(entry.present for entry in entries):
+        raise HTTPException(404, f"Neither the suite nor any run has the case {case_id!r}.")
+    baseline = next((_scores(e) for e in entries if e.run_key == runs.baseline_key), {})
+    return visit.page(
+        "case.html",
+        suite=project.suite,
+        case_id=case_id,
+        declared=declared,
+        entries=entries,
+        checks=series_of([_scores(entry) for entry in entries], baseline),
+        baseline_key=runs.baseline_key,
+        unread=runs.unread,
+    )
+
+
+def suspension_page(project: Project, case_id: str, visit: Visit) -> Response:
+    if not _is_declared(project, case_id):
+        raise HTTPException(404, f"The suite has no case {case_id!r}.")
+    reason = visit.get("reason").strip()
+    snippet = reason and suspension_snippet(case_id, reason)
+    return visit.page("suspend.html", suite=project.suite, case_id=case_id, snippet=snippet)
+
+
+def _is_declared(project: Project, case_id: str) -> bool:
+    return any(case.id == case_id for case in project.suite.cases)
+
+
+def _scores(entry: CaseEntry) -> Scores:
+    return {v.assertion_id: Point(v.name, v.score.score, v.threshold) for v in entry.verdicts}

@@ -1,0 +1,123 @@
+"""What keeps other sites from reading the viewer's pages, and anyone else from promoting."""
+
+import asyncio
+import secrets
+from ipaddress import ip_address
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import RedirectResponse, Response
+
+HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; "
+        "base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",  # under no-referrer, our own form's Origin would be null
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+MAX_FORM_BYTES = 4096
+FORM_SECONDS = 30.0
+
+_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+_WILDCARDS = ("", "0.0.0.0", "::")
+_HTTP_PORT = 80
+
+
+class Address(NamedTuple):
+    """Where the viewer listens."""
+
+    host: str
+    port: int
+
+    @property
+    def name(self) -> str:
+        """The host as a URL spells it."""
+        return f"[{self.host}]" if ":" in self.host else self.host or "0.0.0.0"
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.name}:{self.port}/"
+
+    def is_named_by(self, authority: str) -> bool:
+        """A name that someone else's DNS resolves to this machine must not pass."""
+        name = authority.lower().removesuffix(f":{self.port}")
+        if name == authority.lower() and self.port != _HTTP_PORT:
+            return False
+        if name in (self.name.lower(), *_LOOPBACK):
+            return True
+        return self.host in _WILDCARDS and _is_ip_literal(name)
+
+
+def _is_ip_literal(name: str) -> bool:
+    bracketed = name.startswith("[") and name.endswith("]")
+    try:
+        return ip_address(name[1:-1] if bracketed else name).version == (6 if bracketed else 4)
+    except ValueError:
+        return False
+
+
+def check_request(request: Request, address: Address) -> None:
+    if not address.is_named_by(request.headers.get("host", "")):
+        raise HTTPException(403, f"This viewer answers only at {address.url}")
+    if request.method not in ("GET", "POST"):
+        raise HTTPException(501, "This viewer takes only GET and POST.")
+
+
+class Session:
+    """The right to promote. It goes to the first browser that opens the printed address."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._cookie = f"digline-view-{address.port}"
+        self._key, self._secret = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
+        self._spent = False
+
+    @property
+    def launch_url(self) -> str:
+        return f"{self._address.url}?launch={self._key}"
+
+    def launch(self, key: str) -> Response:
+        """To be called on the event loop, where two requests cannot both find the key unspent."""
+        if not _same(key, self._key) or self._spent:
+            raise HTTPException(
+                403,
+                "This launch key is wrong or spent. Start `digline view` again for a new one.",
+            )
+        self._spent = True
+        cookie = f"{self._cookie}={self._secret}; Path=/; HttpOnly; SameSite=Strict"
+        return RedirectResponse("/", 303, HEADERS | {"Set-Cookie": cookie})
+
+    def check(self, request: Request) -> None:
+        if not _same(request.cookies.get(self._cookie, ""), self._secret):
+            raise HTTPException(
+                403,
+                "Only the browser that opened the printed address may promote.",
+            )
+        if (origin := request.headers.get("origin")) is not None:
+            scheme, _, authority = origin.partition("://")
+            if scheme != "http" or not self._address.is_named_by(authority):
+                raise HTTPException(403, "A page of another site may not promote.")
+
+
+def _same(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(), secret.encode())
+
+
+async def read_form(request: Request) -> dict[str, str]:
+    length = request.headers.get("content-length")  # the server has checked that it is a number
+    if length is None or "transfer-encoding" in request.headers:
+        raise HTTPException(400, "The form must state its length.")
+    if int(length) > MAX_FORM_BYTES:
+        raise HTTPException(413, f"The form is over {MAX_FORM_BYTES} bytes.")
+    try:
+        body = await asyncio.wait_for(request.body(), FORM_SECONDS)
+        return dict(parse_qsl(body.decode(), errors="strict"))
+    except TimeoutError:
+        raise HTTPException(408, "The form did not arrive in time.") from None
+    except (ClientDisconnect, UnicodeDecodeError):
+        raise HTTPException(400, "The form is cut short, or is not UTF-8.") from None

@@ -1,0 +1,89 @@
+"""The first page: the suite's runs, what was decided about each, and how their scores moved."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from digline import _native
+from digline.core.records import Record
+from digline.core.run import Run
+from digline.errors import Refusal
+from digline.host.listing import suite_runs
+from digline.host.project import Project
+from digline.report.listing import advice, left_out
+from digline.store.register import read_register
+from digline.viewer.trends import Point, Scores, series_of
+from digline.viewer.visit import Visit
+
+RUNS_A_PAGE = 100
+
+
+class Line(NamedTuple):
+    """A run in the table. `disposition` is the last one against the present baseline."""
+
+    run: _native.Header
+    aggregates: Scores
+    disposition: str | None
+
+
+def context(project: Project, config_hash: str, visit: Visit) -> Record:
+    store, suite = project.store, project.suite
+    listed = suite_runs(store, suite.tenant, suite.name)
+    wanted, baseline = visit.get("find").lower(), listed.baseline
+    found = [run for run in reversed(listed.headers) if wanted in _searched(run)]
+    shown = found[visit.start :][:RUNS_A_PAGE]
+    decided, register_notes = dispositions(project, (run.key for run in shown), baseline)
+    lines = [Line(run, _aggregates(run.document), decided.get(run.key)) for run in shown]
+    oldest_first = lines[::-1]
+    checks = series_of(
+        [_means(line.run.check_scores()) for line in oldest_first],
+        _means(_native.check_scores(baseline.document)) if baseline else {},
+    )
+    aggregates = series_of(
+        [line.aggregates for line in oldest_first],
+        _aggregates(baseline.document) if baseline else {},
+    )
+    return {
+        "suite": suite,
+        "config_hash": config_hash,
+        "listed": listed,
+        "lines": lines,
+        "total": len(found),
+        "limit": RUNS_A_PAGE,
+        "checks": checks,
+        "aggregates": aggregates,
+        "notes": [*left_out(listed, causes=True), *advice(listed), *register_notes],
+    }
+
+
+def dispositions(
+    project: Project, keys: Iterable[str], baseline: Run | None
+) -> tuple[Mapping[str, str | None], list[str]]:
+    """What the register says of each run against `baseline`, and any fault of the register."""
+    if baseline is None:
+        return {}, []
+    try:
+        register = read_register(project.store.register_path(baseline.tenant, baseline.suite))
+    except Refusal as refusal:
+        return {}, [f"the register cannot be read: {refusal}"]
+    notes = ["the register's last line is not whole, and was left out"] if register.torn else []
+    return {key: register.disposition(key, baseline.key) for key in keys}, notes
+
+
+def _searched(run: _native.Header) -> str:
+    return f"{run.key} {run.created_at} {run.environment} {run.git_commit or ''}".lower()
+
+
+def _means(check_scores: str) -> Scores:
+    # A check's threshold is for one case, so it says nothing of the mean.
+    return {
+        check["assertion_id"]: Point(check["check"], check["mean"])
+        for check in json.loads(check_scores)
+    }
+
+
+def _aggregates(document: _native.Document) -> Scores:
+    return {
+        verdict["assertion_id"]: Point(verdict["assertion"], verdict["score"], verdict["threshold"])
+        for verdict in json.loads(document.header())["aggregate"]
+    }
