@@ -86,7 +86,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.send(self.server.answer_to(self.received()))
 
-    do_GET = do_POST
+    do_GET = do_PATCH = do_POST
 
     def received(self):
         text = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()

@@ -1,0 +1,102 @@
+name: digline-rs
+description: Run a suite, compare it with its baseline, and tell the pull request.
+branding:
+  icon: check-circle
+  color: green
+
+inputs:
+  suite:
+    description: The suite, as `--suite` takes it.
+    required: true
+  root:
+    description: The folder that holds .digline/.
+    default: .
+  tenant:
+    description: Refuse a suite of another tenant.
+    default: ""
+  env:
+    description: Refuse a suite of another environment.
+    default: ""
+  run:
+    description: With `false`, gate the latest stored run and call nothing.
+    default: "true"
+  comment:
+    description: Keep one pull-request comment per tenant and suite up to date.
+    default: "true"
+  comment-on-success:
+    description: Start a comment for a green result too. One that exists is always updated.
+    default: "false"
+  extras:
+    description: The extras to install, separated by commas.
+    default: anthropic,bedrock,openai
+  github-token:
+    description: "The token for the comment. It needs `pull-requests: write`."
+    default: ${{ github.token }}
+
+outputs:
+  exit-code:
+    description: 0, 1, 2, 64 or 70. Empty if digline gave none of them.
+    value: ${{ steps.gate.outputs.exit-code }}
+  headline:
+    description: The verdict in one line, or why there is none.
+    value: ${{ steps.gate.outputs.headline || 'digline could not be installed.' }}
+  run-key:
+    description: The key of the run. Empty if there is none.
+    value: ${{ steps.gate.outputs.run-key }}
+  report:
+    description: The path of a file with what `digline compare` printed.
+    value: ${{ steps.gate.outputs.report }}
+
+runs:
+  using: composite
+  steps:
+    - id: wheel
+      name: Name the wheel
+      shell: bash
+      run: exec python "$GITHUB_ACTION_PATH/action/wheel_key.py"
+
+    - id: cache
+      uses: actions/cache/restore@v6
+      with:
+        key: ${{ steps.wheel.outputs.key }}
+        path: ${{ steps.wheel.outputs.folder }}
+
+    - id: install
+      name: Install digline-rs
+      shell: bash
+      env:
+        WHEEL_FOLDER: ${{ steps.wheel.outputs.folder }}
+        INPUT_EXTRAS: ${{ inputs.extras }}
+      run: exec python "$GITHUB_ACTION_PATH/action/install.py"
+
+    # Saved now: a red gate would skip a save at the end of the job.
+    - if: ${{ !steps.cache.outputs.cache-hit }}
+      uses: actions/cache/save@v6
+      with:
+        key: ${{ steps.wheel.outputs.key }}
+        path: ${{ steps.wheel.outputs.folder }}
+
+    - id: gate
+      name: Run and compare
+      shell: bash
+      env:
+        INPUT_SUITE: ${{ inputs.suite }}
+        INPUT_ROOT: ${{ inputs.root }}
+        INPUT_TENANT: ${{ inputs.tenant }}
+        INPUT_ENV: ${{ inputs.env }}
+        INPUT_RUN: ${{ inputs.run }}
+        INPUT_COMMENT: ${{ inputs.comment }}
+        INPUT_COMMENT_ON_SUCCESS: ${{ inputs.comment-on-success }}
+      run: exec python "$GITHUB_ACTION_PATH/action/gate.py"
+
+    # A step of its own, so that no process above the suite's code holds the token.
+    - id: comment
+      name: Comment
+      if: ${{ !cancelled() && steps.gate.outputs.comment && github.event.pull_request.number }}
+      continue-on-error: true
+      shell: bash
+      env:
+        COMMENT_FILE: ${{ steps.gate.outputs.comment }}
+        PULL_REQUEST: ${{ github.event.pull_request.number }}
+        INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
+      run: exec python "$GITHUB_ACTION_PATH/action/comment.py"

@@ -1,0 +1,155 @@
+"""Run and compare a suite with the `digline` command, and tell the job how that went."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+import runner
+from comment import Comment
+from digline.wire.codes import EXIT_INTERNAL, EXIT_OK, EXIT_UNJUDGED, EXIT_USAGE, EXIT_WORSE
+
+_VERDICTS = (EXIT_OK, EXIT_WORSE, EXIT_UNJUDGED)
+_FAILURES = {
+    EXIT_UNJUDGED: "stopped without an answer",
+    EXIT_USAGE: "refused",
+    EXIT_INTERNAL: "failed",
+}
+
+
+@dataclass
+class Outcome:
+    """What is known so far. `subject` is `tenant/suite`, once the suite has loaded."""
+
+    code: int | None = None
+    headline: str = ""
+    subject: str = ""
+    key: str = ""
+    report: str = ""
+    markdown: str = ""
+
+
+class NoVerdictError(Exception):
+    """Its message is posted, so it holds nothing that digline or the suite printed."""
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def gate(outcome: Outcome, *, run: bool) -> None:
+    listing = json.loads(_digline("list", "--json")[1])
+    outcome.subject = f"{listing['tenant']}/{listing['suite']}"
+    if run:
+        outcome.key = _digline("run")[1].strip()
+    # Only under the name `latest` does a stale run gate.
+    which = f"--run={outcome.key or 'latest'}"
+    code, outcome.report = _digline("compare", which)
+    runner.log(outcome.report)
+    outcome.key = outcome.key or listing["runs"][0]["key"]
+    again, markdown = _digline("compare", which, "--markdown")
+    if again != code:
+        raise NoVerdictError(f"`digline compare` exited {code}, and then {again} on the same run.")
+    outcome.code, outcome.markdown = code, markdown
+    outcome.headline = outcome.report.splitlines()[0]
+
+
+def _digline(command: str, *flags: str) -> tuple[int, str]:
+    """A command's exit code and its answer.
+
+    Its stderr joins our stdout: the runner reads the two apart, and might see it out of order.
+    """
+    environment = {n: v for n, v in os.environ.items() if n not in runner.COMMAND_FILES}
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "digline.cli", command, *_suite_flags(), *flags],
+        env=environment | {"PYTHONIOENCODING": "utf-8"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=sys.stdout,
+        encoding="utf-8",
+        errors="replace",
+    )
+    code = done.returncode
+    # A process that dies exits 0 or 1 too, but prints no answer.
+    if code in _VERDICTS and done.stdout.strip():
+        return code, done.stdout
+    if code in _FAILURES:
+        raise NoVerdictError(f"`digline {command}` {_FAILURES[code]}, with exit code {code}.", code)
+    raise NoVerdictError(f"`digline {command}` died with status {code}, and gave no answer.")
+
+
+def _suite_flags() -> list[str]:
+    given = {
+        name: os.environ[f"INPUT_{name.upper()}"] for name in ("suite", "root", "tenant", "env")
+    }
+    if not given["suite"]:
+        raise NoVerdictError("The input `suite` is required.")
+    return [f"--{name}={value}" for name, value in given.items() if value]
+
+
+def _switch(name: str) -> bool:
+    value = os.environ[f"INPUT_{name.upper().replace('-', '_')}"].lower()
+    if value not in ("true", "false"):
+        raise NoVerdictError(f"The input `{name}` must be true or false.")
+    return value == "true"
+
+
+def _no_verdict(outcome: Outcome, error: NoVerdictError) -> None:
+    outcome.code, outcome.headline = error.code, str(error)
+    title = f"No verdict: `{outcome.subject}`" if outcome.subject else "No verdict"
+    log = "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}".format(
+        **os.environ
+    )
+    outcome.markdown = f"### {title}\n\n{error} See [the job's log]({log}).\n"
+
+
+def _publish(outcome: Outcome, *, comment: bool, on_success: bool) -> None:
+    folder = Path(tempfile.mkdtemp(prefix="digline-", dir=os.environ["RUNNER_TEMP"]))
+    report, request = folder / "report.txt", folder / "comment.json"
+    report.write_bytes(outcome.report.encode())
+    if comment:
+        source = json.dumps([os.environ[f"INPUT_{name}"] for name in ("SUITE", "ROOT", "TENANT")])
+        wanted = Comment(
+            subject=outcome.subject,
+            source=hashlib.sha256(source.encode()).hexdigest()[:16],
+            markdown=outcome.markdown,
+            start=bool(outcome.subject) and (on_success or outcome.code != EXIT_OK),
+        )
+        request.write_bytes(msgspec.json.encode(wanted))
+    runner.set_outputs(
+        {
+            "exit-code": "" if outcome.code is None else str(outcome.code),
+            "headline": outcome.headline,
+            "run-key": outcome.key,
+            "report": str(report),
+            "comment": str(request) if comment else "",
+        }
+    )
+    runner.add_summary(outcome.markdown)
+    if outcome.code != EXIT_OK:
+        runner.annotate("error", outcome.headline)
+
+
+def main() -> int:
+    outcome, comment, on_success = Outcome(), False, False
+    try:
+        comment, on_success = _switch("comment"), _switch("comment-on-success")
+        with runner.commands_stopped():
+            gate(outcome, run=_switch("run"))
+    except NoVerdictError as error:
+        _no_verdict(outcome, error)
+    except Exception as error:  # Python's own exit code, 1, would be a verdict
+        runner.annotate("error", repr(error))
+        _no_verdict(outcome, NoVerdictError("The Action itself failed."))
+    _publish(outcome, comment=comment, on_success=on_success)
+    return runner.EXIT_OWN_FAILURE if outcome.code is None else outcome.code
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
