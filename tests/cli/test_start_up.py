@@ -1,0 +1,31 @@
+"""Every command executes the suite, so what the gate imports is its floor."""
+
+import json
+
+from support.documents import baseline, case, document, lay_out
+
+LIST_MODULES = """
+import json, sys
+{}
+open("modules.json", "w").write(json.dumps(list(sys.modules)))
+"""
+# Beyond what click and these import, the gate may import only digline itself.
+ALLOWED = """
+import click, dataclasses, encodings.utf_8_sig, gc, hashlib, importlib.machinery, json, locale
+import math, pathlib
+"""
+
+
+def modules(folder, code):
+    folder.call("python", "-c", LIST_MODULES.format(code))
+    return set(json.loads((folder.path / "modules.json").read_bytes()))
+
+
+def test_a_green_gate_imports_no_library_and_nothing_that_only_running_needs(folder):
+    lay_out(folder, document(case("a", 1.0)), baseline(case("a", 1.0)))
+    gate = "from digline.cli import main; assert main(['compare', '--suite', 'suite.py']) == 0"
+    added = modules(folder, gate) - modules(folder, ALLOWED)
+    ours = {name for name in added if name.startswith(("digline", "_digline"))}
+    assert added == ours
+    unneeded = ("run.evaluate", "core.result", "core.deltas", "store.files", "targets", "host.toml")
+    assert not ours & {f"digline.{name}" for name in unneeded}
