@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from digline.cli import progress
+from digline.host import progress
 
 
 def test_stdout_is_the_key_alone_and_stderr_has_the_plan_and_the_bill(folder, project):
