@@ -1,5 +1,6 @@
 """The two output streams. Stdout carries a command's answer and nothing else."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterable
@@ -79,8 +80,10 @@ class Console:
         try:
             with open(self._descriptor, "wb", closefd=False) as stream:
                 stream.write(data)
-        except BrokenPipeError:
-            pass  # the reader has what it wanted, as `head` does, and the verdict stands
+        except OSError as error:
+            # The reader has what it wanted, as `head` does, and the verdict stands.
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows's word
+                raise
 
     def err(self, line: str) -> None:
         print(visible(line), file=sys.stderr, flush=True)
