@@ -1,5 +1,6 @@
 """A loaded suite and its store: where every act begins."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,8 @@ def open_project(
 def command_line(store: FileResultStore, loaded: Loaded, command: str, *flags: str) -> str:
     """A command on this project, for a message to end with."""
     from shlex import join
+    from subprocess import list2cmdline
 
     root = () if store.project_root.resolve() == Path.cwd() else ("--root", str(store.project_root))
-    return join(("digline", command, "--suite", loaded.spec, *root, *flags))
+    words = ("digline", command, "--suite", loaded.spec, *root, *flags)
+    return list2cmdline(words) if os.name == "nt" else join(words)
