@@ -73,7 +73,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _outcome(argv: Sequence[str] | None, console: Console) -> int:
     try:
         code = digline.main(
-            argv, "digline", standalone_mode=False, obj=console, help_option_names=["-h", "--help"]
+            argv,
+            "digline",
+            standalone_mode=False,
+            windows_expand_args=False,
+            obj=console,
+            help_option_names=["-h", "--help"],
         )
         console.flush()
         return int(code or 0)
