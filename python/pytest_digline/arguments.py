@@ -23,15 +23,16 @@ class RowArguments:
 
     def _take(self, argument: str) -> bool:
         head, _, name = argument.partition("::")
-        path = os.path.abspath(self._config.invocation_params.dir / head)
-        if self._is_a_test(Path(path), name):
+        path = Path(os.path.abspath(self._config.invocation_params.dir / head))
+        if self._is_a_test(path, name):
             return False
         for suite in self._suites:
-            if head == suite.label or path == os.path.abspath(self._config.rootpath / suite.label):
+            labelled = Path(os.path.abspath(self._config.rootpath / suite.label))
+            if head == suite.label or path == labelled:
                 if name:
                     self._wanted.setdefault(suite.label, []).append(name)
                 return True
-        return not name and any(suite.source == Path(path) for suite in self._suites)
+        return not name and any(suite.source == path for suite in self._suites)
 
     def _is_a_test(self, path: Path, name: str) -> bool:
         """A suite may be declared in a test module, beside tests."""

@@ -53,4 +53,5 @@ def named_suites(config: pytest.Config, specs: list[str]) -> list[Named]:
 
 def relative(path: Path, root: Path) -> str:
     """With `/` on every system. A path on another drive stays absolute."""
-    return Path(os.path.relpath(path, root) if path.drive == root.drive else path).as_posix()
+    same_drive = path.drive.lower() == root.drive.lower()
+    return Path(os.path.relpath(path, root) if same_drive else path).as_posix()
