@@ -44,11 +44,13 @@ class Viewer:
         ]
         if self._session:
             routes.append(Route("/promote", self._promote, methods=["POST"]))
-        return Starlette(
+        app = Starlette(
             routes=routes,
             middleware=[Middleware(BaseHTTPMiddleware, guarded)],
             exception_handlers=dict.fromkeys((HTTPException, Refusal, OSError), _refused),
         )
+        app.router.redirect_slashes = False
+        return app
 
     async def _home(self, request: Request) -> Response:
         if self._session and "launch" in request.query_params:

@@ -29,7 +29,7 @@ def page(project: Project, visit: Visit, *, may_promote: bool) -> Response:
         raise UsageError("name a run, and if anything another one to hold it against")
     if LATEST in (key, against):  # or the page behind a shared link would change
         raise RunNotFoundError("the viewer takes a run's key, not `latest`: pick one from the list")
-    filters = map(visit.get, ("section", "case", "check"))
+    filters = visit.get("section"), visit.get("case"), visit.get("check")
     selection = Selection(*filters, visit.start, ROWS_A_PAGE, ROWS_A_PAGE)
     sizes = {"limit": ROWS_A_PAGE, "chart_limit": 100, "excerpt": document.EXCERPT * 4}
     if against and against != _baseline_key(project):
@@ -54,7 +54,7 @@ def _baseline_key(project: Project) -> str | None:
         baseline = project.store.read_baseline(project.suite.tenant, project.suite.name)
     except (Refusal, OSError):
         return None  # a diff needs no baseline
-    return baseline and baseline.key
+    return baseline.key if baseline else None
 
 
 def _diff(project: Project, diffed: Diffed, selection: Selection, words: Words) -> Record:

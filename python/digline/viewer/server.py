@@ -10,6 +10,7 @@ from digline.errors import UsageError
 from digline.host.project import Project
 from digline.viewer.app import Viewer
 from digline.viewer.guards import Address, Session
+from digline.viewer.visit import compile_templates
 
 
 def serve(
@@ -35,6 +36,7 @@ def serve(
             server_header=False,
             timeout_graceful_shutdown=2,
         )
+        compile_templates()
         announce(session.launch_url if session else address.url)
         uvicorn.Server(config).run(sockets=[listener])
 

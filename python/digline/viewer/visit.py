@@ -39,9 +39,7 @@ class Visit:
 
     def changed(self, **query: object) -> str:
         """This page, with some of its query replaced."""
-        return self.to(
-            self.path, **self.query | query | {"locale": query.get("locale", self.locale)}
-        )
+        return self.to(self.path, **self.query | {"locale": self.locale} | query)
 
     def rows(self, section: str, start: int) -> str:
         return f"{self.changed(section=section, start=max(start, 0))}#{section}"
@@ -55,3 +53,10 @@ class Visit:
     def page(self, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
         made = environment(self.locale, __package__).get_template(template)
         return HTMLResponse(made.render(values, links=self), status, HEADERS)
+
+
+def compile_templates() -> None:
+    """In English, so that the first page is as quick as the next."""
+    templates = environment("en", __package__)
+    for name in templates.list_templates():
+        templates.get_template(name)

@@ -27,7 +27,9 @@ class Compared(NamedTuple):
     files: str
     stale: str
 
-    template = "compared.html"
+    @property
+    def template(self) -> str:
+        return "compared.html"
 
     @property
     def exit_code(self) -> int:
@@ -43,7 +45,9 @@ class Alone(NamedTuple):
     exit_code: int
     stale: str
 
-    template = "alone.html"
+    @property
+    def template(self) -> str:
+        return "alone.html"
 
 
 class Secrecy(NamedTuple):

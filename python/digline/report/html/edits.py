@@ -24,7 +24,7 @@ class Line(NamedTuple):
 def edit_lines(before: str | None, after: str | None) -> list[Line]:
     """Empty where the texts differ only in their line endings. None is a file that is absent."""
     old, new = _lines(before), _lines(after)
-    lines = []
+    lines: list[Line] = []
     for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT_LINES):
         if lines:
             lines.append(Line("gap"))

@@ -30,6 +30,10 @@ class Selection(NamedTuple):
     limit: int = 2000
     unremarkable_limit: int = 200
 
+    @property
+    def narrows(self) -> bool:
+        return bool(self.section or self.case or self.check)
+
     def record(self) -> bytes:
         return encode(self._asdict())
 
@@ -55,7 +59,7 @@ class Row(NamedTuple):
 
     @property
     def change(self) -> float | None:
-        now, before = (side and side.score.score for side in (self.now, self.before))
+        now, before = (side.score.score if side else None for side in (self.now, self.before))
         return None if now is None or before is None else now - before
 
 
