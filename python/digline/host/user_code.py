@@ -7,7 +7,7 @@ from types import FrameType
 
 from digline.errors import Refusal, UsageError
 
-_NOT_THE_USERS = sys.stdlib_module_names | {
+OUR_PACKAGES = {
     "digline",
     "digline_anthropic",
     "digline_bedrock",
@@ -15,6 +15,7 @@ _NOT_THE_USERS = sys.stdlib_module_names | {
     "digline_openai",
     "pytest_digline",
 }
+_NOT_THE_USERS = sys.stdlib_module_names | OUR_PACKAGES
 
 
 class UserCodeError(UsageError):

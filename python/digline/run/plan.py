@@ -77,5 +77,15 @@ def planned_calls(
     )
 
 
+def planned_judge_calls(suite: Suite) -> int:
+    """The most questions that a whole run puts to its judges, retries aside."""
+    each_answer = sum(_repeats(check) for check in suite.assertions if is_judged(check))
+    return suite.samples * sum(
+        _repeats(suite.check_named(case.calibration.check)) if case.calibration else each_answer
+        for case in suite.cases
+        if case.suspended is None
+    )
+
+
 def _repeats(check: Assertion) -> int:
     return check.samples * _repeats(check.inner) if isinstance(check, Repeating) else 1

@@ -7,7 +7,7 @@ from digline.core.records import Record
 from digline.report.listing import SuiteRuns, advice, left_out
 from digline.wire.codes import OUTPUT_VERSION
 
-_OF_AN_AGGREGATE = ("assertion_id", "status", "score", "threshold", "tolerance")
+_OUTLINE = ("assertion_id", "status", "score", "threshold", "tolerance")
 
 
 def runs_payload(listed: SuiteRuns) -> dict[str, object]:
@@ -38,8 +38,10 @@ def _run(header: _native.Header) -> Record:
         "cases": header.case_count,
         "digline_version": header.digline_version,
         "rejudged_from": header.rejudged_from or "",
-        "aggregate": [
-            {"name": verdict["assertion"]} | {key: verdict[key] for key in _OF_AN_AGGREGATE}
-            for verdict in aggregates
-        ],
+        "aggregate": list(map(verdict_outline, aggregates)),
     }
+
+
+def verdict_outline(verdict: Record) -> Record:
+    """A stored verdict's name, score and bars."""
+    return {"name": verdict["assertion"]} | {key: verdict[key] for key in _OUTLINE}

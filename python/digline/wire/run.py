@@ -34,8 +34,12 @@ def run_json(
     if judge_reading is not None:
         payload["judge_reading"] = judge_reading
     if usage is not None:
-        payload["usage"] = {"target": _totals(usage.target), "judge": _totals(usage.judge)}
+        payload["usage"] = usage_payload(usage)
     return payload
+
+
+def usage_payload(usage: RunUsage) -> dict[str, object]:
+    return {"target": _totals(usage.target), "judge": _totals(usage.judge)}
 
 
 def _totals(totals: CallTotals) -> dict[str, object]:

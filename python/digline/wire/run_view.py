@@ -1,0 +1,83 @@
+"""A stored run as an agent may see it: scores, and only such text as the suite discloses."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+from digline.core.disclosure import Disclosure
+from digline.core.records import Record
+from digline.core.run import Run
+from digline.core.settings import SystemConfig
+from digline.core.sharing import redact
+from digline.wire.codes import OUTPUT_VERSION
+from digline.wire.listing import verdict_outline
+from digline.wire.run import usage_payload
+
+
+def run_view(run: Run, disclosure: Disclosure, positions: Sequence[int]) -> dict[str, object]:
+    """For `write_json` or `as_parsed`. `results` has the cases at `positions`.
+
+    Each field is picked by name, so whatever a document gains later stays behind.
+    """
+    public = redact(replace(run, results=()), disclosure)
+    header = json.loads(public.document.header())
+    return {
+        "output_version": OUTPUT_VERSION,
+        "key": run.key,
+        "tenant": run.tenant,
+        "environment": run.environment,
+        "suite": run.suite,
+        "config_hash": run.config_hash,
+        "created_at": run.created_at,
+        "git_commit": run.git_commit,
+        "digline_version": run.digline_version,
+        "promoted_at": run.promoted_at,
+        "rejudged_from": run.rejudged_from or "",
+        "results": [_case(case, disclosure) for case in json.loads(run.document.cases(positions))],
+        "aggregate": [_verdict(verdict, disclosure) for verdict in header["aggregate"]],
+        "target_config": _config(public.target_config),
+        "judge_config": _config(public.judge_config),
+        "artifacts": header["artifacts"],
+        "pinned": run.pinned,
+        "modules_unchecked": run.modules_unchecked,
+        "usage": run.usage and usage_payload(run.usage),
+        "metadata": header["metadata"],
+        "disclosure": {
+            "run_metadata": sorted(disclosure.run_metadata),
+            "score_metadata": sorted(disclosure.score_metadata),
+            "artifacts": bool(disclosure.artifacts),
+        },
+    }
+
+
+def _case(case: Record, disclosure: Disclosure) -> Record:
+    band = case.get("calibration")
+    return {
+        "case_id": case["case_id"],
+        "suspended": case["suspended"],
+        "canary": case.get("canary", False),
+        "calibration": band and {key: band[key] for key in ("check", "low", "high")},
+        "error_kind": case.get("error_kind"),
+        "verdicts": [_verdict(verdict, disclosure) for verdict in case["verdicts"]],
+    }
+
+
+def _verdict(verdict: Record, disclosure: Disclosure) -> Record:
+    # Unlike a redacted document, this keeps no number that the suite has not named.
+    metadata = verdict["metadata"].items()
+    return verdict_outline(verdict) | {
+        "samples": verdict.get("samples", []),
+        "sample_min": verdict.get("sample_min"),
+        "sample_max": verdict.get("sample_max"),
+        "sample_means": verdict.get("sample_means", False),
+        "judged": verdict.get("judged", False),
+        "metadata": {key: value for key, value in metadata if key in disclosure.score_metadata},
+    }
+
+
+def _config(config: SystemConfig) -> Record:
+    return {
+        "values": dict(config.values),
+        "withheld": sorted(config.withheld),
+        "identities": config.identities,
+    }

@@ -1,0 +1,92 @@
+"""A tool call as a process of its own.
+
+Loading a suite changes a process for good: its modules, environment and working directory. In a
+fresh one, a run measures the application as it is now on disk, and nothing that a suite does can
+reach the protocol or the next call.
+"""
+
+import json
+import sys
+from contextlib import suppress
+from typing import Any
+
+import anyio
+import msgspec
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, TextContent
+
+from digline._gc import collector_paused
+from digline.errors import Refusal
+from digline.text import visible
+from digline.wire.codes import NOT_A_VERDICT
+from digline_mcp.messages import ERROR, RESULT, SPENDING, Request
+from digline_mcp.scope import Scope
+
+# -P keeps the project's files from shadowing modules, as they do not for the `digline` script.
+_WORKER = (sys.executable, "-P", "-c", "from digline_mcp.worker import main; main()")
+_WORKERS_AT_ONCE = 4
+_READ_BYTES = 1 << 20
+
+
+class Dispatcher:
+    """Carries out the calls of one server. `calls_left` is its budget, or None for no limit."""
+
+    def __init__(
+        self, scope: Scope, tenant: str | None, environment: str | None, calls_left: int | None
+    ) -> None:
+        self.scope = scope
+        self._tenant = tenant
+        self._environment = environment
+        self._calls_left = calls_left
+        self._workers = anyio.Semaphore(_WORKERS_AT_ONCE)
+        self._running = anyio.Lock()
+
+    async def run(self, suite: str, acknowledged: int | None) -> CallToolResult:
+        """Runs take turns, so that each sees what the last one left of the budget."""
+        async with self._running:
+            return await self.call("run", suite, acknowledged=acknowledged, budget=self._calls_left)
+
+    async def call(self, tool: str, suite: str, **arguments: Any) -> CallToolResult:
+        """The tool's result, as text and as structured content. Raises `ToolError`."""
+        try:
+            spec = self.scope.admit(suite)
+        except Refusal as refusal:
+            raise ToolError(visible(str(refusal))) from None
+        request = Request(
+            tool=tool,
+            suite=spec,
+            tenant=self._tenant,
+            environment=self._environment,
+            arguments=arguments,
+        )
+        async with self._workers:
+            replies, status = await self._work(request)
+        kind, text = replies[:1], replies[1:-1].decode(errors="replace")
+        if not replies.endswith(b"\n"):
+            raise ToolError(f"the process of {spec} ended with status {status}: {NOT_A_VERDICT}")
+        if kind == ERROR:
+            raise ToolError(json.loads(text))
+        assert kind == RESULT
+        with collector_paused():
+            parsed = msgspec.json.decode(text)
+        return CallToolResult(content=[TextContent(text=text)], structured_content=parsed)
+
+    async def _work(self, request: Request) -> tuple[bytearray, int]:
+        """The worker's last reply and its exit status. Cancelling the call kills the worker."""
+        replies = bytearray()
+        async with await anyio.open_process(_WORKER, cwd=self.scope.root, stderr=None) as worker:
+            assert worker.stdin and worker.stdout
+            with suppress(anyio.EndOfStream, anyio.BrokenResourceError):
+                await worker.stdin.send(json.dumps(request).encode())
+                await worker.stdin.aclose()
+                while True:
+                    replies += await worker.stdout.receive(_READ_BYTES)
+                    self._charge(replies)
+            return replies, await worker.wait()
+
+    def _charge(self, replies: bytearray) -> None:
+        """Take a run's notice off the front of `replies`. However the run ends, it has spent."""
+        if replies.startswith(SPENDING) and (end := replies.find(b"\n") + 1):
+            if self._calls_left is not None:
+                self._calls_left -= int(replies[1:end])
+            del replies[:end]

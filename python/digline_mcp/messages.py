@@ -1,0 +1,19 @@
+"""What passes between the server and a worker: one request in, and a line for each reply out."""
+
+from typing import Any, TypedDict
+
+
+class Request(TypedDict):
+    """`tool` is a function of `answers`, and `suite` has been admitted."""
+
+    tool: str
+    suite: str
+    tenant: str | None
+    environment: str | None
+    arguments: dict[str, Any]
+
+
+# The first byte of a reply. The rest of its line is JSON.
+SPENDING = b"$"  # the number of calls that a run is about to begin
+RESULT = b"="
+ERROR = b"!"

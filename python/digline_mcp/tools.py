@@ -1,0 +1,176 @@
+"""The eight tools as an agent is told of them. Their docstrings are what it reads."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias
+
+from mcp.server import MCPServer
+from mcp.types import CallToolResult, ToolAnnotations
+from pydantic import Field
+
+from digline import __version__
+from digline_mcp.dispatch import Dispatcher
+
+# Each comes to about 70 KB, which is as much as an agent's host lets a result be.
+_ROWS = 200
+_CASES = 50
+
+_INSTRUCTIONS = """\
+digline says whether an LLM application got worse than the baseline that a person approved.
+You read results, run suites and recommend. Only a person promotes a baseline, registers a \
+disposition or migrates the store: there is no tool for these, so give the command and leave it \
+to them.
+Repeat any `note` to the user. A result with `omitted` is only a part: say so."""
+
+Result: TypeAlias = Annotated[CallToolResult, dict[str, Any]]
+SuitePath: TypeAlias = Annotated[
+    str, Field(description="The suite's file, from the root: suite.py, suite.py:name or suite.toml")
+]
+Key: TypeAlias = Annotated[str, Field(description="A run's key, or `latest`")]
+Limit: TypeAlias = Annotated[
+    int | None,
+    Field(ge=0, description="The most rows to give; null for all. `omitted` tells of the rest"),
+]
+Offset: TypeAlias = Annotated[int, Field(ge=0, description="The rows to skip")]
+ChangedOnly: TypeAlias = Annotated[bool, Field(description="Leave out the unchanged rows")]
+FailingOnly: TypeAlias = Annotated[
+    bool, Field(description="Give only the cases that fail, errored or are suspended")
+]
+When: TypeAlias = Annotated[
+    str | None, Field(description="Inclusive: 2026-03-02, or 2026-03-02T09:00:00+01:00")
+]
+
+
+class _Tools:
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._call = dispatcher.call
+        self._run = dispatcher.run
+
+    async def list_runs(self, suite: SuitePath, limit: Limit = _ROWS, offset: Offset = 0) -> Result:
+        """List the suite's stored runs, newest first, with the baseline's key.
+
+        Repeat any `note` and `advice` to the user: they tell of files that were not read. A person
+        migrates the store.
+        """
+        return await self._call("list_runs", suite, limit=limit, offset=offset)
+
+    async def get_run(
+        self,
+        suite: SuitePath,
+        run: Key = "latest",
+        failing_only: FailingOnly = False,
+        limit: Limit = _CASES,
+        offset: Offset = 0,
+    ) -> Result:
+        """Give one run's scores, case by case. If they do not all fit, failing cases come first.
+
+        Reasons, answers and variables are never given. A failing check is not a regression:
+        `compare` decides that. Repeat any `note` to the user.
+        """
+        return await self._call(
+            "get_run", suite, key=run, only_notable=failing_only, limit=limit, offset=offset
+        )
+
+    async def get_baseline(
+        self,
+        suite: SuitePath,
+        failing_only: FailingOnly = False,
+        limit: Limit = _CASES,
+        offset: Offset = 0,
+    ) -> Result:
+        """Give the approved baseline, in the shape of `get_run`. Only a person promotes one."""
+        return await self._call(
+            "get_baseline", suite, only_notable=failing_only, limit=limit, offset=offset
+        )
+
+    async def compare(
+        self,
+        suite: SuitePath,
+        run: Key = "latest",
+        changed_only: ChangedOnly = False,
+        limit: Limit = _ROWS,
+        offset: Offset = 0,
+    ) -> Result:
+        """Say whether a run is worse than the baseline. This is the gate, and it costs nothing.
+
+        `exit_code` decides: 0 is compared and not worse, 1 is worse, 2 is no answer. Noise has
+        been allowed for already, so it never excuses a 1. Several cases that flip together are to
+        be investigated, not retried. The verdict and `counts` cover every row; if `deltas` cannot,
+        it starts with the worst. Repeat any `note` to the user. You recommend; a person promotes
+        the run or registers a disposition.
+        """
+        return await self._call(
+            "compare", suite, key=run, only_notable=changed_only, limit=limit, offset=offset
+        )
+
+    async def diff(
+        self,
+        suite: SuitePath,
+        run1: Key,
+        run2: Key,
+        changed_only: ChangedOnly = False,
+        limit: Limit = _ROWS,
+        offset: Offset = 0,
+    ) -> Result:
+        """Put two runs side by side, `run1` on the left. If cut, the widest gaps come first.
+
+        A diff is no verdict: neither side is approved, so never report it as a pass or as a
+        regression. Repeat the `note` of either run to the user.
+        """
+        window = {"only_notable": changed_only, "limit": limit, "offset": offset}
+        return await self._call("diff", suite, first=run1, second=run2, **window)
+
+    async def explain(
+        self, suite: SuitePath, run: Key = "latest", limit: Limit = _ROWS, offset: Offset = 0
+    ) -> Result:
+        """List the facts behind a result: tallies, settings, then each check that moved.
+
+        `exit_code` is that of `compare`, and decides. With no baseline the run is read alone, and
+        0 means only that it could be judged. Repeat any `note` to the user.
+        """
+        return await self._call("explain", suite, key=run, limit=limit, offset=offset)
+
+    async def log(self, suite: SuitePath, since: When = None, until: When = None) -> Result:
+        """Show which model answered over time, how aggregates spread, and what people decided.
+
+        It is history, not a verdict. Only a person registers a disposition. Repeat any `note`.
+        """
+        return await self._call("log", suite, since=since, until=until)
+
+    async def run(
+        self,
+        suite: SuitePath,
+        acknowledge_calls: Annotated[
+            int | None, Field(description="The planned number of calls to the target")
+        ] = None,
+    ) -> Result:
+        """Put every case to the application and store the run. This spends the user's money.
+
+        Call it first without `acknowledge_calls`: nothing is spent, and the error gives the plan.
+        State that cost to the user, then call again with the number. Fix the number of re-runs
+        before the first, and never run until the result is green. A run is no verdict: give its
+        `key` to `compare`.
+        """
+        return await self._run(suite, acknowledge_calls)
+
+
+def make_server(dispatcher: Dispatcher) -> MCPServer:
+    """A server with these tools and no other."""
+    allowed = ", ".join(dispatcher.scope.allowed)
+    instructions = _INSTRUCTIONS + (f"\nThe suites: {allowed}." if allowed else "")
+    server = MCPServer(
+        "digline", instructions=instructions, version=__version__, log_level="WARNING"
+    )
+
+    def add(tool: Callable[..., Any], **hints: bool) -> None:
+        annotations = ToolAnnotations.model_validate(hints | {"destructive_hint": False})
+        server.add_tool(tool, description=inspect.getdoc(tool), annotations=annotations)
+
+    tools = _Tools(dispatcher)
+    for reading in (
+        *(tools.list_runs, tools.get_run, tools.get_baseline),
+        *(tools.compare, tools.diff, tools.explain, tools.log),
+    ):
+        add(reading, read_only_hint=True, open_world_hint=False)
+    add(tools.run, read_only_hint=False, idempotent_hint=False, open_world_hint=True)
+    return server

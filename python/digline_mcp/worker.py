@@ -1,0 +1,70 @@
+"""The process of one tool call. It starts in the root, and reads its request from stdin."""
+
+import gc
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+import msgspec
+
+from digline.errors import Refusal
+from digline.host.project import open_project
+from digline.host.user_code import UserCodeError
+from digline.text import visible
+from digline.wire.codes import refusal_text
+from digline.wire.encoding import write_json
+from digline_mcp import answers
+from digline_mcp.messages import ERROR, RESULT, SPENDING, Request
+
+_Reply: TypeAlias = Callable[[bytes, bytes], None]
+
+
+def main() -> None:
+    request: Request = json.load(sys.stdin.buffer)
+    root = Path.cwd()
+    with open(os.dup(sys.stdout.fileno()), "wb") as server:
+        # Whatever a suite or its child processes print lands on stderr.
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        sys.stdout = sys.stderr
+
+        def reply(kind: bytes, text: bytes) -> None:
+            server.writelines((kind, text, b"\n"))
+            server.flush()
+
+        try:
+            reply(RESULT, _result(request, root, reply))
+        except BaseException as error:  # a panic in Rust is no Exception
+            reply(ERROR, json.dumps(_failure(error, root)).encode())
+    gc.freeze()  # or the interpreter's last collection walks every case of the suite
+
+
+def _result(request: Request, root: Path, reply: _Reply) -> bytes:
+    tool, arguments = request["tool"], request["arguments"]
+    if tool == "run":
+        arguments["spending"] = lambda calls: reply(SPENDING, b"%d" % calls)
+    try:
+        project = open_project(
+            request["suite"], root, tenant=request["tenant"], environment=request["environment"]
+        )
+        payload = getattr(answers, tool)(project, **arguments)
+    except SystemExit as error:
+        raise UserCodeError(f"`{tool}` was stopped", error) from error
+    text = bytearray()
+    write_json(text.extend, payload)
+    return msgspec.json.format(text, indent=-1)
+
+
+def _failure(error: BaseException, root: Path) -> str:
+    """What the agent is told of `error`. The person who reads the server's log is told all."""
+    from digline_mcp.refusals import failure_for_agent, refusal_for_agent
+
+    if isinstance(error, Refusal | OSError):
+        print(f"digline-mcp: {visible(refusal_text(error))}", file=sys.stderr)
+        return refusal_for_agent(error, root)
+    import traceback
+
+    traceback.print_exception(error)
+    return failure_for_agent(error, root)
