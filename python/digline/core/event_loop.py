@@ -4,7 +4,9 @@ import asyncio
 import os
 import threading
 from collections.abc import Awaitable
+from concurrent.futures import CancelledError
 from functools import cache
+from queue import SimpleQueue
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -19,21 +21,27 @@ def run_to_end(awaitable: Awaitable[T]) -> T:
     depth = getattr(_here, "depth", -1) + 1
     with _starting:
         loop = _loop(os.getpid(), depth)
-    future = asyncio.run_coroutine_threadsafe(_outcome(awaitable), loop)
+    # A queue, where `run_coroutine_threadsafe` would chain two futures and cost twice as much.
+    ended: SimpleQueue[tuple[T] | BaseException] = SimpleQueue()
+    tasks: list[asyncio.Task[None]] = []
+    loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(_settle(awaitable, ended))))
     try:
-        outcome = future.result()
-    finally:
-        future.cancel()
+        outcome = ended.get()
+    except BaseException:
+        loop.call_soon_threadsafe(lambda: tasks[0].cancel())
+        raise
     if isinstance(outcome, BaseException):
         raise outcome
     return outcome[0]
 
 
-async def _outcome(awaitable: Awaitable[T]) -> tuple[T] | BaseException:
+async def _settle(awaitable: Awaitable[T], ended: SimpleQueue[tuple[T] | BaseException]) -> None:
     try:
-        return (await awaitable,)
-    except (SystemExit, KeyboardInterrupt) as stop:
-        return stop  # Raised here, these two would end the loop for everyone.
+        ended.put((await awaitable,))
+    except asyncio.CancelledError:
+        ended.put(CancelledError())  # This one is an `Exception`, which errors a single call.
+    except BaseException as error:
+        ended.put(error)  # Raised here, `SystemExit` would end the loop for everyone.
 
 
 @cache

@@ -27,7 +27,7 @@ def canonical(value: object, opaque: Callable[[object], object] = _type_name) ->
 
 
 def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> Any:
-    kind = type(value)
+    kind: type = type(value)
     if kind in _AS_THEY_ARE:
         return value
     if kind is dict and levels:  # The commonest container, whose values are mostly plain.

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
+from queue import SimpleQueue
 
 from digline.core.records import Record
 from digline.core.result import CaseResult
@@ -64,15 +65,16 @@ class ClusterRunner(Runner):
     def evaluations(self, cases: Iterable[Case]) -> Iterator[Evaluated]:
         positions = {case.id: n for n, case in enumerate(self.evaluator.suite.cases)}
         executor = self._client.get_executor(pure=False)
+        finished: SimpleQueue[tuple[Case, Future[Reply]]] = SimpleQueue()
 
-        def submit(case: Case) -> Future[Reply]:
+        def start(case: Case) -> None:
             task = self._job, positions[case.id], self.allowance.spent
-            future: Future[Reply] = executor.submit(evaluate_case, *task)
-            return future
+            future = executor.submit(evaluate_case, *task)
+            future.add_done_callback(lambda done: finished.put((case, done)))
 
         threads = sum(self._client.nthreads().values())
         jobs = self.evaluator.limits.jobs or max(threads, DEFAULT_JOBS)
-        for case, future in overlapped(submit, cases, jobs):
+        for case, future in overlapped(start, finished, cases, jobs):
             try:
                 yield self._received(case, future.result())
             except KilledWorker:

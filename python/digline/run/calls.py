@@ -1,9 +1,9 @@
 """The calls that one case makes: awaited, limited in time, and charged to the run."""
 
-import contextvars
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
+from inspect import isawaitable
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -11,6 +11,7 @@ from digline.core.coroutines import settled
 from digline.run.accounts import Meter, as_call
 from digline.run.ledger import Call, Ledger
 from digline.run.limits import Allowance, is_async
+from digline.run.schedule import Outcome, in_background, outcome_of, result_of
 
 
 class Halted(BaseException):
@@ -43,10 +44,12 @@ class CaseCalls(Ledger):
         self.admit()
         if self.timeout is None:
             return settled(function(argument))
-        if is_async(function):
-            limited: Any = _cancelled_after(self.timeout, function(argument))
-            return settled(limited)
-        return self._on_a_thread(function, argument, self.timeout)
+        answer: Any = (
+            function(argument)
+            if is_async(function)
+            else self._on_a_thread(function, argument, self.timeout)
+        )
+        return settled(_cancelled_after(self.timeout, answer) if isawaitable(answer) else answer)
 
     def ask_judge(self, judge: Callable[[str], Any], prompt: str) -> object:
         """`make`, for a judge, which cannot itself report a call that was cut off."""
@@ -87,25 +90,16 @@ class CaseCalls(Ledger):
         self, function: Callable[[Any], Any], argument: object, limit: float
     ) -> object:
         """A plain function cannot be interrupted, so it runs where it can be left behind."""
-        outcome: SimpleQueue[tuple[object] | BaseException] = SimpleQueue()
-
-        def call() -> None:
-            try:
-                outcome.put((settled(function(argument)),))
-            except BaseException as error:
-                outcome.put(error)
-
+        ended: SimpleQueue[Outcome[object]] = SimpleQueue()
         self.timeout_taken = False
-        threading.Thread(target=contextvars.copy_context().run, args=(call,), daemon=True).start()
+        in_background(lambda: ended.put(outcome_of(function, argument)))
         try:
-            ended = outcome.get(timeout=min(limit, threading.TIMEOUT_MAX))
+            outcome = ended.get(timeout=min(limit, threading.TIMEOUT_MAX))
         except Empty:
             if not self.timeout_taken:
                 raise CallTimeoutError(limit) from None
-            ended = outcome.get()
-        if isinstance(ended, BaseException):
-            raise ended
-        return ended[0]
+            outcome = ended.get()
+        return result_of(outcome)
 
 
 async def _cancelled_after(limit: float, answer: Awaitable[object]) -> object:

@@ -1,7 +1,7 @@
 """Evaluating many cases in this process, and making a run of their results."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -13,6 +13,7 @@ from digline.run.accounts import opening_judge_totals, totals, unaccounted
 from digline.run.case import Case
 from digline.run.evaluate import Evaluated, Evaluator
 from digline.run.limits import Allowance, RunStopped, default_jobs
+from digline.run.schedule import on_threads
 from digline.run.systems import Observed, config_of_judges, judges, target_config
 from digline.text import stored
 
@@ -70,14 +71,7 @@ class Runner:
         evaluator = self.evaluator
         evaluate = partial(evaluator, allowance=self.allowance)
         jobs = evaluator.limits.jobs or default_jobs(evaluator.suite, evaluator.target)
-        if jobs <= 1:
-            yield from map(evaluate, cases)
-            return
-        from digline.run.schedule import Threads, overlapped
-
-        with closing(Threads[Case, Evaluated](evaluate, jobs)) as threads:
-            for _, future in overlapped(threads.submit, cases, jobs):
-                yield future.result()
+        return on_threads(evaluate, cases, jobs) if jobs > 1 else map(evaluate, cases)
 
     def observed(self) -> Observed:
         """The configurations now; if they can no longer be read, the last that could."""

@@ -3,31 +3,40 @@
 import contextvars
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
-from functools import partial
 from queue import SimpleQueue
-from typing import Generic, TypeVar
+from typing import TypeAlias, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+Outcome: TypeAlias = tuple[Result] | BaseException
+"""What a function returned, or what it raised, on its way to another thread."""
+
+
+def outcome_of(function: Callable[[Item], Result], item: Item) -> Outcome[Result]:
+    try:
+        return (function(item),)
+    except BaseException as error:
+        return error
+
+
+def result_of(outcome: Outcome[Result]) -> Result:
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome[0]
+
 
 def overlapped(
-    submit: Callable[[Item], Future[Result]], items: Iterable[Item], jobs: int
-) -> Iterator[tuple[Item, Future[Result]]]:
-    """Each item with its future, as soon as that is done.
+    start: Callable[[Item], None], finished: SimpleQueue[Result], items: Iterable[Item], jobs: int
+) -> Iterator[Result]:
+    """What comes to `finished` for each item that is started, `jobs` at a time.
 
-    An item is submitted only once the caller has dealt with a result and made room for it, so an
+    An item starts only once the caller has dealt with a result and made room for it, so an
     interruption loses at most `jobs` of them.
     """
-    finished: SimpleQueue[tuple[Item, Future[Result]]] = SimpleQueue()
-
-    def finish(item: Item, future: Future[Result]) -> None:
-        finished.put((item, future))
-
     in_flight = 0
     for item in items:
-        submit(item).add_done_callback(partial(finish, item))
+        start(item)
         in_flight += 1
         if in_flight == jobs:
             yield finished.get()
@@ -36,36 +45,36 @@ def overlapped(
         yield finished.get()
 
 
-class Threads(Generic[Item, Result]):
-    """Up to `count` threads that apply one function.
+def on_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], jobs: int
+) -> Iterator[Result]:
+    """The function's result for each item, as it comes.
 
-    Unlike those of a `ThreadPoolExecutor`, they are not joined at exit, where a call that hangs
-    would outlast Ctrl-C.
+    Unlike those of a `ThreadPoolExecutor`, these threads are not joined at exit, where a call that
+    hangs would outlast Ctrl-C.
     """
+    waiting: SimpleQueue[Item | None] = SimpleQueue()
+    finished: SimpleQueue[Outcome[Result]] = SimpleQueue()
+    threads: list[threading.Thread] = []
 
-    def __init__(self, function: Callable[[Item], Result], count: int) -> None:
-        self._function = function
-        self._count = count
-        self._started = 0
-        self._inbox: SimpleQueue[tuple[Item, Future[Result]] | None] = SimpleQueue()
+    def work() -> None:
+        while (item := waiting.get()) is not None:
+            finished.put(outcome_of(function, item))
 
-    def submit(self, item: Item) -> Future[Result]:
-        future: Future[Result] = Future()
-        self._inbox.put((item, future))
-        if self._started < self._count:
-            self._started += 1
-            context = contextvars.copy_context()
-            threading.Thread(target=context.run, args=(self._work,), daemon=True).start()
-        return future
+    def start(item: Item) -> None:
+        waiting.put(item)
+        if len(threads) < jobs:
+            threads.append(in_background(work))
 
-    def close(self) -> None:
-        """Let each thread end when its item is done."""
-        for _ in range(self._started):
-            self._inbox.put(None)
+    try:
+        yield from map(result_of, overlapped(start, finished, items, jobs))
+    finally:
+        for _ in threads:
+            waiting.put(None)
 
-    def _work(self) -> None:
-        for item, future in iter(self._inbox.get, None):
-            try:
-                future.set_result(self._function(item))
-            except BaseException as error:
-                future.set_exception(error)
+
+def in_background(function: Callable[[], None]) -> threading.Thread:
+    """Start a thread, in a copy of this context, that the process will not wait for."""
+    thread = threading.Thread(target=contextvars.copy_context().run, args=(function,), daemon=True)
+    thread.start()
+    return thread
