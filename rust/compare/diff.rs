@@ -53,7 +53,7 @@ impl<'a> CheckDifference<'a> {
     /// The baseline's side of `row` is the left, and the run's the right.
     pub fn of(row: Delta<'a>) -> Self {
         let mut check = Self {
-            assertion: &row.verdict.assertion,
+            assertion: &row.before.unwrap_or(row.verdict).assertion,
             case_id: row.case_id,
             delta: row.change(),
             favours: Favours::Neither,

@@ -62,13 +62,13 @@ def setting_lines(difference: Difference, words: Words) -> Iterator[str]:
     """What differs between the two systems, from left to right, and the judges that they share."""
     comparison = difference.comparison
     for line in config_lines(comparison.target_config_deltas, words):
-        yield f"{words.say('target')}: {line}"
+        yield words.say("target") + f": {line}"
     if private := comparison.summary["target"]["private_changed"]:
         yield words.say("The target has another {names}.", names=", ".join(private))
     for line in artifact_lines(comparison.artifact_deltas, words):
-        yield f"{words.say('file')}: {line}"
+        yield words.say("file") + f": {line}"
     if difference.judges:
-        yield f"{words.say('judge')}: {', '.join(difference.judges)}"
+        yield words.say("judge") + ": " + ", ".join(difference.judges)
 
 
 def check_lines(difference: Difference, labels: Labels, words: Words) -> Iterator[str]:
@@ -97,7 +97,7 @@ def how_it_differs(check: CheckDifference, labels: Labels, words: Words) -> str:
         return words.say("Passes only in {run} ({scores}).", run=run, scores=scores)
     higher = words.say("Higher in {run} ({scores}).", run=run, scores=scores)
     if check.intervals_overlap:
-        return f"{higher} {words.say('The ranges of the samples overlap.')}"
+        return f"{higher} " + words.say("The ranges of the samples overlap.")
     if check.intervals_disjoint:
-        return f"{higher} {words.say('The ranges of the samples are apart.')}"
+        return f"{higher} " + words.say("The ranges of the samples are apart.")
     return higher

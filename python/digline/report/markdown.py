@@ -63,7 +63,7 @@ def _worst_rows(comparison: Comparison, words: Words) -> Iterator[str]:
 def _mean_columns(words: Words) -> list[str]:
     return [
         *(words.say("Check"), words.say("Cases"), words.say("Mean before"), words.say("Mean now")),
-        *(words.say("Change"), words.say("95% interval")),
+        *(words.say("Change"), words.say("Interval (95%)")),
     ]
 
 
@@ -80,7 +80,7 @@ def _footer(run: Run, baseline: Run, words: Words) -> str:
     if run.git_commit is None:
         return line
     commit = _name(summary.short_commit(run.git_commit))
-    return f"{line} {words.say('Made at commit {commit}.', commit=commit)}"
+    return f"{line} " + words.say("Made at commit {commit}.", commit=commit)
 
 
 def _fitting(lines: Iterable[str], total: int, words: Words) -> list[str]:
@@ -93,8 +93,10 @@ def _fitting(lines: Iterable[str], total: int, words: Words) -> list[str]:
         shown.append(line)
     if len(shown) == total:
         return shown
-    cut = words.say("{shown} of {total} are shown.", shown=len(shown), total=total)
-    return [*shown, "", f"{cut} {words.say('`digline explain` lists more.')}"]
+    cut = words.say(
+        "{n} of {total} are shown; `digline explain` lists more.", n=len(shown), total=total
+    )
+    return [*shown, "", cut]
 
 
 def _table(columns: list[str], rows: list[str]) -> list[str]:

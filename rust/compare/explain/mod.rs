@@ -81,8 +81,8 @@ impl Comparison {
 
 fn kind_of(delta: Delta) -> Option<Kind> {
     Some(match delta.row.outcome() {
+        _ if delta.row.role.calibration && !delta.now.is_some_and(Verdict::errored) => return None,
         Outcome::Errored => Kind::Errored,
-        _ if delta.row.role.calibration => return None,
         Outcome::Regressed => Kind::Regressed,
         Outcome::New => Kind::New,
         Outcome::Missing => Kind::Missing,

@@ -59,4 +59,4 @@ def _told(happening: Happening, words: Words) -> str:
     if happening.noise_min is None:
         return failing
     low, high = figure(happening.noise_min), figure(happening.noise_max)
-    return f"{failing} {words.say('Its samples run from {low} to {high}.', low=low, high=high)}"
+    return f"{failing} " + words.say("Its samples run from {low} to {high}.", low=low, high=high)

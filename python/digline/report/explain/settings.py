@@ -83,6 +83,7 @@ def setting_lines(found: list[Setting], comparison: Comparison | None, words: Wo
         "artifact": words.say("file"),
         "target": words.say("target"),
         "judge": words.say("judge"),
+        "rule": words.say("rule"),
     }
     lines = [
         " · ".join(filter(None, [f"{labels[setting.kind]}: {setting.name}", _told(setting, words)]))
@@ -90,7 +91,7 @@ def setting_lines(found: list[Setting], comparison: Comparison | None, words: Wo
         if setting.kind != "rule"
     ]
     rules = comparison.suite_deltas if comparison else ()
-    return lines + [f"{words.say('rule')}: {rule_line(delta, words)}" for delta in rules]
+    return lines + [f"{labels['rule']}: {rule_line(delta, words)}" for delta in rules]
 
 
 def _told(setting: Setting, words: Words) -> str:
@@ -101,7 +102,7 @@ def _told(setting: Setting, words: Words) -> str:
     if setting.kind == "artifact":
         return {
             None: "",
-            "changed": f"{words.say('changed')} (+{setting.added} -{setting.removed})",
+            "changed": words.say("changed") + f" (+{setting.added} -{setting.removed})",
             "new": words.say("added"),
             "missing": words.say("removed"),
         }[setting.outcome]

@@ -69,7 +69,7 @@ def tally_lines(found: list[Tally], words: Words) -> Iterator[str]:
     }
     for kind, value in found:
         if isinstance(value, bool):
-            yield f"{labels[kind]}: {words.say('yes') if value else words.say('no')}"
+            yield f"{labels[kind]}: " + (words.say("yes") if value else words.say("no"))
         elif isinstance(value, int):
             yield f"{labels[kind]}: {value}"
         else:
