@@ -139,7 +139,7 @@ def _way_back(project: Project, options: RunOptions, key: str, say: Say) -> Iter
             say(f"digline: {error}. To go on, with a higher --max-cost or with none: `{command}`")
         elif journal.legs():
             command = _resume_command(project, options, key)
-            say(f"digline: the run was interrupted. Its finished cases are kept: `{command}`")
+            say(f"digline: the run is unfinished. Its finished cases are kept: `{command}`")
         raise
 
 

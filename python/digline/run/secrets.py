@@ -8,7 +8,7 @@ from typing import Any
 from digline.text import masked
 
 _NAMED_LIKE_A_SECRET = re.compile(
-    r"(?:KEY|KEY_ID|TOKEN|TOKEN_BEDROCK|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE
+    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?:_|$)", re.IGNORECASE
 )
 _URL_PASSWORD = re.compile(r"(://[^/\s:]*:)[^/\s]+@")
 
