@@ -12,6 +12,7 @@ from digline.core import compare
 from digline.report import headline
 from digline.report.markdown import render_markdown
 from digline.text import visible
+from digline.wire import exit_code
 from digline.words import words_in
 from support.documents import baseline, case, document, lay_out, parsed, verdict
 
@@ -22,7 +23,9 @@ def summary(run, before, locale="en"):
     run, before = parsed(run), parsed(before)
     comparison = compare(run, before)
     head = headline(comparison, run, before, locale=locale, declared=None)
-    return render_markdown(comparison, head, run, before, words_in(locale))
+    return render_markdown(
+        run, before, comparison, head.sentence, exit_code(head), words_in(locale)
+    )
 
 
 @pytest.mark.parametrize(

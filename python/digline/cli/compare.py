@@ -55,8 +55,8 @@ def _print_json(gated: Gated, console: Console, *, full: bool) -> None:
 def _print_markdown(gated: Gated, console: Console, locale: Locale) -> None:
     from digline.report.markdown import render_markdown
 
-    sides = gated.comparison, gated.headline, gated.run, gated.baseline
-    console.write(render_markdown(*sides, words_in(locale)).encode())
+    told = gated.run, gated.baseline, gated.comparison, gated.headline.sentence, gated.exit_code
+    console.write(render_markdown(*told, words_in(locale)).encode())
 
 
 def _print_text(gated: Gated, console: Console, locale: Locale) -> None:

@@ -84,7 +84,7 @@ class AssertionDelta:
     def bars(self) -> tuple[float, float] | None:
         """The threshold and the tolerance that decided the row."""
         verdict = self.baseline if self.frozen else self.current
-        return verdict and (verdict.threshold, verdict.tolerance)
+        return (verdict.threshold, verdict.tolerance) if verdict else None
 
     @property
     def denominators(self) -> tuple[object, ...] | None:

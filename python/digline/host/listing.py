@@ -35,7 +35,7 @@ def suite_runs(
         runs=Lazy(len(keys), partial(_read, store, tenant, suite, keys, mint)),
         headers=headers,
         baseline=baseline,
-        baseline_key=baseline and baseline.key,
+        baseline_key=baseline.key if baseline else None,
         baseline_refused=baseline_refused,
         older=sum(header.document.upgraded_from is not None for header in headers),
         skipped=found.skipped,

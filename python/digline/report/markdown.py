@@ -11,9 +11,7 @@ from typing import Any
 from digline.core.comparison import Comparison
 from digline.core.run import Run
 from digline.report import summary
-from digline.report.facts import Headline
 from digline.text import visible
-from digline.wire.codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE, exit_code
 from digline.words import Words, figure
 
 # GitHub takes 65,536 characters. The headline and four sections stay under 60,000 bytes.
@@ -28,20 +26,16 @@ _PLAIN = re.compile(
 
 
 def render_markdown(
-    comparison: Comparison, head: Headline, run: Run, baseline: Run, words: Words
+    run: Run, baseline: Run, comparison: Comparison, sentence: str, exit_code: int, words: Words
 ) -> str:
     """The verdict, the worst rows, each check's mean change, and what else changed."""
-    verdict = {
-        EXIT_OK: words.say("Not worse"),
-        EXIT_WORSE: words.say("Worse"),
-        EXIT_UNJUDGED: words.say("No answer"),
-    }[exit_code(head)]
+    verdict = (words.say("Not worse"), words.say("Worse"), words.say("No answer"))[exit_code]
     rows, checks = comparison.worst_first, [c for c in comparison.paired if c["cases"]]
     changes = summary.change_lines(comparison, run, words)
     noise = list(summary.noise_lines(comparison, words))
     blocks = [
         [f"### {verdict}: {_name(f'{run.tenant}/{run.suite}')}"],
-        [_prose(head.sentence, _SENTENCE_CHARS)],
+        [_prose(sentence, _SENTENCE_CHARS)],
         _table(
             [words.say("Case"), words.say("Check"), words.say("What happened")],
             _fitting(_worst_rows(comparison, words), len(rows), words),

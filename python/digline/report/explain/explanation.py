@@ -43,7 +43,7 @@ class Explanation(NamedTuple):
             words.say("What differs underneath") if comparison else words.say("What it ran under"),
             setting_lines(self.settings, comparison, words) or nothing,
         )
-        lines = []
+        lines: list[str] = []
         if comparison:
             lines += mean_lines(comparison, words)
             lines += (noise_hint(c, words) for c in comparison.paired if c["looks_like_noise"])
