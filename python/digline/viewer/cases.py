@@ -8,6 +8,7 @@ from starlette.responses import Response
 from digline.core.run import Run
 from digline.host.project import Project
 from digline.report.cases import CaseEntry, case_history, suspension_snippet
+from digline.viewer.runs import RUNS_A_PAGE
 from digline.viewer.trends import Point, Scores, series_of
 from digline.viewer.visit import Visit
 
@@ -15,16 +16,18 @@ _IN_MEMORY = 8  # runs, which are read in parallel
 
 
 class _Runs:
-    """The baseline and the other stored runs, read a few at a time."""
+    """The baseline and a page of the stored runs, counted from the newest, read a few at a time."""
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    def __init__(self, project: Project, start: int) -> None:
+        self._store, self._place = project.store, (project.suite.tenant, project.suite.name)
+        keys, _ = self._store.run_keys(*self._place)
+        self.total, self.keys = len(keys), keys[::-1][start:][:RUNS_A_PAGE]
         self.baseline_key: str | None = None
         self.unread = 0
 
     def __iter__(self) -> Iterator[tuple[str, Run]]:
-        store, place = self._project.store, (self._project.suite.tenant, self._project.suite.name)
-        keys = [*([None] if store.has_baseline(*place) else []), *store.run_keys(*place)[0]]
+        store, place = self._store, self._place
+        keys = [None, *self.keys] if store.has_baseline(*place) else [*self.keys]
         for start in range(0, len(keys), _IN_MEMORY):
             batch = keys[start : start + _IN_MEMORY]
             for key, run in zip(batch, store.read_many(*place, batch), strict=True):
@@ -38,11 +41,11 @@ class _Runs:
 
 
 def history_page(project: Project, case_id: str, visit: Visit) -> Response:
-    runs = _Runs(project)
+    runs = _Runs(project, visit.start)
     entries = case_history(runs, case_id).entries
     declared = _is_declared(project, case_id)
     if not declared and not any(entry.present for entry in entries):
-        raise HTTPException(404, f"Neither the suite nor any run has the case {case_id!r}.")
+        raise HTTPException(404, f"Neither the suite nor these runs have the case {case_id!r}.")
     baseline = next((_scores(e) for e in entries if e.run_key == runs.baseline_key), {})
     return visit.page(
         "case.html",
@@ -51,8 +54,8 @@ def history_page(project: Project, case_id: str, visit: Visit) -> Response:
         declared=declared,
         entries=entries,
         checks=series_of([_scores(entry) for entry in entries], baseline),
-        baseline_key=runs.baseline_key,
-        unread=runs.unread,
+        runs=runs,
+        limit=RUNS_A_PAGE,
     )
 
 

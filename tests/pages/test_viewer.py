@@ -1,0 +1,249 @@
+import asyncio
+import json
+import signal
+import socket
+import sys
+from http.client import HTTPConnection
+
+import pytest
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from digline.cli import main
+from digline.viewer import guards
+from support.documents import BASELINE_FILE, case, document, dumps, lay_out, run_file
+from support.pages import Page, viewing
+
+
+def get(web, path, status=200, **query):
+    response = web.get(path, params=query or None)
+    assert response.status_code == status, response.text
+    return Page(response.text)
+
+
+def test_the_runs_come_newest_first_with_their_aggregates_and_dispositions(site):
+    page, project = get(site, "/"), site.project
+    assert page.text(project.latest).endswith("rejected staging — 125 0.800000 -0.100000")
+    assert page.text(project.earlier).endswith("lab — 125 0.950000 +0.050000")
+    rows = [attrs["id"] for tag, attrs in page.elements if tag == "tr" and attrs]
+    assert rows == [project.latest, project.earlier]
+    assert "accuracy 0.800000 -0.100000" in page.text("trends")
+    assert "quality 0.876000 -0.020000" in page.text("trends")
+    assert "is not among these" in page.text("notes")
+    assert "read-only" in site.line
+
+
+def test_the_runs_can_be_filtered(site):
+    assert "staging" not in get(site, "/", find="LAB").text("runs")
+    assert "No row matches" in get(site, "/", find="nowhere").text("runs")
+
+
+def test_a_comparison_is_the_report(site):
+    project = site.project
+    report = Page(project.digline("report", exits=1).stdout)
+    for query in ({}, {"against": project.baseline}):
+        page = get(site, "/compare", run=project.latest, **query)
+        assert page.text("verdict") == report.text("verdict")
+        assert page.rows("worse") == report.rows("worse")
+        assert page.text("decision") == "In the register: rejected"
+
+
+def test_rows_are_filtered_and_paged(site):
+    def found(section="unchanged", **query):
+        page = get(site, "/compare", run=site.project.latest, section=section, **query)
+        return [row.split()[0] for row in page.rows(section)]
+
+    pages = [found(start=start) for start in (0, 50, 100, 150)]
+    assert list(map(len, pages)) == [50, 50, 21, 0]
+    assert len({row for page in pages for row in page}) == 121
+    assert found(case="STEADY-11") == [f"=steady-11{n}" for n in range(10)]
+    assert found(check="accuracy") == ["=whole"]
+    assert found("worse", case="steady") == []
+
+
+def test_another_run_than_the_baseline_gives_a_diff(site):
+    page = get(site, "/compare", run=site.project.latest, against=site.project.earlier)
+    assert "5 checks of 126 differ: 5 favour 2026-03-05 10:00." in page.text("verdict")
+    assert len(page.rows("differs")) == 5
+    assert "Passes only in 2026-03-05 10:00 (0.900000 | 0.300000)" in page.rows("differs")[0]
+
+
+def test_a_case_is_shown_in_every_run_oldest_first_with_its_samples(site):
+    history = get(site, "/case/refund").text("history")
+    places = [
+        history.index(scores) for scores in ("0.750000 0.85", "0.850000 0.95", "0.250000 0.35")
+    ]
+    assert places == sorted(places)
+
+
+def test_suspending_gives_a_line_to_paste(site):
+    page = get(site, "/suspend/refund", reason="it's <down>")
+    assert page.text("snippet") == "Case(id='refund', suspended=\"it's <down>\")"
+
+
+def test_the_locale_is_kept_by_links_and_unknown_ones_mean_english(site):
+    page = get(site, "/", locale="it")
+    assert page.text("runs").startswith("Esecuzioni")
+    links = [attrs["href"] for tag, attrs in page.elements if tag == "a" and "lang" not in attrs]
+    assert all("locale=it" in link for link in links)
+    assert get(site, "/", locale="xx").text("runs").startswith("Runs")
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status"),
+    [
+        ("GET", "/", 200),
+        ("GET", "/nowhere", 404),
+        ("GET", "/case", 404),
+        ("GET", "/case/unknown", 404),
+        ("GET", "/suspend/unknown?reason=x", 404),
+        ("GET", "/compare", 400),
+        ("GET", "/compare?run=KEY&against=KEY", 400),
+        ("GET", "/compare?run=KEY&against=absent", 404),
+        ("GET", "/compare?run=KEY&start=-1", 400),
+        ("GET", "/compare?run=latest", 404),
+        ("GET", "/compare?run=absent", 404),
+        ("GET", "/compare?run=../../baselines/support", 400),
+        ("GET", "/promote", 404),
+        ("POST", "/promote", 404),
+        ("POST", "/", 404),
+        ("PUT", "/", 501),
+        ("DELETE", "/promote", 501),
+    ],
+)
+def test_each_answer_has_its_status_and_the_protective_headers(site, method, path, status):
+    response = site.request(method, path.replace("KEY", site.project.latest))
+    assert response.status_code == status
+    assert response.headers["content-type"] == "text/html; charset=utf-8"
+    assert response.headers["cache-control"] == "no-store"
+    assert response.headers["x-frame-options"] == "DENY"
+    assert response.headers["content-security-policy"].startswith("default-src 'none'")
+    assert "/promote" not in response.text
+
+
+def test_another_sites_name_for_this_machine_is_refused(site):
+    port = site.base_url.port
+    assert site.get("/", headers={"Host": f"localhost:{port}"}).status_code == 200
+    response = site.get("/", headers={"Host": f"other.test:{port}"})
+    assert response.status_code == 403
+    assert "acme" not in response.text
+
+
+@pytest.mark.parametrize(
+    ("bound", "host", "allowed"),
+    [
+        ("127.0.0.1", "[::1]:7373", True),
+        ("127.0.0.1", "LOCALHOST:7373", True),
+        ("127.0.0.1", "localhost", False),
+        ("127.0.0.1", "localhost:7374", False),
+        ("127.0.0.1", "192.0.2.1:7373", False),
+        ("127.0.0.1", "localhost.other.test:7373", False),
+        ("box.test", "box.test:7373", True),
+        ("0.0.0.0", "192.0.2.1:7373", True),
+        ("::", "[2001:db8::1]:7373", True),
+        ("0.0.0.0", "box.test:7373", False),
+    ],
+)
+def test_which_hosts_name_the_viewer(bound, host, allowed):
+    assert guards.Address(bound, 7373).is_named_by(host) is allowed
+
+
+def test_only_the_launched_browser_promotes_and_only_by_the_rules(project):
+    def promoted_at():
+        return json.loads((project.path / BASELINE_FILE).read_bytes())["created_at"]
+
+    form, before = {"run": project.earlier, "replacing": project.baseline}, promoted_at()
+    with viewing(project, "--allow-promote") as web:
+        port = web.base_url.port
+        assert web.post("/promote", data=form).status_code == 403
+        assert web.get("/?launch=wrong-é").status_code == 403
+        launched = web.get(web.printed)
+        assert (launched.status_code, launched.headers["location"]) == (303, "/")
+        cookie = launched.headers["set-cookie"]
+        assert cookie.startswith(f"digline-view-{port}=")
+        assert cookie.endswith("; Path=/; HttpOnly; SameSite=Strict")
+        assert web.printed.split("=")[1] not in cookie
+        assert web.get(web.printed).status_code == 403
+
+        for status, request in [
+            (403, {"data": form, "headers": {"Origin": "http://other.test"}}),
+            (403, {"data": form, "headers": {"Origin": "null"}}),
+            (403, {"data": form, "headers": {"Origin": f"http://localhost:{port + 1}"}}),
+            (403, {"data": form, "headers": {"Cookie": f"digline-view-{port}=guess"}}),
+            (400, {"data": {"run": project.earlier}}),
+            (400, {"content": b"run=\xff&replacing=none"}),
+            (400, {"content": b"run=%ff&replacing=none"}),
+            (400, {"content": iter([b"run=a&replacing=none"])}),
+            (413, {"data": form | {"padding": "x" * 4096}}),
+        ]:
+            assert web.post("/promote", **request).status_code == status, request
+        connection = HTTPConnection("127.0.0.1", port)
+        connection.request("POST", "/promote", headers={"Content-Length": "many"})
+        assert connection.getresponse().status == 400
+        connection.close()
+
+        refused = web.post("/promote", data=form | {"replacing": "none"})
+        assert refused.status_code == 400
+        assert "BaselineMovedError" in Page(refused.text).text("outcome")
+        assert promoted_at() == before
+
+        done = web.post("/promote", data=form, headers={"Origin": f"http://127.0.0.1:{port}"})
+        assert done.status_code == 200
+        assert f"The baseline is now {project.earlier}" in Page(done.text).text("outcome")
+        assert "★ baseline" in Page(done.text).text(project.earlier)
+        assert promoted_at() == "2026-03-05T10:00:00+00:00"
+
+
+@pytest.mark.parametrize(("silence", "status"), [(60, 408), (0, 400)])
+def test_a_form_that_never_arrives_whole_is_refused(monkeypatch, silence, status):
+    async def receive():
+        return await asyncio.sleep(silence, {"type": "http.disconnect"})
+
+    monkeypatch.setattr(guards, "FORM_SECONDS", 0.01 if silence else 60)
+    request = Request({"type": "http", "headers": [(b"content-length", b"9")]}, receive)
+    with pytest.raises(HTTPException) as refusal:
+        asyncio.run(guards.read_form(request))
+    assert refusal.value.status_code == status
+
+
+def test_the_store_is_read_anew_and_its_faults_stop_nothing(folder):
+    key = lay_out(folder, document(case("a", None)))
+    with viewing(folder) as web:
+        assert get(web, "/").text(key).startswith("2026-03-09 11:20:31 UTC ? no answer")
+        assert get(web, "/compare", run=key).text("verdict").startswith("No answer")
+        assert len(get(web, "/compare", run=key, section="unjudged").rows("unjudged")) == 1
+
+        for n in range(104):
+            old = document(case("a", 0.5), created_at=f"2026-01-01T00:00:00.{n:06}+00:00")
+            old["config_hash"] = "0" * 16
+            folder.write(run_file(old), dumps(old).encode())
+        folder.write(run_file(old), "{")
+        folder.write(BASELINE_FILE, dumps(document(case("a", 0.5))).encode())
+        folder.write(".digline/acme/register/support.jsonl", "<<<<<<<\n{}\n")
+        page = get(web, "/", start=100)
+        assert page.text("runs").count("older configuration") == 4
+        assert "101 to 104 of 104" in page.text("runs")
+        assert "left out, as unreadable: 1" in page.text("notes")
+        assert "the register cannot be read" in page.text("notes")
+        assert "1 file could not be read" in get(web, "/case/a").text()
+        assert "101 to 105 of 105" in get(web, "/case/a", start=100).text("history")
+
+        folder.write(BASELINE_FILE, "{")
+        assert "the baseline cannot be read" in get(web, "/").text("notes")
+        assert "baselines" in get(web, "/compare", 400, run=key).text()
+
+        web.process.send_signal(signal.SIGINT)
+        assert web.process.wait(30) == 0
+        assert web.process.stdout.read() == ""
+
+
+def test_a_port_in_use_is_refused(project):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port 0" in project.refused("view", "--port", str(taken.getsockname()[1]))
+
+
+def test_a_missing_extra_is_named(project, monkeypatch, capfd):
+    monkeypatch.chdir(project.path)
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    assert main(["view", "--suite", "suite.py"]) == 64
+    assert "pip install 'digline-rs[view]'" in capfd.readouterr().err
