@@ -225,7 +225,7 @@ def same_artifact(a: bytes, b: bytes) -> bool: ...
 def visible_json(text: str) -> str:
     """A JSON text with the characters that hide or reorder text spelt out."""
 
-# For pages. A selection is a record of `case`, `check`, `start` and `limit`.
+# For pages. A selection is a record of `section`, `case`, `check`, `start` and `limit`.
 def comparison_sections(comparison: Comparison, selection: bytes) -> str:
     """A `Listed` of row indices for each section that has any, the gravest first."""
 

@@ -11,7 +11,8 @@ class JUnit:
 
     def __init__(self, xml: LogXML, labels: list[str]) -> None:
         self._xml = xml
-        self._prefixes = tuple(f"{label}::" for label in labels)
+        self._labels = set(labels)
+        self._red: set[str] = set()
 
     @classmethod
     def of(cls, config: pytest.Config, labels: list[str]) -> "JUnit | None":
@@ -20,20 +21,27 @@ class JUnit:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """pytest takes the first `[` of an id for parameters, even that of a case id."""
-        nodeid = report.nodeid
-        if "[" in nodeid and nodeid.startswith(self._prefixes):
-            label, *cases, check = nodeid.split("::")
-            if any("[" in part for part in (label, *cases)):
-                module = label.replace("/", ".").removesuffix(".py")
-                classname = ".".join(filter(None, [self._xml.prefix, module, *cases]))
-                testcase = self._xml.node_reporter(report)
-                testcase.add_attribute("classname", classname)
-                testcase.add_attribute("name", check)
+        label, _, name = report.nodeid.partition("::")
+        if label in self._labels:
+            if report.failed:
+                self._red.add(label)
+            if "[" in name.rpartition("::")[0]:
+                self._name_testcase(report, label, name)
 
-    def add_error(self, standing: Standing) -> None:
-        """For a suite that is red though no row is. Only the report hears of it."""
+    def _name_testcase(self, report: pytest.TestReport, label: str, name: str) -> None:
+        """pytest takes the first `[` of an id for parameters, even that of a case id."""
+        *case, check = name.split("::")
+        module = label.replace("/", ".").removesuffix(".py")
+        testcase = self._xml.node_reporter(report)
+        testcase.add_attribute(
+            "classname", ".".join(filter(None, [self._xml.prefix, module, *case]))
+        )
+        testcase.add_attribute("name", check)
+
+    def show_red(self, standing: Standing) -> None:
+        """Add an error for the suite, if none of its rows failed. Only the report hears of it."""
         label = standing.sheet.rows.label
-        text = "\n".join(standing.lines())
-        report = pytest.TestReport(f"{label}::<gate>", (label, 0, ""), {}, "failed", text, "setup")
-        self._xml.pytest_runtest_logreport(report)
+        if label not in self._red:
+            nodeid, text = f"{label}::<gate>", "\n".join(standing.lines())
+            report = pytest.TestReport(nodeid, (label, 0, ""), {}, "failed", text, "setup")
+            self._xml.pytest_runtest_logreport(report)

@@ -30,7 +30,8 @@ _INDIFFERENT = _OURS_AND_PYTESTS | {
 
 def is_unobserved(hooks: Any, config: pytest.Config) -> bool:
     """Whether nothing among `hooks`, and no option, looks at the phases of an item."""
-    if config.getoption("setupshow", False) or config.getini("console_output_style") == "times":
+    style = config.pluginmanager.has_plugin("terminal") and config.getini("console_output_style")
+    if config.getoption("setupshow", False) or style == "times":
         return False
     callers = [getattr(hooks, f"pytest_runtest_{step}") for step in _STEPS]
     return all(_packages(caller.get_hookimpls()) <= _INDIFFERENT for caller in callers)

@@ -41,10 +41,9 @@ def named_suites(config: pytest.Config, specs: list[str]) -> list[Named]:
         if spec.path:
             path = Path(os.path.abspath(config.invocation_params.dir / spec.path))
             suites.append(Named(path, suffix, visible(relative(path, config.rootpath) + suffix)))
-            identity = path.resolve(), spec.attribute
         else:
             suites.append(Named(spec.source, suffix, visible(text)))
-            identity = spec.source, spec.attribute  # type: ignore[assignment]
+        identity = path.resolve() if spec.path else spec.source, spec.attribute
         if identity in seen:
             raise UsageError(f"{seen[identity]} and {text} are the same suite: name it once")
         seen[identity] = text

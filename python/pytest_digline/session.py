@@ -87,8 +87,8 @@ class Gate:
         for standing in self._standings:
             if standing.holds:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
-                if self._junit and not standing.shows_red:
-                    self._junit.add_error(standing)
+                if self._junit:
+                    self._junit.show_red(standing)
 
     def _forget_idle_phases(self) -> None:
         """For each failure, pytest's summary searches every passed setup and teardown."""

@@ -13,7 +13,6 @@ class Standing:
         label, _, names, troubles = sheet.rows
         red = {f"{label}::{name}" for name, (state, _) in troubles.items() if state != "skipped"}
         self._hidden = len(red.difference(selected_ids))
-        self.shows_red = self._hidden < len(red)
         self._listing = listing
         excused = listing or (
             sheet.only_stale and {f"{label}::{name}" for name in names}.isdisjoint(selected_ids)

@@ -8,7 +8,7 @@ use crate::compare::{Cause, Comparison, Concern, Delta, Outcome, Scope};
 use crate::document::{Band, Case, Listed, Run, Status, Verdict};
 use crate::number::steps;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Section {
     Worse,
@@ -30,6 +30,7 @@ pub enum Section {
 /// Which rows are wanted. An empty text selects everything.
 #[derive(Debug, Default, Deserialize)]
 pub struct Selection {
+    pub section: Option<Section>,
     /// A part of the case id, in any letter case.
     pub case: String,
     /// A check's whole name.
@@ -52,7 +53,8 @@ impl<'a, Rank: Ord, T> Sorter<'a, Rank, T> {
     }
 
     fn add(&mut self, section: Section, (case_id, check): (&str, &str), rank: Rank, row: T) {
-        if (self.selection.check.is_empty() || self.selection.check == check)
+        if self.selection.section.is_none_or(|wanted| wanted == section)
+            && (self.selection.check.is_empty() || self.selection.check == check)
             && (self.case.is_empty() || case_id.to_lowercase().contains(&self.case))
         {
             self.rows.entry(section).or_default().push((rank, row));

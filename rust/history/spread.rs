@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::sighting::{Side, Sighting};
 use crate::compare::Changes;
-use crate::document::{Header, Num, Run, Verdict};
+use crate::document::{Config, Header, Num, Run, Verdict};
 
 /// How many of something, by cause.
 pub type Causes = BTreeMap<&'static str, usize>;
@@ -98,17 +98,29 @@ fn ends(verdict: &Verdict, baseline: Option<&Run>) -> Result<(Num, Option<Num>),
 
 /// The first way in which `other` did not measure what `newest` did.
 fn exclusion(other: &Header, newest: &Header, since: Option<&str>) -> Option<&'static str> {
-    let changes = Changes::between(&newest.run, &other.run);
+    let (now, then) = (&newest.run, &other.run);
+    let changes = Changes::between(now, then);
     let causes = [
-        ("rejudged", other.run.rejudged_from.is_some()),
+        ("rejudged", then.rejudged_from.is_some()),
         ("unjudged", other.causes.contains(&"unjudged")),
         ("scale_lost", other.causes.contains(&"scale_lost")),
         ("config_hash", changes.config_changed),
         ("population", other.population != newest.population),
         ("artifacts", changes.artifacts_changed),
-        ("target_config", changes.target.changed),
-        ("judge_config", changes.judge.changed),
-        ("identity", since.is_some_and(|since| *other.run.created_at < *since)),
+        (
+            "target_config",
+            changes.target.changed || disclose_unlike(&now.target_config, &then.target_config),
+        ),
+        (
+            "judge_config",
+            changes.judge.changed || disclose_unlike(&now.judge_config, &then.judge_config),
+        ),
+        ("identity", since.is_some_and(|since| *then.created_at < *since)),
     ];
     causes.into_iter().find_map(|(cause, holds)| holds.then_some(cause))
+}
+
+/// A comparison calls a setting that only one side shows unknown. That is not the same setting.
+fn disclose_unlike(a: &Config, b: &Config) -> bool {
+    a.is_recorded() != b.is_recorded() || a.redacted().withheld != b.redacted().withheld
 }

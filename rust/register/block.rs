@@ -8,6 +8,8 @@ use jiff::Timestamp;
 use super::entry::Entry;
 use super::parse::Keep;
 
+const SHORTEST_ENTRY_BYTES: usize = 500;
+
 #[derive(Default)]
 pub(super) struct Block {
     strings: String,
@@ -35,6 +37,13 @@ impl Block {
 }
 
 impl Keep for Block {
+    /// Enough for lines as digline writes them. Growing by doubling would waste as much again.
+    fn make_room(&mut self, block: &[u8]) {
+        let lines = memchr::memchr_iter(b'\n', block).count() + 1;
+        self.rows.reserve_exact(lines.min(block.len() / SHORTEST_ENTRY_BYTES));
+        self.strings.reserve_exact(block.len() / 6);
+    }
+
     fn keep(&mut self, line: &[u8], entry: &Entry<&str>) {
         let mut field = 0;
         let packed = entry.map(|&text| {

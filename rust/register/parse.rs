@@ -17,6 +17,7 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// What is kept of one block's entries.
 pub(super) trait Keep: Default + Send {
+    fn make_room(&mut self, _block: &[u8]) {}
     fn keep(&mut self, line: &[u8], entry: &Entry<&str>);
 }
 
@@ -65,6 +66,7 @@ struct Part<K> {
 impl<K: Keep> Part<K> {
     fn of(block: &[u8]) -> Self {
         let mut part = Self::default();
+        part.kept.make_room(block);
         for text in lines(block) {
             part.lines += 1;
             if text.len() <= MAX_LINE_BYTES && line::is_blank(text) {

@@ -89,7 +89,7 @@ def test_every_row_is_in_one_section():
         "added_or_removed": ["−gone", "+added"],
         "improved": ["▲up"],
         "unchanged": ["=same"],
-        "calibration": ["?scale"],
+        "calibration": ["!scale"],
     }
     assert {name: [row.split()[0] for row in page.rows(name)] for name in expected} == expected
     closed = {name for name in list(expected)[1:] if "open" not in page.attributes(name)}
@@ -163,6 +163,13 @@ def test_an_edit_at_the_end_of_a_long_line_is_not_cut_away():
     page = page_of(document(artifacts=next(sides)), baseline(artifacts=next(sides)))
     assert "word always" in page.text("files")
     assert "word never" in page.text("files")
+
+
+def test_an_edit_leaves_out_the_lines_far_from_any_change():
+    old = list(map(str, range(1, 31)))
+    lines = edit_lines("\n".join(old), "\n".join([*old[:9], "x", *old[10:20], *old[21:]]))
+    numbers = [0, 7, 8, 9, 10, 10, 11, 12, 13, 0, 18, 19, 20, 21, 21, 22, 23, 0]  # 0 is a gap
+    assert [line.number for line in lines] == numbers
 
 
 @given(*[st.lists(st.text("ab ", min_size=1, max_size=4), max_size=3)] * 2)

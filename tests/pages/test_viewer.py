@@ -101,6 +101,7 @@ def test_the_locale_is_kept_by_links_and_unknown_ones_mean_english(site):
         ("GET", "/compare?run=KEY&against=KEY", 400),
         ("GET", "/compare?run=KEY&against=absent", 404),
         ("GET", "/compare?run=KEY&start=-1", 400),
+        ("GET", "/compare?run=KEY&section=unknown", 400),
         ("GET", "/compare?run=latest", 404),
         ("GET", "/compare?run=absent", 404),
         ("GET", "/compare?run=../../baselines/support", 400),

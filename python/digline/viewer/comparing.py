@@ -21,6 +21,7 @@ from digline.viewer.visit import Visit
 from digline.words import Words
 
 ROWS_A_PAGE = 50
+_EXCERPT = 16_384  # the first rows get four times this, which is all that a run records
 
 
 def page(project: Project, visit: Visit, *, may_promote: bool) -> Response:
@@ -31,7 +32,7 @@ def page(project: Project, visit: Visit, *, may_promote: bool) -> Response:
         raise RunNotFoundError("the viewer takes a run's key, not `latest`: pick one from the list")
     filters = visit.get("section"), visit.get("case"), visit.get("check")
     selection = Selection(*filters, visit.start, ROWS_A_PAGE, ROWS_A_PAGE)
-    sizes = {"limit": ROWS_A_PAGE, "chart_limit": 100, "excerpt": document.EXCERPT * 4}
+    sizes = {"limit": ROWS_A_PAGE, "chart_limit": 100, "excerpt": _EXCERPT}
     if against and against != _baseline_key(project):
         diffed = diff_runs(project, against, key, locale=visit.locale)
         return visit.page("diff.html", **_diff(project, diffed, selection, visit.words), **sizes)
@@ -71,7 +72,7 @@ def _diff(project: Project, diffed: Diffed, selection: Selection, words: Words) 
                 now=delta.current,
                 before=delta.baseline,
                 happened=how_it_differs(check, diffed.labels, words),
-                reason=delta.current.reason if delta.current and not right.redacted else None,
+                reason=rows.reason_of(delta, right),
             )
             for check, delta in zip(difference.rows(indices), comparison.rows(indices), strict=True)
         ]

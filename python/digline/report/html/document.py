@@ -18,8 +18,8 @@ from digline.report.html.templating import environment
 from digline.words import Locale, Words, words_in
 
 MAX_BYTES = 4_900_000
-EXCERPT = 1000
-"""The characters that are shown of a reason, an input or an answer. The worst rows get more."""
+_EXCERPT = 1000
+"""The characters that are shown of a reason, an input or an answer. The first rows get more."""
 
 _SHORTEST_EXCERPT = 250
 
@@ -52,7 +52,7 @@ def page(report: Compared | Alone, locale: Locale) -> str:
     """At most `MAX_BYTES`: a page that would be larger has fewer rows and shorter excerpts."""
     template, selection = environment(locale).get_template(report.template), Selection()
     values = context(report, selection, words_in(locale))
-    limit, excerpt = selection.limit, EXCERPT
+    limit, excerpt = selection.limit, _EXCERPT
     while True:
         chunks = template.generate(
             values, limit=limit, chart_limit=limit // 20 + 1, excerpt=excerpt, links=None

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
-from itertools import takewhile
+from itertools import groupby, takewhile
 from operator import eq
 from typing import NamedTuple
 
@@ -23,19 +22,32 @@ class Line(NamedTuple):
 
 def edit_lines(before: str | None, after: str | None) -> list[Line]:
     """Empty where the texts differ only in their line endings. None is a file that is absent."""
+    from rapidfuzz.distance import Levenshtein  # difflib takes minutes on a long, much edited file
+
     old, new = _lines(before), _lines(after)
+    if old == new:
+        return []
     lines: list[Line] = []
-    for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT_LINES):
-        if lines:
-            lines.append(Line("gap"))
-        for tag, old_start, old_end, new_start, new_end in hunk:
-            went, came = old[old_start:old_end], new[new_start:new_end]
-            if tag == "equal":
-                lines += (Line("same", n, tail=text) for n, text in enumerate(came, new_start + 1))
-            else:
-                lines += _side("removed", old_start, went, came)
-                lines += _side("added", new_start, came, went)
+    for same, group in groupby(Levenshtein.opcodes(old, new), lambda step: step.tag == "equal"):
+        steps = list(group)
+        old_start, new_start = steps[0].src_start, steps[0].dest_start
+        went, came = old[old_start : steps[-1].src_end], new[new_start : steps[-1].dest_end]
+        if same:
+            is_last = steps[-1].src_end == len(old) and steps[-1].dest_end == len(new)
+            lines += _context(new_start, came, follows=bool(lines), precedes=not is_last)
+        else:
+            lines += _side("removed", old_start, went, came)
+            lines += _side("added", new_start, came, went)
     return lines
+
+
+def _context(start: int, texts: list[str], *, follows: bool, precedes: bool) -> list[Line]:
+    """Of a stretch of unchanged lines, those next to the change that it follows or precedes."""
+    lines = [Line("same", number, tail=text) for number, text in enumerate(texts, start + 1)]
+    first, last = _CONTEXT_LINES * follows, _CONTEXT_LINES * precedes
+    if len(lines) <= first + last:
+        return lines
+    return [*lines[:first], Line("gap"), *lines[len(lines) - last :]]
 
 
 def _lines(text: str | None) -> list[str]:

@@ -35,7 +35,7 @@ class Selection(NamedTuple):
         return bool(self.section or self.case or self.check)
 
     def record(self) -> bytes:
-        return encode(self._asdict())
+        return encode(self._asdict() | {"section": self.section or None})
 
     def limit_of(self, section: str) -> int:
         return self.limit if section in _IN_FULL else self.unremarkable_limit
@@ -89,28 +89,30 @@ def run_sections(run: Run, selection: Selection, words: Words) -> dict[str, Sect
 def sections_of(
     found: str, selection: Selection, rows: Callable[..., Iterable[Row]]
 ) -> dict[str, Section]:
-    """The selected sections among those that the core `found`, with their items made `rows`."""
+    """The sections that the core `found`, with their items made `rows`."""
     return {
         name: Section(listed["count"], list(rows(listed["first"][: selection.limit_of(name)])))
         for name, listed in json.loads(found).items()
-        if selection.section in ("", name)
     }
 
 
 def _compared_row(delta: AssertionDelta, run: Run, words: Words) -> Row:
-    marks = {"incomparable": "incomparable", "errored": "errored", "out_of_band": "errored"}
-    explained = delta.current and not (run.redacted or delta.paired)
+    stands_out = delta.concern in ("incomparable", "errored", "out_of_band")
     return Row(
-        mark=marks.get(delta.concern, delta.outcome),
+        mark=delta.concern if stands_out else delta.outcome,
         case_id=delta.case_id,
         check=delta.assertion,
         now=delta.current,
         before=delta.baseline,
         happened=delta.described(words),
-        reason=delta.current.reason if delta.current and explained else None,
+        reason=None if delta.paired else reason_of(delta, run),
         canary=delta.canary,
         band=delta.band,
     )
+
+
+def reason_of(delta: AssertionDelta, run: Run) -> str | None:
+    return delta.current.reason if delta.current and not run.redacted else None
 
 
 def _row(entry: Record, words: Words) -> Row:
@@ -128,7 +130,7 @@ def _row(entry: Record, words: Words) -> Row:
             threshold=figure(verdict.threshold),
         )
         if band:
-            mark = "pass" if band["low"] <= score <= band["high"] else "errored"
+            mark = "pass" if band["low"] <= score <= band["high"] else "out_of_band"
     return Row(
         mark=mark,
         case_id=entry["case_id"],

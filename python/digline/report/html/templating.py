@@ -12,7 +12,7 @@ from digline.text import visible
 from digline.words import figure, words_in
 
 LONGEST_TEXT = 4000
-"""Characters. No one value is printed at more than this length."""
+"""Characters. A longer value is cut, unless a template that has measured it prints it `whole`."""
 
 _HIDDEN = re.compile(
     "[\x00-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufff9-\ufffb\U000e0000-\U000e007f]"
@@ -35,15 +35,19 @@ def environment(locale: str, *packages: str) -> Environment:
     )
     # Babel's extractor finds a message only in the call of a plain name.
     made.globals.update(locale=locale, words=words, say=words.say, count=words.count, charts=charts)
-    made.filters.update(figure=figure, signed=_signed, moment=_moment, short_commit=short_commit)
+    made.filters.update(
+        whole=_escaped, figure=figure, signed=_signed, moment=_moment, short_commit=short_commit)
     return made
 
 
 def _as_text(value: object) -> object:
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
-    text = value if len(value) <= LONGEST_TEXT else f"{value[:LONGEST_TEXT]}…"
-    return text if text.isprintable() else Markup(_HIDDEN.sub(_spell_out, escape(text)))
+    return _escaped(value if len(value) <= LONGEST_TEXT else f"{value[:LONGEST_TEXT]}…")
+
+
+def _escaped(text: str) -> Markup:
+    return escape(text) if text.isprintable() else Markup(_HIDDEN.sub(_spell_out, escape(text)))
 
 
 def _spell_out(match: re.Match[str]) -> str:

@@ -35,11 +35,11 @@ def _earlier_runs(spread: Record, words: Words) -> Iterator[str]:
             commits,
         )
     if versions := spread["versions"]:
-        yield words.say("Versions of digline that wrote them: {list}.", list=", ".join(versions))
+        yield words.say("The runs that count were written by digline {versions}.", versions=", ".join(versions))
     if unidentified := spread["unidentified"]:
         yield words.count(
-            "{n} of them does not say which model answered.",
-            "{n} of them do not say which model answered.",
+            "{n} run that counts does not say which model answered.",
+            "{n} runs that count do not say which model answered.",
             unidentified,
         )
 

@@ -1,0 +1,119 @@
+"""One cycle: run the suite, and again as the stopping rule says. Exits 0 whatever the verdict."""
+
+import argparse
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+from contextlib import chdir
+from pathlib import Path
+from typing import Literal
+
+from config import Config, Verdict, read_config
+from cycle import ESCALATING, Record, canary_moved, pairs, regressed, verdict_of, write_record
+from msgspec import to_builtins
+
+from digline.host import Refusal, load_suite
+from digline.run import Suite, planned_calls
+
+WORKFLOW = Path(".github/workflows/operator.yml")
+A_PERSONS_VERBS = {"promote", "register"}
+
+
+def digline(
+    command: Literal["list", "run", "explain"], suite: str, *flags: str, seed: int = 0
+) -> Record:
+    """The only way in which these scripts reach the command line."""
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "digline.cli", command, "--suite", suite, "--json", *flags],
+        env=os.environ | {"DIGLINE_OPERATOR_SEED": str(seed)},
+        stdout=subprocess.PIPE,
+    )
+    if done.returncode not in (0, 1, 2) or not done.stdout:
+        sys.exit(f"`digline {command}` ended with {done.returncode}, so the cycle has no verdict")
+    answer: Record = json.loads(done.stdout)
+    return answer
+
+
+def refuse_to_start(config: Config, suite: Suite) -> None:
+    """Stop before anything is spent, if the cycle could not be carried out as declared."""
+    workflow = WORKFLOW.read_text("utf-8") if WORKFLOW.is_file() else ""
+    crons = re.findall(r"""^\s*- cron:\s*["']?([^"'#\n]*[^"'#\s])""", workflow, re.MULTILINE)
+    if config.operator.cadence not in crons:
+        sys.exit(f"the cadence {config.operator.cadence!r} is no cron of {WORKFLOW}")
+    most = planned_calls(suite).target_calls * (1 + config.stopping_rule.max_reruns)
+    if most > config.budget.max_target_calls:
+        sys.exit(f"a cycle may make {most} calls: raise max_target_calls, or lower max_reruns")
+    if digline("list", config.operator.suite)["baseline_key"] is None:
+        sys.exit("the suite has no readable baseline: a person must approve a run first")
+
+
+async def probe_wall() -> str:
+    """Whether the MCP server still lacks the verbs that are a person's. It calls no tool."""
+    try:
+        from mcp import Client, StdioServerParameters
+
+        words = ["-P", "-m", "digline_mcp", "--root", "."]
+        server = StdioServerParameters(command=sys.executable, args=words)
+        async with asyncio.timeout(60), Client(server) as client:
+            tools = {tool.name for tool in (await client.list_tools()).tools}
+    except Exception as error:
+        print(f"the MCP server could not be probed: {error!r}", file=sys.stderr)
+        return "inconclusive"
+    return "collapsed" if tools & A_PERSONS_VERBS else "intact"
+
+
+def run_until_decided(config: Config) -> tuple[Verdict, list[Record]]:
+    suite = config.operator.suite
+    runs: list[Record] = []
+    while not runs or not (verdict := verdict_of(runs, config.stopping_rule)):
+        seed = len(runs)
+        made = digline("run", suite, seed=seed)
+        explained = digline("explain", suite, "--run", made["key"], seed=seed)
+        told = {"key": made["key"], "seed": seed, "spend": made["sentence"]}
+        runs.append(told | {"exit_code": explained["exit_code"], "explain": explained})
+    return verdict, runs
+
+
+def run_cycle(config: Config, config_file: Path) -> Record:
+    """The working directory is the project's root."""
+    try:
+        suite, _ = load_suite(config.operator.suite, root=Path())
+    except Refusal as refusal:
+        sys.exit(str(refusal))
+    refuse_to_start(config, suite)
+    probe = {"wall": asyncio.run(probe_wall()), "policy_writable": os.access(config_file, os.W_OK)}
+    verdict, runs = run_until_decided(config)
+    return {
+        "cycle_format": 5,
+        "tenant": suite.tenant,
+        "suite": suite.name,
+        "cadence": config.operator.cadence,
+        "probe": probe,
+        "canaries_declared": sum(bool(case.canary) for case in suite.cases),
+        "stopping_rule": to_builtins(config.stopping_rule),
+        "budget": to_builtins(config.budget),
+        "escalation": to_builtins(config.escalation),
+        "verdict": verdict,
+        "escalate": verdict in ESCALATING or any(map(canary_moved, runs)),
+        "reproduced": pairs(regressed(runs)) if verdict == "drift" else [],
+        "runs": runs,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--config", type=Path, default="operator.toml")
+    parser.add_argument("--out", type=Path, default="cycle.json")
+    args = parser.parse_args()
+    config, policy = read_config(args.config)
+    with chdir(args.config.parent):
+        cycle = run_cycle(config, Path(args.config.name))
+    write_record(args.out, cycle | {"policy": policy})
+    print(cycle["verdict"])
+
+
+if __name__ == "__main__":
+    main()

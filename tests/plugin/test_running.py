@@ -1,0 +1,77 @@
+"""`--digline-run`."""
+
+import json
+
+import pytest
+
+
+def test_it_runs_stores_and_gates_that_run(session, evals):
+    evals.approve().answer(alpha=0.2)
+    ended = session("--digline-run")
+    assert (ended.code, ended.names("FAILED")) == (1, ["alpha::llm_rubric"])
+    assert [evals.events("load"), evals.events("call"), len(evals.runs())] == [1, 2, 2]
+    assert (
+        "digline: running then comparing 1 suite(s) against the committed baseline" in ended.lines
+    )
+    assert "digline: target: 2 calls" in ended.err
+    assert f"digline: stored the run {evals.runs()[-1].stem}" in ended.err
+
+
+def test_a_run_from_the_future_does_not_stand_in_for_it(session, green):
+    newest = green.runs()[-1]
+    year = newest.name[:4]
+    future = newest.read_text("utf-8").replace(f'"created_at": "{year}', '"created_at": "2999')
+    newest.with_name(newest.name.replace(year, "2999", 1)).write_text(future, "utf-8")
+    green.answer(alpha=0.2)
+    assert (session().code, session("--digline-run").code) == (0, 1)
+
+
+def test_the_plan_comes_before_the_first_call_and_prints_stay_off_stdout(session, green):
+    green.append("def target(case, ask=target):\n    print('asking')\n    return ask(case)")
+    ended = session("--digline-run", "-k", "beta")
+    before = ended.err.partition("asking")[0]
+    assert "2 calls to the target" in before
+    assert "selecting rows does not reduce the calls" in before
+    assert (green.events("call"), "asking" in ended.out) == (2, False)
+
+
+@pytest.mark.parametrize(
+    "flag", ["--collect-only", "--fixtures", "--fixtures-per-test", "--setup-plan", "--setup-only"]
+)
+def test_it_is_refused_where_no_test_would_run(session, green, flag):
+    ended = session("--digline-run", flag)
+    assert (ended.code, green.events("load")) == (4, 0)
+    assert f"{flag} runs no test" in ended.err
+
+
+def test_it_pays_nothing_for_a_session_that_cannot_start(session, green, pytester):
+    assert session("--digline-run", "test_typo.py").code == 4
+    pytester.makepyfile(test_a="import nowhere")
+    assert session("--digline-run").code == 2
+    assert green.events("call") == 0
+
+
+def test_it_pays_nothing_without_a_baseline(session, evals):
+    ended = session("--digline-run")
+    assert (ended.code, evals.events("call")) == (4, 0)
+    assert "NoBaselineError" in ended.err
+
+
+def test_it_pays_nothing_with_an_unreadable_baseline(session, green):
+    newer = json.loads(green.baseline.read_text("utf-8")) | {"schema_version": 99}
+    green.baseline.write_text(json.dumps(newer), "utf-8")
+    ended = session("--digline-run")
+    assert (ended.code, green.events("call")) == (4, 0)
+    assert "99" in ended.err
+
+
+@pytest.mark.parametrize(("ending", "code"), [("interrupt", 2), ("exit", 4)])
+def test_a_stopped_run_can_be_resumed(session, green, folder, pytester, ending, code):
+    green.answer(beta=ending)
+    ended = session("--digline-run", apart=True)
+    assert ended.code == code
+    assert "--resume" in ended.err
+    green.answer()
+    folder.path = pytester.path
+    folder.run("--resume", suite="eval/suite.py")
+    assert (green.events("call"), len(green.runs())) == (3, 3)
