@@ -25,9 +25,12 @@ pub struct Header {
 impl Header {
     /// Validates the whole document. A file that is not even a JSON object is an [`Error::Io`].
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = json::map_file(path)?;
-        Run::from_bytes(&bytes).map(Self::from).map_err(|error| {
-            let is_object = json::decode(&bytes).ok().and_then(migrate::schema_of).is_some();
+        json::with_file(path, Self::from_bytes)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Run::from_bytes(bytes).map(Self::from).map_err(|error| {
+            let is_object = json::decode(bytes).ok().and_then(migrate::schema_of).is_some();
             if is_object { error } else { Error::Io(io::Error::other(error.to_string())) }
         })
     }

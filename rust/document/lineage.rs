@@ -28,8 +28,11 @@ struct Stated {
 impl Lineage {
     /// Refuses only a file that is no JSON object. A field that is not text counts as absent.
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = json::map_file(path)?;
-        let json = json::decode(&bytes)?;
+        json::with_file(path, Self::from_bytes)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let json = json::decode(bytes)?;
         // serde would take an array for the struct.
         ensure!(json.trim_start().starts_with('{'), "not a JSON object");
         let stated: Stated = json::parse(json)?;

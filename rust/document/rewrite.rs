@@ -14,10 +14,13 @@ const OPTIONAL: &str = "cache_read_tokens cache_write_tokens calibration canary 
 
 /// The schema that the file has and its migrated bytes. `None` for the present schema, valid or not.
 pub fn migrated(path: &Path) -> Result<Option<(i64, Vec<u8>)>> {
-    let bytes = json::map_file(path)?;
-    let text = json::decode(&bytes)?;
+    json::with_file(path, migrated_bytes)
+}
+
+fn migrated_bytes(bytes: &[u8]) -> Result<Option<(i64, Vec<u8>)>> {
+    let text = json::decode(bytes)?;
     let Some(from) = migrate::schema_of(text) else {
-        return Run::from_bytes(&bytes).map(|_| None); // for the reader's account of the fault
+        return Run::from_bytes(bytes).map(|_| None); // for the reader's account of the fault
     };
     if from == SCHEMA {
         return Ok(None);

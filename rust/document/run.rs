@@ -74,7 +74,7 @@ pub fn run_key(created_at: &str, config_hash: &str) -> String {
 
 impl Run {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::from_bytes(&json::map_file(path)?)
+        json::with_file(path, Self::from_bytes)
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {

@@ -1,9 +1,11 @@
 //! JSON in and out: strict on reading, and Python's `json.dumps` to the byte on writing.
 
+mod file;
 mod read;
 mod value;
 mod write;
 
-pub use read::{MAX_DEPTH, MAX_FILE_BYTES, decode, map_file, parse, present};
+pub use file::{MAX_FILE_BYTES, with_file};
+pub use read::{MAX_DEPTH, decode, parse, present};
 pub use value::{Map, Text, Value};
 pub use write::{compact, visible, write_array, write_pretty};

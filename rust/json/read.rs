@@ -1,26 +1,12 @@
-//! From a file to typed values, within limits, naming the place of any fault.
+//! From bytes to typed values, within limits, naming the place of any fault.
 
-use std::fs::File;
-use std::path::Path;
-
-use memmap2::{Mmap, MmapOptions};
 use serde::{Deserialize, Deserializer};
 
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result};
 
 /// serde_json's own limit, which free-form values share.
 pub const MAX_DEPTH: usize = 128;
 const PATH_CHARS: usize = 120;
-pub const MAX_FILE_BYTES: u64 = 4 << 30;
-
-/// The file's bytes. Copying a large file into fresh memory takes half as long as parsing it.
-pub fn map_file(path: &Path) -> Result<Mmap> {
-    let file = File::open(path)?;
-    ensure!(file.metadata()?.len() <= MAX_FILE_BYTES, "the file is over the limit of 4 GiB");
-    // SAFETY: the bytes must not change while mapped. digline and git replace a document by
-    // renaming or unlinking, which leaves the mapped file as it was.
-    Ok(unsafe { MmapOptions::new().populate().map_copy_read_only(&file)? })
-}
 
 /// UTF-8 text, less the byte order mark that some editors add.
 pub fn decode(bytes: &[u8]) -> Result<&str> {

@@ -45,13 +45,13 @@ mod _native {
     #[pymodule_export]
     use super::header::{Header, read_headers};
     #[pymodule_export]
-    use super::release_memory;
-    #[pymodule_export]
     use super::history::History;
     #[pymodule_export]
     use super::maintenance::{migrate, read_lineages};
     #[pymodule_export]
     use super::register::{Register, check_register, register_line};
+    #[pymodule_export]
+    use super::release_memory;
     #[pymodule_export]
     use super::validators::{check_bars, check_record, check_score, check_verdict};
 

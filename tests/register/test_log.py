@@ -157,7 +157,11 @@ def test_the_window_is_inclusive(folder, window, days):
     entries = [entry(day(n)) for n in (1, 2, 3)]
     store(folder, run(1), run(2), run(3), entries=entries)
     facts, _ = log_of(folder, **window)
-    assert (facts["runs"], facts["first"], facts["last"]) == (len(days), day(days[0]), day(days[-1]))
+    assert (facts["runs"], facts["first"], facts["last"]) == (
+        len(days),
+        day(days[0]),
+        day(days[-1]),
+    )
     assert facts["register"] == [as_shown(entries[n - 1]) for n in days]
 
 
@@ -200,7 +204,7 @@ def test_dispositions_are_grouped_by_reference(folder):
         f"    {day(3)} · unsure: run\\x1b2, exit 2 — 0 worse, 0 better, 0 not judged, "
         "3 edited checks not compared",
     ]
-    assert "rifiutata: run-1" in folder.digline("log", "--locale", "it").stdout
+    assert "respinta: run-1" in folder.digline("log", "--locale", "it").stdout
     assert log_of(folder, until="2026-03-01")[1].endswith("(superseded)")
 
 

@@ -8,7 +8,7 @@ from digline.core.records import Record, check, given
 
 @dataclass(frozen=True)
 class Usage:
-    """Token counts, which add with `+`. `thinking_tokens` is part of the output; None is unknown."""
+    """Token counts, which add with `+`. `thinking_tokens` are among the output; None is unknown."""
 
     input_tokens: int
     output_tokens: int

@@ -36,7 +36,7 @@ class _Tally:
 
 
 @contextmanager
-def progress(say: Callable[[str], None], total: int) -> Iterator[OnCase]:
+def progress(echo: Callable[[str], None], total: int) -> Iterator[OnCase]:
     """Show on stderr the cases done, errored and left out of `total`, and what they have cost."""
     tally = _Tally(total)
     if sys.stderr.isatty():
@@ -50,7 +50,7 @@ def progress(say: Callable[[str], None], total: int) -> Iterator[OnCase]:
         tally.add(evaluated)
         if (now := time.monotonic()) - said_at >= LINE_SECONDS:
             said_at = now
-            say(f"digline: {tally}")
+            echo(f"digline: {tally}")
 
     yield tell
 

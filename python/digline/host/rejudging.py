@@ -14,7 +14,7 @@ from digline.host.measuring import (
     unwatched,
 )
 from digline.host.project import Project
-from digline.host.running import Say, say_closing_notes
+from digline.host.running import Echo, echo_closing_notes
 from digline.run.limits import NO_LIMITS, Limits
 from digline.run.notes import suite_notes
 from digline.run.plan import planned_calls
@@ -25,7 +25,7 @@ from digline.store.layout import RunRef
 def rejudge_run(
     project: Project,
     key: str,
-    say: Say,
+    echo: Echo,
     *,
     target: str | None = None,
     judge_samples: int = 0,
@@ -39,13 +39,13 @@ def rejudge_run(
     store, suite, now = project.store, project.suite, utc_now_iso()
     key, passed_over = resolve_key(store, suite, key)
     if passed_over:
-        say(f"note: {passed_over}")
+        echo(f"note: {passed_over}")
     replay = Replay(suite, store.read_run(RunRef(suite.tenant, suite.name, key)))
     refuse_unreadable_baseline(store, suite, accepting_schema=accepting_baseline_schema)
     pricing = price_for(project.loaded, target)
     plan, notes = planned_calls(suite, judge_samples=judge_samples), suite_notes(suite)
     for line in (plan.sentence(replayed=True), *notes):
-        say(f"digline: {line}")
+        echo(f"digline: {line}")
     refuse_unready(suite, replay)
     with watch(len(suite.cases)) as tell:
         run = rejudge(
@@ -66,6 +66,6 @@ def rejudge_run(
             f"a check looked for {', '.join(sorted(replay.unrecorded))} in the responses' "
             "metadata, which is not recorded: its scores may differ from those of a live run",
         )
-        say(f"digline: {notes[-1]}")
-    say_closing_notes(project, accepting_baseline_schema, say)
+        echo(f"digline: {notes[-1]}")
+    echo_closing_notes(project, accepting_baseline_schema, echo)
     return Measured(ref, run, plan, notes)

@@ -24,7 +24,7 @@ from digline.store.layout import RunRef
 from digline.store.pending import Pending, journals
 from digline.text import counted
 
-Say: TypeAlias = Callable[[str], None]
+Echo: TypeAlias = Callable[[str], None]
 """Takes a whole line for the person running the suite. It may hold users' text."""
 
 
@@ -42,7 +42,7 @@ class RunOptions(NamedTuple):
 
 
 def run_suite(
-    project: Project, say: Say, options: RunOptions | None = None, watch: Watch = unwatched
+    project: Project, echo: Echo, options: RunOptions | None = None, watch: Watch = unwatched
 ) -> Measured:
     """Run the suite against its target, and store the run.
 
@@ -62,7 +62,7 @@ def run_suite(
         git_commit=git_commit(root),
         artifacts=artifacts,
         pinned=pinned,
-        resume=_to_resume(project, options, say),
+        resume=_to_resume(project, options, echo),
         retry_errors=not options.keep_errors,
     )
     if options.retry_errors is not None:
@@ -73,7 +73,7 @@ def run_suite(
     prepared = prepared._replace(plan=prepared.plan._replace(estimate_usd=estimate))
     notes = suite_notes(suite)
     with (
-        _way_back(project, options, prepared.key, say),
+        _way_back(project, options, prepared.key, echo),
         _runners(project, options, prepared.header) as runner_for,
     ):
         measured = measure(
@@ -88,27 +88,27 @@ def run_suite(
             accepting_baseline_schema=options.accepting_baseline_schema,
             limits=options.limits,
             runner_for=runner_for,
-            announce=partial(_announce, prepared, notes, say),
+            announce=partial(_announce, prepared, notes, echo),
             watch=watch,
         )
-    say_closing_notes(project, options.accepting_baseline_schema, say)
+    echo_closing_notes(project, options.accepting_baseline_schema, echo)
     return measured._replace(notes=notes)
 
 
-def say_closing_notes(project: Project, accepted_schema: int | None, say: Say) -> None:
+def echo_closing_notes(project: Project, accepted_schema: int | None, echo: Echo) -> None:
     """What there is to say once a run has been stored."""
     if accepted_schema is not None:
-        say(f"digline: ran with the baseline at schema {accepted_schema}, as accepted")
+        echo(f"digline: ran with the baseline at schema {accepted_schema}, as accepted")
     for note in unignored_notes(project.store.project_root, project.suite.tenant):
-        say(f"digline: {note}")
+        echo(f"digline: {note}")
 
 
-def _announce(prepared: Prepared, notes: tuple[str, ...], say: Say) -> None:
+def _announce(prepared: Prepared, notes: tuple[str, ...], echo: Echo) -> None:
     for line in (prepared.plan.sentence(), *notes):
-        say(f"digline: {line}")
+        echo(f"digline: {line}")
     if prepared.retrying:
         causes = ", ".join(f"{n} × {cause}" for cause, n in sorted(prepared.retrying.items()))
-        say(f"digline: retrying {counted(prepared.plan.retried, 'errored case')}: {causes}")
+        echo(f"digline: retrying {counted(prepared.plan.retried, 'errored case')}: {causes}")
 
 
 @contextmanager
@@ -125,7 +125,7 @@ def _runners(
 
 
 @contextmanager
-def _way_back(project: Project, options: RunOptions, key: str, say: Say) -> Iterator[None]:
+def _way_back(project: Project, options: RunOptions, key: str, echo: Echo) -> Iterator[None]:
     """Say how to go on, if the block ends early and leaves a journal."""
     try:
         yield
@@ -136,26 +136,26 @@ def _way_back(project: Project, options: RunOptions, key: str, say: Say) -> Iter
         if isinstance(error, RunStopped):
             uncapped = options._replace(limits=options.limits._replace(max_cost=None))
             command = _resume_command(project, uncapped, key)
-            say(f"digline: {error}. To go on, with a higher --max-cost or with none: `{command}`")
+            echo(f"digline: {error}. To go on, with a higher --max-cost or with none: `{command}`")
         elif journal.legs():
             command = _resume_command(project, options, key)
-            say(f"digline: the run is unfinished. Its finished cases are kept: `{command}`")
+            echo(f"digline: the run is unfinished. Its finished cases are kept: `{command}`")
         raise
 
 
-def _to_resume(project: Project, options: RunOptions, say: Say) -> Pending | None:
+def _to_resume(project: Project, options: RunOptions, echo: Echo) -> Pending | None:
     """The journal that `--resume` names. Without the flag each one is only mentioned."""
-    _tidy_journals(project, say)
+    _tidy_journals(project, echo)
     found = project.store.pending(project.suite.tenant, project.suite.name)
     usable = {pending.key: pending for pending in found if not pending.refusal}
     for pending in found:
         if pending.refusal:
             delete = command_line(*project, "delete", "--run", pending.key)
-            say(
+            echo(
                 f"note: the journal of run {pending.key} is unusable: {pending.refusal}. `{delete}`"
             )
         elif options.resume is None:
-            say(
+            echo(
                 f"note: run {pending.key} is unfinished, with {counted(len(pending.cases), 'case')}"
                 f" journalled; its process {pending.state()}. "
                 f"To finish it: `{_resume_command(project, options, pending.key)}`"
@@ -170,13 +170,13 @@ def _to_resume(project: Project, options: RunOptions, say: Say) -> Pending | Non
     return usable[key]
 
 
-def _tidy_journals(project: Project, say: Say) -> None:
+def _tidy_journals(project: Project, echo: Echo) -> None:
     found, strays = journals(project.store, project.suite.tenant, project.suite.name)
     for path in strays:
-        say(f"note: {path} is not named like a journal, and so is unusable: remove it")
+        echo(f"note: {path} is not named like a journal, and so is unusable: remove it")
     for journal in filter(Journal.is_finished, found):
         journal.remove()
-        say(f"note: removed the journal of run {journal.key}, which had been written")
+        echo(f"note: removed the journal of run {journal.key}, which had been written")
 
 
 def _resume_command(project: Project, options: RunOptions, key: str) -> str:

@@ -36,7 +36,8 @@ def environment(locale: str, *packages: str) -> Environment:
     # Babel's extractor finds a message only in the call of a plain name.
     made.globals.update(locale=locale, words=words, say=words.say, count=words.count, charts=charts)
     made.filters.update(
-        whole=_escaped, figure=figure, signed=_signed, moment=_moment, short_commit=short_commit)
+        whole=_escaped, figure=figure, signed=_signed, moment=_moment, short_commit=short_commit
+    )
     return made
 
 

@@ -35,7 +35,9 @@ def _earlier_runs(spread: Record, words: Words) -> Iterator[str]:
             commits,
         )
     if versions := spread["versions"]:
-        yield words.say("The runs that count were written by digline {versions}.", versions=", ".join(versions))
+        yield words.say(
+            "The runs that count were written by digline {versions}.", versions=", ".join(versions)
+        )
     if unidentified := spread["unidentified"]:
         yield words.count(
             "{n} run that counts does not say which model answered.",
