@@ -31,6 +31,7 @@ __all__ = [
     "read_lineages",
     "read_runs",
     "register_line",
+    "release_memory",
     "run_key",
     "run_sections",
     "same_artifact",
