@@ -37,17 +37,26 @@ impl<'a> Pair<'a> {
         })
     }
 
-    /// Of a case with `samples` on each side, exactly half of which pass at the threshold of
-    /// `side`: whether those are all the baseline's. Any other case says nothing.
-    fn broke(&self, samples: usize, side: usize) -> Option<bool> {
+    /// Of a case with the usual `samples`, of which as many pass at the threshold of `side` as
+    /// the baseline has: whether those are all the baseline's. Any other case says nothing.
+    fn broke(&self, samples: Samples, side: usize) -> Option<bool> {
         let threshold = self.verdicts[side].threshold;
-        let passes = |verdict: &Verdict| {
-            (verdict.draws().len() == samples)
+        let passes = |verdict: &Verdict, usual| {
+            (verdict.draws().len() == usual)
                 .then(|| verdict.draws().iter().filter(|&&draw| draw >= threshold).count())
         };
-        let (now, before) = passes(self.verdicts[0]).zip(passes(self.verdicts[1]))?;
-        (now + before == samples).then_some(now == 0)
+        let now = passes(self.verdicts[0], samples.now)?;
+        let before = passes(self.verdicts[1], samples.before)?;
+        (now + before == samples.before).then_some(now == 0)
     }
+}
+
+/// The commonest number of samples on each side. They differ when the suite's `samples` changed,
+/// which must not hide a break.
+#[derive(Clone, Copy)]
+struct Samples {
+    now: usize,
+    before: usize,
 }
 
 /// The test for breaks, at one side's threshold.
@@ -60,7 +69,7 @@ struct Breaks {
 }
 
 impl Breaks {
-    fn of(pairs: &[Pair], samples: usize, side: usize) -> Self {
+    fn of(pairs: &[Pair], samples: Samples, side: usize) -> Self {
         let answers: Vec<_> = pairs.iter().map(|pair| pair.broke(samples, side)).collect();
         let discordant = answers.iter().flatten().count() as u64;
         let broke: Vec<_> = answers.iter().map(|&answer| answer == Some(true)).collect();
@@ -69,7 +78,7 @@ impl Breaks {
             broke,
             broken,
             discordant,
-            p: binomial_tail(discordant, chance_of_a_break(samples), broken),
+            p: binomial_tail(discordant, chance_of_a_break(samples.before, samples.now), broken),
         }
     }
 }
@@ -87,13 +96,13 @@ pub struct Ruling {
     shift_p: f64,
     breaks_p: f64,
     samples: usize,
-    /// Cases where exactly half of all the samples pass.
+    /// Cases where as many samples pass as the baseline has.
     discordant: u64,
     /// Those of them that passed every sample before, and none now.
     broken: Listed<Text>,
     over_limit: Listed<Text>,
     detectable_drop: Option<Num>,
-    /// With this many samples, the broken cases alone would turn a green gate red.
+    /// With this many samples on each side, the broken cases alone would turn a green gate red.
     samples_to_settle: Option<usize>,
     declared_by_both: bool,
     too_few_cases: bool,
@@ -105,7 +114,8 @@ pub struct Ruling {
 impl Ruling {
     /// Bars are frozen in the baseline: the gate is red if it is under either side's.
     pub fn of(gates: [Option<&Gate>; 2], sums: &Sums, pairs: &[Pair]) -> Option<Self> {
-        let samples = commonest_samples(pairs);
+        let samples =
+            Samples { now: commonest_samples(pairs, 0), before: commonest_samples(pairs, 1) };
         let mut own = Self::under(gates[0].or(gates[1])?, 0, samples, sums, pairs);
         let mut frozen = Self::under(gates[1].or(gates[0])?, 1, samples, sums, pairs);
         let mut rows = std::mem::take(&mut own.rows);
@@ -127,7 +137,7 @@ impl Ruling {
         Some(Self { rows, declared_by_both, too_few_cases, ..ruling })
     }
 
-    fn under(gate: &Gate, side: usize, samples: usize, sums: &Sums, pairs: &[Pair]) -> Self {
+    fn under(gate: &Gate, side: usize, samples: Samples, sums: &Sums, pairs: &[Pair]) -> Self {
         // The shift and the breaks share the allowance for false alarms.
         let level = gate.alpha / 2.0;
         let mean = sums.mean_change().unwrap_or(0.0);
@@ -151,7 +161,8 @@ impl Ruling {
             () if is_over_limit(pair) => (pair.row, Gated::OverLimit),
             () => (pair.row, Gated::Excused),
         };
-        let settles = |&more: &usize| chance_of_a_break(more).powf(breaks.broken as f64) <= level;
+        let settles =
+            |&more: &usize| chance_of_a_break(more, more).powf(breaks.broken as f64) <= level;
         Self {
             outcome: match () {
                 () if pairs.is_empty() => Outcome::Errored,
@@ -165,7 +176,7 @@ impl Ruling {
             frozen: false,
             shift_p: normal_cdf(sums.z()),
             breaks_p: breaks.p,
-            samples,
+            samples: samples.before,
             discordant: breaks.discordant,
             broken: pairs
                 .iter()
@@ -176,7 +187,7 @@ impl Ruling {
             over_limit,
             detectable_drop: sums.detectable_drop(level).map(|drop| drop.max(gate.min_drop).into()),
             samples_to_settle: (fired.is_empty() && breaks.broken > 0)
-                .then(|| (samples + 1..).find(settles))
+                .then(|| (samples.now.min(samples.before) + 1..).find(settles))
                 .flatten(),
             declared_by_both: true,
             too_few_cases: normal_cdf(-(sums.count as f64).sqrt()) > level,
@@ -186,11 +197,11 @@ impl Ruling {
     }
 }
 
-/// The commonest number of samples in the baseline; the greater, on a tie.
-fn commonest_samples(pairs: &[Pair]) -> usize {
+/// The greater, on a tie.
+fn commonest_samples(pairs: &[Pair], side: usize) -> usize {
     let mut counts: BTreeMap<usize, usize> = BTreeMap::new();
     for pair in pairs {
-        *counts.entry(pair.verdicts[1].draws().len()).or_default() += 1;
+        *counts.entry(pair.verdicts[side].draws().len()).or_default() += 1;
     }
     counts
         .into_iter()

@@ -73,9 +73,9 @@ pub fn normal_cdf(z: f64) -> f64 {
     Normal::standard().cdf(z)
 }
 
-/// The chance that, of `2 * samples` draws of which half pass, the passes are all the baseline's.
-pub fn chance_of_a_break(samples: usize) -> f64 {
-    1.0 / binomial(2 * samples as u64, samples as u64)
+/// The chance that, when `before` of both sides' draws pass, those are the baseline's.
+pub fn chance_of_a_break(before: usize, now: usize) -> f64 {
+    1.0 / binomial((before + now) as u64, before as u64)
 }
 
 /// P[Binomial(trials, chance) >= least].
@@ -127,8 +127,8 @@ mod tests {
 
     #[test]
     fn very_many_samples_or_cases_overflow_nothing() {
-        assert_eq!(binomial_tail(5, chance_of_a_break(2000), 1), 0.0);
-        assert_eq!(binomial_tail(5, chance_of_a_break(2000), 0), 1.0);
+        assert_eq!(binomial_tail(5, chance_of_a_break(2000, 2000), 1), 0.0);
+        assert_eq!(binomial_tail(5, chance_of_a_break(2000, 2000), 0), 1.0);
         let sums = Sums {
             count: 40_000_000,
             change: -40_000_000_000_000,

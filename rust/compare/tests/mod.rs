@@ -2,9 +2,12 @@
 
 mod causes;
 mod changes;
+mod diff;
+mod explain;
 mod paired;
 mod properties;
 mod rows;
+mod standing;
 
 use std::sync::Arc;
 

@@ -1,6 +1,6 @@
 use super::*;
 
-fn gate(more: Value) -> Value {
+pub fn gate(more: Value) -> Value {
     json!({"gates": [with(json!({"assertion_id": "q", "alpha": 0.01, "min_drop": 0.01, "max_case_drop": null}), more)]})
 }
 
@@ -108,6 +108,28 @@ fn breaks_are_told_from_flakes_by_their_samples() {
     assert!(!with_breaks(2).tally().worse);
     let tied = gated(&[(1, passes.clone(), passes), moved(1, 1.0, 1.0)]);
     assert_eq!(ruling(&tied, "samples"), json!([3]));
+}
+
+#[test]
+fn a_change_in_the_number_of_samples_hides_no_break() {
+    // Two breaks, each with the chance 1 / C(before + now, before).
+    for (before, now, p, fired, settle) in [
+        (3, 5, 1.0 / 3136.0, json!(["breaks"]), None),
+        (5, 2, 1.0 / 441.0, json!(["breaks"]), None),
+        (5, 1, 1.0 / 36.0, json!([]), Some(3)),
+        (1, 5, 1.0 / 36.0, json!([]), Some(3)),
+    ] {
+        let side = |count, draw| draws(&vec![draw; count]);
+        let comparison = gated(&[
+            (2, side(before, 1.0), side(now, 0.0)),
+            (90, side(before, 1.0), side(now, 1.0)),
+        ]);
+        assert_eq!(
+            ruling(&comparison, "fired samples discordant samples_to_settle"),
+            json!([fired, before, 2, settle])
+        );
+        assert!((ruling(&comparison, "breaks_p")[0].as_f64().unwrap() - p).abs() < 1e-12);
+    }
 }
 
 #[test]
