@@ -19,6 +19,11 @@ def stored(text: str) -> str:
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
+def from_system(text: str) -> str:
+    """A file's name or an argument as it reads in UTF-8. The C locale hands them over as bytes."""
+    return text.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
+
+
 def masked(text: str, secrets: Iterable[str]) -> str:
     """`text` with `***` in place of each secret."""
     for secret in sorted(filter(None, secrets), key=len, reverse=True):

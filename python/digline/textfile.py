@@ -1,24 +1,47 @@
-"""Reading the text files that people write: suites and their cases."""
+"""Reading the text files that people write: suites, cases and prompts."""
 
+import os
+import sys
 from pathlib import Path
 
 from digline.errors import Refusal
 
+BYTE_ORDER_MARK = "\ufeff"
+
 
 def read_text(path: Path, refusal: type[Refusal]) -> str:
-    """The UTF-8 text at `path`, less any byte order mark, with its line endings as they are.
+    """As `read_exactly`, less any byte order mark."""
+    return read_exactly(path, refusal).removeprefix(BYTE_ORDER_MARK)
 
-    A file that cannot be read or decoded raises `refusal`.
-    """
+
+def read_exactly(path: Path, refusal: type[Refusal]) -> str:
+    """The UTF-8 text at `path`. A file that cannot be read or decoded raises `refusal`."""
     try:
-        data = path.read_bytes()
-        return data.decode("utf-8-sig")
+        return on_disk(path).read_bytes().decode()
     except OSError as error:
-        raise refusal(f"cannot read {path}: {error.strerror}") from error
+        raise refusal(f"cannot read {path}: {error.strerror}{lookalike_hint(path)}") from error
     except UnicodeDecodeError as error:
-        offset = error.start + len(data) - len(error.object)  # The decoder skips the mark.
-        line = len(data[: offset + 1].splitlines())
+        line = len(error.object[: error.start + 1].splitlines())
+        kind = '"CSV UTF-8"' if path.suffix.lower() == ".csv" else "UTF-8"
         raise refusal(
-            f"{path}, line {line}: byte 0x{data[offset]:02x} at offset {offset} "
-            "is not UTF-8. Save the file as UTF-8 (in a spreadsheet, as 'CSV UTF-8')"
+            f"{path} is not UTF-8 (byte {error.start}), on line {line}: save it as {kind}"
         ) from error
+
+
+def on_disk(path: Path) -> Path:
+    """`path` as Python can open it. In the C locale it cannot spell an accent by itself."""
+    if sys.getfilesystemencoding() != "ascii":
+        return path
+    return Path(os.fsdecode(str(path).encode("utf-8", "surrogateescape")))
+
+
+def lookalike_hint(missing: Path) -> str:
+    """A sentence to add, if a name that looks the same on screen is on disk."""
+    from unicodedata import normalize
+
+    for part in (missing, *missing.parents):
+        for form in ("NFC", "NFD"):
+            other = part.parent / normalize(form, part.name)
+            if os.path.exists(on_disk(other)) and not os.path.exists(on_disk(part)):
+                return f". On disk, the accents of {part.name} are in Unicode {form}: rename it"
+    return ""

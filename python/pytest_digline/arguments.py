@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from digline.errors import UsageError
-from pytest_digline.naming import Named
+from digline.text import from_system
+from pytest_digline.naming import Named, relative
 from pytest_digline.sheet import Rows
 
 
@@ -19,6 +20,7 @@ class RowArguments:
         self._config = config
         self._suites = suites
         self._wanted: dict[str, list[str]] = {}
+        self._whole: set[str] = set()
         config.args[:] = [argument for argument in config.args if not self._take(argument)]
 
     def _take(self, argument: str) -> bool:
@@ -26,13 +28,14 @@ class RowArguments:
         path = Path(os.path.abspath(self._config.invocation_params.dir / head))
         if self._is_a_test(path, name):
             return False
-        for suite in self._suites:
-            labelled = Path(os.path.abspath(self._config.rootpath / suite.label))
-            if head == suite.label or path == labelled:
-                if name:
-                    self._wanted.setdefault(suite.label, []).append(name)
-                return True
-        return not name and any(suite.source == path for suite in self._suites)
+        spellings = from_system(head), from_system(relative(path, self._config.rootpath))
+        labels = [suite.label for suite in self._suites if suite.label in spellings]
+        if name and labels:
+            self._wanted.setdefault(labels[0], []).append(from_system(name))
+        elif not name:
+            labels += [suite.label for suite in self._suites if suite.source == path]
+            self._whole.update(labels)
+        return bool(labels)
 
     def _is_a_test(self, path: Path, name: str) -> bool:
         """A suite may be declared in a test module, beside tests."""
@@ -41,11 +44,11 @@ class RowArguments:
         return _matches(path.name, ini("python_files")) and (not name or _matches(name, patterns))
 
     def chosen(self, rows: Rows) -> Rows:
-        """The rows that were named, or whose case was. With none named in any suite, all."""
+        """The rows that were named, or whose case or suite was. If no row or case was, all."""
         if not self._wanted:
             return rows
         known = set(rows.names)
-        chosen: set[str] = set()
+        chosen = set(known) if rows.label in self._whole else set()
         for wanted in self._wanted.get(rows.label, ()):
             # pytest 9 prints one `]` too many after an id that has a `[` in its middle.
             exact = known & {wanted} or known & {wanted.removesuffix("]")}

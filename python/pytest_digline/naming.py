@@ -8,7 +8,7 @@ import pytest
 
 from digline.errors import UsageError
 from digline.host.spec import Spec
-from digline.text import visible
+from digline.text import from_system, visible
 
 
 class Named(NamedTuple):
@@ -40,7 +40,8 @@ def named_suites(config: pytest.Config, specs: list[str]) -> list[Named]:
         suffix = text.removeprefix(spec.source)
         if spec.path:
             path = Path(os.path.abspath(config.invocation_params.dir / spec.path))
-            suites.append(Named(path, suffix, visible(relative(path, config.rootpath) + suffix)))
+            label = from_system(relative(path, config.rootpath)) + suffix
+            suites.append(Named(path, suffix, visible(label)))
         else:
             suites.append(Named(spec.source, suffix, visible(text)))
         identity = path.resolve() if spec.path else spec.source, spec.attribute

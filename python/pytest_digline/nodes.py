@@ -23,7 +23,9 @@ class Failure:
         return self._text
 
     def toterminal(self, writer: Any) -> None:
-        writer.line(self._text)
+        # Given one character that the terminal lacks, pytest escapes line breaks as well.
+        for line in self._text.split("\n"):
+            writer.line(line)
 
     @property
     def reprcrash(self) -> "_Crash":

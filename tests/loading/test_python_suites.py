@@ -119,7 +119,7 @@ def test_a_module_is_imported_from_the_path_only(write, tmp_path, monkeypatch):
         ("other.py", "", "cannot read other.py"),
         ("", "", "is not a .py file"),
         ("suite.toml:suite", "", "a TOML suite takes no attribute"),
-        ("suite.py", b"\n# caff\xe8", "suite.py, line 2: byte 0xe8"),
+        ("suite.py", b"\n# caff\xe8", "suite.py is not UTF-8 (byte 7), on line 2"),
         ("suite.py", "x = 1\ny = (", "suite.py:2:5: '(' was never closed"),
         ("suite.py", "\nimport absent", "suite.py:2: No module named 'absent'"),
         ("suite.py", "from . import shop", "`import app`, not `from . import app`"),

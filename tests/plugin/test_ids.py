@@ -104,6 +104,23 @@ def test_an_id_picks_its_suite(session, green, pytester):
     assert session(*flags, nodeid).rows == {nodeid: "PASSED"}
 
 
+def test_a_suites_file_beside_another_suites_id_stands_for_all_its_rows(session, red, pytester):
+    Evals(pytester, "other/suite.py", "other").declare().approve()
+    flags = "--digline-suite=eval/suite.py:suite", "--digline-suite=other/suite.py"
+    ended = session(*flags, "eval/suite.py", "other/suite.py::beta::contains")
+    assert ended.counts() == {"passed": 4, "failed": 1}
+
+
+def test_a_case_named_like_the_run_does_not_hide_an_aggregate(session, evals):
+    recall = 'run_assertions=[Recall("contains", 1, 0, name="same")]'
+    cases = '[Case("<run>", label="positive")]'
+    evals.declare(cases, '[hello, Length(maximum=99, name="same")]', recall).approve()
+    evals.run(others="bye")
+    ended = session()
+    assert ended.names("PASSED") == ["<run>::same"]
+    assert ended.names("FAILED") == ["<run>::contains", "<run>::same[2]"]
+
+
 def test_the_suites_file_as_an_argument_is_not_imported_as_a_test(session, green):
     assert (session("eval/suite.py").counts(), green.events("load")) == ({"passed": 4}, 1)
 

@@ -29,6 +29,19 @@ def test_with_no_suite_it_is_silent_and_imports_only_its_hooks(pytester, red, fl
     assert not [line for line in result.outlines if "digline:" in line or "= digline" in line]
 
 
+def test_gating_imports_no_library_that_a_test_might_want_to_set_up_first(session, red, pytester):
+    pytester.makeconftest("import sys\nbefore = set(sys.modules)")
+    pytester.makepyfile("""
+        import sys, conftest
+
+        def test_modules():
+            new = {name.partition(".")[0] for name in set(sys.modules) - conftest.before}
+            others = new - sys.stdlib_module_names - {"conftest", __name__, "_pytest"}
+            assert others == {"digline", "pytest_digline"}
+    """)
+    assert session(apart=True).names("FAILED") == ["alpha::llm_rubric"]
+
+
 def test_it_can_be_turned_off(pytester):
     result = pytester.runpytest_subprocess("-p", "no:digline", "--digline-suite=suite.py")
     assert result.ret == 4
@@ -44,6 +57,7 @@ def test_its_only_options_name_what_to_compare(session):
         "--digline-suite",
     }
     assert "digline" not in session("--markers").out
+    assert "pytest_digline" not in session("--fixtures", "-odigline_suites=").out
 
 
 def test_ini_paths_are_relative_to_the_ini_file(session, green, monkeypatch, pytester):

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from support.sessions import Evals
+
 
 def test_it_runs_stores_and_gates_that_run(session, evals):
     evals.approve().answer(alpha=0.2)
@@ -75,3 +77,17 @@ def test_a_stopped_run_can_be_resumed(session, green, folder, pytester, ending, 
     folder.path = pytester.path
     folder.run("--resume", suite="eval/suite.py")
     assert (green.events("call"), len(green.runs())) == (3, 3)
+
+
+def test_each_suite_runs_once(session, green, pytester):
+    other = Evals(pytester, "other/suite.py", "other").declare('["gamma"]').approve()
+    other.answer(gamma=0.1)
+    flags = "--digline-suite=eval/suite.py", "--digline-suite=other/suite.py"
+    assert session("--digline-run", *flags).names("FAILED") == ["gamma::llm_rubric"]
+    assert (green.events("call"), other.events("call")) == (2, 1)
+
+
+def test_it_warns_of_runs_that_git_would_commit(session, green, pytester):
+    pytester.run("git", "init", "-q")
+    (pytester.path / ".digline/.gitignore").write_bytes(b"")
+    assert "git does not ignore .digline/acme/runs/" in session("--digline-run").err

@@ -184,3 +184,27 @@ def test_a_redacted_baseline_hides_reasons(session, red):
     red.baseline.write_text(run_to_json(redact(baseline)), "utf-8")
     assert json.loads(red.baseline.read_text("utf-8"))["redacted"]
     assert len(session().section("alpha::llm_rubric")) == 2
+
+
+def test_an_aggregate_over_fewer_cases_passes_though_it_fell(session, evals):
+    evals.declare(GROUPED, "[rubric]", RECALL).approve(c=0.1)
+    evals.declare(GROUPED.replace('"g1"', '"g1", suspended="x"'), "[rubric]", RECALL).run(c=0.1)
+    ended = session()
+    assert (ended.code, ended.rows["eval/suite.py::<run>::recall"]) == (0, "PASSED")
+
+
+def test_a_lowered_threshold_does_not_excuse_a_row(session, evals):
+    evals.approve(alpha=0.52).declare(checks='[hello, LlmRubric("Is polite.", judge, 0.4, 0.05)]')
+    evals.run(alpha=0.49)
+    ended = session()
+    assert ended.names("FAILED") == ["alpha::llm_rubric"]
+    what = ended.section("alpha::llm_rubric")[1]
+    assert "(0.520000 → 0.490000), below the threshold 0.500000" in what
+    assert "baseline" in what
+
+
+def test_a_judges_reason_cannot_write_on_the_terminal(session, evals):
+    rude = r'[LlmRubric("Is polite.", lambda _: JudgeReply(SCORE, "no\n\x1b[2J"), 0.5, 0.05)]'
+    evals.declare('["a"]', rude.replace("SCORE", "1.0")).approve()
+    evals.declare('["a"]', rude.replace("SCORE", "0.0")).run()
+    assert session().section("a::llm_rubric")[2:] == [r"  reason: no\x0a\x1b[2J"]

@@ -126,3 +126,18 @@ def test_junit_names_an_aggregate_under_its_prefix(session, evals):
 def test_junit_is_not_green_when_the_red_rows_are_deselected(session, red):
     session("--junit-xml=junit.xml", "-k", "beta")
     assert junit_cases("junit.xml")[GATE][0] == "error"
+
+
+def test_a_check_edited_since_the_run_is_not_green(session, green):
+    green.declare(checks='[Contains("goodbye"), rubric]')
+    ended = session()
+    assert (ended.code, ended.counts(), exits(2) in ended.lines) == (1, {"passed": 4}, True)
+    assert "This run is older than the suite" in ended.section("digline")[0]
+    assert "unchanged" not in ended.out
+
+
+def test_a_run_that_shares_no_case_with_the_baseline_is_not_green(session, evals):
+    evals.approve().declare('["gamma"]').run()
+    ended = session()
+    assert (ended.code, ended.counts()) == (1, {"passed": 2, "skipped": 4})
+    assert exits(2) in ended.lines

@@ -3,25 +3,24 @@
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
+from unicodedata import normalize
 
 from digline.core.settings import Artifact
 from digline.errors import UsageError
 from digline.host.user_code import user_code
 from digline.run.suite import Suite
+from digline.text import from_system, stored
+from digline.textfile import lookalike_hint, on_disk, read_exactly
 
 
 def read_artifact(path: Path) -> Artifact:
     """The file's digest and text, with its line endings untouched."""
-    if not path.is_file():
-        problem = "is not a regular file" if path.exists() else "does not exist"
-        raise UsageError(f"the artifact {path} {problem}")
-    data = path.read_bytes()
-    try:
-        return Artifact(hashlib.sha256(data).hexdigest(), data.decode("utf-8"))
-    except UnicodeDecodeError as error:
-        raise UsageError(
-            f"the artifact {path} is not UTF-8 text (see byte {error.start}): save it as UTF-8"
-        ) from None
+    if not on_disk(path).exists():
+        raise UsageError(f"the artifact {path} does not exist{lookalike_hint(path)}")
+    if not on_disk(path).is_file():
+        raise UsageError(f"the artifact {path} is not a regular file")
+    text = read_exactly(path, UsageError)
+    return Artifact(hashlib.sha256(text.encode()).hexdigest(), text)
 
 
 def read_artifacts(
@@ -58,7 +57,13 @@ def _files_of(target: object) -> list[Path]:
 
 
 def _key(path: Path, root: Path) -> str:
-    file, root = path.resolve(), root.resolve()
+    file, root = on_disk(path).resolve(), root.resolve()
     if not file.is_relative_to(root):
         raise UsageError(f"the artifact {file} is outside {root}: move it, or give a wider --root")
-    return file.relative_to(root).as_posix()
+    key = from_system(file.relative_to(root).as_posix())
+    if stored(key) != key:
+        raise UsageError(f"the name of the artifact {file} is not UTF-8: rename it")
+    # macOS opens a name with its accents composed or not. Git checks it out composed elsewhere.
+    composed = normalize("NFC", key)
+    twin = on_disk(root / composed)
+    return composed if twin.exists() and file.exists() and twin.samefile(file) else key

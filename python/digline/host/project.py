@@ -8,6 +8,7 @@ from digline.errors import UsageError
 from digline.host.loading import Loaded, load_suite
 from digline.run.suite import Suite
 from digline.store.documents import FileResultStore
+from digline.text import from_system
 
 
 class Project(NamedTuple):
@@ -28,7 +29,7 @@ def open_project(
         ("--tenant", tenant, suite.tenant),
         ("--env", environment, suite.environment),
     ):
-        if expected is not None and expected != actual:
+        if expected is not None and from_system(expected) != actual:
             raise UsageError(
                 f"{flag} is {expected!r}, but {spec} declares {actual!r}: name another suite, "
                 f"or leave {flag} out"

@@ -13,7 +13,10 @@ from digline.textfile import read_text
 
 class _SourceOnlyLoader(machinery.SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+        data = self.get_data(self.path)
+        # Given UTF-16, Python complains of null bytes, and names no file.
+        source = read_text(Path(self.path), UsageError) if b"\0" in data else data
+        return compile(source, self.path, "exec", dont_inherit=True)
 
 
 class _SiblingFinder(machinery.FileFinder):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from digline.errors import UsageError
+from digline.textfile import on_disk
 
 
 class Spec:
@@ -16,8 +17,8 @@ class Spec:
         named = bool(colon) and attribute.isidentifier()
         self.source = source if named else text
         self.attribute = attribute if named else default_attribute
-        self.is_toml = self.source.endswith(".toml")
+        self.is_toml = self.source.lower().endswith(".toml")
         if self.is_toml and named:
             raise UsageError(f"a TOML suite takes no attribute: write {source}, not {text}")
-        is_file = self.is_toml or self.source.endswith(".py") or "/" in text
-        self.path = Path(self.source) if is_file or "\\" in text else None
+        is_file = self.is_toml or self.source.lower().endswith(".py") or "/" in text
+        self.path = on_disk(Path(self.source)) if is_file or "\\" in text else None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from digline.errors import RefusedError
+from digline.textfile import BYTE_ORDER_MARK, on_disk, read_exactly
 
 _SLOT = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
@@ -18,17 +19,10 @@ class PromptTemplate:
     """
 
     def __init__(self, path: str | Path) -> None:
-        file = Path(path).resolve()
-        try:
-            data = file.read_bytes()
-            text = data.decode("utf-8-sig")
-        except OSError as error:
-            raise RefusedError(f"cannot read the prompt file {file}: {error.strerror}") from None
-        except UnicodeDecodeError as error:
-            raise RefusedError(
-                f"the prompt file {file} is not UTF-8 (byte {error.start}): save it as UTF-8"
-            ) from None
-        self._hold(text.replace("\r\n", "\n"), data, str(path), file)
+        file = on_disk(Path(path)).resolve()
+        saved = read_exactly(file, RefusedError)
+        text = saved.removeprefix(BYTE_ORDER_MARK).replace("\r\n", "\n")
+        self._hold(text, saved.encode(), str(path), file)
 
     @classmethod
     def from_text(cls, text: str, *, name: str = "<inline>") -> Self:

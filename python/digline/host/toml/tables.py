@@ -7,6 +7,7 @@ from typing import Any
 
 from digline.errors import Refusal, RefusedError, UsageError
 from digline.keys import Kind, did_you_mean, quoted, type_words
+from digline.textfile import on_disk
 
 Table = dict[str, Any]
 
@@ -65,7 +66,7 @@ class Folder:
 
     def path(self, key: str, written: str) -> Path:
         """The file that `key` names, with links resolved."""
-        path = (self._folder / written).resolve()
+        path = on_disk(self._folder / written).resolve()
         if not path.is_relative_to(self._root):
             raise RefusedError(
                 f"`{key}` names {path}, which is outside {self._root}: move the file, or pass a "

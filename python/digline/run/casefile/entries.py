@@ -53,7 +53,7 @@ class JsonArray(Entries):
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         try:
-            entries = json.loads(self.text)
+            entries = json.loads(self.text) if self.text.strip() else []
         except json.JSONDecodeError as error:
             lines = ". Name a JSON Lines file .jsonl" if error.msg == "Extra data" else ""
             raise RefusedError(
