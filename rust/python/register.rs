@@ -15,10 +15,12 @@ use crate::register::{self, Disposition, Entry};
 #[pyclass(frozen, module = "digline._native")]
 pub struct Register(pub Arc<register::Register>);
 
-fn open(path: &Path) -> Result<File> {
+/// A file that could grow by `room` bytes and still be read.
+fn open(path: &Path, room: u64) -> Result<File> {
     let file = File::open(path)?;
-    if file.metadata()?.len() > MAX_FILE_BYTES {
-        return Err(Error::Register("it is over the limit of 4 GiB. Restore it from git".into()));
+    if file.metadata()?.len() + room > MAX_FILE_BYTES {
+        let told = "it has reached the limit of 4 GiB. Move its older lines to another file";
+        return Err(Error::Register(told.into()));
     }
     Ok(file)
 }
@@ -28,7 +30,7 @@ impl Register {
     #[new]
     #[pyo3(signature = (path = None))]
     fn new(py: Python, path: Option<PathBuf>) -> PyResult<Self> {
-        let read = path.map(|path| py.detach(|| register::Register::read(open(&path)?)));
+        let read = path.map(|path| py.detach(|| register::Register::read(open(&path, 0)?)));
         Ok(Self(Arc::new(read.transpose()?.unwrap_or_default())))
     }
 
@@ -54,7 +56,8 @@ impl Register {
 
 #[pyfunction]
 pub fn check_register(py: Python, path: PathBuf) -> PyResult<()> {
-    Ok(py.detach(|| register::validate(open(&path)?))?)
+    let room = register::MAX_LINE_BYTES as u64 + 2; // a newline may go on either side of the line
+    Ok(py.detach(|| register::validate(open(&path, room)?))?)
 }
 
 #[pyfunction]

@@ -157,6 +157,13 @@ def test_a_damaged_register_is_refused_and_left_alone(folder, register, before, 
     assert register.read_bytes() == before
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs sparse files")
+def test_no_line_takes_a_register_past_the_size_that_can_be_read(folder, register):
+    os.truncate(folder.write(REGISTER_FILE, WHOLE), (4 << 30) - 100)
+    with pytest.raises(RegisterRefusedError, match=r"limit of 4 GiB\. Move its older lines"):
+        record_in(folder)
+
+
 def test_the_gate_never_reads_the_register(folder, register):
     folder.write(REGISTER_FILE, b"hole\nhole\n")
     assert folder.digline("compare", exits=1).stderr == ""
