@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from support.documents import baseline, case, document, lay_out
 from support.pages import viewing
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -71,7 +72,18 @@ def test_dark_is_for_screens_and_print_is_light(tab, report):
     assert background(color_scheme="dark", media="print") == "rgb(255, 255, 255)"
 
 
-def test_no_page_is_wider_than_a_phone(tab, report, site):
+def test_print_has_the_regressions_that_a_screen_folds_away(tab, folder):
+    now, before = ([case(f"case-{n}", score) for n in range(8)] for score in (0.1, 0.9))
+    lay_out(folder, document(*now), baseline(*before))
+    folder.digline("report", "--out", "report.html", exits=1)
+    tab.goto((folder.path / "report.html").as_uri())
+    seen = "rows => rows.filter(row => row.checkVisibility()).length"
+    assert tab.locator("#worse article").evaluate_all(seen) == 6
+    tab.emulate_media(media="print")
+    assert tab.locator("#worse article").evaluate_all(seen) == 8
+
+
+def test_no_page_or_table_is_wider_than_a_phone(tab, report, site):
     latest, earlier = site.project.latest, site.project.earlier
     paths = ["", "?locale=it", "case/refund", f"compare?run={latest}&locale=it"]
     paths.append(f"compare?run={latest}&against={earlier}")
@@ -79,6 +91,8 @@ def test_no_page_is_wider_than_a_phone(tab, report, site):
     for address in (report, *(site.printed + path for path in paths)):
         tab.goto(address)
         assert tab.evaluate("document.documentElement.scrollWidth") == PHONE["width"], address
+        cut = "tables => tables.filter(table => table.scrollWidth > table.clientWidth).length"
+        assert tab.locator(".scroll").evaluate_all(cut) == 0, address
 
 
 def test_from_the_runs_to_a_comparison_its_pages_a_case_and_its_suspension(tab, site):

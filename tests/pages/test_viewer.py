@@ -13,6 +13,7 @@ from digline.cli import main
 from digline.viewer import guards
 from support.documents import BASELINE_FILE, case, document, dumps, lay_out, run_file
 from support.pages import Page, viewing
+from support.registers import REGISTER_FILE, day, entry, lines
 
 
 def get(web, path, status=200, **query):
@@ -61,11 +62,19 @@ def test_rows_are_filtered_and_paged(site):
     assert found("worse", case="steady") == []
 
 
+def test_a_red_check_in_the_verdict_leads_to_its_rows(site):
+    page = get(site, "/compare", run=site.project.latest, section="unchanged")
+    links = [attrs.get("href") for tag, attrs in page.elements if tag == "a"]
+    assert f"/compare?run={site.project.latest}&check=quality" in links
+
+
 def test_another_run_than_the_baseline_gives_a_diff(site):
     page = get(site, "/compare", run=site.project.latest, against=site.project.earlier)
     assert "5 checks of 126 differ: 5 favour 2026-03-05 10:00." in page.text("verdict")
     assert len(page.rows("differs")) == 5
     assert "Passes only in 2026-03-05 10:00 (0.900000 | 0.300000)" in page.rows("differs")[0]
+    marks = [attrs["class"] for _, attrs in page.elements if "marks" in attrs.get("class", "")]
+    assert marks == ["marks unchanged", "marks differs"]
 
 
 def test_a_case_is_shown_in_every_run_oldest_first_with_its_samples(site):
@@ -79,6 +88,7 @@ def test_a_case_is_shown_in_every_run_oldest_first_with_its_samples(site):
 def test_suspending_gives_a_line_to_paste(site):
     page = get(site, "/suspend/refund", reason="it's <down>")
     assert page.text("snippet") == "Case(id='refund', suspended=\"it's <down>\")"
+    assert "Give the case this suspended in your suite" in page.text()
 
 
 def test_the_locale_is_kept_by_links_and_unknown_ones_mean_english(site):
@@ -236,6 +246,18 @@ def test_the_store_is_read_anew_and_its_faults_stop_nothing(folder):
         web.process.send_signal(signal.SIGINT)
         assert web.process.wait(30) == 0
         assert web.process.stdout.read() == ""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
+def test_a_register_that_links_out_of_the_store_is_not_read(project):
+    decided = entry(day(1), "accepted", project.latest, project.baseline)
+    link = project.path / REGISTER_FILE
+    link.parent.mkdir()
+    link.symlink_to(project.write("outside.jsonl", lines(decided)))
+    with viewing(project) as web:
+        page = get(web, "/")
+    assert "accepted" not in page.text("runs")
+    assert "outside the store" in page.text("notes")
 
 
 def test_a_port_in_use_is_refused(project):

@@ -62,8 +62,9 @@ def dispositions(
     """What the register says of each run against `baseline`, and any fault of the register."""
     if baseline is None:
         return {}, []
+    store = project.store
     try:
-        register = read_register(project.store.register_path(baseline.tenant, baseline.suite))
+        register = read_register(store.inside(store.register_path(baseline.tenant, baseline.suite)))
     except Refusal as refusal:
         return {}, [f"the register cannot be read: {refusal}"]
     notes = ["the register's last line is not whole, and was left out"] if register.torn else []

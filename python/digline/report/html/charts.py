@@ -9,6 +9,7 @@ SIDE = 200
 _SHAPES = {
     "regressed": "M{x} {y}m-{r} -{r}h{d}l-{r} {d}z",  # pointing down
     "improved": "M{x} {y}m-{r} {r}h{d}l-{r} -{d}z",
+    "differs": "M{x} {y}m-{r} 0l{r} -{r}l{r} {r}l-{r} {r}z",
     "unchanged": "M{x} {y}m-{r} 0a{r} {r} 0 0 0 {d} 0a{r} {r} 0 0 0 -{d} 0",
 }
 

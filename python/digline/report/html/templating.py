@@ -35,9 +35,8 @@ def environment(locale: str, *packages: str) -> Environment:
     )
     # Babel's extractor finds a message only in the call of a plain name.
     made.globals.update(locale=locale, words=words, say=words.say, count=words.count, charts=charts)
-    made.filters.update(
-        whole=_escaped, figure=figure, signed=_signed, moment=_moment, short_commit=short_commit
-    )
+    made.filters.update(whole=_escaped, with_code=_with_code, figure=figure, signed=_signed)
+    made.filters.update(moment=_moment, short_commit=short_commit)
     return made
 
 
@@ -54,6 +53,11 @@ def _escaped(text: str) -> Markup:
 def _spell_out(match: re.Match[str]) -> str:
     code = ord(match[0])
     return f"&#x{code:02x};" if code <= 0x9F else visible(match[0])
+
+
+def _with_code(message: str) -> Markup:
+    """One of our own messages, with what it has in backticks set as code."""
+    return Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(message))))
 
 
 def _signed(change: float) -> str:
