@@ -18,26 +18,30 @@ Clock = Annotated[str, Meta(pattern=r"^([01][0-9]|2[0-3]):[0-5][0-9]$")]
 Verdict = Literal["clean", "draw", "drift", "structural", "system-error"]
 
 
-class Operator(Struct):
+class Table(Struct, forbid_unknown_fields=True):
+    """A misspelt key is refused: ignored, it could keep a person from being woken."""
+
+
+class Operator(Table):
     suite: Text
     cadence: Text
 
 
-class StoppingRule(Struct):
+class StoppingRule(Table):
     max_reruns: Count
     structural_flip_cases: Positive
 
 
-class Budget(Struct):
+class Budget(Table):
     max_target_calls: Count
 
 
-class Escalation(Struct):
+class Escalation(Table):
     dry_run: bool = True
     labels: list[Text] = field(default_factory=list)
 
 
-class QuietHours(Struct, forbid_unknown_fields=True, rename={"start": "from", "end": "to"}):
+class QuietHours(Table, rename={"start": "from", "end": "to"}):
     start: Clock
     end: Clock
     tz: Text
@@ -55,7 +59,7 @@ class QuietHours(Struct, forbid_unknown_fields=True, rename={"start": "from", "e
         return clock >= self.start or clock < self.end
 
 
-class Hold(Struct, forbid_unknown_fields=True):
+class Hold(Table):
     """A clause. It can hold an escalation back, and never raise one."""
 
     name: Text
@@ -73,7 +77,7 @@ class Hold(Struct, forbid_unknown_fields=True):
             raise ValueError("give a verdict, case, assertion, assertion_id or aggregate")
 
 
-class Policy(Struct, forbid_unknown_fields=True):
+class Policy(Table):
     name: Text
     quiet_hours: QuietHours | None = None
     hold: list[Hold] = field(default_factory=list)
@@ -85,7 +89,7 @@ class Policy(Struct, forbid_unknown_fields=True):
             raise ValueError("a clause has `during`, so give `quiet_hours`")
 
 
-class Config(Struct, forbid_unknown_fields=True):
+class Config(Table):
     operator: Operator
     stopping_rule: StoppingRule
     budget: Budget

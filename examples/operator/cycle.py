@@ -1,6 +1,7 @@
 """What the runs of a cycle amount to. Each run holds its `digline explain --json`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,10 @@ def unjudged(run: Record) -> bool:
 
 
 def read_record(path: Path) -> Record:
-    record: Record = json.loads(path.read_text("utf-8-sig"))
+    try:
+        record: Record = json.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        sys.exit(f"{path}: {error}. Run loop.py, then decide.py, then dossier.py")
     return record
 
 

@@ -16,13 +16,13 @@ def journal_path(root: Path, tenant: str, suite_spec: str) -> Path:
 
 def read_journal(path: Path) -> list[Record]:
     """Its entries. A last line that was cut short is left out; any other bad line is an error."""
-    lines = path.read_bytes().rstrip().splitlines() if path.exists() else []
+    lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
     entries = []
     for number, line in enumerate(lines, 1):
         try:
             entry = json.loads(line)
         except ValueError:
-            if number == len(lines):
+            if not line.endswith(b"\n"):
                 break
             entry = None
         if not isinstance(entry, dict) or entry.get("journal_version") != VERSION:

@@ -15,16 +15,11 @@ from config import Config, Verdict, read_config
 from cycle import ESCALATING, Record, canary_moved, pairs, regressed, verdict_of, write_record
 from msgspec import to_builtins
 
-from digline.host import Refusal, load_suite
-from digline.run import Suite, planned_calls
-
 WORKFLOW = Path(".github/workflows/operator.yml")
 A_PERSONS_VERBS = {"promote", "register"}
 
 
-def digline(
-    command: Literal["list", "run", "explain"], suite: str, *flags: str, seed: int = 0
-) -> Record:
+def digline(command: Literal["run", "explain"], suite: str, *flags: str, seed: int = 0) -> Record:
     """The only way in which these scripts reach the command line."""
     done = subprocess.run(
         [sys.executable, "-P", "-m", "digline.cli", command, "--suite", suite, "--json", *flags],
@@ -37,17 +32,24 @@ def digline(
     return answer
 
 
-def refuse_to_start(config: Config, suite: Suite) -> None:
+def plan_of(suite: str) -> Record:
+    script = Path(__file__).with_name("plan.py")
+    done = subprocess.run([sys.executable, "-P", script, suite], stdout=subprocess.PIPE)
+    if done.returncode or not done.stdout:
+        sys.exit(f"no cycle can start on {suite}")
+    plan: Record = json.loads(done.stdout.splitlines()[-1])
+    return plan
+
+
+def refuse_to_start(config: Config, calls: int) -> None:
     """Stop before anything is spent, if the cycle could not be carried out as declared."""
     workflow = WORKFLOW.read_text("utf-8") if WORKFLOW.is_file() else ""
     crons = re.findall(r"""^\s*- cron:\s*["']?([^"'#\n]*[^"'#\s])""", workflow, re.MULTILINE)
     if config.operator.cadence not in crons:
         sys.exit(f"the cadence {config.operator.cadence!r} is no cron of {WORKFLOW}")
-    most = planned_calls(suite).target_calls * (1 + config.stopping_rule.max_reruns)
+    most = calls * (1 + config.stopping_rule.max_reruns)
     if most > config.budget.max_target_calls:
         sys.exit(f"a cycle may make {most} calls: raise max_target_calls, or lower max_reruns")
-    if digline("list", config.operator.suite)["baseline_key"] is None:
-        sys.exit("the suite has no readable baseline: a person must approve a run first")
 
 
 async def probe_wall() -> str:
@@ -79,20 +81,17 @@ def run_until_decided(config: Config) -> tuple[Verdict, list[Record]]:
 
 def run_cycle(config: Config, config_file: Path) -> Record:
     """The working directory is the project's root."""
-    try:
-        suite, _ = load_suite(config.operator.suite, root=Path())
-    except Refusal as refusal:
-        sys.exit(str(refusal))
-    refuse_to_start(config, suite)
+    plan = plan_of(config.operator.suite)
+    refuse_to_start(config, plan["calls"])
     probe = {"wall": asyncio.run(probe_wall()), "policy_writable": os.access(config_file, os.W_OK)}
     verdict, runs = run_until_decided(config)
     return {
         "cycle_format": 5,
-        "tenant": suite.tenant,
-        "suite": suite.name,
+        "tenant": plan["tenant"],
+        "suite": plan["suite"],
         "cadence": config.operator.cadence,
         "probe": probe,
-        "canaries_declared": sum(bool(case.canary) for case in suite.cases),
+        "canaries_declared": plan["canaries"],
         "stopping_rule": to_builtins(config.stopping_rule),
         "budget": to_builtins(config.budget),
         "escalation": to_builtins(config.escalation),

@@ -50,7 +50,9 @@ def _serve(
     """
     scope = Scope(root, suites)
     if find_spec("mcp") is None:
-        raise UsageError("the server needs the MCP SDK: pip install 'digline-rs[mcp]'")
+        raise UsageError(
+            'the server needs the MCP SDK: in a clone of digline-rs, pip install ".[mcp]"'
+        )
     from digline_mcp.dispatch import Dispatcher
     from digline_mcp.tools import make_server
 

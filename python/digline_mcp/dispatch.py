@@ -18,7 +18,6 @@ from mcp.types import CallToolResult, TextContent
 from digline._gc import collector_paused
 from digline.errors import Refusal
 from digline.text import visible
-from digline.wire.codes import NOT_A_VERDICT
 from digline_mcp.messages import ERROR, RESULT, SPENDING, Request
 from digline_mcp.scope import Scope
 
@@ -63,7 +62,10 @@ class Dispatcher:
             replies, status = await self._work(request)
         kind, text = replies[:1], replies[1:-1].decode(errors="replace")
         if not replies.endswith(b"\n"):
-            raise ToolError(f"the process of {spec} ended with status {status}: {NOT_A_VERDICT}")
+            raise ToolError(
+                f"the process that loaded {spec} ended with status {status}, and gave no answer. "
+                "That is no verdict on the suite: a person can read the server's log"
+            )
         if kind == ERROR:
             raise ToolError(json.loads(text))
         assert kind == RESULT
@@ -79,7 +81,8 @@ class Dispatcher:
             with suppress(anyio.EndOfStream, anyio.BrokenResourceError):
                 await worker.stdin.send(json.dumps(request).encode())
                 await worker.stdin.aclose()
-                while True:
+                # Not to the pipe's end: a child that the suite forked may hold it open.
+                while not replies.endswith(b"\n"):
                     replies += await worker.stdout.receive(_READ_BYTES)
                     self._charge(replies)
             return replies, await worker.wait()

@@ -25,7 +25,8 @@ def refusal_for_agent(error: Refusal | OSError, root: Path) -> str:
         stand_in = _stand_in(link)
         if stand_in is not None and (said := str(link)) and said in text:
             before, _, after = text.rpartition(said)
-            text = before + stand_in + after
+            # The later links went with it, and a short text of theirs might match anything.
+            return _public(before + stand_in + after, root)
     return _public(text, root)
 
 
@@ -74,8 +75,15 @@ def _type_and_place(error: BaseException) -> str:
 
 
 def _public(text: str, root: Path) -> str:
-    """With paths that start from the root, and without addresses, which configurations withhold."""
-    return visible(re.sub(r"\b\w+://[^\s'\"]+", "<address>", _from_root(text, root)))
+    return visible(_without_addresses(_from_root(text, root)))
+
+
+def _without_addresses(text: str) -> str:
+    """Configurations withhold an endpoint's address. An `HttpTarget` is named by its host."""
+    text = re.sub(r"\b\w+://[^\s'\"]+", "<address>", text)
+    if named := re.search(r"\((\S+?)(:\d+)?\) cannot run: ", text):
+        text = re.sub(rf"(?<![\w.-]){re.escape(named[1])}(:\d+)?(?![\w-])", "<address>", text)
+    return text
 
 
 def _from_root(text: str, root: Path) -> str:

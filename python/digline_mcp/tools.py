@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
 
 from mcp.server import MCPServer
-from mcp.types import CallToolResult, ToolAnnotations
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import Field
 
 from digline import __version__
@@ -154,11 +156,24 @@ class _Tools:
         return await self._run(suite, acknowledge_calls)
 
 
+class _StrictServer(MCPServer):
+    """The SDK ignores an unknown argument, so `compare(key=...)` would answer for `latest`."""
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := sorted(arguments.keys() - known)):
+                raise ToolError(f"`{name}` has no argument {unknown[0]!r}: use {', '.join(known)}")
+        return await super().call_tool(name, arguments, context)
+
+
 def make_server(dispatcher: Dispatcher) -> MCPServer:
     """A server with these tools and no other."""
     allowed = ", ".join(dispatcher.scope.allowed)
     instructions = _INSTRUCTIONS + (f"\nThe suites: {allowed}." if allowed else "")
-    server = MCPServer(
+    server = _StrictServer(
         "digline", instructions=instructions, version=__version__, log_level="WARNING"
     )
 
