@@ -95,7 +95,7 @@ fn decide_under(bars: &Verdict, now: &Verdict, before: &Verdict, scope: Scope) -
     } else if Floor::of(before, bars, scope).is_some_and(|floor| floor.holds(score)) {
         (Outcome::Unchanged, Cause::WithinNoise)
     } else {
-        (direction, if delta < 0.0 { Cause::Dropped } else { Cause::Rose })
+        (direction, if direction == Outcome::Regressed { Cause::Dropped } else { Cause::Rose })
     };
     Decision { outcome, cause, denominator_moved, frozen: false }
 }

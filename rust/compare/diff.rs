@@ -86,7 +86,7 @@ impl<'a> CheckDifference<'a> {
         } else if delta.abs() <= self.tolerance.0 {
             (Outcome::Same, Favours::Neither)
         } else {
-            (Outcome::Differs, side(delta > 0.0))
+            (Outcome::Differs, side(delta.is_sign_positive()))
         };
         if self.flipped {
             return;

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use foldhash::HashSet;
 
-use super::classify::{Outcome, decide};
+use super::classify::decide;
 use super::row::{At, Role, Row, Scope};
 use crate::document::{Case, Run, Verdict};
 
@@ -102,7 +102,7 @@ impl Pairing<'_> {
         let role = case.map_or(Role::default(), |case| Role {
             canary: case.canary,
             calibration: case.calibration.is_some(),
-            suspended: now_case.is_some() && case.suspended,
+            suspended: case.suspended,
         });
         let band = now_case.and_then(|(_, case)| case.calibration.as_deref());
         let locate = |entry: Option<Entry>, slot: Slot| {
@@ -143,7 +143,7 @@ impl Pairing<'_> {
 
 /// A name that is both `new` and `missing` on one case is a check whose id changed.
 fn mark_edited(rows: &mut [Row], one_sided: &[(usize, &str)]) {
-    let is_new = |row: &Row| row.outcome() == Outcome::New;
+    let is_new = |row: &Row| row.now.is_some();
     let present: HashSet<(&str, bool)> =
         one_sided.iter().map(|&(at, name)| (name, is_new(&rows[at]))).collect();
     for &(at, name) in one_sided {

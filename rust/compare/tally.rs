@@ -42,7 +42,7 @@ struct Mean {
 
 impl From<Mean> for Option<Num> {
     fn from(mean: Mean) -> Self {
-        (mean.count > 0).then(|| (mean.sum / mean.count as f64).into())
+        (mean.count != 0).then(|| (mean.sum / mean.count as f64).into())
     }
 }
 

@@ -159,11 +159,11 @@ impl Run {
         !counting.iter().any(|id| cases.position(id).is_some_and(|at| cases[at].is_scored()))
     }
 
-    /// Those of `ids` that this run lacks, or holds as suspended.
+    /// Those of `ids` that this run lacks, or holds with no verdict, as it does a suspended case.
     pub fn not_run<'a>(&self, ids: &[&'a str]) -> Listed<&'a str> {
         let found = ids.iter().zip(self.results.find_all(ids.iter().copied()));
         found
-            .filter(|(_, case)| case.is_none_or(|case| case.suspended))
+            .filter(|(_, case)| case.is_none_or(|case| case.verdicts.is_empty()))
             .map(|(id, _)| *id)
             .collect()
     }

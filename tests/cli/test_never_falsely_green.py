@@ -109,6 +109,30 @@ def test_a_baseline_without_results(green):
     assert "support.json" in told and "`results`" in told
 
 
+def test_a_baseline_emptied_of_its_cases(green):
+    emptied = json.loads((green.path / BASELINE_FILE).read_bytes()) | {"results": []}
+    green.write(BASELINE_FILE, json.dumps(emptied))
+    assert "support.json: no case has a score" in green.refused("compare")
+
+
+def test_a_case_that_lost_its_verdicts(green):
+    name = f".digline/acme/runs/support/{green.key}.json"
+    run = json.loads((green.path / name).read_bytes())
+    run["results"][1]["verdicts"] = []
+    green.write(name, json.dumps(run))
+    assert "it did not run b." in green.digline("compare", exits=2).stdout
+
+
+def test_a_newer_run_that_was_interrupted_is_named(green):
+    stop = "def target(case):\n    if case.id == 'b': raise KeyboardInterrupt\n"
+    green.edit("suite.py", "def target(case):\n", stop)
+    told = green.digline("run", exits=130).stderr
+    key = told.partition("--resume ")[2].partition("`")[0]
+    answer = green.json("compare", "--json")
+    assert answer["run_key"] == green.key
+    assert answer["note"] == f"a newer run, {key}, is unfinished, and was not read"
+
+
 def test_a_repeated_case_id(green):
     green.edit(f".digline/acme/runs/support/{green.key}.json", '"case_id": "b"', '"case_id": "a"')
     assert 'the case_id "a" is repeated' in green.refused("compare")

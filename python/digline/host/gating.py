@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from digline.core.comparison import Comparison, compare
 from digline.core.run import Run
+from digline.core.standing import standing
+from digline.errors import DocumentRefusedError
 from digline.host.keys import LATEST, resolve_key
 from digline.host.project import Project, command_line
 from digline.host.staleness import staleness_of
@@ -64,7 +66,8 @@ def examine(project: Project, key: str = LATEST, *, stale_gates: bool = True) ->
     baseline = None if reading is None else readable(reading)
     latest = key == LATEST
     staleness = staleness_of(run, project.loaded, store.project_root, gates=latest and stale_gates)
-    note = "; ".join(filter(None, [resolved.note, *_of_latest(run, baseline)])) if latest else ""
+    remarks = [resolved.note, *_of_latest(project, run, baseline)] if latest else []
+    note = "; ".join(filter(None, remarks))
     notes = [note] if note else []
     if staleness and not staleness.gates:
         notes.append(stale_clause(staleness, words_in("en")))
@@ -83,6 +86,12 @@ def judge(project: Project, examined: Examined, locale: Locale = "en") -> Gated:
     if baseline is None:
         raise no_baseline(project, run.key)
     comparison = compare(run, baseline)
+    # No such run can be promoted, and against it every check would be new, and so green.
+    if examined.latest and not comparison.paired and standing(baseline, None)["nothing_judged"]:
+        raise DocumentRefusedError(
+            f"{project.store.baseline_path(suite.tenant, suite.name)}: no case has a score to "
+            "compare with. Restore it from git, or remove it and `digline promote` a run"
+        )
     head = headline(
         comparison,
         run,
@@ -103,8 +112,13 @@ def no_baseline(project: Project, key: str = LATEST) -> NoBaselineError:
     )
 
 
-def _of_latest(run: Run, baseline: Run | None) -> list[str]:
+def _of_latest(project: Project, run: Run, baseline: Run | None) -> list[str]:
+    store, suite = project.store, project.suite
     notes = []
+    names = store.names_in(store.journal_dir(suite.tenant, suite.name))
+    begun = max((name.partition(".")[0] for name in names if name.endswith(".jsonl")), default="")
+    if begun > run.key:
+        notes.append(f"a newer run, {begun}, is unfinished, and was not read")
     if baseline and baseline.created_at > run.created_at:
         notes.append(f"the baseline, {baseline.key}, is newer than the latest run")
     if run.rejudged_from is not None:

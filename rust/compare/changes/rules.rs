@@ -65,12 +65,12 @@ impl RuleDelta {
         field: &'static str,
         now: Stated<T>,
         before: Stated<T>,
-        is_looser: fn(T, T) -> bool,
+        is_looser: fn(&T, &T) -> bool,
     ) -> Option<Self> {
         match (now.one(), before.one()) {
             (now, before) if now == before => None,
             (Some(now), Some(before)) => {
-                Some(self.changed(field, now.into(), before.into(), is_looser(now, before)))
+                Some(self.changed(field, now.into(), before.into(), is_looser(&now, &before)))
             }
             (now, before) => Some(self.unknown(field, now.into(), before.into())),
         }
@@ -121,18 +121,18 @@ impl Rule<'_> {
     }
 
     fn deltas(self, before: Self, row: &RuleDelta) -> [Option<RuleDelta>; 4] {
-        let mut samples = row.field("samples", self.samples, before.samples, |now, was| now < was);
+        let mut samples = row.field("samples", self.samples, before.samples, i64::lt);
         if let Some(samples) = samples.as_mut().filter(|_| row.scope == Scope::Run) {
             samples.direction = "";
         }
         let width = "floor_standard_errors";
         [
-            row.field("threshold", self.threshold, before.threshold, |now, was| now < was),
-            row.field("tolerance", self.tolerance, before.tolerance, |now, was| now > was),
+            row.field("threshold", self.threshold, before.threshold, f64::lt),
+            row.field("tolerance", self.tolerance, before.tolerance, f64::gt),
             samples,
             match self.width.one().and(before.width.one()) {
                 None => Some(row.unknown(width, Value::Null, Value::Null)),
-                Some(_) => row.field(width, self.width, before.width, |now, was| now > was),
+                Some(_) => row.field(width, self.width, before.width, Option::gt),
             },
         ]
     }
@@ -215,15 +215,8 @@ fn gate_deltas(run: &Run, baseline: &Run, deltas: &mut Vec<RuleDelta>) {
         };
         let limit = |gate: &Gate| Stated::One(gate.max_case_drop);
         let fields = [
-            row.field("alpha", Stated::One(now.alpha), Stated::One(before.alpha), |now, was| {
-                now < was
-            }),
-            row.field(
-                "min_drop",
-                Stated::One(now.min_drop),
-                Stated::One(before.min_drop),
-                |now, was| now > was,
-            ),
+            row.field("alpha", Stated::One(now.alpha), Stated::One(before.alpha), f64::lt),
+            row.field("min_drop", Stated::One(now.min_drop), Stated::One(before.min_drop), f64::gt),
             row.field("max_case_drop", limit(now), limit(before), |now, was| {
                 now.unwrap_or(f64::INFINITY) > was.unwrap_or(f64::INFINITY)
             }),

@@ -32,7 +32,7 @@ impl Sums {
     }
 
     fn mean(&self, sum: i64) -> Option<f64> {
-        (self.count > 0).then(|| sum as f64 / (self.count as f64 * STEPS))
+        (self.count != 0).then(|| sum as f64 / (self.count as f64 * STEPS))
     }
 
     pub fn mean_before(&self) -> Option<f64> {

@@ -72,6 +72,7 @@ fn an_edited_check_was_not_compared() {
         [json!(["unpaired"]), json!(["replacement"]), json!(["none"])]
     );
     assert_eq!(causes(&comparison), ["unpaired"]);
+    assert!(comparison.worst_first().is_empty(), "the headline tells it once for all cases");
     let errored =
         of_cases([case("a", [verdict((), json!({"assertion_id": "r"}))])], [plain("a", 0.9)]);
     assert_eq!(json!(errored.tally())["edited"]["quality"], json!({"before": 0.9, "now": null}));
@@ -147,4 +148,23 @@ fn other_tenants_and_regimes_are_refused() {
         refusal(json!({"projected": true, "redacted": true})),
         Some(Error::DifferentRegimes { projected: "run" })
     ));
+}
+
+#[test]
+fn a_namesake_of_a_check_that_still_pairs_is_no_edit_and_neither_is_a_calibrations() {
+    let namesake = || verdict(0.5, json!({"assertion_id": "r"}));
+    let doubled = of_cases([case("a", [scored(0.9), namesake()])], [plain("a", 0.9)]);
+    assert!(causes(&doubled).is_empty());
+    let band = json!({"assertion_id": "r", "check": "quality", "low": 0.4, "high": 0.6});
+    let edited = with(case("c", [namesake()]), json!({"calibration": band}));
+    let recalibrated =
+        of_cases([plain("a", 0.9), edited], [plain("a", 0.9), calibration("c", 0.5)]);
+    assert!(causes(&recalibrated).is_empty());
+}
+
+#[test]
+fn removed_cases_are_counted_and_suspended_ones_are_not() {
+    let before = ["a", "b", "c", "d", "e"].map(|id| plain(id, 0.9));
+    let comparison = of_cases([plain("a", 0.9), suspended("b")], before);
+    assert_eq!(pick(&json!(comparison.tally()), "removed cases_removed"), json!([3, 3]));
 }

@@ -132,12 +132,16 @@ fn a_field_that_verdicts_disagree_on_is_unknown() {
         case("b", [verdict((), json!({"threshold": 0.6, "floor_standard_errors": 1}))]),
     ];
     assert_eq!(
-        rules(&of_cases(mixed, [plain("a", 1.0)])),
+        rules(&of_cases(&mixed, [plain("a", 1.0)])),
         json!([
             ["unknown", "threshold", "", 0.5, null],
             ["unknown", "samples", "", 1, null],
             ["unknown", "floor_standard_errors", "", null, null]
         ])
+    );
+    assert_eq!(
+        rules(&of_cases([plain("a", 1.0)], &mixed))[0],
+        json!(["unknown", "threshold", "", null, 0.5])
     );
 }
 

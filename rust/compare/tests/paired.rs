@@ -55,6 +55,7 @@ fn only_an_ungated_red_check_with_balanced_moves_looks_like_noise() {
     let balanced = [moved(1, 0.9, 0.8), moved(1, 0.8, 0.9)];
     assert!(looks(&balanced, json!({})));
     assert!(!looks(&balanced, gate(json!({}))));
+    assert!(looks(&[moved(6, 0.9, 0.8), moved(3, 0.6, 0.9)], json!({})));
     assert!(!looks(&[moved(5, 0.9, 0.8), moved(2, 0.6, 0.9)], json!({})));
     assert!(!looks(&[moved(20, 0.9, 0.6), moved(20, 0.8, 0.81)], json!({})));
     assert!(!looks(&[moved(20, 0.6, 0.9), moved(20, 0.81, 0.8)], json!({})));
@@ -84,6 +85,15 @@ fn a_shift_must_be_both_clear_and_large_enough() {
 }
 
 #[test]
+fn a_shift_exactly_at_the_level_fires_and_so_has_enough_cases() {
+    let groups = [moved(9, 0.9, 0.8)];
+    let alpha = 2.0 * ruling(&gated(&groups), "shift_p")[0].as_f64().unwrap();
+    let exact = || gate(json!({"alpha": alpha}));
+    let comparison = judged(&groups, exact(), exact());
+    assert_eq!(ruling(&comparison, "fired too_few_cases"), json!([["shift"], false]));
+}
+
+#[test]
 fn breaks_are_told_from_flakes_by_their_samples() {
     let (passes, fails) = (draws(&[1.0; 3]), draws(&[0.0; 3]));
     let with_breaks = |count| {
@@ -106,8 +116,10 @@ fn breaks_are_told_from_flakes_by_their_samples() {
     assert_eq!(ruling(&with_breaks(1), keys), json!([[], 3, 2, 5]));
     assert_eq!(ruling(&with_breaks(2), keys), json!([[], 3, 3, 4]));
     assert!(!with_breaks(2).tally().worse);
-    let tied = gated(&[(1, passes.clone(), passes), moved(1, 1.0, 1.0)]);
+    let tied = gated(&[(1, passes.clone(), passes.clone()), moved(1, 1.0, 1.0)]);
     assert_eq!(ruling(&tied, "samples"), json!([3]));
+    let mostly_one = gated(&[(1, passes.clone(), passes), moved(2, 1.0, 1.0)]);
+    assert_eq!(ruling(&mostly_one, "samples"), json!([1]));
 }
 
 #[test]
@@ -160,15 +172,19 @@ fn a_gate_answers_for_its_cases_but_for_those_over_the_limit() {
 fn a_gate_excuses_only_if_both_declare_it_and_either_could_fire() {
     let groups = [moved(1, 0.9, 0.8), moved(7, 0.9, 0.9)];
     let (usual, strict) = (|| gate(json!({})), || gate(json!({"alpha": 1e-6})));
-    for (now, before, worse) in [
-        (usual(), usual(), false),
-        (usual(), json!({}), true),
-        (json!({}), usual(), true),
-        (strict(), usual(), true),
-        (usual(), strict(), true),
+    for (now, before, by_both, too_few) in [
+        (usual(), usual(), true, false),
+        (usual(), json!({}), false, false),
+        (json!({}), usual(), false, false),
+        (strict(), usual(), true, true),
+        (usual(), strict(), true, true),
     ] {
         let comparison = judged(&groups, now, before);
-        assert_eq!((comparison.tally().worse, comparison.deltas().len()), (worse, 9));
+        assert_eq!((comparison.tally().worse, comparison.deltas().len()), (!by_both || too_few, 9));
+        assert_eq!(
+            ruling(&comparison, "declared_by_both too_few_cases"),
+            json!([by_both, too_few])
+        );
     }
 }
 

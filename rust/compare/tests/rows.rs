@@ -171,6 +171,8 @@ fn a_denominator_is_told_only_if_it_adds_up_against_the_run() {
         let side = run([plain("a", 1.0), suspended("b")], aggregate);
         assert_eq!(details(&compare(side.clone(), side).unwrap())[1]["counted"], expected);
     }
+    let aggregate = || json!({"aggregate": [verdict(0.9, json!({"metadata": {"considered": 1}}))]});
+    assert_eq!(details(&of_headers(aggregate(), aggregate()))[1]["counted"]["considered"], 1);
 }
 
 #[test]
@@ -182,6 +184,7 @@ fn rows_are_listed_by_concern_and_then_by_the_drop() {
         plain("error", ()),
         calibration("out", 0.7),
         calibration("in", 0.4),
+        calibration("new", 0.4),
         plain("fails", 0.0),
         plain("passes", 1.0),
         suspended("paused"),
@@ -213,6 +216,7 @@ fn shape_counts_judged_scores_at_the_extremes() {
     let now = [
         judged("a", Some(0.5), claims(2)),
         judged("b", Some(0.5), claims(1)),
+        judged("b0", Some(0.5), claims(0)),
         judged("c", Some(1.0), json!({"metadata": {"claims_total": 3}})),
         judged("d", None, json!({})),
         judged("e", Some(0.5), json!({"samples": [0.5], "sample_means": true})),
@@ -222,8 +226,19 @@ fn shape_counts_judged_scores_at_the_extremes() {
         [judged("a", Some(0.5), json!({"samples": [0.5]})), judged("b", Some(0.7), json!({}))];
     let keys = "scores extremes single_claim claims_unrecorded sample_means";
     let shape = json!(of_cases(&now, before).shape());
-    assert_eq!(pick(&shape[0]["run"], keys), json!([4, 3, 1, 1, 1]));
+    assert_eq!(pick(&shape[0]["run"], keys), json!([4, 3, 2, 1, 1]));
     assert_eq!(pick(&shape[0]["reference"], keys), json!([1, 0, 0, 0, 1]));
     assert_eq!(json!(of_cases(&now, [plain("a", 1.0)]).shape())[0]["reference"], json!(null));
     assert!(of_cases([plain("a", 1.0)], &now).shape().is_empty());
+}
+
+#[test]
+fn each_case_pairs_by_id_whatever_order_the_case_before_it_had() {
+    let of = |id| verdict(1.0, json!({"assertion": id, "assertion_id": id}));
+    let now = [case("a", ["x", "y"].map(of)), case("b", ["y", "x"].map(of))];
+    let before = ["a", "b"].map(|id| case(id, ["x", "y"].map(of)));
+    assert_eq!(
+        columns(&details(&of_cases(now, before)), "assertion outcome"),
+        json!(["x", "y", "x", "y"].map(|name| [name, "unchanged"]))
+    );
 }

@@ -46,8 +46,8 @@ fn watching_cases_count_as_judged_only_where_there_is_no_subject() {
 
 #[test]
 fn cases_that_were_not_run_are_all_counted_and_twenty_are_named() {
-    let run = run([plain("a", 1.0), suspended("b"), plain("c", ())], json!({}));
-    assert_eq!(run.not_run(&["c", "b", "a", "d"]).first, ["b", "d"]);
+    let run = run([plain("a", 1.0), suspended("b"), plain("c", ()), case("e", [(); 0])], json!({}));
+    assert_eq!(run.not_run(&["c", "b", "a", "d", "e"]).first, ["b", "d", "e"]);
     let many = run.not_run(&["absent"; 21]);
     assert_eq!((many.count, many.first.len()), (21, 20));
 }
