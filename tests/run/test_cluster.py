@@ -82,9 +82,12 @@ def test_workers_answered_by_different_models_do_not_make_one_run(cli, folder, p
     assert 0 < sum("one system" in case["verdicts"][0]["reason"] for case in results) < 30
 
 
-def test_the_cap_stops_a_cluster_too(cli, project, cluster):
+def test_the_cap_stops_a_cluster_too_and_a_resume_finishes_there(cli, project, cluster):
     assert "cost cap" in cli("run", *cluster.flags, "--max-cost", "0.05", exits=2).err
     assert project.calls().total() <= 5 + 8
+    resumed = project.document(cli("run", "--resume", *cluster.flags).key)
+    assert resumed["usage"]["target"]["calls"] == project.calls().total()
+    assert outcome(resumed)[:2] == outcome(project.document(cli("run").key))[:2]
 
 
 def test_a_worker_with_another_suite_is_refused(cli, folder, project, cluster):

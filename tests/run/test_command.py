@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -14,7 +15,7 @@ def test_stdout_is_the_key_alone_and_stderr_has_the_plan_and_the_bill(folder, pr
         "suite.py", "    n = case", "    print('noise'); os.system('echo child')\n    n = case"
     )
     done = folder.digline("run", "--meta", "a=1", "--meta", "a=b=c", "--meta", "empty=")
-    (path,) = project.runs.iterdir()
+    (path,) = project.runs.glob("*.json")
     assert done.stdout == f"{path.stem}\n"
     assert [line for line in done.stderr.splitlines() if line.startswith("digline")] == [
         "digline: tenant 'acme': 6 cases × 1 sample = 6 calls to the target",
@@ -50,6 +51,12 @@ def test_the_plan_estimates_the_cost_from_the_last_run(cli, folder, project):
     cli("rejudge", "--run", "latest")
     folder.edit("suite.py", "= 6, 0", "= 12, 0")
     assert "12 calls to the target; about 0.144000 USD" in cli("run").err
+
+
+def test_a_fresh_clone_estimates_it_from_the_baseline(cli, project):
+    cli("promote", "--run", cli("run").key)
+    shutil.rmtree(project.runs)
+    assert "6 calls to the target; about 0.072000 USD" in cli("run").err
 
 
 def test_a_run_that_judged_nothing_is_stored_and_exits_2(cli, project):

@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import signal
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from digline import host
-from digline.store import FileResultStore
+from digline.store import FileResultStore, journal
 from support.folder import Folder
 from support.running import Project, wait_until
 
@@ -40,6 +41,16 @@ def test_the_journal(project, interrupted):
     assert sys.platform == "win32" or project.legs()[0].stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.parametrize(("seconds", "syncs"), [(0, 4 + 1), (3600, 1)])
+def test_cases_are_synced_in_groups_and_on_the_way_out(cli, project, monkeypatch, seconds, syncs):
+    synced = []
+    monkeypatch.setattr(journal, "SYNC_SECONDS", seconds)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    project.order("interrupt c4")
+    cli("run", exits=130)
+    assert synced.count(project.legs()[0].stat().st_ino) == 1 + syncs  # the header has its own
+
+
 def test_a_resume_pays_only_for_what_is_left_and_for_errors(cli, project, interrupted):
     done = cli("run", "--resume", "--meta", "leg=2", "--json")
     payload = json.loads(done.out)
@@ -60,6 +71,13 @@ def test_keep_errors(cli, project, interrupted):
     cli("run", "--resume", interrupted, "--keep-errors")
     assert project.calls() == ONCE | {"c4": 2}
     assert project.document(interrupted)["results"][1]["error_kind"] == "raised"
+
+
+def test_the_way_back_repeats_the_flags_but_not_a_cap_that_was_reached(cli, project):
+    flags = ("--jobs", "1", "--timeout", "30.0", "--max-cost", "0.03")
+    assert " --jobs 1 --timeout 30.0`" in cli("run", *flags, exits=2).err
+    project.order("interrupt c0")
+    assert f" {' '.join(flags)}`" in cli("run", *flags, exits=130).err.splitlines()[-2]
 
 
 def test_a_new_run_mentions_the_unfinished_one(cli, project, interrupted):

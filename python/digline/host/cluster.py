@@ -25,7 +25,9 @@ from digline.run.systems import Observed
 try:
     from distributed import Client, KilledWorker
 except ModuleNotFoundError as error:
-    raise UsageError("--scheduler needs Dask: pip install 'digline-rs[dask]'") from error
+    raise UsageError(
+        '--scheduler needs Dask: in a clone of digline-rs, pip install ".[dask]"'
+    ) from error
 
 _WAIT_SECONDS = 30
 

@@ -24,6 +24,9 @@ from digline.store.documents import FileResultStore
 from digline.store.journal import Journal
 from digline.store.layout import RunRef
 
+Echo: TypeAlias = Callable[[str], None]
+"""Takes a whole line for the person running the suite. It may hold users' text."""
+
 Watch: TypeAlias = Callable[[int], AbstractContextManager[OnCase | None]]
 """Given the number of cases to do, gives for the time of the run what to tell of each."""
 
@@ -86,7 +89,7 @@ def measure(
     if announce:
         announce()
     refuse_unready(suite, target)
-    store.ensure_layout(suite.tenant)
+    store.ensure_suite_dir(suite.tenant, suite.name)
     header = prepared.header | {"metadata": canonical(blank.metadata)}
     done = {key: evaluator.adopt(result) for key, result in prepared.done.items()}
     with journal.open_leg(earlier.last_leg + 1 if earlier else 1, header) as leg:

@@ -8,8 +8,11 @@ from digline.core.records import encode
 from digline.host.clock import utc_now_iso
 from digline.host.gating import Gated, gate
 from digline.host.project import Project
-from digline.store.files import locked, sync_folder
+from digline.store.files import naming, replacing, write_all
 from digline.store.register import Disposition, check_register
+from digline.store.turns import turn
+
+_NOT_RECORDED = "nothing was recorded"
 
 
 def record(project: Project, key: str, disposition: Disposition) -> Gated:
@@ -20,12 +23,16 @@ def record(project: Project, key: str, disposition: Disposition) -> Gated:
     store, tenant, suite = project.store, project.suite.tenant, project.suite.name
     gated = gate(project, key, stale_gates=False)
     path = store.inside(store.register_path(tenant, suite))
-    with locked(store.suite_dir(tenant, suite) / ".register.lock"):
+    with turn(store, tenant, suite):
         check_register(path)
-        line = _line(gated, disposition)  # under the lock, so that times follow the file's order
+        line = _line(gated, disposition)  # in the turn, so that times follow the file's order
         store.ensure_layout(tenant)
         path.parent.mkdir(exist_ok=True)
-        _append(path, line)
+        if path.exists():
+            _append(path, line)
+        else:
+            with replacing(path, outcome=_NOT_RECORDED) as file:
+                file.write(line)
     return gated
 
 
@@ -43,23 +50,17 @@ def _line(gated: Gated, disposition: Disposition) -> bytes:
 
 
 def _append(path: Path, line: bytes) -> None:
-    """Add the line in one write, or else leave the file as it was."""
-    is_new = not path.exists()
-    try:
-        with open(path, "a+b", buffering=0) as file:
-            size = file.seek(0, os.SEEK_END)
-            file.seek(max(size - 1, 0))
-            pending = line if file.read(1) in (b"", b"\n") else b"\n" + line
-            try:
-                while pending:  # a full disk first takes a part, and only then says why
-                    pending = pending[file.write(pending) :]
-                os.fsync(file.fileno())
-            except BaseException:
-                file.truncate(size)
-                raise
-    except OSError as error:
-        if is_new:
-            path.unlink(missing_ok=True)
-        raise OSError(error.errno, f"{error.strerror}; nothing was recorded", str(path)) from error
-    if is_new:
-        sync_folder(path.parent)
+    """Add the line in one write, or else leave the file as it was.
+
+    Replacing the file instead would copy all of it for each entry.
+    """
+    with naming(path, _NOT_RECORDED), open(path, "a+b", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - 1, 0))
+        joint = b"" if file.read(1) in (b"", b"\n") else b"\n"
+        try:
+            write_all(file, joint + line)
+            os.fsync(file.fileno())
+        except BaseException:
+            file.truncate(size)
+            raise

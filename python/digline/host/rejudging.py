@@ -7,6 +7,7 @@ from digline.host.git import git_commit
 from digline.host.keys import resolve_key
 from digline.host.loading import price_for
 from digline.host.measuring import (
+    Echo,
     Measured,
     Watch,
     refuse_unreadable_baseline,
@@ -14,7 +15,7 @@ from digline.host.measuring import (
     unwatched,
 )
 from digline.host.project import Project
-from digline.host.running import Echo, echo_closing_notes
+from digline.host.running import echo_closing_notes
 from digline.run.limits import NO_LIMITS, Limits
 from digline.run.notes import suite_notes
 from digline.run.plan import planned_calls
@@ -47,6 +48,7 @@ def rejudge_run(
     for line in (plan.sentence(replayed=True), *notes):
         echo(f"digline: {line}")
     refuse_unready(suite, replay)
+    store.ensure_suite_dir(suite.tenant, suite.name)
     with watch(len(suite.cases)) as tell:
         run = rejudge(
             suite,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from digline.errors import UsageError
+from digline.store.files import replacing
 
 # The files that pytest takes its settings from, in its order, and what makes each one count.
 _PYTEST_FILES = {
@@ -27,7 +28,7 @@ class Scaffold(NamedTuple):
 
 
 def write_scaffold(folder: Path) -> Scaffold:
-    """Write the starter files into `folder`, or none of them if one is there already.
+    """Write the starter files into `folder`, or none of them if one is there already or fails.
 
     pytest reads one file of settings only, so where it has one no `pytest.ini` is put before it.
     """
@@ -39,9 +40,14 @@ def write_scaffold(folder: Path) -> Scaffold:
                 f"{name} exists already, so nothing was written: move it, or run `digline init` "
                 "in another folder"
             )
-    for name in names:
-        with (folder / name).open("xb") as file:
-            file.write((files("digline.host") / "starter" / name).read_bytes())
+    try:
+        for name in names:
+            with replacing(folder / name) as file:
+                file.write((files("digline.host") / "starter" / name).read_bytes())
+    except BaseException:
+        for name in names:
+            (folder / name).unlink(missing_ok=True)
+        raise
     return Scaffold(names, settings)
 
 

@@ -35,7 +35,7 @@ class FileResultStore(Layout):
         from digline.store.pending import Pending, journals
 
         found, _ = journals(self, tenant, suite)
-        return tuple(Pending(journal) for journal in found if not journal.is_finished())
+        return tuple(Pending(one) for one in found if one.legs() and not one.is_finished())
 
     def read_run(self, ref: RunRef) -> Run:
         return readable(self.read_many(ref.tenant, ref.suite, [ref.key])[0])
@@ -69,12 +69,12 @@ class FileResultStore(Layout):
     def write_run(self, run: Run) -> RunRef:
         """Store `run` for its owner's eyes only, since it may hold answers in clear."""
         from digline.store.files import replacing
+        from digline.store.turns import turn
 
         ref = RunRef(run.tenant, run.suite, run.key)
         path = self.run_path(ref)
-        self.ensure_layout(run.tenant)
-        self.inside(path.parent).mkdir(exist_ok=True)
-        with replacing(path, 0o600) as file:
+        self.ensure_suite_dir(run.tenant, run.suite)
+        with turn(self, run.tenant, run.suite), replacing(path, 0o600) as file:
             run.document.write(file.write)
         return ref
 
@@ -89,13 +89,17 @@ class FileResultStore(Layout):
         accepting_pins: Collection[str] = frozenset(),
     ) -> Run:
         """Make the run the baseline in place of `expected_baseline`, and return it as such."""
-        from digline.store import promotion
+        from digline.store.promotion import promote
 
-        with promotion.turn(self, ref.tenant, ref.suite):
-            run, baseline = self.read_with_baseline(ref)
-            promotion.check_run(run, expected_config_hash, declared)
-            promotion.check_baseline(run, baseline, expected_baseline, accepting_pins)
-            return promotion.write(self, run, promoted_at)
+        return promote(
+            self,
+            ref,
+            expected_config_hash,
+            expected_baseline,
+            declared,
+            promoted_at,
+            accepting_pins,
+        )
 
 
 def readable(reading: Reading) -> Run:

@@ -1,44 +1,77 @@
-"""Writing files so that a crash leaves the old one or the new one, and taking turns to do so."""
+"""Writing files so that a crash leaves the old one or the new one, and locking them."""
 
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from io import FileIO
 from pathlib import Path
 from typing import BinaryIO
 
+_DRAFT = "draft"
+
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+def replacing(path: Path, mode: int = 0o666, *, outcome: str = "") -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path`, whole and durably, if the block ends well.
 
-    A new file has `mode` less the umask. One that is replaced keeps its own.
+    A new file has `mode` less the umask. One that is replaced keeps its own. Until then it is a
+    *draft*, in a hidden folder that tells git to ignore it, since a kill leaves it behind.
+    `outcome` goes in the error of a failure that leaves `path` as it was.
     """
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
+    folder = path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
+    draft = folder / _DRAFT
+    with naming(path, outcome):
+        try:
+            folder.mkdir()
+            (folder / ".gitignore").write_bytes(b"*")
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                with suppress(FileNotFoundError):
+                    os.chmod(draft, stat.S_IMODE(path.stat().st_mode))
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, path)
+        finally:
+            with suppress(OSError):
+                remove_draft(folder)
+    with naming(path, "it is written, but a power cut could undo that"):
+        sync_folder(path.parent)
+
+
+def drafts_in(folder: Path, name: str = "*") -> list[Path]:
+    """The drafts of the files called `name`, be their writers at work or killed."""
+    return list(folder.glob(f".{name}.{'?' * 12}.tmp"))
+
+
+def remove_draft(folder: Path) -> None:
+    if folder.is_symlink() or folder.is_file():  # not ours to look into
+        folder.unlink()
+        return
+    (folder / _DRAFT).unlink(missing_ok=True)  # first, so that git never sees it
+    for other in folder.iterdir():
+        other.unlink()
+    folder.rmdir()
+
+
+def write_all(file: FileIO, data: bytes) -> None:
+    """One write, unless the disk fills: it then takes a part, and only afterwards says why."""
+    while data:
+        data = data[file.write(data) :]
+
+
+@contextmanager
+def naming(path: Path, outcome: str = "") -> Iterator[None]:
+    """Put `path` in the block's `OSError`. That of a write or a sync names no file by itself."""
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            with suppress(FileNotFoundError):
-                os.chmod(draft, stat.S_IMODE(path.stat().st_mode))
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
+        yield
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-    sync_folder(path.parent)
-
-
-def remove_drafts(path: Path) -> None:
-    """Clear away what killed writers of `path` left. Only for whoever holds its lock."""
-    for draft in path.parent.glob(f".{path.name}.{'?' * 12}.tmp"):
-        draft.unlink(missing_ok=True)
+        cause = f"{error.strerror}; {outcome}" if outcome else error.strerror
+        raise OSError(error.errno, cause, str(path)) from error
 
 
 def sync_folder(folder: Path) -> None:
-    """Make a new name in `folder` survive a power cut. Windows cannot open a folder for this."""
+    """Make the names in `folder` survive a power cut. Windows cannot open a folder for this."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -7,21 +7,25 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from io import FileIO
 from pathlib import Path
-from typing import BinaryIO
 
 from digline.core.records import Record
 from digline.errors import Refusal
 from digline.run.accounts import totals_record
 from digline.run.evaluate import Evaluated
 from digline.run.systems import Observed
-from digline.store.files import locked, replacing
+from digline.store.files import locked, naming, replacing, write_all
 from digline.store.layout import Layout, RunRef
+from digline.store.turns import turn
 
 JOURNAL_VERSION = 3
 SYNC_SECONDS = 1.0
 
-_LEG_NAME = re.compile(r"([A-Za-z0-9][A-Za-z0-9._-]*)\.([1-9][0-9]*)\.jsonl")
+_KEY = r"([A-Za-z0-9][A-Za-z0-9._-]*)"
+_LEG_NAME = re.compile(rf"{_KEY}\.([1-9][0-9]*)\.jsonl")
+_LOCK_NAME = re.compile(rf"{_KEY}\.lock")
 _compact = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
@@ -32,38 +36,46 @@ class JournalBusyError(Refusal):
 class Leg:
     """Each line reaches the system at once, and so outlives a kill; they are synced in groups."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, path: Path, file: FileIO) -> None:
+        self._path = path
         self._file = file
         self._observed: Observed | None = None
         self._synced_at = time.monotonic()
 
     def write(self, evaluated: Evaluated, observed: Observed) -> None:
         """Record a case, after the configurations if they have changed."""
+        lines = b""
         if observed != self._observed:
             self._observed = observed
-            self._file.write(_line({"kind": "observed", **configs_record(observed)}))
+            lines = _line({"kind": "observed", **configs_record(observed)})
         rest: Record = {"cause": evaluated.cause, "kind": "case"}
         rest["usage"] = totals_record(evaluated.target_calls)
         if evaluated.judge_calls:
             rest["judge_usage"] = totals_record(evaluated.judge_calls)
         # The case is JSON already, and its key sorts first.
-        self._file.write(b'{"case":%b,%b' % (evaluated.text.encode("ascii"), _line(rest)[1:]))
-        self._file.flush()
+        lines += b'{"case":%b,%b' % (evaluated.text.encode("ascii"), _line(rest)[1:])
+        with naming(self._path):
+            write_all(self._file, lines)
         if time.monotonic() - self._synced_at >= SYNC_SECONDS:
             self.sync()
 
     def sync(self) -> None:
-        os.fsync(self._file.fileno())
+        with naming(self._path):
+            os.fsync(self._file.fileno())
         self._synced_at = time.monotonic()
 
 
 class Journal:
-    """The legs of one run, and the lock that whoever is writing one holds."""
+    """The legs of one run, and the lock that whoever is writing one holds.
+
+    A leg appears, and a journal goes, only in the suite's turn.
+    """
 
     def __init__(self, store: Layout, ref: RunRef) -> None:
         self.key = ref.key
         self._document = store.run_path(ref)
         self._folder = store.inside(store.journal_dir(ref.tenant, ref.suite))
+        self._turn = partial(turn, store, ref.tenant, ref.suite)
         self._lock = self._folder / f"{ref.key}.lock"
 
     def legs(self) -> list[Path]:
@@ -87,31 +99,29 @@ class Journal:
     @contextmanager
     def open_leg(self, number: int, header: Record) -> Iterator[Leg]:
         """Leg `number`, to write. A block that ends well has stored the run: the journal goes."""
+        path = self._folder / f"{self.key}.{number}.jsonl"
+        own = {"kind": "header", "leg": number, "pid": os.getpid(), "host": socket.gethostname()}
         with ExitStack() as held:
-            try:
-                # Long enough to outlast another process's `is_live`.
-                held.enter_context(locked(self._lock, timeout=0.5))
-            except TimeoutError:
-                raise self.busy() from None
-            path = self._folder / f"{self.key}.{number}.jsonl"
-            if path.exists() or self.is_finished():
-                raise self.busy()
-            own = {
-                "kind": "header",
-                "leg": number,
-                "pid": os.getpid(),
-                "host": socket.gethostname(),
-            }
-            with replacing(path, 0o600) as file:  # A leg without its header would spoil them all.
-                file.write(_line(header | own))
-            with path.open("ab") as file:
-                leg = Leg(file)
+            with self._turn():
+                if path.exists() or self.is_finished():
+                    raise self.busy()
+                try:
+                    # Long enough to outlast another process's `is_live`.
+                    held.enter_context(locked(self._lock, timeout=0.5))
+                except TimeoutError:
+                    raise self.busy() from None
+                # A leg without its header would spoil them all.
+                with replacing(path, 0o600) as first:
+                    first.write(_line(header | own))
+            with open(path, "ab", buffering=0) as file:
+                leg = Leg(path, file)
                 try:
                     yield leg
                 except BaseException:
                     leg.sync()
                     raise
-        self.remove()
+        with self._turn():
+            self.remove()
 
     def busy(self) -> JournalBusyError:
         return JournalBusyError(
@@ -133,6 +143,12 @@ def leg_of(name: str) -> tuple[str, int] | None:
     """The run's key and the leg's number, if a file of this name is a leg."""
     match = _LEG_NAME.fullmatch(name)
     return (match[1], int(match[2])) if match else None
+
+
+def lock_of(name: str) -> str | None:
+    """The run's key, if a file of this name is a journal's lock."""
+    match = _LOCK_NAME.fullmatch(name)
+    return match[1] if match else None
 
 
 def configs_record(observed: Observed) -> Record:

@@ -1,5 +1,6 @@
 """Where each thing lives under `.digline/`."""
 
+import errno
 import os
 import re
 from pathlib import Path
@@ -37,7 +38,7 @@ def _name(kind: str, name: str) -> str:
 
 
 class Layout:
-    """The paths of the store in `project_root`. Only `ensure_layout` creates anything."""
+    """The paths of the store in `project_root`. Only the `ensure_` methods create any."""
 
     def __init__(self, project_root: Path | str) -> None:
         self.project_root = Path(project_root)
@@ -101,3 +102,11 @@ class Layout:
                     file.write(text.encode())
         for folder in (self.baselines_dir(tenant), self.runs_dir(tenant)):
             self.inside(folder).mkdir(parents=True, exist_ok=True)
+
+    def ensure_suite_dir(self, tenant: str, suite: str) -> None:
+        """Make ready for a run, or refuse one that could not be stored before it is paid for."""
+        self.ensure_layout(tenant)
+        folder = self.inside(self.suite_dir(tenant, suite))
+        folder.mkdir(exist_ok=True)
+        if not os.access(folder, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES), str(folder))

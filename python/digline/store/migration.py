@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from digline import _native
 from digline.errors import DocumentRefusedError
-from digline.store import promotion
 from digline.store.filed import Filed
 from digline.store.files import replacing
 from digline.store.layout import Layout
+from digline.store.turns import turn
 
 
 class Migrated(NamedTuple):
@@ -25,13 +25,13 @@ class Migrated(NamedTuple):
 def migrate_suite(store: Layout, tenant: str, suite: str, *, dry_run: bool) -> Iterator[Migrated]:
     """Each run in name order, then the baseline. A file that is refused stops no other.
 
-    It holds the promotion lock, so that it never undoes a promotion or a deletion made meanwhile.
+    It holds the suite's turn, so that it never undoes a promotion or a deletion made meanwhile.
     """
     folder, baseline = store.suite_dir(tenant, suite), store.baseline_path(tenant, suite)
     has_baseline = os.path.lexists(baseline)
     if has_baseline and not dry_run:
         store.inside(folder).mkdir(parents=True, exist_ok=True)  # a fresh clone lacks the lock's
-    with nullcontext() if dry_run else promotion.turn(store, tenant, suite):
+    with nullcontext() if dry_run else turn(store, tenant, suite):
         paths = [folder / name for name in store.names_in(folder) if name.endswith(".json")]
         files = [Filed(path, tenant, suite, path.stem) for path in paths]
         if has_baseline:

@@ -10,7 +10,7 @@ from digline.core.records import Record, check
 from digline.core.settings import SystemConfig
 from digline.core.usage import NO_CALLS, CallTotals, RunUsage
 from digline.run.systems import Observed
-from digline.store.journal import JOURNAL_VERSION, Journal, leg_of
+from digline.store.journal import JOURNAL_VERSION, Journal, leg_of, lock_of
 from digline.store.layout import Layout, RunRef
 
 IDENTITY = (
@@ -111,12 +111,16 @@ def differing(one: Record, other: Record) -> list[str]:
 
 
 def journals(store: Layout, tenant: str, suite: str) -> tuple[list[Journal], list[Path]]:
-    """The suite's journals in the order of their keys, and any files that only look like legs."""
+    """The suite's journals in the order of their keys, and any files that only look like legs.
+
+    A kill can leave a journal's lock with no leg. That counts as a journal, so that it is removed.
+    """
     folder = store.journal_dir(tenant, suite)
-    legs = {name: leg_of(name) for name in store.names_in(folder) if name.endswith(".jsonl")}
-    keys = sorted({leg[0] for leg in legs.values() if leg})
+    names = store.names_in(folder)
+    legs = {name: leg_of(name) for name in names if name.endswith(".jsonl")}
+    keys = {leg[0] for leg in legs.values() if leg} | set(filter(None, map(lock_of, names)))
     strays = [folder / name for name, leg in legs.items() if not leg]
-    return [Journal(store, RunRef(tenant, suite, key)) for key in keys], strays
+    return [Journal(store, RunRef(tenant, suite, key)) for key in sorted(keys)], strays
 
 
 def _records(path: Path) -> Iterator[tuple[int, Record]]:

@@ -1,31 +1,42 @@
 """The steps of a promotion: what may become a baseline, in place of what, one at a time."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 
 from digline.core.comparison import compare
 from digline.core.run import Run
 from digline.core.standing import Declared, Standing, named, some, standing
 from digline.errors import CrossingRefusedError
 from digline.store import refusals
-from digline.store.files import locked, remove_drafts, replacing
-from digline.store.layout import Layout
+from digline.store.documents import FileResultStore
+from digline.store.files import replacing
+from digline.store.layout import RunRef
+from digline.store.turns import turn
 
 _NAMED = 20
 
 
-@contextmanager
-def turn(store: Layout, tenant: str, suite: str) -> Iterator[None]:
-    """Held from reading the baseline to replacing it, so that no promotion is lost to another."""
-    folder = store.inside(store.suite_dir(tenant, suite))
-    if not folder.is_dir():  # then there is no run, and a refusal should create nothing
-        yield
-        return
-    with locked(folder / ".promote.lock"):
-        yield
+def promote(
+    store: FileResultStore,
+    ref: RunRef,
+    config_hash: str,
+    expected_baseline: str | None,
+    declared: Declared | None,
+    promoted_at: str,
+    accepting_pins: Collection[str],
+) -> Run:
+    """The turn lasts from reading the baseline to replacing it, so that no promotion is lost."""
+    with turn(store, ref.tenant, ref.suite):
+        run, baseline = store.read_with_baseline(ref)
+        _check_run(run, config_hash, declared)
+        _check_baseline(run, baseline, expected_baseline, accepting_pins)
+        promoted = run.document.promoted(promoted_at)
+        store.ensure_layout(ref.tenant)
+        with replacing(store.baseline_path(ref.tenant, ref.suite)) as file:
+            promoted.write(file.write)
+    return Run.of(promoted)
 
 
-def check_run(run: Run, config_hash: str, declared: Declared | None) -> None:
+def _check_run(run: Run, config_hash: str, declared: Declared | None) -> None:
     """Refuse a run that later runs could not fairly be held to."""
     if barred := run.document.barred_artifacts():
         raise CrossingRefusedError(
@@ -85,7 +96,7 @@ def _unjudged_cases(run: Run, declared: Declared | None) -> str:
     return some((f"{case_id} ({state(case_id)})" for case_id in ids), total)
 
 
-def check_baseline(
+def _check_baseline(
     run: Run, baseline: Run | Exception | None, expected: str | None, accepted: Collection[str]
 ) -> None:
     """Refuse to replace a baseline, or a pinned file in it, that the person has not seen."""
@@ -110,13 +121,3 @@ def check_baseline(
         }
         told = "; ".join(f"{label}: {', '.join(paths)}" for label, paths in groups.items() if paths)
         raise refusals.UnacceptedPinsError(told, implicated)
-
-
-def write(store: Layout, run: Run, promoted_at: str) -> Run:
-    baseline = run.document.promoted(promoted_at)
-    path = store.baseline_path(run.tenant, run.suite)
-    store.ensure_layout(run.tenant)
-    remove_drafts(path)
-    with replacing(path) as file:
-        baseline.write(file.write)
-    return Run.of(baseline)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from digline import _native
 from digline.errors import Refusal
-from digline.store import promotion
 from digline.store.documents import FileResultStore
-from digline.store.files import remove_drafts
+from digline.store.files import drafts_in, naming, sync_folder
 from digline.store.journal import Journal
 from digline.store.layout import Layout, RunRef
+from digline.store.turns import turn
 
 
 class RemovalRefusedError(Refusal):
@@ -51,7 +51,8 @@ def remove_run(store: FileResultStore, ref: RunRef) -> Removal:
     The run goes last: after a crash, the same command still finds what descends from it.
     """
     path = store.run_path(ref)
-    with promotion.turn(store, ref.tenant, ref.suite):
+    _clear_drafts(store, ref.tenant)
+    with turn(store, ref.tenant, ref.suite):
         baseline = store.read_baseline(ref.tenant, ref.suite)
         if baseline and baseline.key == ref.key:
             raise RemovalRefusedError(
@@ -67,8 +68,20 @@ def remove_run(store: FileResultStore, ref: RunRef) -> Removal:
             if journal and journal.is_live():
                 raise journal.busy()
         gone = [_remove(*step) for step in reversed(list(zip(planned, journals, strict=True)))]
-        remove_drafts(path)
     return Removal(gone.pop(), gone, unread)
+
+
+def _clear_drafts(store: Layout, tenant: str) -> None:
+    """A draft may be of a replay, and torn before it says so. Its suite's turn removes it."""
+    for folder in _suite_dirs(store, tenant):
+        if drafts_in(folder):
+            with turn(store, tenant, folder.name):
+                pass
+
+
+def _suite_dirs(store: Layout, tenant: str) -> list[Path]:
+    runs = store.runs_dir(tenant)
+    return [runs / name for name in store.names_in(runs) if (runs / name).is_dir()]
 
 
 def _check_filed(store: Layout, ref: RunRef, path: Path) -> None:
@@ -88,8 +101,7 @@ def _check_filed(store: Layout, ref: RunRef, path: Path) -> None:
 
 def _survey(store: Layout, tenant: str, *, but: Path) -> tuple[dict[Path, Lineage], int]:
     """The tenant's run files in all of its suites, and the number that cannot be read."""
-    runs = store.runs_dir(tenant)
-    folders = [runs / name for name in store.names_in(runs) if (runs / name).is_dir()]
+    folders = _suite_dirs(store, tenant)
     paths = [folder / name for folder in folders for name in store.names_in(folder)]
     paths = [path for path in paths if path.suffix == ".json" and path != but]
     opened = [path for path in paths if _may_open(store, path)]
@@ -134,4 +146,6 @@ def _remove(run: Removed, journal: Journal | None) -> Removed:
     legs = journal.remove() if journal else 0
     if run.document:
         run.document.unlink(missing_ok=True)
+        with naming(run.document, "it is removed, but a power cut could undo that"):
+            sync_folder(run.document.parent)
     return run._replace(legs=legs)

@@ -1,0 +1,84 @@
+"""Writers and readers at once, each slowed down at random as it changes the disk."""
+
+import json
+
+import pytest
+
+from faults.scenes import BASELINE, PRIVATE, RECORD, REGISTER, RUNS, Stage
+
+
+def at_once(machine, folder, seed, commands):
+    requests = [
+        {"words": words, "fault": "slow", "at": seed + n} for n, words in enumerate(commands)
+    ]
+    return machine.together(folder, *requests)
+
+
+@pytest.mark.parametrize("seed", [0, 100, 200])
+def test_every_command_at_once(machine, tmp_path, seed):
+    stage = Stage(machine, tmp_path)
+    good, doomed = stage.regressed()
+    replay = stage.digline("rejudge", "--run", doomed)
+    also_good, bad = stage.run("yes"), stage.run("no")
+    stage.age()
+    writers = [*[["run"], RECORD] * 3, ["migrate"], ["rejudge", "--run", bad]]
+    writers += [["promote", "--run", also_good, "--replacing", good], ["delete", "--run", doomed]]
+    gates = [["compare"], ["report", "--out", "report.html"], ["compare", "--run", bad]] * 2
+    commands = [*writers, ["list"], ["log"], *gates]
+    results = at_once(machine, tmp_path, seed, commands)
+
+    assert [done.code for done in results] == [int(c in gates) for c in commands], results
+    assert not any("unusable" in done.err for done in results)
+    made = [
+        d.out.strip() for c, d in zip(commands, results, strict=True) if c[0] in ("run", "rejudge")
+    ]
+    stored = {path.stem: json.loads(path.read_bytes()) for path in (tmp_path / RUNS).glob("*.json")}
+    assert set(stored) == {good, also_good, bad, *made} and replay not in stored
+    baseline = json.loads((tmp_path / BASELINE).read_bytes())
+    assert baseline["created_at"] == stored[also_good]["created_at"]
+    assert {document["schema_version"] for document in [baseline, *stored.values()]} == {21}
+    entries = (tmp_path / REGISTER).read_bytes().splitlines()
+    assert [json.loads(line)["exit_code"] for line in entries] == [1, 1, 1]
+    assert (tmp_path / "report.html").read_text("utf-8").rstrip().endswith("</html>")
+    assert list(tmp_path.rglob(".*.tmp")) == list(tmp_path.rglob(".pending")) == []
+
+
+@pytest.mark.parametrize("seed", [0, 100])
+def test_many_first_runs_at_once(machine, tmp_path, seed):
+    Stage(machine, tmp_path).answering("yes")
+    results = at_once(machine, tmp_path, seed, [["run"]] * 10)
+    assert [done.code for done in results] == [0] * 10, results
+    assert not any("unusable" in done.err for done in results)
+    assert len(list((tmp_path / RUNS).glob("*.json"))) == 10
+
+
+def test_of_many_resumes_at_once_one_pays(machine, tmp_path):
+    stage = Stage(machine, tmp_path)
+    stage.answering("yes")
+    stage.digline("run", "--max-cost", "0.015", exits=2)
+    results = at_once(machine, tmp_path, 0, [["run", "--resume"]] * 6)
+    assert sorted(done.code for done in results) == [0, 64, 64, 64, 64, 64], results
+    [run] = (tmp_path / RUNS).glob("*.json")
+    assert json.loads(run.read_bytes())["usage"]["target"]["calls"] == 3
+
+
+def test_delete_clears_the_draft_of_a_replay_in_another_suite(machine, tmp_path):
+    stage = Stage(machine, tmp_path)
+    key = stage.run(PRIVATE)
+    changes = machine(tmp_path, "rejudge", "--run", key).changes
+    rename = [kind for kind, *_ in changes].index("rename")
+    machine(tmp_path, "rejudge", "--run", key, fault="kill", at=rename, exits=-9)
+    [draft] = (tmp_path / RUNS).glob(".*.tmp")
+    (tmp_path / RUNS).with_name("sales").mkdir()
+    draft.rename((tmp_path / RUNS).with_name("sales") / draft.name)
+    stage.digline("delete", "--run", key)
+    assert list(tmp_path.rglob(".*.tmp")) == []
+
+
+def test_a_link_that_is_named_like_a_draft_is_not_followed(machine, tmp_path):
+    stage = Stage(machine, tmp_path)
+    key = stage.run("yes")
+    (tmp_path / ".gitignore").write_text("mine")
+    (tmp_path / BASELINE).with_name(f".support.json.{'0' * 12}.tmp").symlink_to(tmp_path)
+    stage.digline("promote", "--run", key)
+    assert (tmp_path / ".gitignore").read_text() == "mine"
