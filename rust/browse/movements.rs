@@ -18,6 +18,9 @@ pub struct Movement {
     unchanged: Vec<(f64, f64, usize)>,
 }
 
+/// By the bins before and now, how many cases regressed, improved and did neither.
+type Cells = BTreeMap<(u8, u8), [usize; 3]>;
+
 /// By assertion id.
 pub fn movements(comparison: &Comparison) -> HashMap<&str, Movement> {
     let mut checks = HashMap::default();
@@ -26,7 +29,7 @@ pub fn movements(comparison: &Comparison) -> HashMap<&str, Movement> {
         let Some((from, to)) = before.score.zip(now.score) else { continue };
         let (_, cells) = checks
             .entry(now.assertion_id.as_str())
-            .or_insert_with(|| (now.threshold, BTreeMap::<_, [usize; 3]>::new()));
+            .or_insert_with(|| (now.threshold, Cells::new()));
         let layer = match delta.row.outcome() {
             Outcome::Regressed => 0,
             Outcome::Improved => 1,
@@ -34,7 +37,7 @@ pub fn movements(comparison: &Comparison) -> HashMap<&str, Movement> {
         };
         cells.entry((bin(from), bin(to))).or_default()[layer] += 1;
     }
-    let movement = |(id, (threshold, cells)): (_, (Num, BTreeMap<(u8, u8), [usize; 3]>))| {
+    let movement = |(id, (threshold, cells)): (_, (Num, Cells))| {
         let [regressed, improved, unchanged] = [0, 1, 2].map(|layer| {
             let filled = cells.iter().filter(|(_, counts)| counts[layer] > 0);
             filled.map(|(&(from, to), counts)| (middle(from), middle(to), counts[layer])).collect()
