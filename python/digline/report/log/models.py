@@ -40,6 +40,13 @@ def promotion_time(promoted_at: str | None, words: Words) -> str:
     return words.say("promoted: {time}", time=promoted_at or words.say("not recorded"))
 
 
+def runs_between(runs: int, first: str, last: str, words: Words) -> str:
+    counted = words.count("{n} run", "{n} runs", runs)
+    if runs == 1:
+        return words.say("{runs}, at {first}", runs=counted, first=first)
+    return words.say("{runs}, from {first} to {last}", runs=counted, first=first, last=last)
+
+
 def _titles(words: Words) -> dict[str, str]:
     return {"target": words.say("Target"), "judge": words.say("Judge")}
 
@@ -65,13 +72,7 @@ def _sighting(seen: Record, words: Words) -> str:
 
 
 def _span(span: Record, words: Words) -> str:
-    runs = words.count(
-        "{n} run, at {first}",
-        "{n} runs, from {first} to {last}",
-        span["runs"],
-        first=span["first_seen"],
-        last=span["last_seen"],
-    )
+    runs = runs_between(span["runs"], span["first_seen"], span["last_seen"], words)
     environments = ", ".join(span["environments"])
     return f"{_sighting(span, words)} — {runs} ({environments}){_unread(span, words)}"
 

@@ -53,15 +53,17 @@ def _aggregate(spread: Record, words: Words) -> str:
         parts[0] += " " + words.say("(its own samples: {low} to {high})", low=low, high=high)
     if spread["reference"] is not None:
         parts.append(words.say("{score} in the reference", score=figure(spread["reference"])))
-    earlier = words.count(
-        "{low} in {n} earlier run",
-        "{low} to {high} over {n} earlier runs",
-        spread["runs"],
-        low=figure(spread["low"]),
-        high=figure(spread["high"]),
-    )
-    parts.append(earlier if spread["runs"] else words.say("no earlier run measured the same"))
-    return f"{spread['name']}: {'; '.join(parts)}"
+    return f"{spread['name']}: {'; '.join(parts)}; {_range(spread, words)}"
+
+
+def _range(spread: Record, words: Words) -> str:
+    if not spread["runs"]:
+        return words.say("no earlier run measured the same")
+    runs = words.count("{n} earlier run", "{n} earlier runs", spread["runs"])
+    low, high = figure(spread["low"]), figure(spread["high"])
+    if spread["runs"] == 1:
+        return words.say("{low} in {runs}", low=low, runs=runs)
+    return words.say("{low} to {high} over {runs}", low=low, high=high, runs=runs)
 
 
 def _counted(counts: dict[str, int], words: Words) -> str:

@@ -5,7 +5,7 @@ from itertools import chain
 
 from digline.report.log.dispositions import disposition_lines
 from digline.report.log.facts import Log
-from digline.report.log.models import model_lines, reference_lines
+from digline.report.log.models import model_lines, reference_lines, runs_between
 from digline.report.log.spread import spread_lines
 from digline.words import Words
 
@@ -27,9 +27,7 @@ def log_lines(log: Log, words: Words) -> Iterator[str]:
 def _heading(log: Log, words: Words) -> Iterator[str]:
     facts = log.facts
     if facts["runs"]:
-        runs = words.count(
-            "{n} run, at {first}", "{n} runs, from {first} to {last}", facts["runs"], **facts
-        )
+        runs = runs_between(facts["runs"], facts["first"], facts["last"], words)
     else:
         runs = words.say("no run was read")
     yield f"tenant {facts['tenant']!r} · {facts['suite']} · {runs}"
