@@ -35,6 +35,8 @@ SHAPES = {
     "all-worse": "--cases 25000 --worse 1",
     "shuffled": "--cases 25000 --shuffled 1",
     "5000-runs": "--cases 25 --runs 5000 --worse 0.1",
+    "register-100k": "--cases 3 --register 100000",
+    "register-5m": "--cases 3 --register 5000000",
 }
 SUITE = "--suite suite.py"
 # What any gate must do: start Python, execute the suite, and parse the two documents.
@@ -63,6 +65,8 @@ COMMANDS = {
     "report": f"digline report {SUITE} --run latest --locale en",
     "list": f"digline list {SUITE}",
     "log": f"digline log {SUITE}",
+    "log-json": f"digline log {SUITE} --json",
+    "log-since": f"digline log {SUITE} --since 2026-01-01",
     "register": f"digline register {SUITE} --run latest --disposition unsure",
     "promote": f"digline promote {SUITE} --run latest --replacing BASELINE",
 }

@@ -17,7 +17,7 @@ fn document(seed: usize) -> Vec<u8> {
         let score = (75 + case * 7 % 20 + (case + check) * seed % 3) as f64 / 100.0;
         json!({
             "assertion": format!("check-{check}"), "assertion_id": format!("{check:016x}"),
-            "metadata": if check % 2 == 0 { json!({}) } else { json!({"length": case % 997, "unit": "characters"}) },
+            "metadata": if check.is_multiple_of(2) { json!({}) } else { json!({"length": case % 997, "unit": "characters"}) },
             "reason": format!("Answers ticket {case} directly, and names the next step."),
             "score": score, "status": "pass", "threshold": 0.7, "tolerance": 0.01,
         })

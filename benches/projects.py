@@ -9,6 +9,7 @@ running it would give, so `digline run` works there too, and so does digline 0.3
 import argparse
 import json
 import random
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import UTC, datetime, timedelta
@@ -16,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from digline.core import CaseResult, Run, run_from_json, run_to_json
-from digline.host import load_suite
+from digline.host import load_suite, open_project, record
 from digline.run import execute
 from digline.store import FileResultStore
 
@@ -87,6 +88,7 @@ class Shape:
     answer: int = 0  # characters in a recorded answer; 0 records none
     shuffled: int = 0  # 1 puts the newest run's cases in another order
     gated: int = 0  # 1 declares a paired gate over every check
+    register: int = 0  # lines in the register
 
 
 def make(root: Path, shape: Shape, seed: int = 0) -> str:
@@ -114,7 +116,24 @@ def make(root: Path, shape: Shape, seed: int = 0) -> str:
     for time in times[1:-1]:
         store.write_run(replace(old, created_at=time))
     store.write_run(replace(_with_cases(template, now), created_at=times[-1]))
+    if shape.register:
+        _write_register(root, shape.register)
     return baseline.key
+
+
+def _write_register(root: Path, lines: int) -> None:
+    """A real entry over and over, each time on another run, a minute apart and up to `START`."""
+    project = open_project(str(root / "suite.py"), root)
+    run = record(project, "latest", "rejected").run
+    path = project.store.register_path(run.tenant, run.suite)
+    line = path.read_text("utf-8")
+    for held in (json.loads(line)["recorded_at"], run.created_at):
+        line = line.replace(held, "TIME")
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for n in range(lines, 0, -1):
+            time = (START - timedelta(minutes=n)).isoformat()
+            key = f"{re.sub('[:.+]', '-', time)}-{run.config_hash}"
+            file.write(line.replace("TIME", time).replace(run.key, key))
 
 
 def _write_cases(root: Path, cases: dict[str, tuple[int, bool]]) -> None:

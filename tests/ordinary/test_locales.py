@@ -55,7 +55,10 @@ def test_what_is_written_in_the_c_locale_is_what_utf8_would_write(project, clean
     assert stored(done("run").strip()) == stored(clean.approved)
     done("compare")
     done("register", "--run", "latest", "--disposition", "accepted")
-    done("promote", "--run", "latest", "--replacing", clean.approved)
+    with (project.path / "prove è/però.txt").open("ab") as prompt:
+        prompt.write(b"Be brief.")
+    pin = "--accepting-pin", "prove è/però.txt"
+    done("promote", "--run", done("run").strip(), "--replacing", clean.approved, *pin)
     done("rejudge", "--run", clean.worse)
     done("report", "--out", "così.html", exits=1)
     assert "図書館" in (project.path / "così.html").read_text("utf-8")

@@ -8,7 +8,7 @@ import pytest
 from digline import _native
 from digline.core import DocumentRefusedError
 from digline.host import migrate_store, open_project
-from digline.store.promotion import turn
+from digline.store.turns import turn
 from support.documents import (
     BASELINE_FILE,
     CHECK_ID,

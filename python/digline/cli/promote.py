@@ -6,6 +6,7 @@ from digline.host.clock import utc_now_iso
 from digline.host.keys import resolve_key
 from digline.host.project import Project
 from digline.host.promoting import NO_BASELINE, promote, promotion_notes
+from digline.text import from_system
 
 
 @suite_command("promote")
@@ -21,6 +22,7 @@ from digline.host.promoting import NO_BASELINE, promote, promotion_notes
     "--accepting-pin",
     "pins",
     metavar="PATH",
+    type=from_system,
     multiple=True,
     help="A pinned file whose change you approve. Repeat it for each.",
 )
