@@ -29,7 +29,7 @@ pub fn with_repr<T>(x: f64, use_text: impl FnOnce(&str) -> T) -> T {
         return use_text(shortest);
     }
     // zmij writes 1e-5 to 1e-4 without an exponent, and pads no exponent to two digits.
-    let sign = if x < 0.0 { "-" } else { "" };
+    let sign = if x.is_sign_negative() { "-" } else { "" };
     let (mantissa, exponent) = match shortest.trim_start_matches('-').split_once('e') {
         Some((mantissa, exponent)) => (mantissa.to_owned(), exponent.parse().expect("digits")),
         None => {
@@ -78,6 +78,7 @@ mod tests {
             (0.0078125, 0.007812),
             (0.0000025, 3e-6),
             (0.9999996, 1.0),
+            (60522207830.0541, 60522207830.0541),
             (1e300, 1e300),
         ] {
             assert_eq!(round6(x), rounded);
@@ -107,5 +108,8 @@ mod tests {
     fn deviation_is_exact_on_a_tie() {
         assert_eq!(rounded_stdev(&[0.824, 0.824, 0.824, 0.921669]), 0.048835);
         assert_eq!(rounded_stdev(&[0.5, 0.5]), 0.0);
+        assert_eq!(rounded_stdev(&[0.5, 0.7, 0.9]), 0.2);
+        // Exactly halfway between two doubles, so it goes to the even one.
+        assert_eq!(exact_stdev(&[0.03, 0.03, 0.03, 0.51]), 0.24);
     }
 }
