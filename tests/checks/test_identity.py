@@ -190,3 +190,8 @@ def test_a_check_makes_the_verdicts_that_the_constructors_make(
     else:
         made = check._graded(value, reason, {"key": 1})
         assert (vars(made), vars(made.score)) == (vars(due), vars(due.score))
+
+
+def test_any_set_is_sorted_and_so_are_the_fields_of_its_items():
+    assert core.ToolsCalled({"a": 1}.keys()).identity == "98e18fec98a0060d"
+    assert core.PiiAbsent(frozenset(core.ITALIAN_PII)).identity == "5fb571557ae6dad7"

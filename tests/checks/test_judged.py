@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 
 from digline.core import (
     ALL_KINDS,
+    ClaimJudge,
     ClaimReply,
     EvaluatorInputs,
     Faithfulness,
     FromAutoevals,
+    Judge,
     JudgeAbstained,
     JudgeReply,
     LlmRubric,
@@ -167,3 +169,7 @@ def test_an_autoevals_scorer_is_given_the_output_and_the_expected_value():
 )
 def test_a_scorer_without_a_score_gives_an_error(scorer):
     assert FromAutoevals(scorer, 0.5, 0)(GROUNDED).status == "error"
+
+
+def test_any_callable_is_an_instance_of_the_judge_types():
+    assert all(isinstance(len, kind) and not isinstance("", kind) for kind in (Judge, ClaimJudge))

@@ -37,6 +37,16 @@ def test_a_case_is_a_frozen_dataclass():
         case.id = "b"
 
 
+def test_a_subclass_of_case_is_held_to_the_same_rules():
+    @dataclasses.dataclass(frozen=True)
+    class Ticket(Case):
+        priority: int = 0
+
+    assert (Ticket(7, priority=2).id, Ticket(7, priority=2).priority) == ("7", 2)
+    with pytest.raises(RefusedError, match="label"):
+        Ticket("a", label="Positive")
+
+
 def test_a_numeric_id_becomes_text():
     assert [Case(41).id, Case(0).id] == ["41", "0"]
 

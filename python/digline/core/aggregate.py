@@ -76,8 +76,16 @@ class RunAssertionBase(Identified):
         return self._graded(numerator / denominator, reason, matrix)
 
 
+@dataclass(frozen=True)
 class _MatrixRatio(RunAssertionBase):
     KIND = "aggregate"
+
+    over: str
+    threshold: Any
+    tolerance: Any
+    name: str
+    by_group: bool = False
+    group: str | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         for text in ("over", "name"):
@@ -97,12 +105,7 @@ class _MatrixRatio(RunAssertionBase):
 class Precision(_MatrixRatio):
     """Of the cases taken for positive, the share that are."""
 
-    over: str
-    threshold: Any
-    tolerance: Any
     name: str = "precision"
-    by_group: bool = False
-    group: str | None = field(default=None, init=False)
 
     def _terms(self, m: Matrix) -> tuple[int, int]:
         return m.true_positive, m.true_positive + m.false_positive
@@ -112,12 +115,7 @@ class Precision(_MatrixRatio):
 class Recall(_MatrixRatio):
     """Of the positive cases, the share that were found."""
 
-    over: str
-    threshold: Any
-    tolerance: Any
     name: str = "recall"
-    by_group: bool = False
-    group: str | None = field(default=None, init=False)
 
     def _terms(self, m: Matrix) -> tuple[int, int]:
         return m.true_positive, m.true_positive + m.false_negative
@@ -127,12 +125,7 @@ class Recall(_MatrixRatio):
 class Accuracy(_MatrixRatio):
     """The share of cases that agree with their label."""
 
-    over: str
-    threshold: Any
-    tolerance: Any
     name: str = "accuracy"
-    by_group: bool = False
-    group: str | None = field(default=None, init=False)
 
     def _terms(self, m: Matrix) -> tuple[int, int]:
         return m.true_positive + m.true_negative, m.considered
@@ -142,12 +135,7 @@ class Accuracy(_MatrixRatio):
 class F1(_MatrixRatio):
     """The harmonic mean of precision and recall."""
 
-    over: str
-    threshold: Any
-    tolerance: Any
     name: str = "f1"
-    by_group: bool = False
-    group: str | None = field(default=None, init=False)
 
     def _terms(self, m: Matrix) -> tuple[int, int]:
         return 2 * m.true_positive, 2 * m.true_positive + m.false_positive + m.false_negative

@@ -4,7 +4,7 @@ import json
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 from digline.core.coroutines import settled
 from digline.core.inputs import EvaluatorInputs, Output, output_kind
@@ -52,8 +52,20 @@ class NoJudgement(Exception):
     """A judge gave no usable reply. The message is the reason for the verdict."""
 
 
-Judge: TypeAlias = Callable[[str], JudgeReply | Awaitable[JudgeReply]]
-ClaimJudge: TypeAlias = Callable[[str], ClaimReply | Awaitable[ClaimReply]]
+@runtime_checkable
+class Judge(Protocol):
+    """Scores the output in a prompt."""
+
+    def __call__(self, prompt: str, /) -> JudgeReply | Awaitable[JudgeReply]: ...
+
+
+@runtime_checkable
+class ClaimJudge(Protocol):
+    """Counts the claims of the output in a prompt."""
+
+    def __call__(self, prompt: str, /) -> ClaimReply | Awaitable[ClaimReply]: ...
+
+
 JudgeCaller: TypeAlias = Callable[[Callable[[str], Any], str], object]
 
 

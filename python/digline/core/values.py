@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from functools import lru_cache
 from typing import Any
 
@@ -18,9 +18,9 @@ def _type_name(value: object) -> str:
 
 
 def canonical(value: object, opaque: Callable[[object], object] = _type_name) -> Any:
-    """`value` as JSON data: floats to six decimals, sets sorted, opaque objects as `<TypeName>`.
+    """`value` as JSON data: floats rounded, keys and sets sorted, the rest as `<TypeName>`.
 
-    `opaque` can give those another form. Raises `ValueError` for a value that is nested too deeply,
+    `opaque` gives the rest another form. Raises `ValueError` for a value that is nested too deeply,
     or contains itself.
     """
     return _canonical(value, _LEVELS, opaque)
@@ -33,7 +33,7 @@ def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> A
     if kind is dict and levels:  # The commonest container, whose values are mostly plain.
         return {
             str(key): item if type(item) in _AS_THEY_ARE else _canonical(item, levels - 1, opaque)
-            for key, item in value.items()
+            for key, item in sorted(value.items(), key=_spelling)
         }
     if isinstance(value, (int, str)):
         return value
@@ -45,8 +45,8 @@ def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> A
         raise ValueError(f"a value is nested more than {_LEVELS} levels deep, or contains itself")
     levels -= 1
     if isinstance(value, Mapping):
-        return {str(key): _canonical(item, levels, opaque) for key, item in value.items()}
-    if isinstance(value, (set, frozenset)):
+        return _canonical(dict(value), levels + 1, opaque)
+    if isinstance(value, Set):
         return sorted(str(_canonical(item, levels, opaque)) for item in value)
     if isinstance(value, Sequence):
         return [_canonical(item, levels, opaque) for item in value]
@@ -54,6 +54,11 @@ def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> A
         fields = {name: getattr(value, name) for name in _field_names(kind)}
         return _canonical(fields, levels + 1, opaque)
     return opaque(value)
+
+
+def _spelling(entry: tuple[object, object]) -> str:
+    """The order of keys is in an id wherever a set holds a dataclass, which goes through `str`."""
+    return str(entry[0])
 
 
 @lru_cache

@@ -1,7 +1,7 @@
 """One input of a suite, and what is known about its right answer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Literal
 
 from digline.errors import RefusedError
@@ -70,6 +70,10 @@ class Case:
                     f"case {self.id!r} sets more than one of canary, group and calibration: "
                     "canaries and calibration cases count in no aggregate, so keep one"
                 )
+
+    def __post_init__(self) -> None:
+        """Only a subclass's generated constructor comes here, to be held to the same rules."""
+        Case.__init__(self, *(getattr(self, each.name) for each in fields(Case)))
 
     @property
     def calls_target(self) -> bool:

@@ -12,28 +12,28 @@ from digline.core.checks.pii_pattern import PiiPattern
 Span = tuple[int, int]
 
 
-def verify_iban(value: str) -> bool:
-    """Whether `value` has the length and the checksum of an IBAN, of any country."""
+def verify_iban(candidate: str) -> bool:
+    """Whether `candidate` has the length and the checksum of an IBAN, of any country."""
     from stdnum.iso7064 import mod_97_10
 
-    code = _in_ascii_digits(_compact(value))
+    code = _in_ascii_digits(_compact(candidate))
     shaped = re.fullmatch(r"[A-Z]{2}[A-Z0-9]{13,32}", code)
     return bool(shaped and mod_97_10.is_valid(code[4:] + code[:4]))
 
 
-def verify_codice_fiscale(value: str) -> bool:
-    """Whether `value` is 16 letters and digits that end in their check letter."""
+def verify_codice_fiscale(candidate: str) -> bool:
+    """Whether `candidate` is 16 letters and digits that end in their check letter."""
     from stdnum.it.codicefiscale import calc_check_digit
 
-    code = _compact(value)
+    code = _compact(candidate)
     return bool(re.fullmatch(r"[A-Z0-9]{16}", code) and calc_check_digit(code[:15]) == code[15])
 
 
-def verify_partita_iva(value: str) -> bool:
-    """Whether `value`, after an optional `IT`, is 11 digits that pass the Luhn check."""
+def verify_partita_iva(candidate: str) -> bool:
+    """Whether `candidate`, after an optional `IT`, is 11 digits that pass the Luhn check."""
     from stdnum import luhn
 
-    code = _in_ascii_digits(_compact(value)).removeprefix("IT")
+    code = _in_ascii_digits(_compact(candidate)).removeprefix("IT")
     return bool(re.fullmatch(r"[0-9]{11}", code) and luhn.is_valid(code))
 
 
