@@ -32,7 +32,7 @@ class AnthropicChat(Chat):
     def _connect(self, sdk: Any, timeout: float) -> Any:
         from digline.targets.transport import client_options
 
-        client = sdk.Anthropic(**client_options(self, timeout, sdk.AnthropicError))
+        client = sdk.Anthropic(**client_options(self, timeout))
         if not (client.api_key or client.auth_token or client.credentials):
             raise RefusedError("no API key: set the environment variable ANTHROPIC_API_KEY")
         return client

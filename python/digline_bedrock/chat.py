@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from digline.errors import RefusedError
 from digline.targets import attempts
+from digline.targets.retries import FINAL, Setback
 from digline.targets.sdk import Chat, Question
 
 if TYPE_CHECKING:
@@ -85,13 +86,24 @@ class BedrockChat(Chat):
             connect_timeout=min(timeout, attempts.CONNECT_TIMEOUT),
             read_timeout=timeout,
             max_pool_connections=_CONNECTIONS,
-            retries={"mode": "standard", "total_max_attempts": attempts.ATTEMPTS},
+            retries={"mode": "standard", "total_max_attempts": 1},
         )
         client = session.client("bedrock-runtime", region, config=config)
         client.meta.events.register("before-send", lambda **_: attempts.start_attempt())
-        client.meta.events.register_first("needs-retry.bedrock-runtime", _pause)
         weakref.finalize(self, client.close)
         return client
+
+    def _setback_of(self, error: BaseException) -> Setback:
+        from botocore import exceptions
+
+        if isinstance(error, exceptions.ClientError):
+            http = error.response["ResponseMetadata"]
+            return Setback.of_response(http["HTTPStatusCode"], http["HTTPHeaders"])
+        if isinstance(error, exceptions.ConnectTimeoutError | exceptions.ReadTimeoutError):
+            return Setback(may_pass=True, timed_out=True)
+        if isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError):
+            return Setback(may_pass=True)
+        return FINAL
 
     def _ask(self, client: Any, question: Question) -> "Completion":
         from digline_bedrock.reply import completion_of
@@ -123,16 +135,3 @@ def _credentials_of(session: Any) -> tuple[str | None, ...]:
         f"no AWS credentials: set AWS_PROFILE, {_BEARER_TOKEN}, or "
         "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
     )
-
-
-def _pause(response: Any, caught_exception: Exception | None, **event: Any) -> float | None:
-    """Gets the first say in botocore's retries, which would ignore `Retry-After` and a bare 429."""
-    from botocore.exceptions import ConnectTimeoutError, ReadTimeoutError
-
-    if isinstance(caught_exception, ConnectTimeoutError | ReadTimeoutError):
-        attempts.note_timeout()
-    if response is None:
-        return None
-    http, _ = response
-    retry_after = http.headers.get("Retry-After")
-    return attempts.pause_before_retry(event["attempts"], http.status_code, retry_after)

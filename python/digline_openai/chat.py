@@ -69,7 +69,7 @@ class OpenAIChat(Chat):
         if not self._key() and not self._url():
             raise RefusedError("no API key: set the environment variable OPENAI_API_KEY")
         address = {"base_url": self.base_url} if self.base_url else {}
-        options = client_options(self, timeout, sdk.OpenAIError)
+        options = client_options(self, timeout)
         return sdk.OpenAI(api_key=self._key() or NO_KEY, **address, **options)
 
     def _ask(self, client: Any, question: Question) -> "Completion":

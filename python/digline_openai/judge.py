@@ -41,8 +41,8 @@ class _OpenAIJudge(SdkJudge):
         self.json_mode = chat.aids_json = json_mode
         super().__init__(chat, model, max_tokens, temperature, pricing)
 
-    def _settings(self) -> "dict[str, ConfigValue]":
-        return super()._settings() | {"json_mode": self.json_mode}
+    def _recorded_settings(self) -> "dict[str, ConfigValue]":
+        return super()._recorded_settings() | {"json_mode": self.json_mode}
 
 
 class OpenAIJudge(_OpenAIJudge, ScoreJudge):

@@ -48,7 +48,7 @@ class OpenAITarget(SdkTarget):
             chat, prompt_file, model, max_tokens, system, system_file, temperature, pricing
         )
 
-    def _settings(self) -> "dict[str, ConfigValue]":
-        return super()._settings() | {
+    def _recorded_settings(self) -> "dict[str, ConfigValue]":
+        return super()._recorded_settings() | {
             "response_format": (self.chat.response_format or {}).get("type")
         }

@@ -200,3 +200,11 @@ def test_no_cookie_passes_from_case_to_case(server, target):
     system(CASE)
     system(CASE)
     assert server.posts[1].headers["Cookie"] is None
+
+
+def test_what_no_check_need_read_errors_no_case(server):
+    server.answers({"a": "x", "ms": -1, "c": [{"tool": "f", "status": "success", "id": "call_1"}]})
+    paths = {"output_path": "a", "latency_from_response": "ms", "tool_calls_path": "c"}
+    response = HttpTarget(server.url, body={}, **paths)(CASE)
+    assert (response.latency_ms, response.metadata["tools"]) == (-1.0, ["f"])
+    assert "id" not in response.metadata["tool_calls"][0]

@@ -1,18 +1,20 @@
 """Retries, time limits and latency, which are the same for every target."""
 
+import math
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 from threading import Barrier
+from types import SimpleNamespace
 
 import pytest
 
 from digline.core import Contains
 from digline.run import Case, Suite, execute
 from digline.run.limits import Limits
-from digline.targets import HttpTarget, free
-from digline.targets.attempts import ATTEMPTS, pause_before_retry
+from digline.targets import HttpTarget, free, retries
+from digline.targets.retries import ATTEMPTS, Setback, pause_after
 from targets.mock_apis import APIS, Answer, busy
 
 CASE = Case("a", {"q": "?"})
@@ -24,6 +26,20 @@ def system(request, server, prompt):
     if api := request.param:
         return api.provider.target(prompt, "m", 9, pricing=free("m")), api.reply("yes")
     return HttpTarget(server.url, body={}, output_path="a"), {"a": "yes"}
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The time that retries go by, which only their pauses move."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now, time=time.time)
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(retries, "time", clock)
+    monkeypatch.setattr("tenacity.nap.time", clock)
+    return clock
+
+
+def numbered(count):
+    return [Case(str(n), CASE.vars) for n in range(count)]
 
 
 def verdicts(target, cases, **limits):
@@ -77,7 +93,7 @@ def test_a_flaky_server_errors_no_case(server, system):
     count = 2000 if isinstance(target, HttpTarget) else 100
     failures = random.Random(1).choices([busy(429), busy(500), yes], [4, 4, 92], k=2 * count)
     server.answers(*failures, yes)
-    found = verdicts(target, [Case(str(n), CASE.vars) for n in range(count)])
+    found = verdicts(target, numbered(count))
     assert [verdict.status for verdict in found] == ["pass"] * count
     assert len(server.posts) > count
 
@@ -90,9 +106,65 @@ def test_no_pool_holds_calls_back(server, system):
         assert {response.output for response in pool.map(target, [CASE] * 128)} == {"yes"}
 
 
+@pytest.mark.parametrize("retry_after", ["", "0", "1"])
+def test_most_of_a_minute_of_rate_limits_errors_no_case(server, system, clock, retry_after):
+    target, yes = system
+    server.answers(lambda _: busy(429, retry_after) if clock.now < 55 else yes)
+    assert [verdict.status for verdict in verdicts(target, numbered(3), jobs=1)] == ["pass"] * 3
+    assert len(server.posts) < 30
+
+
+@pytest.mark.parametrize("failure", [Answer(status=0), Answer({}, 503), Answer({}, 429)])
+def test_a_server_that_stays_down_is_not_waited_for_again(server, system, clock, failure):
+    target, yes = system
+    server.answers(yes, failure)
+    found = verdicts(target, numbered(16), jobs=1)
+    assert [verdict.status for verdict in found] == ["pass"] + ["error"] * 15
+    waited, asked = clock.now, len(server.posts)
+    assert 30 < waited < (210 if failure.status == 429 else 62)
+
+    # One attempt each finds the server back, and then retries are as before.
+    server.answers(failure, yes, failure, yes)
+    found = verdicts(target, numbered(3), jobs=1)
+    assert [verdict.status for verdict in found] == ["error", "pass", "pass"]
+    assert len(server.posts) == asked + 4
+
+
+def test_cases_that_break_the_server_cost_no_other_case_its_retries(server, clock):
+    server.answers(*([Answer({}, 500)] * (2 * ATTEMPTS + 1) + [{"a": "yes"}]) * 4)
+    found = verdicts(HttpTarget(server.url, body={}, output_path="a"), numbered(12), jobs=1)
+    assert [verdict.status for verdict in found] == ["error", "error", "pass"] * 4
+
+
+def test_a_server_that_hangs_is_left_alone_for_a_while(server, clock):
+    server.answers(lambda _: (clock.sleep(30), Answer(delay=5))[1])
+    target = HttpTarget(server.url, body={}, output_path="a", timeout=0.15)
+    found = verdicts(target, numbered(50), jobs=1)
+    assert {verdict.status for verdict in found} == {"error"}
+    assert "not sent" in found[-1].reason
+    assert len(server.posts) <= 6
+
+    server.answers({"a": "yes"})
+    clock.sleep(30)
+    target.timeout = None
+    assert target(CASE).output == "yes"
+
+
 def test_pauses_grow_and_a_server_may_set_them():
-    assert 0.125 <= pause_before_retry(1, 500, None) <= 0.25
-    assert 4 <= pause_before_retry(6, None, "soon") <= 8
-    assert 50 < pause_before_retry(1, 429, formatdate(time.time() + 60, usegmt=True)) <= 60
-    assert pause_before_retry(1, 429, "-5") == 0
-    assert pause_before_retry(1, 429, "3600") is None
+    def pause(attempts, status, retry_after, waited=0):
+        setback = Setback.of_response(status, {"retry-after": retry_after})
+        return pause_after([setback] * attempts, waited)
+
+    assert 0.125 <= pause(1, 500, "") <= 0.25
+    assert 4 <= pause(6, 500, "soon") <= 8
+    assert 50 < pause(1, 429, formatdate(time.time() + 60, usegmt=True)) <= 60
+    assert pause(1, 429, "-5") == 0
+    assert 4 <= pause(20, 429, "0", waited=59) <= 8
+    assert pause(20, 429, "0", waited=60) == pause(7, 500, "") == math.inf
+
+
+def test_a_pause_of_an_hour_is_not_waited_for(server, system):
+    server.answers(busy(429, "3600"))
+    with pytest.raises(Exception, match="429"):
+        system[0](CASE)
+    assert len(server.posts) == 1

@@ -1,4 +1,5 @@
 import hashlib
+from enum import Enum
 from types import MappingProxyType
 
 import pytest
@@ -66,3 +67,8 @@ def test_an_unreadable_file_is_refused(tmp_path):
     (tmp_path / "p.txt").write_bytes("Café".encode("latin-1"))
     with pytest.raises(RefusedError, match=r"p\.txt is not UTF-8 \(byte 3\)"):
         PromptTemplate("p.txt")
+
+
+def test_a_string_enum_is_spelt_as_its_text():
+    language = Enum("Language", {"ITALIAN": "italiano"}, type=str).ITALIAN
+    assert PromptTemplate.from_text("In {it}.").render({"it": language}) == "In italiano."

@@ -36,6 +36,7 @@ class EchoTarget(ProviderTarget):
 
     def __init__(self, prompt_file, model, *, pricing=PRICING):
         super().__init__(prompt_file, model, pricing=pricing)
+        self._settings = self._templates = self._obstacles = {}
 
     @property
     def config(self):
@@ -52,6 +53,7 @@ class _Echo(JudgeBase):
 
     def __init__(self, model):
         super().__init__(model, max_tokens=10, pricing=PRICING)
+        self._settings = self._count = self._call = None
 
     def _complete(self, system, prompt):
         finish, raw = finish_of("done", {"done": "stop"})

@@ -45,7 +45,7 @@ class HttpTarget:
         usage_path: str | None = None,
         headers: Mapping[str, str] | None = None,
         headers_from_env: Mapping[str, str] | None = None,
-        timeout: float = 30.0,
+        timeout: float | None = 30.0,
     ) -> None:
         self._template = None if body is None else BodyTemplate(body)
         build = self._template.fill if self._template else request
@@ -53,7 +53,7 @@ class HttpTarget:
             raise RefusedError("an HttpTarget needs exactly one of `request` and `body`")
         if expect_config is not None and config_path is None:
             raise RefusedError("expect_config needs config_path, the place to find it in a reply")
-        if not 0 < timeout < math.inf:
+        if timeout is not None and not 0 < timeout < math.inf:
             raise RefusedError(f"timeout must be a number of seconds above 0, not {timeout!r}")
         self._build = build
         self._endpoint = Endpoint(url, headers or {}, headers_from_env or {})
@@ -71,17 +71,17 @@ class HttpTarget:
     def __call__(self, case: Case) -> "Response":
         from digline.run.ledger import call_timeout
         from digline.run.response import Response
-        from digline.targets.http_reply import Reply, amount, output, usage
+        from digline.targets.http_reply import Reply, cost, number, output, usage
 
         sent = json.dumps(self._build(case), sort_keys=True, default=plain_container)
         received = self._endpoint.post(sent, call_timeout() or self.timeout)
         measured = attempts.latency_ms()
         reply = Reply(received, self._endpoint.host)
-        reported = reply.read(self.latency_from_response, amount)
+        reported = reply.read(self.latency_from_response, number)
         response = Response(
             reply.at(self.output_path, output),
             sent,
-            reply.read(self.cost_path, amount),
+            reply.read(self.cost_path, cost),
             measured if reported is None else reported,
             reply.read(self.usage_path, usage),
             reply.tool_metadata(self.tools_path, self.tool_calls_path),

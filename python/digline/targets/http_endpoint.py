@@ -7,14 +7,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from digline.errors import RefusedError
-from digline.targets import attempts
 from digline.targets.config import endpoint_host, updating
 from digline.targets.credentials import header_secrets, url_secrets
+from digline.targets.retries import Retries
 from digline.text import masked
 
 if TYPE_CHECKING:
     import httpx2
-    import tenacity
 
 _HEADER_NAME = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 _HEADER_VALUE = r"[\t -~\xa0-\xff]*"
@@ -45,11 +44,12 @@ class Endpoint:
         self._url = url
         self._literal = {name: value.strip() for name, value in headers.items()}
         self._from_env = dict(headers_from_env)
+        self._retries = Retries()
 
     def secrets(self) -> tuple[str, ...]:
         return (*url_secrets(self._url), *header_secrets(self._headers()))
 
-    def obstacles(self, timeout: float) -> list[str]:
+    def obstacles(self, timeout: float | None) -> list[str]:
         """What stands in the way of any call. Sends one `HEAD`, without the headers."""
         import httpx2
 
@@ -62,27 +62,28 @@ class Endpoint:
             problems.append(f"nothing answers at {self.host} ({self._describe(error)})")
         return problems
 
-    def post(self, body: str, timeout: float) -> bytes:
+    def post(self, body: str, timeout: float | None) -> bytes:
         """The body of a successful reply. Raises `CallFailed` when the retries are spent."""
         import httpx2
-        import tenacity
+
+        from digline.targets.transport import setback_of
 
         if problems := self._unusable_variables():
             raise CallFailed("; ".join(problems))
         headers = httpx2.Headers({"Content-Type": "application/json"}, encoding="latin-1")
         headers.update(httpx2.Headers(self._headers(), encoding="latin-1"))
-        retrying = tenacity.Retrying(
-            retry=lambda state: _pause(state) is not None, wait=lambda state: _pause(state) or 0
-        )
-        post = self._connect().post
-        attempts.start_call()
+        client = self._connect()
+
+        def attempt() -> bytes:
+            response = client.post(self._url, content=body, headers=headers, timeout=timeout)
+            return response.raise_for_status().content
+
         try:
-            response = retrying(post, self._url, content=body, headers=headers, timeout=timeout)
+            return self._retries.call(attempt, setback_of)
+        except httpx2.HTTPStatusError as error:
+            raise CallFailed(self._describe_status(error.response)) from None
         except (httpx2.HTTPError, TimeoutError) as error:
             raise CallFailed(f"no reply from {self.host} ({self._describe(error)})") from None
-        if not response.is_success:
-            raise CallFailed(self._describe_status(response))
-        return response.content
 
     @cached_property
     def _client(self) -> "httpx2.Client":
@@ -115,15 +116,3 @@ class Endpoint:
             return f"{said}; only a 307 or 308 to the same origin is followed: give the final URL"
         quoted = " ".join(masked(response.text, self.secrets()).split())[:_QUOTED_CHARACTERS]
         return f"{said}: {quoted}" if quoted else said
-
-
-def _pause(state: "tenacity.RetryCallState") -> float | None:
-    import httpx2
-
-    assert state.outcome is not None
-    if error := state.outcome.exception():
-        transient = isinstance(error, httpx2.TransportError)
-        return attempts.pause_before_retry(state.attempt_number, None, None) if transient else None
-    response = state.outcome.result()
-    retry_after = response.headers.get("Retry-After")
-    return attempts.pause_before_retry(state.attempt_number, response.status_code, retry_after)

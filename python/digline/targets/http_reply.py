@@ -57,16 +57,24 @@ def output(value: Any) -> Any:
     return _of_type(value, str | dict | list, "a string, an object or an array")
 
 
-def amount(value: Any) -> float:
-    number = float(_of_type(value, int | float, "a number"))
-    if not 0 <= number < math.inf:
-        raise ValueError(f"{value} is not a finite number, 0 or more")
-    return number
+def number(value: Any) -> float:
+    if not math.isfinite(_of_type(value, int | float, "a number")):
+        raise ValueError(f"{value} is not a finite number")
+    return float(value)
+
+
+def cost(value: Any) -> float:
+    if number(value) < 0:
+        raise ValueError(f"{value} is not a cost of 0 or more")
+    return float(value)
 
 
 def usage(value: Any) -> Usage:
-    counts = _fields_of(Usage, value, required=("input_tokens", "output_tokens"))
+    counts = _object_with(value, "input_tokens", "output_tokens")
+    known = [field.name for field in fields(Usage)]
     for name, count in counts.items():
+        if name not in known:
+            raise ValueError(f"{name!r} is none of {', '.join(known)}")
         if count is not None or name != "thinking_tokens":
             _of_type(count, int, f"a whole number for {name}")
     return Usage(**counts)
@@ -80,19 +88,18 @@ def _tools(value: Any) -> list[str | None]:
 
 
 def _tool_calls(value: Any) -> list[ToolCall]:
-    calls = []
-    for item in _of_type(value, list, "an array"):
-        call = {"arguments": None} | _fields_of(ToolCall, item, required=("tool", "status"))
-        if call.get("result") is not None:
-            call["result"] = str(call["result"])
-        calls.append(ToolCall(**call))
-    return calls
+    return [_tool_call(item) for item in _of_type(value, list, "an array")]
 
 
-def _fields_of(record: type[Usage | ToolCall], value: Any, required: tuple[str, ...]) -> Any:
-    known = [field.name for field in fields(record)]
-    if unknown := [key for key in _of_type(value, dict, "an object") if key not in known]:
-        raise ValueError(f"{unknown[0]!r} is none of {', '.join(known)}")
+def _tool_call(value: Any) -> ToolCall:
+    """Keys of the application's own, such as the call's `id`, are passed over."""
+    get = _object_with(value, "tool", "status").get
+    result = None if get("result") is None else str(get("result"))
+    return ToolCall(get("tool"), get("arguments"), get("status"), result, get("result_absence"))
+
+
+def _object_with(value: Any, *required: str) -> Any:
+    _of_type(value, dict, "an object")
     if missing := [key for key in required if key not in value]:
         raise ValueError(f"{' and '.join(missing)} must be given")
     return value

@@ -77,27 +77,27 @@ class JudgeBase(ModelCaller):
 
     def preflight(self) -> None:
         """Refuse a judge whose calls could not be made, or not be priced."""
-        refuse(type(self).__name__, self._obstacles())
+        refuse(type(self).__name__, self._preflight_obstacles())
 
-    def _settings(self) -> "dict[str, ConfigValue]":
+    def _recorded_settings(self) -> "dict[str, ConfigValue]":
         return {"max_tokens": self.max_tokens, "temperature": self.temperature}
 
     def _ask(self, prompt: str) -> Mapping[str, Any]:
         """The model's verdict as a JSON object. Raises `JudgeAbstained` if it declines."""
         from digline.targets.verdict_text import abstains, loads_lenient, reason
 
-        reply = self._call(stored(prompt))
+        reply = self.__call(stored(prompt))
         self.observed.see(reply)
-        self._require_whole(reply)
+        self.__require_whole(reply)
         verdict = loads_lenient(reply.text)
         if abstains(verdict):
             raise JudgeAbstained(reason(verdict))
         return verdict
 
-    def _call(self, prompt: str) -> "Completion":
+    def __call(self, prompt: str) -> "Completion":
         from digline.targets.completion import as_completion
 
-        attempts.start_call()
+        attempts.start_attempt()
         try:
             reply = as_completion(self._complete(self.system, prompt))
         except Exception:
@@ -109,10 +109,10 @@ class JudgeBase(ModelCaller):
         try:
             cost = self.pricing.cost(self.model, reply.usage)
         finally:
-            self._count(reply.usage, cost, latency_ms)
+            self.__count(reply.usage, cost, latency_ms)
         return reply
 
-    def _count(self, usage: Usage, cost: float | None, latency_ms: float) -> None:
+    def __count(self, usage: Usage, cost: float | None, latency_ms: float) -> None:
         with updating:
             # NO_USAGE knows no thinking tokens, and adding to it would lose the count.
             self.tokens = self.tokens + usage if self.calls else usage
@@ -121,7 +121,7 @@ class JudgeBase(ModelCaller):
             self.latency_ms += latency_ms
         record_judge_call(usage, cost)
 
-    def _require_whole(self, reply: "Completion") -> None:
+    def __require_whole(self, reply: "Completion") -> None:
         ending = f"finish {reply.finish_raw or reply.finish or 'not reported'}"
         ending += f", {reply.usage.output_tokens} output tokens"
         if reply.finish == "length":

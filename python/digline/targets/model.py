@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 class ModelCaller(ABC):  # noqa: B024
-    """Calls one model. A subclass that is safe on several threads at once sets `concurrent`."""
+    """Calls one model. A subclass that is safe on several threads at once sets `concurrent`.
+
+    Plugins subclass it, so private members here and in its subclasses have long or mangled names.
+    """
 
     provider: str = ""
     prefill: str | None = None
@@ -37,7 +40,10 @@ class ModelCaller(ABC):  # noqa: B024
         if not self.provider:
             return {}
         return sent(
-            provider=self.provider, model=self.model, **self._settings(), **self.observed.values
+            provider=self.provider,
+            model=self.model,
+            **self._recorded_settings(),
+            **self.observed.values,
         )
 
     def seed_observed(self, values: "Mapping[str, ConfigValue]") -> None:
@@ -48,10 +54,10 @@ class ModelCaller(ABC):  # noqa: B024
         """The credentials that must be kept out of whatever is stored or shown."""
         return ()
 
-    def _settings(self) -> "dict[str, ConfigValue]":
+    def _recorded_settings(self) -> "dict[str, ConfigValue]":
         return {}
 
-    def _obstacles(self) -> list[str]:
+    def _preflight_obstacles(self) -> list[str]:
         return [] if self.priced else [no_price(self.model)]
 
 

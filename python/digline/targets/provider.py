@@ -59,8 +59,8 @@ class ProviderTarget(ModelCaller):
         from digline.run.response import Response
         from digline.targets.completion import as_completion
 
-        prompt, *system = (stored(t.render(case.vars, case_id=case.id)) for t in self._templates())
-        attempts.start_call()
+        prompt, *system = (stored(t.render(case.vars, case_id=case.id)) for t in self.__templates())
+        attempts.start_attempt()
         result = self._complete(prompt, system[0] if system else None)
         latency_ms = attempts.latency_ms()
         reply = as_completion(result)
@@ -79,16 +79,16 @@ class ProviderTarget(ModelCaller):
 
     def preflight(self, cases: Sequence[Case]) -> None:
         """Refuse a model without a price and cases without the prompts' variables, all at once."""
-        templates = self._templates()
+        templates = self.__templates()
 
         def missing(case: Case) -> Iterable[str]:
             return (f"{{{n}}} of {t.name}" for t in templates for n in t.missing_for(case.vars))
 
-        refuse(type(self).__name__, [*self._obstacles(), *lacking(cases, missing)])
+        refuse(type(self).__name__, [*self._preflight_obstacles(), *lacking(cases, missing)])
 
     def artifacts(self) -> tuple[Path, ...]:
         """The prompt files, which a run records."""
-        return tuple(template.path for template in self._templates() if template.path)
+        return tuple(template.path for template in self.__templates() if template.path)
 
     @property
     def price_digest(self) -> str:
@@ -98,9 +98,9 @@ class ProviderTarget(ModelCaller):
         price = self.pricing.declared_price(self.model)
         return price_digest(self.model, price.rates()) if price else ""
 
-    def _settings(self) -> "dict[str, ConfigValue]":
+    def _recorded_settings(self) -> "dict[str, ConfigValue]":
         price = self.pricing.declared_price(self.model)
         return {"pricing": "declared", **price.rates()} if price else {}
 
-    def _templates(self) -> list[PromptTemplate]:
+    def __templates(self) -> list[PromptTemplate]:
         return [template for template in (self.template, self.system_template) if template]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from digline.errors import RefusedError
 from digline.targets.model import ModelCaller
 from digline.targets.pricing import ModelPrice
+from digline.targets.retries import Retries, Setback
 from digline.text import masked
 
 if TYPE_CHECKING:
@@ -50,10 +51,11 @@ class Chat(ABC):
     def __init__(self, client: Any) -> None:
         self.given_client = client
         self._clients: dict[float, Any] = {}
+        self._retries = Retries()
 
     @abstractmethod
     def _connect(self, sdk: Any, timeout: float) -> Any:
-        """A client that retries and times its attempts. Refuses if it has no credentials."""
+        """A client that makes one timed attempt. Refuses if it has no credentials."""
 
     @abstractmethod
     def _ask(self, client: Any, question: Question) -> "Completion": ...
@@ -65,6 +67,11 @@ class Chat(ABC):
     def settings(self) -> "dict[str, ConfigValue]":
         """What a run records of this chat's options."""
         return {}
+
+    def _setback_of(self, error: BaseException) -> Setback:
+        from digline.targets.transport import setback_of
+
+        return setback_of(error)
 
     def client(self, timeout: float | None = None) -> Any:
         if self.given_client is not None:
@@ -85,10 +92,12 @@ class Chat(ABC):
         """One call, with its retries. No error that it raises holds a credential."""
         from digline.run.ledger import call_timeout
 
-        # A given client keeps its own time limits, so the run must enforce --timeout from outside.
-        timeout = call_timeout() if self.given_client is None else None
         try:
-            return self._ask(self.client(timeout), question)
+            if self.given_client is not None:
+                # It keeps its own retries and time limits; the run enforces --timeout from outside.
+                return self._ask(self.given_client, question)
+            client = self.client(call_timeout())
+            return self._retries.call(lambda: self._ask(client, question), self._setback_of)
         except Exception as error:
             said = self.censor(_in_full(error))[:_LONGEST_MESSAGE]
             if said == str(error):
@@ -149,12 +158,12 @@ class SdkCaller(ModelCaller):
             Question(self.model, prompt, system, self.max_tokens, self.temperature, price)
         )
 
-    def _settings(self) -> "dict[str, ConfigValue]":
+    def _recorded_settings(self) -> "dict[str, ConfigValue]":
         sampling = {"max_tokens": self.max_tokens, "temperature": self.temperature}
-        return super()._settings() | sampling | self.chat.settings()
+        return super()._recorded_settings() | sampling | self.chat.settings()
 
-    def _obstacles(self) -> list[str]:
-        obstacles = super()._obstacles()
+    def _preflight_obstacles(self) -> list[str]:
+        obstacles = super()._preflight_obstacles()
         try:
             self.chat.client()
         except Exception as error:  # Each SDK has its own errors for settings that it cannot use.

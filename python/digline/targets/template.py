@@ -58,7 +58,9 @@ class PromptTemplate:
 
 
 def _spell(value: object, where: str) -> str:
-    if value is None or isinstance(value, str | int | float):
+    if isinstance(value, str):
+        return value  # `str` would give a string enum's name in place of its text.
+    if value is None or isinstance(value, int | float):
         return str(value)
     try:
         return json.dumps(

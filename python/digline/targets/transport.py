@@ -8,19 +8,18 @@ from typing import Any
 import httpx2
 
 from digline.targets import attempts
+from digline.targets.retries import FINAL, Setback
 
 
 class Client(httpx2.Client):
     """Times each attempt, keeps no cookies, and sends nothing to an origin that was not named.
 
-    It is closed when its `owner` goes. A call's second timeout raises `give_up`, which must be an
-    error that the caller does not retry.
+    It is closed when its `owner` goes.
     """
 
-    def __init__(self, owner: object, give_up: type[Exception] = TimeoutError) -> None:
+    def __init__(self, owner: object) -> None:
         self._tls = httpx2.create_ssl_context()
         super().__init__(verify=self._tls)
-        self._give_up = give_up
         # Each request in flight has a client to itself, because httpx's pool goes through all its
         # connections under one lock.
         self._idle: list[httpx2.Client] = []
@@ -39,9 +38,6 @@ class Client(httpx2.Client):
         attempts.start_attempt()
         try:
             return _exchange(line, request, options.get("auth", httpx2.USE_CLIENT_DEFAULT))
-        except httpx2.TimeoutException:
-            attempts.note_timeout(self._give_up)
-            raise
         finally:
             # A cookie would carry one case's session into the next.
             line.cookies.clear()
@@ -52,7 +48,8 @@ def _exchange(line: httpx2.Client, request: httpx2.Request, auth: Any) -> httpx2
     for _ in range(line.max_redirects):
         with closing(line.send(request, stream=True, auth=auth)) as response:
             assert isinstance(response.stream, httpx2.SyncByteStream)
-            response.stream = _Timely(response.stream, request.extensions["timeout"]["read"])
+            if seconds := request.extensions["timeout"]["read"]:
+                response.stream = _Timely(response.stream, seconds)
             response.read()
         # Other redirects turn the POST into a GET, whose reply answers another question.
         following = response.next_request if response.status_code in (307, 308) else None
@@ -79,13 +76,22 @@ class _Timely(httpx2.SyncByteStream):
         self._stream.close()
 
 
-def client_options(owner: object, timeout: float, give_up: type[Exception]) -> dict[str, Any]:
-    """The arguments that put an OpenAI or an Anthropic client on our timeouts and retries."""
+def client_options(owner: object, timeout: float) -> dict[str, Any]:
+    """The arguments that put an OpenAI or an Anthropic client on our timeouts, without retries."""
     return {
-        "http_client": Client(owner, give_up),
-        "max_retries": attempts.ATTEMPTS - 1,
+        "http_client": Client(owner),
+        "max_retries": 0,
         "timeout": httpx2.Timeout(timeout, connect=min(timeout, attempts.CONNECT_TIMEOUT)),
     }
+
+
+def setback_of(error: BaseException) -> Setback:
+    """What an error of httpx says about trying again, also one that an SDK has wrapped."""
+    if isinstance(response := getattr(error, "response", None), httpx2.Response):
+        return Setback.of_response(response.status_code, response.headers)
+    if isinstance(error, httpx2.TransportError):
+        return Setback(may_pass=True, timed_out=isinstance(error, httpx2.TimeoutException))
+    return setback_of(error.__cause__) if error.__cause__ else FINAL
 
 
 def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
