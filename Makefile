@@ -5,12 +5,13 @@ VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 MODEL_VENV := .venv-model
+FUZZERS := --manifest-path fuzz/Cargo.toml
 CATALOGS := python/digline/locales
 export PIP_CONSTRAINT := requirements.lock
 
 test lint: EXTRAS := --extras anthropic,bedrock,dask,mcp,openai,view
 
-.PHONY: demo real-model test lint format bench build wheel lock locales clean
+.PHONY: demo real-model test lint format bench fuzz build wheel lock locales clean
 
 demo: build ## Run, promote, break, and watch the gate turn red
 	PATH="$(BIN):$$PATH" $(BIN)/python examples/quickstart/demo.py
@@ -22,9 +23,11 @@ test: build $(VENV)/.test ## The Rust and the Python tests
 	cargo test --locked
 	$(BIN)/pytest -q -n auto
 
-lint: build $(VENV)/.test $(VENV)/.lint ## Formatting, lints, types, stubs and import contracts
+lint: build $(VENV)/.test $(VENV)/.lint fuzz/Cargo.lock ## Formatting, lints, types, stubs and import contracts
 	cargo fmt --check
+	cargo fmt --check $(FUZZERS)
 	PYO3_PYTHON=$(BIN)/python cargo clippy --locked --all-targets --all-features -- -D warnings
+	cargo clippy $(FUZZERS) --target-dir target -- -D warnings
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
@@ -33,12 +36,21 @@ lint: build $(VENV)/.test $(VENV)/.lint ## Formatting, lints, types, stubs and i
 
 format: $(VENV)/.lint
 	cargo fmt
+	cargo fmt $(FUZZERS)
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
 
 bench: build ## The core under criterion, then the commands as whole processes
 	cargo bench --locked
 	$(BIN)/python benches/commands.py
+
+fuzz: FUZZ_SECONDS ?= 600
+fuzz: fuzz/Cargo.lock ## Each parser under cargo-fuzz, starting from the compatibility store
+	for parser in document register; do \
+		mkdir -p fuzz/corpus/$$parser && \
+		RUSTC_BOOTSTRAP=1 cargo fuzz run --sanitizer none -O -a $$parser fuzz/corpus/$$parser tests/compatibility \
+			-- -max_total_time=$(FUZZ_SECONDS) -timeout=10 -rss_limit_mb=1024 || exit; \
+	done
 
 build: $(VENV)/.build ## The extension in release mode, installed in .venv
 	VIRTUAL_ENV=$(CURDIR)/$(VENV) $(BIN)/maturin develop --release --locked --quiet $(EXTRAS)
@@ -61,6 +73,9 @@ locales: ## Bring the catalogs up to date with the source, and compile them
 
 clean:
 	rm -rf $(VENV) $(MODEL_VENV) dist target python/digline/_native.*.so
+
+fuzz/Cargo.lock: Cargo.lock
+	cp $< $@
 
 $(MODEL_VENV)/.installed:
 	$(PYTHON) -m venv $(MODEL_VENV)
