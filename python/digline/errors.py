@@ -13,6 +13,13 @@ class UsageError(Refusal):
     """The command cannot be carried out as it was given."""
 
 
+def missing_extra(feature: str, extra: str) -> UsageError:
+    """The refusal of a `feature` whose libraries are not installed."""
+    return UsageError(
+        f'{feature} needs the extra `{extra}`: in a clone of digline-rs, pip install ".[{extra}]"'
+    )
+
+
 class RefusedError(Refusal, ValueError):
     """A suite, case, check or target is declared in a way that cannot work."""
 

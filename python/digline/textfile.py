@@ -1,6 +1,7 @@
 """Reading the text files that people write: suites, cases and prompts."""
 
 import os
+import stat
 import sys
 from pathlib import Path
 
@@ -14,10 +15,16 @@ def read_text(path: Path, refusal: type[Refusal]) -> str:
     return read_exactly(path, refusal).removeprefix(BYTE_ORDER_MARK)
 
 
-def read_exactly(path: Path, refusal: type[Refusal]) -> str:
+def read_exactly(path: Path, refusal: type[Refusal], *, limit_mib: int = 1024) -> str:
     """The UTF-8 text at `path`. A file that cannot be read or decoded raises `refusal`."""
+    file = on_disk(path)
     try:
-        return on_disk(path).read_bytes().decode()
+        status = file.stat()
+        if not stat.S_ISREG(status.st_mode):  # a pipe or a device might never end
+            raise refusal(f"cannot read {path}: it is not a regular file. Name one that is")
+        if status.st_size > limit_mib << 20:
+            raise refusal(f"{path} is over the limit of {limit_mib:,} MiB: split it")
+        return file.read_bytes().decode()
     except OSError as error:
         raise refusal(f"cannot read {path}: {error.strerror}{lookalike_hint(path)}") from error
     except UnicodeDecodeError as error:

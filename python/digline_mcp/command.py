@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from digline import __version__
-from digline.errors import Refusal, UsageError
+from digline.errors import Refusal, missing_extra
 from digline.text import visible
 from digline.wire.codes import EXIT_OK, EXIT_USAGE
 from digline_mcp.scope import Scope
@@ -50,9 +50,7 @@ def _serve(
     """
     scope = Scope(root, suites)
     if find_spec("mcp") is None:
-        raise UsageError(
-            'the server needs the MCP SDK: in a clone of digline-rs, pip install ".[mcp]"'
-        )
+        raise missing_extra("the server", "mcp")
     from digline_mcp.dispatch import Dispatcher
     from digline_mcp.tools import make_server
 

@@ -1,6 +1,7 @@
 //! A file's bytes, without a copy of them in memory.
 
 use std::fs::File;
+use std::io;
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -23,7 +24,9 @@ pub fn with_file<T>(path: &Path, read: impl FnOnce(&[u8]) -> Result<T>) -> Resul
     ensure!(file.metadata()?.len() <= MAX_FILE_BYTES, "the file is over the limit of 4 GiB");
     // SAFETY: the bytes must not change while mapped. digline and git replace a document by
     // renaming or unlinking, which leaves the mapped file as it was.
-    let bytes = &unsafe { MmapOptions::new().map_copy_read_only(&file)? };
+    let mapped = unsafe { MmapOptions::new().map_copy_read_only(&file) };
+    // Under a cap on memory this file cannot be read, which says nothing of the process.
+    let bytes = &mapped.map_err(io::Error::other)?;
     if bytes.len() < LARGE_BYTES {
         return read(bytes);
     }

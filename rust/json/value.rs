@@ -2,7 +2,7 @@
 //!
 //! serde_json's own `Value` turns a long integer into a float and lets a repeated key pass.
 
-use jiter::{Jiter, JiterError, Peek};
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -169,7 +169,12 @@ impl Value {
 
 impl From<JiterError> for Error {
     fn from(error: JiterError) -> Self {
-        Self::malformed(error.error_type)
+        match error.error_type {
+            JiterErrorType::JsonError(JsonErrorType::NumberOutOfRange) => {
+                Self::malformed("number out of range, being over the limit of 4,300 digits")
+            }
+            other => Self::malformed(other),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 
@@ -46,6 +47,7 @@ def test_every_command_has_an_example_in_its_help(capfd):
         (["compare", "--suite", "a.py", "--suite=b.py"], "given as a.py and as b.py"),
         (["compare", "--suite", "suite.py", "--json", "all"], "'all'"),
         (["promote", "--suite", "suite.py"], "--run"),
+        (["diff", "--suite", "suite.py", "one"], "digline diff: error: "),
     ],
 )
 def test_a_usage_error_is_64(folder, words, told):
@@ -80,6 +82,30 @@ def test_no_baseline_names_the_command_that_makes_one(folder):
     assert f"digline promote --suite suite.py --run {key} --replacing none" in folder.refused(
         "compare"
     )
+
+
+def test_a_refusal_ends_with_a_command_that_runs_as_it_stands(folder, monkeypatch, capfd):
+    from digline.cli import main
+
+    monkeypatch.chdir(folder.path)
+    lay_out(folder, document(case("a", 0.9)))
+    (folder.path / "my store").mkdir()
+    assert main(["promote", "--suite", "suite.py", "--root", "my store", "--run", "x"]) == 64
+    command = capfd.readouterr().err.removesuffix("`\n").rpartition("`")[2]
+    assert command == "digline list --suite suite.py --root 'my store'"
+    assert main(shlex.split(command)[1:]) == 0
+
+    assert main(["rejudge", "--suite=suite.py", "--root=my store", "--run=latest", "--target=t.py"])
+    assert capfd.readouterr().err.endswith(
+        "run --suite suite.py --root 'my store' --target t.py`\n"
+    )
+
+
+def test_a_file_where_the_store_needs_a_folder_is_named(folder):
+    lay_out(folder, document(case("a", 0.9)))
+    append(folder, "target = print\n")
+    folder.write("other/.digline", "")
+    assert ".digline is not a folder" in folder.refused("run", "--root", "other")
 
 
 @pytest.mark.parametrize(
@@ -141,6 +167,24 @@ def test_a_closed_pipe_keeps_the_verdict(red):
     )
     os.close(writer)
     assert done.stderr == ""
+
+
+@pytest.mark.parametrize(("key", "exits"), [("latest", 0), ("absent", 64)])
+def test_a_closed_pipe_on_stderr_too_keeps_the_exit_code(folder, key, exits):
+    lay_out(folder, document(case("a", 0.9)), baseline(case("a", 0.9)))
+    folder.write(".digline/acme/runs/support/earns-a-note.json", "")
+    reader, writer = os.pipe()
+    os.close(reader)
+    streams = {"capture_output": False, "stdout": writer, "stderr": writer}
+    folder.call("digline", "compare", "--suite", "suite.py", "--run", key, exits=exits, **streams)
+    os.close(writer)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a process without a stderr")
+def test_without_a_stderr_stdout_still_holds_the_key_alone(red):
+    append(red, "from digline.run import Response\ntarget = lambda case: Response('x')\nprint(1)\n")
+    key = red.run(preexec_fn=lambda: os.close(2))
+    assert (red.path / f".digline/acme/runs/support/{key}.json").is_file()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")

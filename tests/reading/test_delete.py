@@ -102,6 +102,7 @@ def test_replays_of_each_other_end(folder):
         (run_file(RUN), later(9), "not the one that was named"),
         (run_file(RUN), RUN | {"tenant": "zeta"}, "zeta/support"),
         (run_file(RUN), RUN | {"created_at": None}, r"acme/support/\?"),
+        (run_file(RUN), {}, "holds no run"),
         (f"{RUNS}/support/x.json", {"rejudged_from": KEY}, "has no key"),
     ],
 )

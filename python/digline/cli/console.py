@@ -23,6 +23,8 @@ class Console:
     """Writes lines with users' text made harmless, and bytes as they are."""
 
     def __init__(self) -> None:
+        if sys.stderr is None:  # started with `2>&-`: the next file opened would take its place
+            sys.stderr = open(os.devnull, "w", errors="backslashreplace")  # noqa: SIM115
         self._stdout: TextIO | None = sys.stdout
         self._descriptor = _STDOUT
         self._pending = bytearray()
@@ -86,7 +88,12 @@ class Console:
                 raise
 
     def err(self, line: str) -> None:
-        print(visible(line), file=sys.stderr, flush=True)
+        """One line on stderr. If nobody reads that any more, the command goes on without it."""
+        try:
+            print(visible(line), file=sys.stderr, flush=True)
+        except OSError:
+            with open(os.devnull, "wb") as nowhere:  # or Python's last flush would fail too
+                os.dup2(nowhere.fileno(), _STDERR)
 
     def notes(self, notes: Iterable[str]) -> None:
         for note in filter(None, notes):

@@ -3,6 +3,7 @@ from digline.cli.options import option, suite_command
 from digline.host.maintaining import delete_run
 from digline.host.project import Project
 from digline.store.removal import Removed
+from digline.text import counted
 
 
 @suite_command("delete")
@@ -27,5 +28,4 @@ def command(project: Project, console: Console, key: str) -> None:
 
 def _what_went(run: Removed) -> str:
     document = f"{run.document}{' (misfiled)' if run.misfiled else ''}"
-    legs = f"{run.legs} journal {'leg' if run.legs == 1 else 'legs'}"
-    return f"{document if run.document else 'no document'}, {legs}"
+    return f"{document if run.document else 'no document'}, {counted(run.legs, 'journal leg')}"

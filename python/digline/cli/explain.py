@@ -44,5 +44,4 @@ def _print_text(explanation: Explanation, console: Console, words: Words) -> Non
     for heading, lines in explanation.groups(words):
         console.out()
         console.out(heading, bold=True)
-        for line in lines:
-            console.out(f"  {line}")
+        console.lines(f"  {line}" for line in lines)

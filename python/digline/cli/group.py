@@ -1,7 +1,6 @@
 """The commands, each imported only when it is asked for, and the exit code of whatever happens."""
 
 import gc
-import sys
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -83,20 +82,24 @@ def _outcome(argv: Sequence[str] | None, console: Console) -> int:
         console.flush()
         return int(code or 0)
     except click.UsageError as error:
-        if error.ctx:
-            print(error.ctx.get_usage(), file=sys.stderr)
-        path = error.ctx.command_path if error.ctx else "digline"
+        context = error.ctx or click.Context(digline, info_name="digline")
+        for line in context.get_usage().splitlines():
+            console.err(line)
+        path = context.command_path
         console.err(f"{path}: error: {error.format_message()} See `{path} --help`.")
     except (Refusal, OSError) as error:
         console.err(f"digline: {refusal_text(error)}")
     except (click.Abort, KeyboardInterrupt):
         return _EXIT_INTERRUPTED
-    except SystemExit:
-        raise  # only shell completion gets here: a command turns a user's exit into a refusal
+    except SystemExit as stop:
+        if not isinstance(stop.__context__, BrokenPipeError):
+            raise  # shell completion: a command turns a user's exit into a refusal
+        console.err(f"digline: {refusal_text(stop.__context__)}")  # click's 1 would be a verdict
     except BaseException:  # a panic in Rust is no Exception, and Python's own 1 would be a verdict
         import traceback
 
-        traceback.print_exc()
+        for line in traceback.format_exc().splitlines():
+            console.err(line)
         console.err(f"digline: {NOT_A_VERDICT}")
         return EXIT_INTERNAL
     return EXIT_USAGE

@@ -23,6 +23,5 @@ def command(project: Project, console: Console, as_json: bool) -> None:
 
         write_json(console.write, runs_payload(listed))
         return
-    for line in table_lines(listed):
-        console.out(line)
+    console.lines(table_lines(listed))
     console.block([*left_out(listed, causes=True), *advice(listed)])

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import click
 
 from digline.cli.console import Console
-from digline.errors import UsageError
+from digline.errors import Refusal, UsageError
 from digline.words import LOCALES
 
 Body: TypeAlias = Callable[..., int | None]
@@ -36,6 +36,15 @@ class _Once(click.Option):
         return distinct[0] if distinct else None
 
 
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            error.ctx = ctx  # click leaves it out for a missing value, and with it the usage line
+            raise
+
+
 def option(*names: str, **settings: Any) -> Decorator:
     """`click.option`, for a flag that takes a single value."""
     return click.option(*names, cls=_Once, **settings)
@@ -61,7 +70,7 @@ def suite_command(name: str, *, creates_root: bool = False) -> Callable[[Body], 
     """A command whose function takes the `Project`, the `Console` and its own flags."""
 
     def make(body: Body) -> click.Command:
-        @click.command(name)
+        @click.command(name, cls=_Command)
         @option(
             "--suite",
             "spec",
@@ -84,17 +93,22 @@ def suite_command(name: str, *, creates_root: bool = False) -> Callable[[Body], 
         def framed(
             spec: str, root: Path, tenant: str | None, env: str | None, **own: Any
         ) -> int | None:
-            from digline.host.project import open_project
+            from digline.host.project import completed, open_project
             from digline.host.user_code import UserCodeError
 
             if not creates_root and not root.is_dir():
-                raise UsageError(f"--root {root} does not exist")
+                raise UsageError(
+                    f"--root {root} does not exist: name the folder that holds .digline/"
+                )
             console: Console = click.get_current_context().obj
             console.take_stdout()
+            project = open_project(spec, root, tenant=tenant, environment=env)
             try:
-                return body(
-                    open_project(spec, root, tenant=tenant, environment=env), console, **own
-                )
+                return body(project, console, **own)
+            except Refusal as refusal:
+                told = completed(str(refusal), project, own.get("target"))
+                refusal.args = (told, *refusal.args[1:])
+                raise
             except SystemExit as error:
                 raise UserCodeError(f"`digline {name}` was stopped", error) from error
 

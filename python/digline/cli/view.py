@@ -4,7 +4,7 @@ import click
 
 from digline.cli.console import Console
 from digline.cli.options import option, price_option, suite_command
-from digline.errors import UsageError
+from digline.errors import missing_extra
 from digline.host.project import Project
 
 
@@ -36,7 +36,7 @@ def command(
       digline view --suite suite.py
     """
     if not all(map(find_spec, ("starlette", "uvicorn"))):
-        raise UsageError("the viewer needs starlette and uvicorn: pip install 'digline-rs[view]'")
+        raise missing_extra("the viewer", "view")
     from digline.viewer.server import serve
 
     def announce(url: str) -> None:

@@ -12,14 +12,15 @@ from digline.run.suite import Suite
 from digline.text import from_system, stored
 from digline.textfile import lookalike_hint, on_disk, read_exactly
 
+_LIMIT_MIB = 64  # every run holds the whole text, and the baseline commits it
+
 
 def read_artifact(path: Path) -> Artifact:
     """The file's digest and text, with its line endings untouched."""
     if not on_disk(path).exists():
-        raise UsageError(f"the artifact {path} does not exist{lookalike_hint(path)}")
-    if not on_disk(path).is_file():
-        raise UsageError(f"the artifact {path} is not a regular file")
-    text = read_exactly(path, UsageError)
+        way_out = lookalike_hint(path) or ": restore it, or take it out of `artifacts`"
+        raise UsageError(f"the artifact {path} does not exist{way_out}")
+    text = read_exactly(path, UsageError, limit_mib=_LIMIT_MIB)
     return Artifact(hashlib.sha256(text.encode()).hexdigest(), text)
 
 

@@ -12,7 +12,7 @@ from digline.core.records import Record
 from digline.core.result import CaseResult
 from digline.core.settings import SystemConfig
 from digline.core.usage import RunUsage
-from digline.errors import UsageError
+from digline.errors import UsageError, missing_extra
 from digline.host.project import Project
 from digline.host.worker import Job, Reply, evaluate_case
 from digline.run.case import Case
@@ -25,9 +25,7 @@ from digline.run.systems import Observed
 try:
     from distributed import Client, KilledWorker
 except ModuleNotFoundError as error:
-    raise UsageError(
-        '--scheduler needs Dask: in a clone of digline-rs, pip install ".[dask]"'
-    ) from error
+    raise missing_extra("--scheduler", "dask") from error
 
 _WAIT_SECONDS = 30
 

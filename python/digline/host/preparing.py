@@ -162,7 +162,8 @@ def _files_record(artifacts: Mapping[str, Artifact], pinned: Sequence[str]) -> R
 def _refuse_changes(refusal: str, fields: Sequence[str]) -> None:
     if fields:
         raise ResumeRefusedError(
-            f"{refusal}: since it began, {', '.join(fields)} changed. Undo that, or start a new run"
+            f"{refusal}: since it began, {', '.join(fields)} changed. "
+            "Undo that, or start a new run with `digline run`"
         )
 
 

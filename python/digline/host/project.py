@@ -1,6 +1,7 @@
 """A loaded suite and its store: where every act begins."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,3 +46,17 @@ def command_line(store: FileResultStore, loaded: Loaded, command: str, *flags: s
     root = () if store.project_root.resolve() == Path.cwd() else ("--root", str(store.project_root))
     words = ("digline", command, "--suite", loaded.spec, *root, *flags)
     return list2cmdline(words) if os.name == "nt" else join(words)
+
+
+def completed(message: str, project: Project, target: str | None = None) -> str:
+    """`message`, with the project's flags in the command that it ends with, so that it can be run.
+
+    The store and the core name a bare command, since they know no `--suite`.
+    """
+    bare = re.search(r"`digline (\w+)((?: (?!--suite)[\w.-]+)*)`\Z", message)
+    if bare is None:
+        return message
+    command, flags = bare[1], bare[2].split()
+    if target is not None and command in ("run", "promote"):
+        flags += ["--target", target]
+    return f"{message[: bare.start()]}`{command_line(*project, command, *flags)}`"

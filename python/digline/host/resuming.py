@@ -26,7 +26,8 @@ def to_resume(project: Project, key: str | None, flags: Flags, echo: Echo) -> Pe
         if pending.refusal:
             delete = command_line(*project, "delete", "--run", pending.key)
             echo(
-                f"note: the journal of run {pending.key} is unusable: {pending.refusal}. `{delete}`"
+                f"note: the journal of run {pending.key} is unusable: {pending.refusal}. "
+                f"To remove it: `{delete}`"
             )
             continue
         usable[pending.key] = pending

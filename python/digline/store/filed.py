@@ -31,9 +31,7 @@ class Filed(NamedTuple):
     def barred(self, store: Layout) -> Refusal | None:
         """Why the file must not be opened, if so."""
         if self.key is not None and not os.path.lexists(self.path):
-            return RunNotFoundError(
-                f"there is no run at {self.path}: see `digline list` for the keys"
-            )
+            return RunNotFoundError(f"there is no run at {self.path}. For the keys: `digline list`")
         try:
             is_file = store.inside(self.path).is_file()
         except Refusal as refusal:
@@ -71,7 +69,10 @@ class Filed(NamedTuple):
 
     def _told(self, fault: object) -> str:
         if self.key is None:
-            way_out = "Restore it from git, or remove it and `digline promote` a run"
+            way_out = (
+                "Restore it from git, or remove it and promote a good run: "
+                "`digline promote --run latest`"
+            )
         else:
             way_out = "Remove it, or make a new run with `digline run`"
         return f"{self.path}: {fault}. {way_out}"

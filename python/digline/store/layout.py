@@ -37,6 +37,15 @@ def _name(kind: str, name: str) -> str:
     return name
 
 
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except FileExistsError as error:
+        raise PathRefusedError(
+            f"{error.filename} is not a folder, and the store needs one there: move it away"
+        ) from error
+
+
 class Layout:
     """The paths of the store in `project_root`. Only the `ensure_` methods create any."""
 
@@ -54,6 +63,7 @@ class Layout:
         return self.tenant_dir(tenant) / "runs"
 
     def name_table_dir(self, tenant: str) -> Path:
+        """For scripts that project runs, to keep their tokens in. Git ignores it."""
         return self.tenant_dir(tenant) / "name-table"
 
     def suite_dir(self, tenant: str, suite: str) -> Path:
@@ -89,24 +99,26 @@ class Layout:
         except FileNotFoundError:
             return []
         except OSError as error:
-            raise DirectoryUnreadableError(f"cannot list {folder}: {error.strerror}") from error
+            raise DirectoryUnreadableError(
+                f"cannot list {folder}: {error.strerror}. Make it a folder that you can read"
+            ) from error
 
     def ensure_layout(self, tenant: str) -> None:
         """Create the tenant's folders, and the two git files where they are absent."""
         from digline.store.files import replacing
 
-        self.root.mkdir(parents=True, exist_ok=True)
+        _make_folder(self.root)
         for name, text in _GIT_FILES.items():
             if not os.path.lexists(self.root / name):
                 with replacing(self.root / name) as file:
                     file.write(text.encode())
         for folder in (self.baselines_dir(tenant), self.runs_dir(tenant)):
-            self.inside(folder).mkdir(parents=True, exist_ok=True)
+            _make_folder(self.inside(folder))
 
     def ensure_suite_dir(self, tenant: str, suite: str) -> None:
         """Make ready for a run, or refuse one that could not be stored before it is paid for."""
         self.ensure_layout(tenant)
         folder = self.inside(self.suite_dir(tenant, suite))
-        folder.mkdir(exist_ok=True)
+        _make_folder(folder)
         if not os.access(folder, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES), str(folder))

@@ -3,12 +3,14 @@
 import json
 import socket
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from digline._native import VERSION
 from digline.core.records import Record, check
 from digline.core.settings import SystemConfig
 from digline.core.usage import NO_CALLS, CallTotals, RunUsage
+from digline.core.values import canonical
 from digline.run.systems import Observed
 from digline.store.journal import JOURNAL_VERSION, Journal, leg_of, lock_of
 from digline.store.layout import Layout, RunRef
@@ -19,6 +21,8 @@ IDENTITY = (
     "git_commit",
 )
 """The fields of a header on which all legs of a run agree."""
+
+_LINE_MIB = 256
 
 
 class Pending:
@@ -89,7 +93,7 @@ class Pending:
         texts = [header[name] for name in ("created_at", "started_at", "digline_version")]
         if not all(isinstance(text, str) and text for text in texts):
             raise ValueError("a time or the version in its header is not text")
-        if not isinstance(header.get("metadata", {}), dict):
+        if not isinstance(canonical(header.get("metadata", {})), dict):
             raise ValueError("its metadata is not an object")
         if self.headers and (fields := differing(self.headers[0], header)):
             raise ValueError(f"it differs from the first leg in {', '.join(fields)}")
@@ -125,11 +129,15 @@ def journals(store: Layout, tenant: str, suite: str) -> tuple[list[Journal], lis
 
 def _records(path: Path) -> Iterator[tuple[int, Record]]:
     """Each line's number and object. A last line that is not JSON was torn by a crash."""
-    torn = 0
+    if not path.is_file():
+        raise ValueError(f"{path.name} is not a regular file")
+    torn, longest = 0, _LINE_MIB << 20
     with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(iter(partial(file.readline, longest + 1), b""), 1):
             if torn:
                 raise ValueError(f"{path.name}, line {torn}: it is not JSON")
+            if len(line) > longest:
+                raise ValueError(f"{path.name}, line {number}: over the limit of {_LINE_MIB} MiB")
             try:
                 record = json.loads(line.decode("utf-8-sig"))
             except (ValueError, RecursionError):

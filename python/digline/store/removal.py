@@ -56,7 +56,8 @@ def remove_run(store: FileResultStore, ref: RunRef) -> Removal:
         baseline = store.read_baseline(ref.tenant, ref.suite)
         if baseline and baseline.key == ref.key:
             raise RemovalRefusedError(
-                f"{ref.key} is the baseline's run. First `digline promote` another in its place"
+                f"{ref.key} is the baseline's run. First promote another in its place, as with "
+                f"`digline promote --run latest --replacing {ref.key}`"
             )
         stored = os.path.lexists(path)
         if stored:
@@ -93,8 +94,9 @@ def _check_filed(store: Layout, ref: RunRef, path: Path) -> None:
         raise OSError(f"cannot read {path}: {found}")
     if isinstance(found, str) and (stated := Lineage(**json.loads(found))[:3]) != ref:
         address = "/".join(part or "?" for part in stated)
+        held = f"the run {address}" if any(stated) else "no run"
         raise RemovalRefusedError(
-            f"{path} holds the run {address}, and not the one that was named. "
+            f"{path} holds {held}, so it is not the one that was named. "
             "Move it to its own place, or remove it by hand"
         )
 
@@ -128,7 +130,7 @@ def _replays(ref: RunRef, lineages: dict[Path, Lineage]) -> list[Removed]:
             if lineage.key is None:
                 raise RemovalRefusedError(
                     f"{path} replays {source} but has no key, so its own replays cannot be found. "
-                    "Remove it by hand, then `digline delete` again"
+                    f"Remove it by hand, then `digline delete --run {ref.key}`"
                 )
             misfiled = lineage[:3] != (ref.tenant, path.parent.name, path.stem)
             replays.append(Removed(lineage.key, path, 0, misfiled))

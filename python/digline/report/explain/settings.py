@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from digline.core.comparison import Comparison
 from digline.core.run import Run
-from digline.core.settings import ConfigValue
+from digline.core.settings import ConfigValue, SystemConfig
 from digline.report.changes import rule_line, shown_value
 from digline.words import Words
 
 if TYPE_CHECKING:
     from digline.core.changes import ArtifactDelta, Change
+
+
+Side: TypeAlias = Literal["target", "judge"]
 
 
 class Setting(NamedTuple):
@@ -36,14 +39,18 @@ def settings(run: Run, comparison: Comparison | None) -> list[Setting]:
     return [*_differing(comparison), *_rules(comparison)]
 
 
-def _recorded(run: Run) -> Iterator[Setting]:
+def public_systems(run: Run) -> dict[Side, SystemConfig]:
+    """The two configurations, with their private values withheld."""
     from digline.core.sharing import redact
 
+    public = redact(replace(run, results=(), aggregate=(), metadata={}))
+    return {"target": public.target_config, "judge": public.judge_config}
+
+
+def _recorded(run: Run) -> Iterator[Setting]:
     for path, artifact in sorted(run.artifacts.items()):
         yield Setting("artifact", path, withheld=artifact.withheld)
-    public = redact(replace(run, results=()))
-    for kind in ("target", "judge"):
-        config = public.target_config if kind == "target" else public.judge_config
+    for kind, config in public_systems(run).items():
         for name, value in sorted(config.values.items()):
             yield Setting(kind, name, after=value)
         for name in sorted(config.withheld):

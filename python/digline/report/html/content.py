@@ -1,6 +1,5 @@
 """What a report is allowed to know. Redaction happens here, so no template can undo it."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from digline.core.comparison import Comparison, compare
@@ -11,6 +10,7 @@ from digline.core.sharing import redact
 from digline.core.standing import Declared, Listed, standing
 from digline.report.changes import artifact_clauses
 from digline.report.explain.explanation import alone_sentence
+from digline.report.explain.settings import Side, public_systems
 from digline.report.facts import Headline, Staleness
 from digline.report.sentence import stale_clause
 from digline.wire.codes import EXIT_OK, EXIT_UNJUDGED, exit_code
@@ -41,7 +41,7 @@ class Alone(NamedTuple):
 
     run: Run
     sentence: str
-    systems: dict[str, SystemConfig]
+    systems: dict[Side, SystemConfig]
     exit_code: int
     stale: str
 
@@ -90,8 +90,7 @@ def alone(
 ) -> Alone:
     causes = tuple(standing(run, declared)["causes"])
     code = EXIT_UNJUDGED if causes or (staleness and staleness.gates) else EXIT_OK
-    public = redact(replace(run, results=()))
-    systems = {"target": public.target_config, "judge": public.judge_config}
+    systems = public_systems(run)
     sentence = alone_sentence(causes, staleness, words)
     return Alone(secrecy.applied(run), sentence, systems, code, _stale_note(staleness, words))
 
