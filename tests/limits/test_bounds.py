@@ -137,3 +137,16 @@ def test_a_journal(folder, digline, spoil, told):
     assert f"{KEY}.1.jsonl{told}" in digline("run", "--resume", exits=64)
     digline("delete", "--run", KEY, exits=0)
     assert not os.path.lexists(LEG)
+
+
+def test_a_value_too_deep_in_a_suite_is_refused_by_its_place(folder, digline):
+    deep = "[" * 50_000 + "]" * 50_000
+    folder.write("cases.jsonl", f'{{"id": "a"}}\n{{"id": "b", "vars": {{"x": {deep}}}}}')
+    folder.write("suite.py", SUITE.format("read_cases('cases.jsonl')"))
+    assert "cases.jsonl, line 2: a value is nested too deeply" in digline("run", exits=64)
+    folder.write("suite.toml", f"x = {deep}")
+    assert "nested too deeply" in folder.refused("run", suite="suite.toml")
+    folder.write(
+        "suite.py", SUITE.format("[Case('a'), Case('b', {'x': (x := []).append(x) or x})]")
+    )
+    assert "in case 'b', a value is nested" in digline("run", exits=64)

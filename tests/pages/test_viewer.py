@@ -269,4 +269,4 @@ def test_a_missing_extra_is_named(project, monkeypatch, capfd):
     monkeypatch.chdir(project.path)
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     assert main(["view", "--suite", "suite.py"]) == 64
-    assert "pip install 'digline-rs[view]'" in capfd.readouterr().err
+    assert 'pip install ".[view]"' in capfd.readouterr().err

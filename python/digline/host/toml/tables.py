@@ -19,7 +19,9 @@ def at(place: str) -> Iterator[None]:
     """Name `place` in whatever the block, or a constructor that it calls, rejects."""
     try:
         yield
-    except (Refusal, OSError, RecursionError, TypeError, ValueError) as error:
+    except (MemoryError, RecursionError) as error:
+        raise UsageError(f"{place}: a value or a key is nested too deeply") from error
+    except (Refusal, OSError, TypeError, ValueError) as error:
         raise UsageError(f"{place}: {error}") from error
 
 

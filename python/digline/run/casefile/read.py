@@ -34,7 +34,8 @@ def read_cases(path: str | os.PathLike[str]) -> list[Case]:
                 cases.append(case)
     except (RecursionError, ValueError) as error:
         place = f"{file}, {entries.unit} {entries.position}" if entries.position else file
-        raise RefusedError(f"{place}: {error}") from error
+        fault = "a value is nested too deeply" if isinstance(error, RecursionError) else error
+        raise RefusedError(f"{place}: {fault}") from error
     if not cases:
         raise RefusedError(f"{file} holds no cases: add at least one")
     return cases
