@@ -38,7 +38,7 @@ impl<'a> Order<'a> {
     /// Takes up another list, and says whether its ids differ from the last one's.
     pub fn follow(&mut self, verdicts: &'a [Verdict]) -> bool {
         let ids = |verdicts: &'a [Verdict]| verdicts.iter().map(|verdict| &verdict.assertion_id);
-        let changed = verdicts.len() != self.of.len() || !ids(verdicts).eq(ids(self.of));
+        let changed = !ids(verdicts).eq(ids(self.of));
         self.of = verdicts;
         if changed {
             let id = |at: u32| &verdicts[at as usize].assertion_id;
