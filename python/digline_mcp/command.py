@@ -9,8 +9,8 @@ import click
 
 from digline import __version__
 from digline.errors import Refusal, missing_extra
+from digline.report.codes import EXIT_OK, EXIT_USAGE
 from digline.text import visible
-from digline.wire.codes import EXIT_OK, EXIT_USAGE
 from digline_mcp.scope import Scope
 
 _EXIT_INTERRUPTED = 130

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from digline.errors import DocumentRefusedError, Refusal, SchemaRefusedError
 from digline.host.user_code import OUR_PACKAGES, UserCodeError, place_of
+from digline.report.codes import NOT_A_VERDICT, refusal_text
 from digline.store.refusals import MisfiledRunError
 from digline.text import visible
-from digline.wire.codes import NOT_A_VERDICT, refusal_text
 
 WITHHELD = "The details may quote private text, so a person must read them on the command line"
 

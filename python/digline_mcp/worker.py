@@ -13,8 +13,8 @@ import msgspec
 from digline.errors import Refusal
 from digline.host.project import open_project
 from digline.host.user_code import UserCodeError
+from digline.report.codes import refusal_text
 from digline.text import visible
-from digline.wire.codes import refusal_text
 from digline.wire.encoding import write_json
 from digline_mcp import answers
 from digline_mcp.messages import ERROR, RESULT, SPENDING, Request

@@ -15,8 +15,8 @@ from digline.host.keys import LATEST
 from digline.host.project import open_project
 from digline.host.source import forget_files
 from digline.report import summary
+from digline.report.codes import EXIT_UNJUDGED
 from digline.text import visible
-from digline.wire.codes import EXIT_UNJUDGED
 from digline.words import words_in
 from pytest_digline.naming import Named
 from pytest_digline.rows import rows_of

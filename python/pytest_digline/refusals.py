@@ -9,8 +9,8 @@ import pytest
 
 from digline.errors import Refusal
 from digline.host.user_code import UserCodeError
+from digline.report.codes import NOT_A_VERDICT, refusal_text
 from digline.text import visible
-from digline.wire.codes import NOT_A_VERDICT, refusal_text
 
 
 @contextmanager

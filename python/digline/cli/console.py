@@ -9,8 +9,8 @@ from typing import TextIO
 
 import click
 
+from digline.report.codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE
 from digline.text import visible
-from digline.wire.codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE
 
 VERDICT_COLOURS = {EXIT_OK: "green", EXIT_WORSE: "red", EXIT_UNJUDGED: "yellow"}
 

@@ -9,7 +9,7 @@ import click
 from digline import __version__
 from digline.cli.console import Console
 from digline.errors import Refusal
-from digline.wire.codes import EXIT_INTERNAL, EXIT_USAGE, NOT_A_VERDICT, refusal_text
+from digline.report.codes import EXIT_INTERNAL, EXIT_USAGE, NOT_A_VERDICT, refusal_text
 
 # Each is the module of this package that holds its `command`, in the order of `--help`.
 _COMMANDS = (

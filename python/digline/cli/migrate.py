@@ -4,7 +4,7 @@ from digline.cli.console import Console
 from digline.cli.options import suite_command
 from digline.host.maintaining import migrate_store
 from digline.host.project import Project
-from digline.wire.codes import EXIT_OK, EXIT_USAGE
+from digline.report.codes import EXIT_OK, EXIT_USAGE
 
 
 @suite_command("migrate")

@@ -11,8 +11,8 @@ from digline.host.keys import LATEST
 from digline.host.progress import progress
 from digline.host.project import Project
 from digline.host.running import RunOptions, run_suite
+from digline.report.codes import EXIT_OK, EXIT_UNJUDGED
 from digline.run.limits import Limits, RunStopped
-from digline.wire.codes import EXIT_OK, EXIT_UNJUDGED
 
 
 @suite_command("run", creates_root=True)

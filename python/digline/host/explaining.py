@@ -5,10 +5,10 @@ from digline.core.standing import standing
 from digline.host.gating import examine, judge
 from digline.host.keys import LATEST
 from digline.host.project import Project
+from digline.report.codes import EXIT_OK, EXIT_UNJUDGED
 from digline.report.explain.explanation import Explanation, alone_sentence
 from digline.report.explain.settings import settings
 from digline.report.explain.tallies import tallies
-from digline.wire.codes import EXIT_OK, EXIT_UNJUDGED
 from digline.words import Locale, words_in
 
 

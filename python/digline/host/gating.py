@@ -9,12 +9,12 @@ from digline.errors import DocumentRefusedError
 from digline.host.keys import LATEST, resolve_key
 from digline.host.project import Project, command_line
 from digline.host.staleness import staleness_of
+from digline.report.codes import exit_code
 from digline.report.facts import Headline, Staleness, headline
 from digline.report.sentence import stale_clause
 from digline.store.documents import readable
 from digline.store.layout import RunRef
 from digline.store.refusals import NoBaselineError
-from digline.wire.codes import exit_code
 from digline.words import Locale, words_in
 
 
@@ -90,7 +90,8 @@ def judge(project: Project, examined: Examined, locale: Locale = "en") -> Gated:
     if examined.latest and not comparison.paired and standing(baseline, None)["nothing_judged"]:
         raise DocumentRefusedError(
             f"{project.store.baseline_path(suite.tenant, suite.name)}: no case has a score to "
-            "compare with. Restore it from git, or remove it and `digline promote` a run"
+            "compare with. Restore it from git, or remove it and promote a good run: "
+            "`digline promote --run latest`"
         )
     head = headline(
         comparison,

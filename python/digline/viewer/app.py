@@ -14,11 +14,11 @@ from digline.host.clock import utc_now_iso
 from digline.host.loading import price_for
 from digline.host.project import Project
 from digline.host.promoting import promote, promotion_notes
+from digline.report.codes import refusal_text
 from digline.store.refusals import RunNotFoundError
 from digline.viewer import cases, comparing, runs
 from digline.viewer.guards import Address, Session, check_request, read_form
 from digline.viewer.visit import Visit
-from digline.wire.codes import refusal_text
 
 
 class Viewer:

@@ -4,9 +4,9 @@ import json
 
 from digline.core.comparison import Comparison
 from digline.core.run import Run
+from digline.report.codes import exit_code
 from digline.report.facts import Headline
-from digline.wire.codes import OUTPUT_VERSION, exit_code
-from digline.wire.encoding import Streamed, as_parsed
+from digline.wire.encoding import OUTPUT_VERSION, Streamed, as_parsed
 
 
 def compare_json(

@@ -2,8 +2,7 @@
 
 from digline.core.difference import Difference
 from digline.core.run import Run
-from digline.wire.codes import OUTPUT_VERSION
-from digline.wire.encoding import Streamed
+from digline.wire.encoding import OUTPUT_VERSION, Streamed
 
 
 def diff_payload(

@@ -7,6 +7,8 @@ from typing import TypeAlias
 from digline import _native
 from digline.core.records import utf8_json
 
+OUTPUT_VERSION = 3
+
 Sink: TypeAlias = Callable[[bytes], object]
 
 

@@ -6,8 +6,7 @@ from digline.core.records import Record, utf8_json
 from digline.report.explain.explanation import Explanation
 from digline.report.explain.settings import Setting
 from digline.report.explain.tallies import Tally
-from digline.wire.codes import OUTPUT_VERSION
-from digline.wire.encoding import Streamed
+from digline.wire.encoding import OUTPUT_VERSION, Streamed
 
 
 def explain_payload(explanation: Explanation) -> dict[str, object]:

@@ -5,7 +5,7 @@ import json
 from digline import _native
 from digline.core.records import Record
 from digline.report.listing import SuiteRuns, advice, left_out
-from digline.wire.codes import OUTPUT_VERSION
+from digline.wire.encoding import OUTPUT_VERSION
 
 _OUTLINE = ("assertion_id", "status", "score", "threshold", "tolerance")
 

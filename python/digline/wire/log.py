@@ -1,8 +1,7 @@
 """The payload of `log --json`."""
 
 from digline.report.log.facts import Log
-from digline.wire.codes import OUTPUT_VERSION
-from digline.wire.encoding import Streamed, as_parsed
+from digline.wire.encoding import OUTPUT_VERSION, Streamed, as_parsed
 
 
 def log_json(log: Log) -> dict[str, object]:

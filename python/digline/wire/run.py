@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from digline.core.usage import CallTotals, RunUsage
 from digline.run.plan import CallPlan
 from digline.store.layout import RunRef
-from digline.wire.codes import OUTPUT_VERSION
+from digline.wire.encoding import OUTPUT_VERSION
 
 
 def run_json(

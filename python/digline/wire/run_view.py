@@ -9,7 +9,7 @@ from digline.core.records import Record
 from digline.core.run import Run
 from digline.core.settings import SystemConfig
 from digline.core.sharing import redact
-from digline.wire.codes import OUTPUT_VERSION
+from digline.wire.encoding import OUTPUT_VERSION
 from digline.wire.listing import verdict_outline
 from digline.wire.run import usage_payload
 

@@ -44,6 +44,9 @@ struct Check<'a> {
     gates: [Option<&'a Gate>; 2],
     sums: Sums,
     regressed: bool,
+    /// Noise moves scores as far up as down, so a fall that dwarfs every rise is none.
+    largest_rise: i64,
+    largest_fall: i64,
     /// Kept only under a gate.
     pairs: Vec<Pair<'a>>,
 }
@@ -96,6 +99,8 @@ impl Comparison {
             let check = checks.entry(&delta.verdict.assertion_id).or_default();
             check.name.get_or_insert(&delta.verdict.assertion);
             check.sums.add(pair.before_steps, pair.change_steps);
+            check.largest_rise = check.largest_rise.max(pair.change_steps);
+            check.largest_fall = check.largest_fall.max(-pair.change_steps);
             check.regressed |= delta.row.outcome() == Outcome::Regressed;
             if check.is_gated() {
                 check.pairs.push(pair);
@@ -121,7 +126,8 @@ impl Comparison {
             looks_like_noise: !check.is_gated()
                 && check.regressed
                 && spans_zero
-                && 2 * sums.rose >= sums.fell,
+                && 2 * sums.rose >= sums.fell
+                && 4 * check.largest_rise >= check.largest_fall,
             gate: Ruling::of(check.gates, sums, &check.pairs),
         }
     }

@@ -57,7 +57,9 @@ fn only_an_ungated_red_check_with_balanced_moves_looks_like_noise() {
     assert!(!looks(&balanced, gate(json!({}))));
     assert!(looks(&[moved(6, 0.9, 0.8), moved(3, 0.6, 0.9)], json!({})));
     assert!(!looks(&[moved(5, 0.9, 0.8), moved(2, 0.6, 0.9)], json!({})));
-    assert!(!looks(&[moved(20, 0.9, 0.6), moved(20, 0.8, 0.81)], json!({})));
+    assert!(!looks(&[moved(20, 0.9, 0.6), moved(20, 0.8, 0.9)], json!({})));
+    assert!(looks(&[moved(1, 0.9, 0.5), moved(2, 0.8, 0.9)], json!({})));
+    assert!(!looks(&[moved(1, 0.9, 0.49), moved(2, 0.8, 0.9)], json!({})));
     assert!(!looks(&[moved(20, 0.6, 0.9), moved(20, 0.81, 0.8)], json!({})));
     assert!(!looks(&[moved(2, 0.9, 0.9)], json!({})));
 }

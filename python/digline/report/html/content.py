@@ -9,11 +9,11 @@ from digline.core.settings import SystemConfig
 from digline.core.sharing import redact
 from digline.core.standing import Declared, Listed, standing
 from digline.report.changes import artifact_clauses
+from digline.report.codes import EXIT_OK, EXIT_UNJUDGED, exit_code
 from digline.report.explain.explanation import alone_sentence
 from digline.report.explain.settings import Side, public_systems
 from digline.report.facts import Headline, Staleness
 from digline.report.sentence import stale_clause
-from digline.wire.codes import EXIT_OK, EXIT_UNJUDGED, exit_code
 from digline.words import Words
 
 

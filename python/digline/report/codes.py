@@ -9,8 +9,6 @@ if TYPE_CHECKING:
     from digline.core.standing import Declared
     from digline.report.facts import Headline
 
-OUTPUT_VERSION = 3
-
 EXIT_OK = 0
 EXIT_WORSE = 1
 EXIT_UNJUDGED = 2
