@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from digline import __version__
+from digline._gc import collect_seldom
 from digline.errors import Refusal, missing_extra
 from digline.report.codes import EXIT_OK, EXIT_USAGE
 from digline.text import visible
@@ -54,6 +55,7 @@ def _serve(
     from digline_mcp.dispatch import Dispatcher
     from digline_mcp.tools import make_server
 
+    collect_seldom()  # the SDK copies each result twice
     make_server(Dispatcher(scope, tenant, env, max_calls)).run("stdio")
 
 

@@ -15,7 +15,6 @@ import msgspec
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent
 
-from digline._gc import collector_paused
 from digline.errors import Refusal
 from digline.text import visible
 from digline_mcp.messages import ERROR, RESULT, SPENDING, Request
@@ -69,8 +68,7 @@ class Dispatcher:
         if kind == ERROR:
             raise ToolError(json.loads(text))
         assert kind == RESULT
-        with collector_paused():
-            parsed = msgspec.json.decode(text)
+        parsed = msgspec.json.decode(text)
         return CallToolResult(content=[TextContent(text=text)], structured_content=parsed)
 
     async def _work(self, request: Request) -> tuple[bytearray, int]:

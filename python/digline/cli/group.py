@@ -7,6 +7,7 @@ from importlib import import_module
 import click
 
 from digline import __version__
+from digline._gc import collect_seldom
 from digline.cli.console import Console
 from digline.errors import Refusal
 from digline.report.codes import EXIT_INTERNAL, EXIT_USAGE, NOT_A_VERDICT, refusal_text
@@ -60,6 +61,8 @@ def digline() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Carry out a command line and return its exit code. Without `argv`, the process is ours."""
     console = Console()
+    if argv is None:
+        collect_seldom()  # a run keeps every result, and each collection walks them
     try:
         return _outcome(argv, console)
     finally:
