@@ -3,11 +3,12 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet
+INSTALL := $(BIN)/python -m pip install
 MODEL_VENV := .venv-model
 FUZZERS := --manifest-path fuzz/Cargo.toml
 CATALOGS := python/digline/locales
 export PIP_CONSTRAINT := requirements.lock
+export PIP_QUIET := 1
 
 test lint: EXTRAS := --extras anthropic,bedrock,dask,mcp,openai,view
 
@@ -79,7 +80,7 @@ fuzz/Cargo.lock: Cargo.lock
 
 $(MODEL_VENV)/.installed:
 	$(PYTHON) -m venv $(MODEL_VENV)
-	$(MODEL_VENV)/bin/python -m pip install --quiet --no-compile "transformers[serving]>=5"
+	$(MODEL_VENV)/bin/python -m pip install --no-compile "transformers[serving]>=5"
 	touch $@
 
 $(VENV)/.created:

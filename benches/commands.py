@@ -69,6 +69,7 @@ COMMANDS = {
     "log-since": f"digline log {SUITE} --since 2026-01-01",
     "register": f"digline register {SUITE} --run latest --disposition unsure",
     "promote": f"digline promote {SUITE} --run latest --replacing BASELINE",
+    "run": f"digline run {SUITE}",  # last, since it changes `latest`
 }
 ENOUGH_SECONDS = 5
 

@@ -114,7 +114,14 @@ def test_a_check_has_its_chart_and_its_mean_change():
     assert "0.716667 → 0.583333 (-0.133333, 95% interval -0.497094 to +0.230427)" in page.text(
         "checks"
     )
-    assert "1 case of 3 got worse. quality may be red from noise alone" in page.text("verdict")
+    assert "1 case of 3 got worse. The mean did not clearly move." in page.text("verdict")
+
+
+def test_a_check_that_rose_as_far_as_it_fell_may_be_red_from_noise():
+    page = page_of(
+        document(case("a", 0.6), case("b", 0.9)), baseline(case("a", 0.7), case("b", 0.8))
+    )
+    assert "1 case of 2 got worse. quality may be red from noise alone" in page.text("verdict")
 
 
 def test_a_red_paired_gate_leads_the_rows():
