@@ -55,6 +55,7 @@ fuzz: fuzz/Cargo.lock ## Each parser under cargo-fuzz, starting from the compati
 
 build: $(VENV)/.build ## The extension in release mode, installed in .venv
 	VIRTUAL_ENV=$(CURDIR)/$(VENV) $(BIN)/maturin develop --release --locked --quiet $(EXTRAS)
+	$(BIN)/python -m compileall -q python
 
 wheel: $(VENV)/.build
 	$(BIN)/maturin build --release --locked --interpreter $(BIN)/python --out dist

@@ -3,9 +3,10 @@
 import copy
 import dataclasses
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
+from digline._frozen import frozen
 from digline.core.assertions import CheckKind, refuse_bad_bars
 from digline.core.grading import Check, verdict_of
 from digline.core.identity import Identified
@@ -76,7 +77,7 @@ class RunAssertionBase(Identified):
         return self._graded(numerator / denominator, reason, matrix)
 
 
-@dataclass(frozen=True)
+@frozen
 class _MatrixRatio(RunAssertionBase):
     KIND = "aggregate"
 
@@ -101,7 +102,7 @@ class _MatrixRatio(RunAssertionBase):
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
+@frozen
 class Precision(_MatrixRatio):
     """Of the cases taken for positive, the share that are."""
 
@@ -111,7 +112,7 @@ class Precision(_MatrixRatio):
         return m.true_positive, m.true_positive + m.false_positive
 
 
-@dataclass(frozen=True)
+@frozen
 class Recall(_MatrixRatio):
     """Of the positive cases, the share that were found."""
 
@@ -121,7 +122,7 @@ class Recall(_MatrixRatio):
         return m.true_positive, m.true_positive + m.false_negative
 
 
-@dataclass(frozen=True)
+@frozen
 class Accuracy(_MatrixRatio):
     """The share of cases that agree with their label."""
 
@@ -131,7 +132,7 @@ class Accuracy(_MatrixRatio):
         return m.true_positive + m.true_negative, m.considered
 
 
-@dataclass(frozen=True)
+@frozen
 class F1(_MatrixRatio):
     """The harmonic mean of precision and recall."""
 

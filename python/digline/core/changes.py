@@ -1,14 +1,14 @@
 """What differs between two runs besides their scores."""
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from digline._frozen import frozen
 from digline.core.settings import ConfigValue
 
 Change: TypeAlias = Literal["same", "changed", "new", "missing", "unknown"]
 
 
-@dataclass(frozen=True)
+@frozen
 class ArtifactDelta:
     """A file under test. `before` and `after` are its texts, where they are known."""
 
@@ -23,7 +23,7 @@ class ArtifactDelta:
     reference_pinned: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class ConfigDelta:
     """A setting of the target or the judge. The field `judge` is a judge's identity."""
 
@@ -34,7 +34,7 @@ class ConfigDelta:
     withheld: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class SuiteDelta:
     """A rule that was added or removed, or one of whose fields changed."""
 

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from digline import _native
+from digline._frozen import frozen
 from digline.core.records import Lazy, Record
 from digline.core.run import Run
 
@@ -33,7 +34,7 @@ class _Fact(Generic[T]):
         return self._convert(value)  # type: ignore[no-any-return]
 
 
-@dataclass(frozen=True)
+@frozen
 class Comparison:
     """The result of `compare`. Its rows stay in Rust until they are asked for.
 

@@ -1,9 +1,10 @@
 """The rows of a comparison."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal, Self, TypeAlias
 
+from digline._frozen import frozen
 from digline.core.records import Record
 from digline.core.verdict import Verdict
 from digline.words import Words, words_in
@@ -25,7 +26,7 @@ Concern: TypeAlias = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class Denominator:
     """The cases that an aggregate counted, and those that it left out, by cause."""
 
@@ -37,7 +38,7 @@ class Denominator:
         return self.considered + sum(count for _, count in self.excluded)
 
 
-@dataclass(frozen=True)
+@frozen
 class AssertionDelta:
     """One check on one case, or one aggregate or paired gate, in the run and in the baseline.
 

@@ -1,9 +1,9 @@
 """What a suite lets through redaction."""
 
-from dataclasses import dataclass
+from digline._frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Disclosure:
     """The metadata keys, and whether the files under test, survive redaction.
 

@@ -1,13 +1,13 @@
 """The paired gate, as a suite declares it."""
 
-from dataclasses import dataclass
 from math import isfinite
 
+from digline._frozen import frozen
 from digline.core.settings import RecordedGate
 from digline.errors import RefusedError
 
 
-@dataclass(frozen=True)
+@frozen
 class PairedGate:
     """Decide the check named `over` by all its cases together, rather than case by case.
 

@@ -1,8 +1,10 @@
 """What a check is given: an output of one of three kinds, and what is known about it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, TypeAlias
+
+from digline._frozen import frozen
 
 OutputKind: TypeAlias = Literal["text", "structured", "conversation"]
 Finish: TypeAlias = Literal["stop", "length", "tool_use", "filtered", "other"]
@@ -16,7 +18,7 @@ TEXT_OR_CONVERSATION = TEXT_ONLY | CONVERSATION_ONLY
 ALL_KINDS = TEXT_OR_STRUCTURED | CONVERSATION_ONLY
 
 
-@dataclass(frozen=True)
+@frozen
 class Message:
     """One turn of a conversation."""
 
@@ -27,7 +29,7 @@ class Message:
 Output: TypeAlias = str | Mapping[str, object] | Sequence[Message]
 
 
-@dataclass(frozen=True)
+@frozen
 class EvaluatorInputs:
     """One answer to one case. In a run, `metadata` has the keys `case` and `response`."""
 

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
+from digline._frozen import frozen
 from digline.core.coroutines import settled
 from digline.core.inputs import EvaluatorInputs, Output, output_kind
 from digline.core.values import canonical
@@ -15,7 +15,7 @@ JUDGE_OUTPUT_LABEL = "Output to judge:"
 Reply = TypeVar("Reply")
 
 
-@dataclass(frozen=True)
+@frozen
 class JudgeReply:
     """A judge's score, from 0 to 1, and why."""
 
@@ -29,7 +29,7 @@ class JudgeReply:
             raise ValueError("a judge's reply needs a reason")
 
 
-@dataclass(frozen=True)
+@frozen
 class ClaimReply:
     """How many of an output's `total` claims the context supports, and why."""
 

@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from digline._frozen import frozen
 from digline.core.verdict import Verdict
 
 Label: TypeAlias = Literal["positive", "negative"]
 
 
-@dataclass(frozen=True)
+@frozen
 class CaseOutcome:
     """One case as an aggregate sees it. A suspended case has no verdict."""
 
@@ -21,7 +21,7 @@ class CaseOutcome:
     calibration: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Matrix:
     """A confusion matrix, and the cases left out of it. A pass means "agrees with the label"."""
 

@@ -1,9 +1,9 @@
 """What a run keeps of one case."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
+from digline._frozen import frozen
 from digline.core.records import REDACTED, Record, check, given
 from digline.core.usage import Usage
 from digline.core.verdict import Verdict
@@ -13,7 +13,7 @@ ToolStatus: TypeAlias = Literal["success", "error", "not_reported"]
 ResultAbsence: TypeAlias = Literal["not_reported", "not_recorded"]
 
 
-@dataclass(frozen=True)
+@frozen
 class RecordedToolCall:
     """One tool call of a recorded answer. `tool` is None if the target did not name it."""
 
@@ -35,7 +35,7 @@ class RecordedToolCall:
         return cls(fields.pop("tool", None), **fields)
 
 
-@dataclass(frozen=True)
+@frozen
 class RecordedResponse:
     """One answer of the target, as text. An oversize or withheld one keeps none."""
 
@@ -72,7 +72,7 @@ class RecordedResponse:
         return cls(**fields)
 
 
-@dataclass(frozen=True)
+@frozen
 class CalibrationBand:
     """Where a check must score a calibration case's known answer."""
 
@@ -88,7 +88,7 @@ class CalibrationBand:
         return vars(self) | {"low": float(self.low), "high": float(self.high)}
 
 
-@dataclass(frozen=True)
+@frozen
 class CaseResult:
     """One case's verdicts. A suspended case has none, and `suspended` is the reason."""
 

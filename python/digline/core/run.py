@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
+from digline._frozen import frozen
 from digline._native import SCHEMA, Document
 from digline.core.records import Lazy, Record, encode, given
 from digline.core.settings import Artifact, RecordedGate, SystemConfig
@@ -23,7 +24,7 @@ _PLAIN = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     """A run or a baseline. Building one that could not be stored raises `ValueError`.
 

@@ -1,16 +1,17 @@
 """What a run was made under: its files, the systems' configuration, its paired gates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Self, TypeAlias
 
 from digline import _native
+from digline._frozen import frozen
 from digline.core.records import Record, check, encode, given
 
 ConfigValue: TypeAlias = str | int | float | bool | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Artifact:
     """A file under test: the SHA-256 of its bytes and its text, unless they are withheld."""
 
@@ -29,7 +30,7 @@ class Artifact:
         return given(sha=self.sha or None, text=self.text, withheld=self.withheld)
 
 
-@dataclass(frozen=True)
+@frozen
 class SystemConfig:
     """What a target or the judges were set to. `withheld` names the values that were redacted."""
 
@@ -51,7 +52,7 @@ class SystemConfig:
         return cls(record.get("values", {}), frozenset(withheld), tuple(identities), projected)
 
 
-@dataclass(frozen=True)
+@frozen
 class RecordedGate:
     """A `PairedGate` as a run stores it: by the id of its check."""
 

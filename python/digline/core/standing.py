@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
+
+from digline._frozen import frozen
 
 if TYPE_CHECKING:
     from digline.core.run import Run
 
 
-@dataclass(frozen=True)
+@frozen
 class Declared:
     """The case ids that a suite declares. `watching` are its canaries and calibration cases."""
 

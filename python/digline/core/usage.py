@@ -1,12 +1,12 @@
 """What calls consumed: tokens and money."""
 
-from dataclasses import dataclass
 from typing import Self
 
+from digline._frozen import frozen
 from digline.core.records import Record, check, given
 
 
-@dataclass(frozen=True)
+@frozen
 class Usage:
     """Token counts, which add with `+`. `thinking_tokens` are among the output; None is unknown."""
 
@@ -44,7 +44,7 @@ class Usage:
 NO_USAGE = Usage(0, 0)
 
 
-@dataclass(frozen=True)
+@frozen
 class CallTotals:
     """The calls to one side, the target or the judges. Totals add with `+`.
 
@@ -96,7 +96,7 @@ NO_CALLS = CallTotals(every_call_seen=True, every_cost_known=True)
 _NO_ACCOUNTS = CallTotals()
 
 
-@dataclass(frozen=True)
+@frozen
 class RunUsage:
     """A run's bill."""
 

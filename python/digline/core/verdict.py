@@ -1,10 +1,11 @@
 """What a check answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, field, replace
 from typing import Literal, Self, TypeAlias
 
 from digline import _native
+from digline._frozen import frozen
 from digline.core.records import REDACTED, Record
 from digline.core.values import canonical
 
@@ -13,7 +14,7 @@ Status: TypeAlias = Literal["pass", "fail", "error"]
 _set = object.__setattr__
 
 
-@dataclass(frozen=True)
+@frozen
 class Score:
     """A named measurement from 0 to 1, or None where nothing could be measured."""
 
@@ -37,7 +38,7 @@ class Score:
             _set(self, "sample_max", round(high, 6))
 
 
-@dataclass(frozen=True)
+@frozen
 class Verdict:
     """A score held against a threshold. It passes exactly when it meets it, to six decimals."""
 

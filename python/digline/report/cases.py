@@ -1,13 +1,13 @@
 """One case over many runs, and the line that takes it out of the gate."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from digline._frozen import frozen
 from digline.core.run import Run
 from digline.core.verdict import Verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class CaseEntry:
     """What one run holds of the case. `suspended` is the reason."""
 
@@ -21,7 +21,7 @@ class CaseEntry:
     present: bool = True
 
 
-@dataclass(frozen=True)
+@frozen
 class CaseHistory:
     """An entry for each run, oldest first."""
 

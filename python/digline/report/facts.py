@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from digline._frozen import frozen
 from digline.core.comparison import Comparison
 from digline.core.run import Run
 from digline.core.standing import Declared, Listed, as_lists
@@ -24,7 +24,7 @@ class Staleness(NamedTuple):
     gates: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Headline:
     """What `compare --json` says. `digline.wire.exit_code` turns it into the verdict."""
 

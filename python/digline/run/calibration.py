@@ -1,15 +1,15 @@
 """A known answer by which a suite watches its judge."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from digline._frozen import frozen
 from digline.errors import RefusedError
 
 if TYPE_CHECKING:
     from digline.core.inputs import Output
 
 
-@dataclass(frozen=True)
+@frozen
 class Calibration:
     """A fixed `output` that the judged check named `check` must score from `low` to `high`.
 

@@ -1,9 +1,10 @@
 """What a target answers, and how an answer becomes the inputs of a check."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, TypeAlias
 
+from digline._frozen import frozen
 from digline.core.inputs import EvaluatorInputs, Output
 from digline.run.case import Case
 
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from digline.core.usage import Usage
 
 
-@dataclass(frozen=True)
+@frozen
 class Response:
     """One answer. `input` is the prompt as judges are shown it; None stands for not reported.
 

@@ -1,9 +1,9 @@
 """A model's reply, in the one shape that every provider translates to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
+from digline._frozen import frozen
 from digline.core.inputs import Finish
 from digline.core.usage import NO_USAGE, Usage
 from digline.targets.pricing import ModelPrice
@@ -12,7 +12,7 @@ ToolStatus: TypeAlias = Literal["success", "error", "not_reported"]
 ResultAbsence: TypeAlias = Literal["not_reported", "not_recorded"]
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolCall:
     """One use of a tool. None stands for a name or arguments that were not reported."""
 
@@ -40,7 +40,7 @@ class ToolCall:
         return vars(self) | {"arguments": arguments}
 
 
-@dataclass(frozen=True)
+@frozen
 class Completion:
     """A reply's text and tokens, and whatever else the provider said. None is not reported."""
 

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
+from digline._frozen import frozen
 from digline.errors import RefusedError
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ class UnknownModelError(KeyError):
         return " ".join(map(str, self.args))
 
 
-@dataclass(frozen=True)
+@frozen
 class ModelPrice:
     """USD per million tokens. A cache rate of None is unknown, which is not the same as free."""
 
@@ -39,7 +40,7 @@ class ModelPrice:
         return {name: getattr(self, name) for name in ModelPrice.__dataclass_fields__}
 
 
-@dataclass(frozen=True)
+@frozen
 class Pricing:
     """Prices by model. A `declared` one is the suite's own word, and enters its hash."""
 

@@ -1,10 +1,10 @@
 """Providers by name, as a TOML suite asks for them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from digline._frozen import frozen
 from digline.errors import Refusal
 
 GROUP = "digline.providers"
@@ -17,7 +17,7 @@ class ProviderNotFound(Refusal, LookupError):
     """No installed package offers a provider of that name."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Provider:
     """What a package registers under `name` in the entry-point group `digline.providers`."""
 

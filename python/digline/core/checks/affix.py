@@ -1,12 +1,13 @@
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
+from digline._frozen import frozen
 from digline.core.checks.base import TextCheck
 from digline.core.inputs import TEXT_ONLY, EvaluatorInputs, OutputKind
 from digline.core.verdict import Verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class Affix(TextCheck):
     """The text starts, or ends, with `affix`. Its name is `starts_with` or `ends_with`."""
 

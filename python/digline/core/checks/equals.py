@@ -1,12 +1,13 @@
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from digline._frozen import frozen
 from digline.core.checks.base import BuiltIn
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs, OutputKind, output_kind
 from digline.core.verdict import Verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class Equals(BuiltIn):
     """The output equals the case's `expected`. A list equals a tuple; nothing is trimmed."""
 

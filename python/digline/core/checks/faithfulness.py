@@ -1,5 +1,6 @@
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from digline._frozen import frozen
 from digline.core.checks.judged import JudgedCheck
 from digline.core.inputs import TEXT_ONLY, EvaluatorInputs, OutputKind
 from digline.core.judge import ClaimJudge, ClaimReply, ask
@@ -13,7 +14,7 @@ _INSTRUCTION = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Faithfulness(JudgedCheck):
     """The share of the output's claims that the case's `context` supports, as `judge` counts."""
 

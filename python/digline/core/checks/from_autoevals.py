@@ -1,14 +1,15 @@
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
+from digline._frozen import frozen
 from digline.core.checks.base import BuiltIn
 from digline.core.coroutines import settled
 from digline.core.inputs import TEXT_ONLY, EvaluatorInputs, OutputKind
 from digline.core.verdict import Verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class FromAutoevals(BuiltIn):
     """The score of an autoevals scorer, called as `scorer(output, expected)`.
 

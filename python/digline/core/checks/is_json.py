@@ -1,7 +1,8 @@
 import json
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
+from digline._frozen import frozen
 from digline.core.checks.base import TextCheck
 from digline.core.inputs import TEXT_ONLY, EvaluatorInputs, OutputKind
 from digline.core.verdict import Verdict
@@ -9,7 +10,7 @@ from digline.core.verdict import Verdict
 _KINDS: dict[type, str] = {dict: "object", list: "array"}
 
 
-@dataclass(frozen=True)
+@frozen
 class IsJson(TextCheck):
     """The whole text is JSON, as `json.loads` reads it: `NaN` passes and a code fence does not."""
 

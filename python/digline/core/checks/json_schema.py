@@ -1,9 +1,10 @@
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from digline._frozen import frozen
 from digline.core.checks.base import BuiltIn
 from digline.core.inputs import TEXT_OR_STRUCTURED, EvaluatorInputs, OutputKind
 from digline.core.verdict import Verdict
@@ -20,7 +21,7 @@ _SHAPES: dict[str, Any] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class JsonSchema(BuiltIn):
     """The output, decoded if it is text, is valid under `schema`. `format` is not checked.
 

@@ -1,10 +1,11 @@
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from digline._frozen import frozen
 from digline.core.checks.budget import Budget
 from digline.core.inputs import ALL_KINDS, OutputKind
 
 
-@dataclass(frozen=True)
+@frozen
 class LatencyBudget(Budget):
     """The response's `latency_ms` is at most `max_ms`. Its score falls as that rises."""
 

@@ -1,12 +1,13 @@
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, SupportsFloat
 
+from digline._frozen import frozen
 from digline.core.checks.base import TextCheck
 from digline.core.inputs import TEXT_ONLY, EvaluatorInputs, OutputKind
 from digline.core.verdict import Verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class Length(TextCheck):
     """The text has from `minimum` to `maximum` code points, or words between white space."""
 

@@ -1,11 +1,12 @@
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from digline._frozen import frozen
 from digline.core.checks.base import TextCheck
 from digline.core.inputs import TEXT_ONLY, EvaluatorInputs, OutputKind
 from digline.core.verdict import Verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class Levenshtein(TextCheck):
     """One minus the edit distance to the case's `expected`, over the length of the longer text."""
 

@@ -1,12 +1,13 @@
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from digline._frozen import frozen
 from digline.core.checks.judged import JudgedCheck
 from digline.core.inputs import TEXT_OR_CONVERSATION, EvaluatorInputs, OutputKind
 from digline.core.judge import Judge, JudgeReply, ask
 from digline.core.verdict import Verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class LlmRubric(JudgedCheck):
     """The score that `judge` gives the output under `rubric`."""
 

@@ -1,6 +1,7 @@
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from digline._frozen import frozen
 from digline.core.checks.base import TextCheck
 from digline.core.checks.pii_italian import ITALIAN_PII, count
 from digline.core.checks.pii_pattern import PiiPattern
@@ -8,7 +9,7 @@ from digline.core.inputs import TEXT_ONLY, EvaluatorInputs, OutputKind
 from digline.core.verdict import Verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class PiiAbsent(TextCheck):
     """None of the `patterns` is found in the text. The verdict has counts, never what was found."""
 

@@ -1,12 +1,13 @@
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from digline._frozen import frozen
 from digline.core.checks.base import compiled
 from digline.errors import RefusedError
 
 
-@dataclass(frozen=True)
+@frozen
 class PiiPattern:
     """One kind of personal data: each `findall` result of `pattern` that `verify` accepts."""
 

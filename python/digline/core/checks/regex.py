@@ -1,12 +1,13 @@
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from digline._frozen import frozen
 from digline.core.checks.base import TextCheck, compiled
 from digline.core.inputs import TEXT_ONLY, EvaluatorInputs, OutputKind
 from digline.core.verdict import Verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class Regex(TextCheck):
     """`re.search` finds `pattern` in the text. Write flags in the pattern, as in `(?i)`."""
 

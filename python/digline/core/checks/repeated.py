@@ -1,8 +1,9 @@
 import dataclasses
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
+from digline._frozen import frozen
 from digline.core.assertions import Assertion, Repeating, refuse_misshapen
 from digline.core.coroutines import settled
 from digline.core.identity import digest, identifying_fields
@@ -13,7 +14,7 @@ from digline.core.verdict import Verdict
 from digline.errors import RefusedError
 
 
-@dataclass(frozen=True)
+@frozen
 class Repeated(Repeating):
     """`inner`, asked `samples` times about the same answer. The score is the mean.
 

@@ -1,15 +1,16 @@
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
+from digline._frozen import frozen
 from digline.core.checks.base import BuiltIn, reported
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs, OutputKind
 from digline.core.values import canonical
 from digline.core.verdict import Verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolCalledWith(BuiltIn):
     """Some call to `tool` had these `arguments` and, unless `match` is `"subset"`, no others.
 

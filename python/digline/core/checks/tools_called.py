@@ -1,12 +1,13 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from digline._frozen import frozen
 from digline.core.checks.base import BuiltIn, reported
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs, OutputKind
 from digline.core.verdict import Verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolsCalled(BuiltIn):
     """Exactly the `expected` tools were called, in that order.
 
