@@ -4,7 +4,7 @@
     python benches/commands.py --shapes all --commands compare
     python benches/commands.py --against OTHER/bin     beside another installation of digline
 
-Each figure is the median of up to five runs. Peak memory needs `os.wait4`, so not Windows.
+Each figure is the median of up to 15 runs. Peak memory needs `os.wait4`, so not Windows.
 """
 
 import argparse
@@ -71,7 +71,7 @@ COMMANDS = {
     "promote": f"digline promote {SUITE} --run latest --replacing BASELINE",
     "run": f"digline run {SUITE}",  # last, since it changes `latest`
 }
-ENOUGH_SECONDS = 5
+MOST_RUNS, ENOUGH_SECONDS = 15, 3
 
 
 def timed(tools: Path, command: str, project: Path) -> tuple[float, float] | None:
@@ -91,12 +91,19 @@ def timed(tools: Path, command: str, project: Path) -> tuple[float, float] | Non
     return (seconds, usage.ru_maxrss / unit) if child.returncode in (0, 1) else None
 
 
-def measured(tools: Path, command: str, project: Path) -> str:
-    runs: list[tuple[float, float]] = []
-    while len(runs) < 5 and sum(seconds for seconds, _ in runs) < ENOUGH_SECONDS:
-        if not (run := timed(tools, command, project)):
-            return f"{'refused':>18}"
-        runs.append(run)
+def measured(sides: list[Path], command: str, project: Path) -> str:
+    """The sides take turns, so that a busy moment of the machine falls on each."""
+    runs: list[list[tuple[float, float] | None]] = [[] for _ in sides]
+    for _ in range(MOST_RUNS):
+        for tools, done in zip(sides, runs, strict=True):
+            if all(done) and sum(seconds for seconds, _ in done) < ENOUGH_SECONDS:
+                done.append(timed(tools, command, project))
+    return "   ".join(map(figures, runs))
+
+
+def figures(runs: list[tuple[float, float] | None]) -> str:
+    if not all(runs):
+        return f"{'refused':>18}"
     seconds, megabytes = map(median, zip(*runs, strict=True))
     return f"{seconds:8.3f} s {megabytes:5.0f} MB"
 
@@ -121,8 +128,7 @@ def main() -> None:
             key = subprocess.check_output([*make, *SHAPES[shape].split()], text=True).strip()
             for name in args.commands:
                 command = COMMANDS[name].replace("BASELINE", key)
-                figures = "   ".join(measured(tools, command, Path(folder)) for tools in sides)
-                print(f"{shape:13} {name:13} {figures}", flush=True)
+                print(f"{shape:13} {name:13} {measured(sides, command, Path(folder))}", flush=True)
 
 
 if __name__ == "__main__":
