@@ -10,9 +10,11 @@ CATALOGS := python/digline/locales
 export PIP_CONSTRAINT := requirements.lock
 export PIP_QUIET := 1
 
-test lint: EXTRAS := --extras anthropic,bedrock,dask,mcp,openai,view
+PROFILE := release
+quick: PROFILE := quick
+test lint quick: EXTRAS := --extras anthropic,bedrock,dask,mcp,openai,view
 
-.PHONY: demo real-model test lint format bench fuzz build wheel lock locales clean
+.PHONY: demo real-model test quick lint format bench fuzz build wheel lock locales clean
 
 demo: build ## Run, promote, break, and watch the gate turn red
 	PATH="$(BIN):$$PATH" $(BIN)/python examples/quickstart/demo.py
@@ -23,6 +25,9 @@ real-model: build $(MODEL_VENV)/.installed ## The same on a local model; downloa
 test: build $(VENV)/.test ## The Rust and the Python tests
 	cargo test --locked
 	$(BIN)/pytest -q -n auto
+
+quick: build $(VENV)/.test ## An unoptimized build and the tests not marked slow; or TESTS=path
+	$(BIN)/pytest -q -n auto $(or $(TESTS),-m "not slow")
 
 lint: build $(VENV)/.test $(VENV)/.lint fuzz/Cargo.lock ## Formatting, lints, types, stubs and import contracts
 	cargo fmt --check
@@ -54,7 +59,7 @@ fuzz: fuzz/Cargo.lock ## Each parser under cargo-fuzz, starting from the compati
 	done
 
 build: $(VENV)/.build ## The extension in release mode, installed in .venv
-	VIRTUAL_ENV=$(CURDIR)/$(VENV) $(BIN)/maturin develop --release --locked --quiet $(EXTRAS)
+	VIRTUAL_ENV=$(CURDIR)/$(VENV) $(BIN)/maturin develop --profile $(PROFILE) --locked --quiet $(EXTRAS)
 	$(BIN)/python -m compileall -q python
 
 wheel: $(VENV)/.build

@@ -13,7 +13,7 @@ import msgspec
 
 import runner
 from comment import Comment
-from digline.report.codes import EXIT_INTERNAL, EXIT_OK, EXIT_UNJUDGED, EXIT_USAGE, EXIT_WORSE
+from digline.core.exit_codes import EXIT_INTERNAL, EXIT_OK, EXIT_UNJUDGED, EXIT_USAGE, EXIT_WORSE
 
 _VERDICTS = (EXIT_OK, EXIT_WORSE, EXIT_UNJUDGED)
 _FAILURES = {

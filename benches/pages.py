@@ -24,7 +24,7 @@ from urllib.parse import urlsplit
 
 from digline._native import DEBUG_BUILD
 from digline.host import open_project
-from digline.viewer.server import serve
+from digline.viewer.app import serve
 
 # The flags of projects.py.
 SHAPES = {"200 runs": "--cases 250 --runs 199", "100,000 checks": "--cases 25000 --runs 2"}

@@ -16,11 +16,11 @@ __all__ = [
     "Header",
     "History",
     "Register",
-    "check_bars",
     "check_record",
     "check_register",
     "check_score",
     "check_scores",
+    "check_threshold",
     "check_verdict",
     "compare",
     "comparison_sections",
@@ -69,8 +69,8 @@ class Document:
     def position(self, case_id: str) -> int | None: ...
     def write(self, sink: _Sink) -> None:
         """Hand the stored form to `sink`, in chunks."""
-    def standing(self, declared: _Declared | None) -> str:
-        """A `digline.core.standing.Standing`."""
+    def health(self, declared: _Declared | None) -> str:
+        """A `digline.core.health.Health`."""
     def not_run(self, case_ids: Sequence[str]) -> str:
         """A `Listed` of the ids that are absent or suspended."""
     def partly_judged(self) -> list[tuple[tuple[str, str], int, int]]:
@@ -108,7 +108,7 @@ class Header:
     def case_count(self) -> int: ...
     @property
     def causes(self) -> list[str]:
-        """Why the run is no answer, as in its `Standing`."""
+        """Why the run is no answer, as in its `Health`."""
     def check_scores(self) -> str:
         """What `check_scores` gave while it had its cases."""
     @property
@@ -123,7 +123,7 @@ class Comparison:
     def summary(self) -> str:
         """[the tally, what changed besides scores, each check's mean change and gate]"""
     def facts(self, declared: _Declared | None) -> str:
-        """The run's `standing`, and the `unjudged_causes`."""
+        """The run's `health`, and the `unjudged_causes`."""
     def shape(self) -> str: ...
     def details(self, indices: Sequence[int]) -> str:
         """The records of `AssertionDelta`s."""
@@ -157,7 +157,7 @@ class Findings:
 
     def __new__(cls, source: Comparison | Document) -> Self: ...
     def outline(self) -> str:
-        """[the distinct `Happening`s, [case id, check, index of its happening] for each line]"""
+        """[the distinct `FindingFacts`s, [case id, check, index of its facts] for each line]"""
     def write_facts(self, sink: _Sink, first: bytes) -> None:
         """Hand the `facts` array to `sink`: the items of the array `first`, then the checks."""
 
@@ -250,7 +250,7 @@ def check_score(
     sample_max: float | None,
     sample_means: bool,
 ) -> None: ...
-def check_bars(threshold: float, tolerance: float, width: float | None) -> None: ...
+def check_threshold(threshold: float, tolerance: float, width: float | None) -> None: ...
 def check_verdict(
     status: str, score: float | None, threshold: float, tolerance: float, width: float | None
 ) -> None: ...

@@ -3,16 +3,6 @@
 PYTEST_DONT_REWRITE, or pytest warns a program that imports this before it calls `pytest.main`.
 """
 
-from digline._exports import lazy_exports
+from digline._startup import lazy_exports
 
-__getattr__, __dir__, __all__ = lazy_exports(
-    __name__,
-    {
-        "digline.targets.pricing": "free",
-        ".chat": "BedrockCallFailed BedrockChat scrub",
-        ".judge": "BedrockClaimJudge BedrockJudge",
-        ".pricing": "PRICES_READ_ON bedrock_pricing",
-        ".provider": "PROVIDER",
-        ".target": "BedrockTarget",
-    },
-)
+__getattr__, __dir__, __all__ = lazy_exports(__name__, __file__)

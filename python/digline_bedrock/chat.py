@@ -1,4 +1,4 @@
-"""Requests to the Converse API."""
+"""Requests to the Converse API, and its replies."""
 
 import os
 import re
@@ -6,14 +6,56 @@ import weakref
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from digline.core.inputs import Finish
+from digline.core.usage import Usage
 from digline.errors import RefusedError
-from digline.targets import attempts
-from digline.targets.retries import FINAL, Setback
+from digline.targets import retries
+from digline.targets.completion import Completion, finish_of, requested_call, unreported_usage
+from digline.targets.pricing import ModelPrice
+from digline.targets.retries import FINAL, CallFailure
 from digline.targets.sdk import Chat, Question
 
 if TYPE_CHECKING:
-    from digline.core.settings import ConfigValue
+    from digline.core.run import ConfigValue
     from digline.targets.completion import Completion
+
+
+FINISHES: dict[str, Finish] = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "tool_use": "tool_use",
+    "content_filtered": "filtered",
+    "guardrail_intervened": "filtered",
+}
+
+
+def completion_of(reply: Mapping[str, Any], price: ModelPrice | None) -> Completion:
+    if "message" not in reply.get("output", {}):
+        raise ValueError("the reply has no message")
+    blocks = reply["output"]["message"].get("content", ())
+    uses = [block["toolUse"] for block in blocks if "toolUse" in block]
+    calls = tuple(requested_call(use.get("name"), use.get("input")) for use in uses)
+    return Completion(
+        "".join(block.get("text", "") for block in blocks),
+        _usage(reply.get("usage"), price),
+        *finish_of(reply.get("stopReason"), FINISHES),
+        tools=tuple(call.tool for call in calls),
+        tool_calls=calls,
+    )
+
+
+def _usage(usage: Mapping[str, int] | None, price: ModelPrice | None) -> Usage:
+    if not usage:
+        return unreported_usage(price)
+    return Usage(
+        usage["inputTokens"],
+        usage["outputTokens"],
+        usage.get("cacheReadInputTokens", 0),
+        usage.get("cacheWriteInputTokens", 0),
+    )
+
 
 _BEARER_TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
 _CREDENTIALS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", _BEARER_TOKEN)
@@ -60,7 +102,7 @@ class BedrockChat(Chat):
         return {"region": self.region()}
 
     def secrets(self) -> tuple[str, ...]:
-        from digline.targets.credentials import key_secrets
+        from digline.secrets import key_secrets
 
         return tuple(key_secrets(*map(os.environ.get, _CREDENTIALS), *self._found_credentials))
 
@@ -83,31 +125,29 @@ class BedrockChat(Chat):
         if not os.environ.get(_BEARER_TOKEN):
             self._found_credentials = _credentials_of(session)
         config = Config(
-            connect_timeout=min(timeout, attempts.CONNECT_TIMEOUT),
+            connect_timeout=min(timeout, retries.CONNECT_TIMEOUT),
             read_timeout=timeout,
             max_pool_connections=_CONNECTIONS,
             retries={"mode": "standard", "total_max_attempts": 1},
         )
         client = session.client("bedrock-runtime", region, config=config)
-        client.meta.events.register("before-send", lambda **_: attempts.start_attempt())
+        client.meta.events.register("before-send", lambda **_: retries.start_attempt())
         weakref.finalize(self, client.close)
         return client
 
-    def _setback_of(self, error: BaseException) -> Setback:
+    def _failure_of(self, error: BaseException) -> CallFailure:
         from botocore import exceptions
 
         if isinstance(error, exceptions.ClientError):
             http = error.response["ResponseMetadata"]
-            return Setback.of_response(http["HTTPStatusCode"], http["HTTPHeaders"])
+            return CallFailure.of_response(http["HTTPStatusCode"], http["HTTPHeaders"])
         if isinstance(error, exceptions.ConnectTimeoutError | exceptions.ReadTimeoutError):
-            return Setback(may_pass=True, timed_out=True)
+            return CallFailure(may_pass=True, timed_out=True)
         if isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError):
-            return Setback(may_pass=True)
+            return CallFailure(may_pass=True)
         return FINAL
 
     def _ask(self, client: Any, question: Question) -> "Completion":
-        from digline_bedrock.reply import completion_of
-
         sampling: dict[str, Any] = {"maxTokens": question.max_tokens}
         if question.temperature is not None:
             sampling["temperature"] = question.temperature

@@ -1,7 +1,79 @@
-"""What `bedrock/<model>` stands for in a TOML suite."""
+"""The Bedrock target, judges and list prices by region: what `bedrock/<model>` stands for."""
 
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from digline.targets.judge import ClaimCountJudge, ScoreJudge
+from digline.targets.pricing import PriceList, Pricing
 from digline.targets.registry import Provider
-from digline_bedrock.judge import BedrockClaimJudge, BedrockJudge
-from digline_bedrock.target import BedrockTarget
+from digline.targets.sdk import JUDGE_MAX_TOKENS, SdkJudge, SdkTarget
+from digline_bedrock.chat import BedrockChat
+
+_PRICES = PriceList(Path(__file__).with_name("prices.json"))
+
+PRICES_READ_ON = _PRICES.read_on
+
+
+def bedrock_pricing(region: str | Callable[[], str]) -> Pricing:
+    """The prices in a region: its own where the list has them, else the model id's general one.
+
+    A function is asked for the region at the first look-up.
+    """
+    return Pricing(_PRICES.in_region(region if callable(region) else lambda: region))
+
+
+class BedrockTarget(SdkTarget):
+    """Sends the rendered `prompt_file` to `model`: a model's or an inference profile's id."""
+
+    provider = "bedrock"
+
+    def __init__(
+        self,
+        prompt_file: str | Path,
+        model: str,
+        max_tokens: int,
+        *,
+        system: str | None = None,
+        system_file: str | Path | None = None,
+        temperature: float | None = None,
+        region: str | None = None,
+        client: Any = None,
+        additional_request_fields: Mapping[str, Any] | None = None,
+        pricing: Pricing | None = None,
+    ) -> None:
+        chat = BedrockChat(region=region, client=client, request_fields=additional_request_fields)
+        pricing = pricing or bedrock_pricing(chat.region)
+        super().__init__(
+            chat, prompt_file, model, max_tokens, system, system_file, temperature, pricing
+        )
+
+
+class _BedrockJudge(SdkJudge):
+    provider = "bedrock"
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        max_tokens: int = JUDGE_MAX_TOKENS,
+        temperature: float | None = None,
+        region: str | None = None,
+        client: Any = None,
+        additional_request_fields: Mapping[str, Any] | None = None,
+        pricing: Pricing | None = None,
+    ) -> None:
+        chat = BedrockChat(region=region, client=client, request_fields=additional_request_fields)
+        pricing = pricing or bedrock_pricing(chat.region)
+        super().__init__(chat, model, max_tokens, temperature, pricing)
+
+
+class BedrockJudge(_BedrockJudge, ScoreJudge):
+    """Scores an output for `LlmRubric`."""
+
+
+class BedrockClaimJudge(_BedrockJudge, ClaimCountJudge):
+    """Counts an output's claims for `Faithfulness`."""
+
 
 PROVIDER = Provider("bedrock", BedrockTarget, BedrockJudge, BedrockClaimJudge)

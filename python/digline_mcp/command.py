@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from digline import __version__
-from digline._gc import collect_seldom
+from digline._startup import collect_seldom
+from digline.core.exit_codes import EXIT_OK, EXIT_USAGE
 from digline.errors import Refusal, missing_extra
-from digline.report.codes import EXIT_OK, EXIT_USAGE
 from digline.text import visible
 from digline_mcp.scope import Scope
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from digline.errors import UsageError
-from digline.host.spec import Spec
+from digline.host.loader.python import Spec
 
 
 class Scope:

@@ -10,13 +10,13 @@ from typing import TypeAlias
 
 import msgspec
 
+from digline.core.exit_codes import refusal_text
 from digline.errors import Refusal
+from digline.host.loader.user_code import UserCodeError
 from digline.host.project import open_project
-from digline.host.user_code import UserCodeError
-from digline.report.codes import refusal_text
 from digline.text import visible
 from digline.wire.encoding import write_json
-from digline_mcp import answers
+from digline_mcp import handlers
 from digline_mcp.messages import ERROR, RESULT, SPENDING, Request
 
 _Reply: TypeAlias = Callable[[bytes, bytes], None]
@@ -49,7 +49,7 @@ def _result(request: Request, root: Path, reply: _Reply) -> bytes:
         project = open_project(
             request["suite"], root, tenant=request["tenant"], environment=request["environment"]
         )
-        payload = getattr(answers, tool)(project, **arguments)
+        payload = getattr(handlers, tool)(project, **arguments)
     except SystemExit as error:
         raise UserCodeError(f"`{tool}` was stopped", error) from error
     text = bytearray()
@@ -59,7 +59,7 @@ def _result(request: Request, root: Path, reply: _Reply) -> bytes:
 
 def _failure(error: BaseException, root: Path) -> str:
     """What the agent is told of `error`. The person who reads the server's log is told all."""
-    from digline_mcp.refusals import failure_for_agent, refusal_for_agent
+    from digline_mcp.privacy import failure_for_agent, refusal_for_agent
 
     if isinstance(error, Refusal | OSError):
         print(f"digline-mcp: {visible(refusal_text(error))}", file=sys.stderr)

@@ -1,16 +1,94 @@
-"""Requests to the Chat Completions API."""
+"""Requests to the Chat Completions API, and its replies."""
 
+import json
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
+from digline.core.inputs import Finish
+from digline.core.usage import Usage
 from digline.errors import RefusedError
-from digline.targets.config import endpoint_host
+from digline.targets.completion import (
+    Completion,
+    ToolCall,
+    finish_of,
+    requested_call,
+    unreported_usage,
+)
+from digline.targets.model import endpoint_host
+from digline.targets.pricing import ModelPrice
 from digline.targets.sdk import Chat, Question, create_with
 
 if TYPE_CHECKING:
-    from digline.core.settings import ConfigValue
+    from digline.core.run import ConfigValue
     from digline.targets.completion import Completion
+
+
+FINISHES: dict[str, Finish] = {
+    "stop": "stop",
+    "length": "length",
+    "tool_calls": "tool_use",
+    "function_call": "tool_use",
+    "content_filter": "filtered",
+    "refusal": "filtered",
+}
+
+
+def completion_of(reply: Any, price: ModelPrice | None) -> Completion:
+    if not getattr(reply, "choices", None):
+        # Some gateways report a failure with status 200.
+        raise ValueError(f"the reply has no choices: {getattr(reply, 'error', None) or reply!r}")
+    choice = reply.choices[0]
+    message = choice.message
+    refused = getattr(message, "refusal", None)
+    word = "refusal" if refused else getattr(choice, "finish_reason", None)
+    listed = getattr(message, "tool_calls", None)
+    calls = None if listed is None else tuple(map(_tool_call, listed))
+    return Completion(
+        _text(message.content),
+        _usage(getattr(reply, "usage", None), price),
+        *finish_of(word, FINISHES),
+        tools=None if calls is None else tuple(call.tool for call in calls),
+        model=getattr(reply, "model", None) or None,
+        fingerprint=getattr(reply, "system_fingerprint", None) or None,
+        tool_calls=calls,
+    )
+
+
+def _text(content: object) -> str:
+    if not isinstance(content, str | None):
+        raise ValueError(f"the reply's content is a {type(content).__name__}, not text")
+    return content or ""
+
+
+def _usage(usage: Any, price: ModelPrice | None) -> Usage:
+    if usage is None:
+        return unreported_usage(price)
+    prompt = getattr(usage, "prompt_tokens_details", None)
+    read = getattr(prompt, "cached_tokens", None) or 0
+    # Without a rate of their own, writes to the cache are billed as the input that they are.
+    has_write_rate = price is not None and price.cache_write_per_mtok is not None
+    written = (getattr(prompt, "cache_write_tokens", None) or 0) if has_write_rate else 0
+    output = getattr(usage, "completion_tokens_details", None)
+    thinking = getattr(output, "reasoning_tokens", None)
+    # Some servers count reasoning beside the completion, and bill it, where OpenAI counts it in.
+    apart = thinking if thinking and thinking > usage.completion_tokens else 0
+    fresh = max(0, usage.prompt_tokens - read - written)
+    return Usage(fresh, usage.completion_tokens + apart, read, written, thinking)
+
+
+def _tool_call(call: Any) -> ToolCall:
+    if getattr(call, "type", None) == "custom":
+        return requested_call(call.custom.name, call.custom.input)
+    function = getattr(call, "function", None)
+    written: Any = getattr(function, "arguments", None)
+    try:
+        parsed = json.loads(written)
+    except (TypeError, ValueError):
+        parsed = None
+    name = getattr(function, "name", None)
+    return requested_call(name, parsed if isinstance(parsed, dict) else written)
+
 
 TokenParam: TypeAlias = Literal["auto", "max_tokens", "max_completion_tokens"]
 
@@ -52,7 +130,7 @@ class OpenAIChat(Chat):
         return {"base_url": endpoint_host(self.base_url)}
 
     def secrets(self) -> tuple[str, ...]:
-        from digline.targets.credentials import key_secrets, url_secrets
+        from digline.secrets import key_secrets, url_secrets
 
         keys = key_secrets(self._key(), getattr(self.given_client, "api_key", None))
         return (*keys, *url_secrets(self._url()))
@@ -73,15 +151,13 @@ class OpenAIChat(Chat):
         return sdk.OpenAI(api_key=self._key() or NO_KEY, **address, **options)
 
     def _ask(self, client: Any, question: Question) -> "Completion":
-        from digline_openai.reply import completion_of
-
         messages = [{"role": "user", "content": question.prompt}]
         if question.system is not None:
             messages.insert(0, {"role": "system", "content": question.system})
         request: dict[str, Any] = {self._token_param: question.max_tokens}
         if question.temperature is not None:
             request["temperature"] = question.temperature
-        if self.response_format is not None and self.aids_json:
+        if self.response_format is not None and self.wants_json:
             request["response_format"] = dict(self.response_format)
         fields = {"model": question.model, "messages": messages, **request, **self._extra_body}
         return completion_of(create_with(client.chat.completions.create, fields), question.price)

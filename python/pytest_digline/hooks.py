@@ -1,4 +1,12 @@
-"""The entry point, which every pytest session loads. It imports the rest only for a named suite."""
+"""The entry point, which every pytest session loads. It imports the rest only for a named suite.
+
+pytest rewrites every package of a distribution that holds a plugin. Wherever it cannot cache the
+result, as in a read-only environment, that takes longer than a thousand rows do.
+"""
+
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 
 import pytest
 
@@ -30,8 +38,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     if specs := option.digline_suite or [str(path) for path in config.getini("digline_suites")]:
-        from pytest_digline.imports import import_plainly
-
         import_plainly(config)
         from pytest_digline.session import join
 
@@ -41,3 +47,18 @@ def pytest_configure(config: pytest.Config) -> None:
             "digline: --digline-key needs a suite: name one with --digline-suite, "
             "or under digline_suites in the ini file"
         )
+
+
+class _PlainFinder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        ours = name.partition(".")[0] in ("digline", "pytest_digline")
+        return PathFinder.find_spec(name, path) if ours else None
+
+
+def import_plainly(config: pytest.Config) -> None:
+    """Until the session ends."""
+    finder = _PlainFinder()
+    sys.meta_path.insert(0, finder)
+    config.add_cleanup(lambda: sys.meta_path.remove(finder))

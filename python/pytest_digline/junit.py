@@ -3,7 +3,7 @@
 import pytest
 from _pytest.junitxml import LogXML, xml_key
 
-from pytest_digline.standing import Standing
+from pytest_digline.results import SuiteSummary
 
 
 class JUnit:
@@ -38,10 +38,10 @@ class JUnit:
         )
         testcase.add_attribute("name", check)
 
-    def show_red(self, standing: Standing) -> None:
+    def show_red(self, summary: SuiteSummary) -> None:
         """Add an error for the suite, if none of its rows failed. Only the report hears of it."""
-        label = standing.sheet.rows.label
+        label = summary.result.rows.label
         if label not in self._red:
-            nodeid, text = f"{label}::<gate>", "\n".join(standing.lines())
+            nodeid, text = f"{label}::<gate>", "\n".join(summary.lines())
             report = pytest.TestReport(nodeid, (label, 0, ""), {}, "failed", text, "setup")
             self._xml.pytest_runtest_logreport(report)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from digline._gc import collector_paused
-from pytest_digline.naming import relative
-from pytest_digline.sheet import Rows
+from digline._startup import collector_paused
+from pytest_digline.results import Rows
+from pytest_digline.selection import relative
 
 _PASSED = "passed", "passed"
 
@@ -61,11 +61,11 @@ class DiglineRow(pytest.Item):
 
     @property
     def state(self) -> str:
-        return self.parent.rows.troubles.get(self.name, _PASSED)[0]
+        return self.parent.rows.not_passed.get(self.name, _PASSED)[0]
 
     @property
     def text(self) -> str:
-        return self.parent.rows.troubles.get(self.name, _PASSED)[1]
+        return self.parent.rows.not_passed.get(self.name, _PASSED)[1]
 
     @property
     def title(self) -> str:

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from digline.host.gating import Gated
+from digline._i18n import figure, words_in
+from digline.host.commands.compare import Gated
 from digline.report.summary import RUN_SCOPE, row_label
 from digline.run.suite import Suite
 from digline.text import stored, visible
-from digline.words import figure, words_in
-from pytest_digline.sheet import Rows, State
+from pytest_digline.results import Rows, State
 
 if TYPE_CHECKING:
-    from digline.core.deltas import AssertionDelta
+    from digline.core.rows import AssertionDelta
 
 _STATES: dict[str, State] = {
     "regressed": "failed",
@@ -37,10 +37,10 @@ def rows_of(label: str, path: str, suite: Suite, gated: Gated) -> Rows:
                 troubled[index] = name
     texts = _Texts(suite, gated)
     deltas = gated.comparison.rows(list(troubled))
-    troubles = {name: texts.of(row) for name, row in zip(troubled.values(), deltas, strict=True)}
+    not_passed = {name: texts.of(row) for name, row in zip(troubled.values(), deltas, strict=True)}
     for case_id, reason in suspended.items():
-        troubles[names.add(case_id)] = "skipped", visible(reason)
-    return Rows(label, path, list(names), troubles)
+        not_passed[names.add(case_id)] = "skipped", visible(reason)
+    return Rows(label, path, list(names), not_passed)
 
 
 class _Names:

@@ -1,19 +1,46 @@
-"""The gate in a pytest session: rows after the tests, a summary, and the exit status."""
+"""The gate in a pytest session, with or without xdist: its rows, summary and exit status."""
 
-from collections.abc import Generator, Sequence
+import json
+import sys
+import traceback
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import pytest
 
+from digline.core.exit_codes import NOT_A_VERDICT, refusal_text
+from digline.errors import Refusal
+from digline.host.loader.user_code import UserCodeError
+from digline.text import visible
 from pytest_digline import nodes
-from pytest_digline.arguments import RowArguments, warn_of_idle_deselections
-from pytest_digline.distribution import Controller, Worker
-from pytest_digline.gating import check_options, gate_suites, listing_flag
+from pytest_digline.fast_path import FastPath, is_broken, is_unobserved
+from pytest_digline.gate import check_options, gate_suites, listing_flag
 from pytest_digline.junit import JUnit
-from pytest_digline.loop import ShortWay, is_broken
-from pytest_digline.naming import Named, named_suites
-from pytest_digline.refusals import stopping_the_session
-from pytest_digline.sheet import Rows, Sheet
-from pytest_digline.standing import Standing
+from pytest_digline.nodes import Failure, collect_rows
+from pytest_digline.results import Rows, SuiteResult, SuiteSummary
+from pytest_digline.selection import Named, RowArguments, named_suites, warn_of_idle_deselections
+
+
+@contextmanager
+def stopping_the_session() -> Iterator[None]:
+    """A refusal in the block ends the session with 4, and any other failure with 3."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise
+    except SystemExit as error:
+        raise _usage_error(UserCodeError("the session was stopped", error)) from error
+    except (Refusal, OSError) as error:
+        raise _usage_error(error) from error
+    except BaseException:  # a panic in Rust is no Exception
+        traceback.print_exc()
+        print(f"digline: {NOT_A_VERDICT}", file=sys.stderr)
+        pytest.exit(f"digline: {NOT_A_VERDICT}", pytest.ExitCode.INTERNAL_ERROR)
+
+
+def _usage_error(error: Refusal | OSError) -> pytest.UsageError:
+    return pytest.UsageError(visible(f"digline: {refusal_text(error)}"))
 
 
 def join(config: pytest.Config, specs: list[str]) -> None:
@@ -29,7 +56,7 @@ def join(config: pytest.Config, specs: list[str]) -> None:
     else:
         gate = Gate(config, suites, arguments)
         register(gate)
-        register(ShortWay())
+        register(FastPath())
         register(Controller(gate, config))
 
 
@@ -37,18 +64,18 @@ class Gate:
     def __init__(self, config: pytest.Config, suites: list[Named], arguments: RowArguments) -> None:
         self._config, self._suites, self._arguments = config, suites, arguments
         self._prefixes = tuple(f"{suite.label}::" for suite in suites)
-        self._sheets: list[Sheet] = []
-        self._standings: list[Standing] = []
+        self._results: list[SuiteResult] = []
+        self._summaries: list[SuiteSummary] = []
         self._junit: JUnit | None = None
         self.selected_ids: Sequence[str] = ()
 
     def rows(self) -> list[Rows]:
         """Gate the suites, unless that is done, and give the rows that the arguments leave."""
         with stopping_the_session():
-            if not self._sheets:
+            if not self._results:
                 warn_of_idle_deselections(self._config, self._suites)
-                self._sheets = gate_suites(self._config, self._suites)
-            return [self._arguments.chosen(sheet.rows) for sheet in self._sheets]
+                self._results = gate_suites(self._config, self._suites)
+            return [self._arguments.chosen(result.rows) for result in self._results]
 
     def is_row(self, report: pytest.TestReport) -> bool:
         return report.nodeid.startswith(self._prefixes)
@@ -81,14 +108,16 @@ class Gate:
             return
         self._forget_idle_phases()
         listing = listing_flag(self._config) is not None
-        self._standings = [Standing(s, self.selected_ids, listing=listing) for s in self._sheets]
+        self._summaries = [
+            SuiteSummary(s, self.selected_ids, listing=listing) for s in self._results
+        ]
         if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             return
-        for standing in self._standings:
-            if standing.holds:
+        for summary in self._summaries:
+            if summary.holds:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
                 if self._junit:
-                    self._junit.show_red(standing)
+                    self._junit.show_red(summary)
 
     def _forget_idle_phases(self) -> None:
         """For each failure, pytest's summary searches every passed setup and teardown."""
@@ -97,8 +126,50 @@ class Gate:
             phases[:] = [report for report in phases if report.sections or not self.is_row(report)]
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
-        if self._standings:
+        if self._summaries:
             terminalreporter.write_sep("=", "digline")
-        for standing in self._standings:
-            for line in standing.lines():
+        for summary in self._summaries:
+            for line in summary.lines():
                 terminalreporter.write_line(line)
+
+
+class Controller:
+    def __init__(self, gate: "Gate", config: pytest.Config) -> None:
+        self._gate, self._config = gate, config
+        self._rows = ""
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        """Before any worker starts, so that a refusal leaves none behind."""
+        self._rows = json.dumps(self._gate.rows())
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        unobserved = is_unobserved(self._config.hook, self._config)
+        node.workerinput["digline"] = {"rows": self._rows, "unobserved": unobserved}
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._gate.selected_ids = ids
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """A `Failure` arrives as its text."""
+        text = report.longrepr
+        if isinstance(text, str) and text.startswith("digline: ") and self._gate.is_row(report):
+            report.longrepr = Failure(text)  # type: ignore[assignment]
+
+
+class Worker:
+    def __init__(self, config: pytest.Config, sent: dict[str, Any]) -> None:
+        self._rows = [Rows(*fields) for fields in json.loads(sent["rows"])]
+        if sent["unobserved"]:
+            config.pluginmanager.register(FastPath())
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(
+        self, session: pytest.Session, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        for rows in self._rows:
+            items += collect_rows(session, rows)
+        return (yield)

@@ -8,7 +8,7 @@ use super::Comparison;
 use super::classify::{Cause, Outcome};
 use super::delta::Delta;
 use super::row::{Row, Scope};
-use crate::document::{Declared, Listed, Num, Place, Standing, Status};
+use crate::document::{Declared, Health, Listed, Num, Place, Status};
 
 #[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Counts {
@@ -115,7 +115,7 @@ impl<'a> Tally<'a> {
 
 #[derive(Debug, Serialize)]
 pub struct Facts<'a> {
-    pub standing: Standing<'a>,
+    pub health: Health<'a>,
     /// Each is a reason to exit 2, unless something got worse.
     pub unjudged_causes: Vec<&'static str>,
 }
@@ -145,25 +145,25 @@ impl Comparison {
     }
 
     pub fn facts(&self, declared: Option<&Declared>) -> Facts<'_> {
-        let standing = self.run.standing(declared);
+        let health = self.run.health(declared);
         let pins = &self.changes.pins;
         let is_errored_gate =
             |row: &Row| row.decision.cause == Cause::Gate && row.outcome() == Outcome::Errored;
         let causes = [
-            ("unjudged", standing.unjudged.any()),
-            ("scale_lost", standing.out_of_band.any()),
+            ("unjudged", health.unjudged.any()),
+            ("scale_lost", health.out_of_band.any()),
             ("pinned_drifted", !pins.changed.is_empty()),
             ("pinned_lost", pins.lost),
-            ("nothing_judged", standing.nothing_judged),
+            ("nothing_judged", health.nothing_judged),
             (
                 "aggregate_unjudged",
-                standing.errored_aggregates.any() || self.rows.iter().any(is_errored_gate),
+                health.errored_aggregates.any() || self.rows.iter().any(is_errored_gate),
             ),
             ("unpaired", self.rows.iter().any(|row| row.unpaired)),
             ("nothing_compared", self.nothing_compared()),
         ];
         let unjudged_causes =
             causes.into_iter().filter_map(|(cause, holds)| holds.then_some(cause)).collect();
-        Facts { standing, unjudged_causes }
+        Facts { health, unjudged_causes }
     }
 }

@@ -15,7 +15,7 @@ pub struct Header {
     /// With no `results`.
     pub run: Arc<Run>,
     pub case_count: usize,
-    /// As in [`super::Standing`].
+    /// As in [`super::Health`].
     pub causes: Vec<&'static str>,
     /// Equal, within one process, for runs with the same case ids in the same roles.
     pub population: u64,
@@ -38,7 +38,7 @@ impl Header {
 
 impl From<Run> for Header {
     fn from(mut run: Run) -> Self {
-        let causes = run.standing(None).causes;
+        let causes = run.health(None).causes;
         let scores = check_scores(&run);
         let cases = std::mem::take(&mut run.results);
         Self {

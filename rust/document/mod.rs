@@ -9,6 +9,7 @@ mod case;
 mod config;
 mod gate;
 mod header;
+mod health;
 mod lineage;
 mod metadata;
 mod migrate;
@@ -18,7 +19,6 @@ mod response;
 mod rewrite;
 mod run;
 pub mod scores;
-mod standing;
 mod usage;
 mod verdict;
 
@@ -27,6 +27,7 @@ pub use case::{Band, Case, Cases, ErrorKind};
 pub use config::Config;
 pub use gate::Gate;
 pub use header::Header;
+pub use health::{Declared, Health, Listed, Place};
 pub use lineage::Lineage;
 pub use metadata::Metadata;
 pub use migrate::{OLDEST_SCHEMA, SCHEMA};
@@ -35,10 +36,9 @@ pub use redact::Disclosure;
 pub use response::{Response, ToolCall};
 pub use rewrite::migrated;
 pub use run::{Run, run_key};
-pub use standing::{Declared, Listed, Place, Standing};
 pub use usage::{Tokens, Totals, Usage};
 pub use verdict::{
-    Num, Status, Verdict, check_bars, check_samples, check_score, check_status, split_group,
+    Num, Status, Verdict, check_samples, check_score, check_status, check_threshold, split_group,
 };
 
 /// For `skip_serializing_if`.

@@ -101,7 +101,7 @@ impl Verdict {
         ensure!(!self.assertion.is_empty(), "assertion is empty");
         ensure!(!self.assertion_id.is_empty(), "assertion_id is empty");
         check_reason("reason", self.reason.as_deref(), redacted)?;
-        check_bars(self.threshold, self.tolerance, self.floor_standard_errors)?;
+        check_threshold(self.threshold, self.tolerance, self.floor_standard_errors)?;
         check_status(self.status.name(), self.score, self.threshold)?;
         check_samples(&self.samples, self.sample_min, self.sample_max, self.sample_means)
     }
@@ -149,7 +149,7 @@ pub fn check_score(score: f64) -> Result<Num> {
     Ok(score.into())
 }
 
-pub fn check_bars(threshold: Num, tolerance: Num, width: Option<Num>) -> Result<()> {
+pub fn check_threshold(threshold: Num, tolerance: Num, width: Option<Num>) -> Result<()> {
     ensure!((0.0..=1.0).contains(&threshold.0), "threshold {} is outside [0, 1]", threshold.0);
     ensure!(
         (0.0..f64::INFINITY).contains(&tolerance.0),

@@ -97,8 +97,8 @@ impl Document {
         stream(sink, |out| self.0.write(out))
     }
 
-    fn standing(&self, declared: Option<DeclaredIds>) -> PyResult<String> {
-        with_declared(declared, |declared| json::compact(&self.0.standing(declared)))
+    fn health(&self, declared: Option<DeclaredIds>) -> PyResult<String> {
+        with_declared(declared, |declared| json::compact(&self.0.health(declared)))
     }
 
     fn not_run(&self, case_ids: Vec<Bound<PyString>>) -> PyResult<String> {

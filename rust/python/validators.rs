@@ -34,8 +34,8 @@ pub fn check_score(
 }
 
 #[pyfunction]
-pub fn check_bars(threshold: f64, tolerance: f64, width: Option<f64>) -> PyResult<()> {
-    holds(|| document::check_bars(threshold.into(), tolerance.into(), width.map(Num::from)))
+pub fn check_threshold(threshold: f64, tolerance: f64, width: Option<f64>) -> PyResult<()> {
+    holds(|| document::check_threshold(threshold.into(), tolerance.into(), width.map(Num::from)))
 }
 
 #[pyfunction]
@@ -46,7 +46,7 @@ pub fn check_verdict(
     tolerance: f64,
     width: Option<f64>,
 ) -> PyResult<()> {
-    check_bars(threshold, tolerance, width)?;
+    check_threshold(threshold, tolerance, width)?;
     holds(|| document::check_status(status, score.map(Num::from), threshold.into()))
 }
 

@@ -1,8 +1,8 @@
 """What is refused as a check is declared, and what declaring one imports."""
 
-import ast
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -91,7 +91,14 @@ def test_declaring_and_hashing_every_check_imports_no_library():
     assert not heavy & set(done.stdout.decode("ascii").split())
 
 
-def test_the_stub_lists_what_the_package_exports():
-    stub = ast.parse(Path(core.__file__ + "i").read_text(encoding="utf-8"))
-    imported = [name.name for line in stub.body[:-1] for name in line.names]
-    assert sorted(imported) == sorted(ast.literal_eval(stub.body[-1].value)) == core.__all__
+@pytest.mark.parametrize(
+    "stub",
+    sorted(Path(core.__file__).parents[2].glob("digline*/**/__init__.pyi")),
+    ids=lambda stub: stub.parent.name,
+)
+def test_every_name_of_a_stub_is_exported(stub):
+    package = import_module(".".join(stub.parent.relative_to(Path(core.__file__).parents[2]).parts))
+    assert package.__all__
+    assert all(hasattr(package, name) for name in package.__all__)
+    # Importing a module of the same name would replace the export.
+    assert not set(package.__all__) & {path.stem for path in stub.parent.iterdir()}

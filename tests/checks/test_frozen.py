@@ -4,7 +4,7 @@ from dataclasses import FrozenInstanceError, dataclass, field, replace
 
 import pytest
 
-from digline._frozen import frozen
+from digline._startup import frozen
 
 
 def observed(decorator):

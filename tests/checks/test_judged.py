@@ -20,7 +20,7 @@ from digline.core import (
     LlmRubric,
     Message,
 )
-from digline.core.coroutines import settled
+from digline.core.awaiting import awaited
 from digline.core.judge import judge_caller
 
 GROUNDED = EvaluatorInputs("answer", context=["fact"])
@@ -137,7 +137,7 @@ def test_async_judges_share_one_loop_from_any_thread_or_loop():
         verdicts = [*pool.map(check, [GROUNDED] * 8), asyncio.run(inside_a_loop())]
     assert [verdict.score.score for verdict in verdicts] == [0.75] * 9
     assert len(loops) == 1
-    assert settled(inside_a_loop()).score.score == 0.75
+    assert awaited(inside_a_loop()).score.score == 0.75
 
 
 @pytest.mark.parametrize("error", [KeyError("k"), SystemExit(3)])
@@ -146,8 +146,8 @@ def test_what_a_coroutine_raises_reaches_its_caller_and_spares_the_loop(error):
         raise error
 
     with pytest.raises(type(error)):
-        settled(failing())
-    assert settled(asyncio.sleep(0, "alive")) == "alive"
+        awaited(failing())
+    assert awaited(asyncio.sleep(0, "alive")) == "alive"
 
 
 def scored(score, metadata=None):

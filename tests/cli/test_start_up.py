@@ -1,6 +1,7 @@
 """Every command executes the suite, so what the gate imports is its floor."""
 
 import json
+from importlib.util import find_spec
 
 from support.documents import baseline, case, document, lay_out
 
@@ -27,5 +28,7 @@ def test_a_green_gate_imports_no_library_and_nothing_that_only_running_needs(fol
     added = modules(folder, gate) - modules(folder, ALLOWED)
     ours = {name for name in added if name.startswith(("digline", "_digline"))}
     assert added == ours
-    unneeded = ("run.evaluate", "core.result", "core.deltas", "store.files", "targets", "host.toml")
-    assert not ours & {f"digline.{name}" for name in unneeded}
+    unneeded = "run.engine core.result core.rows store.atomic targets host.loader.toml"
+    names = {f"digline.{name}" for name in unneeded.split()}
+    assert all(map(find_spec, names))
+    assert not ours & names

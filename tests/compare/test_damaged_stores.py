@@ -6,13 +6,13 @@ from collections import Counter
 
 import pytest
 
+from digline._i18n import words_in
 from digline.errors import Refusal
-from digline.host.gating import gate
+from digline.host.commands.compare import gate
+from digline.host.commands.run import run_suite
+from digline.host.loader.imports import forget_files
 from digline.host.project import open_project
-from digline.host.running import run_suite
-from digline.host.source import forget_files
 from digline.report import summary
-from digline.words import words_in
 from support.documents import BASELINE_FILE, BEFORE, NOW, dumps, run_file
 from support.gate_oracle import assert_may_be_green
 from support.store_damage import damage

@@ -97,7 +97,7 @@ def test_the_register_is_read_and_added_to(folder):
 
 def test_the_journal_is_read(folder):
     [pending] = FileResultStore(folder.path).pending("acme", "support")
-    assert (pending.key, pending.refusal, pending.last_leg) == (UNFINISHED, "", 2)
+    assert (pending.key, pending.refusal, pending.last_segment) == (UNFINISHED, "", 2)
     answered = {"perché-退款": "", "ticket-1": "", "ticket-3": "", "ticket-4": ""}
     assert pending.causes == answered | {"ticket-2": "target"}
     assert holds(pending.cases["perché-退款"], document(folder, GOOD)["results"][0])
@@ -108,13 +108,13 @@ def test_the_journal_is_read(folder):
 @pytest.mark.parametrize("writer", ["0.1.0", "0.0.1"])
 def test_its_own_release_finishes_the_run_and_another_says_why_not(folder, writer):
     """One run is not measured by two releases. The second writer shows this before there is one."""
-    legs = sorted((folder.path / RUNS).glob(".pending/*.jsonl"))
-    for leg in legs:
-        leg.write_bytes(leg.read_bytes().replace(b'"0.1.0"', json.dumps(writer).encode()))
+    segments = sorted((folder.path / RUNS).glob(".pending/*.jsonl"))
+    for segment in segments:
+        segment.write_bytes(segment.read_bytes().replace(b'"0.1.0"', json.dumps(writer).encode()))
     if writer == digline.__version__:
         assert folder.json("run", "--resume", "--json")["reused"] == 4
         assert document(folder, UNFINISHED)["results"] == document(folder, GOOD)["results"]
     else:
         assert "digline_version changed" in folder.refused("run", "--resume")
-        assert "2 journal legs" in folder.digline("delete", "--run", UNFINISHED).stdout
-    assert not any(leg.exists() for leg in legs)
+        assert "2 journal segments" in folder.digline("delete", "--run", UNFINISHED).stdout
+    assert not any(segment.exists() for segment in segments)

@@ -7,7 +7,7 @@ from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po
 
 import digline
-from digline.words import words_in
+from digline._i18n import words_in
 
 PACKAGE = Path(digline.__file__).parent
 METHODS = [("**.py", "python"), ("**/templates/**", "jinja2.ext:babel_extract")]

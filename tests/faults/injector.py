@@ -20,12 +20,11 @@ import time
 from importlib import import_module
 
 from digline.cli import main
-from digline.report.html.templating import environment
+from digline.report.html.page import environment
 from digline.store import journal
 
-WARM = """cli.run cli.rejudge cli.promote cli.register cli.migrate cli.delete cli.report cli.init
-    cli.compare cli.list cli.log host.reporting core.checks.contains
-    core.checks.llm_rubric store.promotion"""
+WARM = """cli.run cli.promote cli.register cli.maintain cli.report cli.init cli.compare cli.list
+    cli.log host.commands.report core.checks.text core.checks.judged store.promotion"""
 AUDITED = {"open": "create", "os.mkdir": "mkdir", "os.chmod": "chmod", "os.rename": "rename"}
 AUDITED |= {"os.remove": "unlink", "os.rmdir": "rmdir"}
 TAKES_ROOM = ("create", "mkdir", "write", "sync", "rename")

@@ -106,8 +106,8 @@ def delete(stage):
     _, bad = stage.regressed()
     stage.digline("rejudge", "--run", stage.digline("rejudge", "--run", bad))
     (stage.folder / RUNS / ".pending").mkdir()
-    for leg in (1, 2):
-        (stage.folder / RUNS / f".pending/{bad}.{leg}.jsonl").write_text(PRIVATE)
+    for segment in (1, 2):
+        (stage.folder / RUNS / f".pending/{bad}.{segment}.jsonl").write_text(PRIVATE)
     return ["delete", "--run", bad]
 
 

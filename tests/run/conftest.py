@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from digline.cli import main
-from digline.host.source import forget_files
+from digline.host.loader.imports import forget_files
 from support.folder import SCRIPTS
 from support.running import Project
 

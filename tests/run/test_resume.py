@@ -21,14 +21,14 @@ def interrupted(cli, project):
     """The key of a run that errored on c1 and was interrupted at c4."""
     project.order("raise c1", "interrupt c4")
     message = cli("run", "--meta", "by=ci", "--meta", "leg=1", exits=130).err
-    key = project.legs()[0].name.removesuffix(".1.jsonl")
+    key = project.segments()[0].name.removesuffix(".1.jsonl")
     assert f"`digline run --suite suite.py --resume {key}`" in message
     project.order()
     return key
 
 
 def test_the_journal(project, interrupted):
-    lines = project.legs()[0].read_text("ascii").splitlines()
+    lines = project.segments()[0].read_text("ascii").splitlines()
     records = [json.loads(line) for line in lines]
     assert lines == [json.dumps(r, sort_keys=True, separators=(",", ":")) for r in records]
     assert [record["kind"] for record in records] == ["header", "observed", *["case"] * 4]
@@ -38,7 +38,7 @@ def test_the_journal(project, interrupted):
         0.01,
         0.002,
     )
-    assert sys.platform == "win32" or project.legs()[0].stat().st_mode & 0o777 == 0o600
+    assert sys.platform == "win32" or project.segments()[0].stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize(("seconds", "syncs"), [(0, 4 + 1), (3600, 1)])
@@ -48,7 +48,7 @@ def test_cases_are_synced_in_groups_and_on_the_way_out(cli, project, monkeypatch
     monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
     project.order("interrupt c4")
     cli("run", exits=130)
-    assert synced.count(project.legs()[0].stat().st_ino) == 1 + syncs  # the header has its own
+    assert synced.count(project.segments()[0].stat().st_ino) == 1 + syncs  # the header has its own
 
 
 def test_a_resume_pays_only_for_what_is_left_and_for_errors(cli, project, interrupted):
@@ -91,11 +91,11 @@ def test_a_new_run_mentions_the_unfinished_one(cli, project, interrupted):
 
 
 def test_the_journal_of_a_written_run_is_removed(cli, project, interrupted):
-    leg = project.legs()[0]
-    data = leg.read_bytes()
+    segment = project.segments()[0]
+    data = segment.read_bytes()
     cli("run", "--resume")
     project.pending.mkdir()
-    leg.write_bytes(data)
+    segment.write_bytes(data)
     assert f"note: removed the journal of run {interrupted}" in cli("run").err
     assert not project.pending.exists()
 
@@ -124,8 +124,8 @@ def test_a_run_is_not_resumed_under_other_conditions(
 
 
 def test_a_torn_last_line_costs_one_case(cli, project, interrupted):
-    leg = project.legs()[0]
-    leg.write_bytes(leg.read_bytes()[:-40])
+    segment = project.segments()[0]
+    segment.write_bytes(segment.read_bytes()[:-40])
     project.order("interrupt c5")
     cli("run", "--resume", exits=130)
     project.order()
@@ -152,12 +152,12 @@ def test_a_torn_last_line_costs_one_case(cli, project, interrupted):
 def test_a_damaged_journal_is_unusable_and_blocks_nothing(
     cli, project, interrupted, position, line
 ):
-    leg = project.legs()[0]
-    lines = leg.read_bytes().split(b"\n")
+    segment = project.segments()[0]
+    lines = segment.read_bytes().split(b"\n")
     lines[position] = line
-    leg.write_bytes(b"\n".join(lines))
+    segment.write_bytes(b"\n".join(lines))
     message = cli("run", "--resume", exits=64).err
-    assert f"unusable: {leg.name}, line {position + 1}" in message
+    assert f"unusable: {segment.name}, line {position + 1}" in message
     assert f"digline delete --suite suite.py --run {interrupted}" in message
     assert "--resume" not in cli("run").err
 
@@ -263,7 +263,9 @@ def test_a_live_run_cannot_be_resumed_and_ctrl_c_does_not_wait_for_its_calls(cli
         *RUN, "--jobs", "2", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     )
     wait_until(
-        lambda: project.legs() and project.legs()[0].read_bytes().count(b'"kind":"case"') == 5
+        lambda: (
+            project.segments() and project.segments()[0].read_bytes().count(b'"kind":"case"') == 5
+        )
     )
     assert "another process" in cli("run", "--resume", exits=64).err
     project.order()
@@ -284,10 +286,12 @@ def test_a_live_run_cannot_be_resumed_and_ctrl_c_does_not_wait_for_its_calls(cli
 def test_killed_at_random_points_and_resumed(folder, tmp_path_factory, start, jobs):
     project, kills = Project(folder, cases=150, delay=0.004 * jobs), 3
     project.order("hang c149")
-    for leg, point in enumerate(sorted(random.Random(jobs).sample(range(1, 140), kills)), 1):
-        process = start(*RUN, "--jobs", str(jobs), *["--resume"] * (leg > 1))
+    for segment, point in enumerate(sorted(random.Random(jobs).sample(range(1, 140), kills)), 1):
+        process = start(*RUN, "--jobs", str(jobs), *["--resume"] * (segment > 1))
         wait_until(
-            lambda n=leg, at=point: len(project.legs()) == n and project.calls().total() >= at
+            lambda n=segment, at=point: (
+                len(project.segments()) == n and project.calls().total() >= at
+            )
         )
         process.kill()
         process.wait()

@@ -126,5 +126,5 @@ class Project:
     def document(self, key):
         return json.loads((self.runs / f"{key}.json").read_bytes())
 
-    def legs(self):
+    def segments(self):
         return sorted(self.pending.glob("*.jsonl"))

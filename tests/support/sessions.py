@@ -4,11 +4,10 @@ import json
 import re
 from xml.etree import ElementTree
 
-from digline.host.clock import utc_now_iso
-from digline.host.project import open_project
-from digline.host.promoting import promote
-from digline.host.running import run_suite
-from digline.host.source import forget_files
+from digline.host.commands.promote import promote
+from digline.host.commands.run import run_suite
+from digline.host.loader.imports import forget_files
+from digline.host.project import open_project, utc_now_iso
 
 SUITE = """\
 import json, re, sys

@@ -5,7 +5,7 @@ from anthropic.types import StopReason
 from digline.run import Case
 from digline.targets import Usage, finish_of, free
 from digline_anthropic import AnthropicJudge, AnthropicTarget
-from digline_anthropic.reply import FINISHES
+from digline_anthropic.chat import FINISHES
 from targets.mock_apis import VERDICT, Answer, anthropic_reply
 
 CASE = Case("a", {"q": "?"})

@@ -5,7 +5,7 @@ from digline.core import RefusedError
 from digline.run import Case
 from digline.targets import Usage, free
 from digline_bedrock import BedrockCallFailed, BedrockJudge, BedrockTarget
-from digline_bedrock.reply import FINISHES
+from digline_bedrock.chat import FINISHES
 from targets.mock_apis import Answer, bedrock_reply
 
 CASE = Case("a", {"q": "?"})

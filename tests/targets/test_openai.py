@@ -7,7 +7,7 @@ from openai.types.chat.chat_completion import Choice
 from digline.run import Case
 from digline.targets import ModelPrice, Pricing, Usage, free
 from digline_openai import NO_KEY, OpenAIJudge, OpenAITarget
-from digline_openai.reply import FINISHES
+from digline_openai.chat import FINISHES
 from targets.mock_apis import VERDICT, Answer, busy, openai_reply
 
 CASE = Case("a", {"q": "?"})

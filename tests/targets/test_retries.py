@@ -12,9 +12,9 @@ import pytest
 
 from digline.core import Contains
 from digline.run import Case, Suite, execute
-from digline.run.limits import Limits
+from digline.run.engine.concurrency import Limits
 from digline.targets import HttpTarget, free, retries
-from digline.targets.retries import ATTEMPTS, Setback, pause_after
+from digline.targets.retries import ATTEMPTS, CallFailure, pause_after
 from targets.mock_apis import APIS, Answer, busy
 
 CASE = Case("a", {"q": "?"})
@@ -31,7 +31,9 @@ def system(request, server, prompt):
 @pytest.fixture
 def clock(monkeypatch):
     """The time that retries go by, which only their pauses move."""
-    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now, time=time.time)
+    clock = SimpleNamespace(
+        perf_counter=time.perf_counter, now=0.0, monotonic=lambda: clock.now, time=time.time
+    )
     clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
     monkeypatch.setattr(retries, "time", clock)
     monkeypatch.setattr("tenacity.nap.time", clock)
@@ -152,8 +154,8 @@ def test_a_server_that_hangs_is_left_alone_for_a_while(server, clock):
 
 def test_pauses_grow_and_a_server_may_set_them():
     def pause(attempts, status, retry_after, waited=0):
-        setback = Setback.of_response(status, {"retry-after": retry_after})
-        return pause_after([setback] * attempts, waited)
+        failure = CallFailure.of_response(status, {"retry-after": retry_after})
+        return pause_after([failure] * attempts, waited)
 
     assert 0.125 <= pause(1, 500, "") <= 0.25
     assert 4 <= pause(6, 500, "soon") <= 8

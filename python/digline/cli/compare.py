@@ -1,11 +1,11 @@
 import click
 
+from digline._i18n import Locale, words_in
 from digline.cli.console import VERDICT_COLOURS, Console
 from digline.cli.options import locale_option, option, run_option, suite_command
-from digline.host.gating import Gated, gate
+from digline.host.commands.compare import Gated, gate
 from digline.host.project import Project
 from digline.report import summary
-from digline.words import Locale, words_in
 
 
 @suite_command("compare")
@@ -20,7 +20,7 @@ from digline.words import Locale, words_in
     help="Print the facts as JSON; `full` adds every row.",
 )
 @click.option("--markdown", is_flag=True, help="Print a pull-request comment or job summary.")
-def command(
+def compare_command(
     project: Project, console: Console, key: str, locale: Locale, detail: str | None, markdown: bool
 ) -> int:
     """Say whether a run is worse than the baseline.

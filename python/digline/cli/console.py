@@ -9,7 +9,7 @@ from typing import TextIO
 
 import click
 
-from digline.report.codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE
+from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE
 from digline.text import visible
 
 VERDICT_COLOURS = {EXIT_OK: "green", EXIT_WORSE: "red", EXIT_UNJUDGED: "yellow"}

@@ -1,12 +1,12 @@
 import click
 
+from digline._i18n import Locale, Words, words_in
 from digline.cli.console import Console
 from digline.cli.options import locale_option, option, suite_command
-from digline.host.diffing import Diffed, diff_runs
+from digline.host.commands.diff import Diffed, diff_runs
 from digline.host.project import Project
 from digline.report.difference import check_lines, setting_lines
 from digline.report.summary import mean_lines
-from digline.words import Locale, Words, words_in
 
 
 @suite_command("diff")
@@ -18,7 +18,7 @@ from digline.words import Locale, Words, words_in
     type=click.Choice(["counts", "full"]),
     help="Print the counts as JSON; `full` adds every check.",
 )
-def command(
+def diff_command(
     project: Project, console: Console, runs: tuple[str, str], locale: Locale, detail: str | None
 ) -> None:
     """Put two runs side by side. Each RUN is a key, or `latest`.
@@ -32,8 +32,8 @@ def command(
     diffed = diff_runs(project, *runs, locale=locale)
     console.notes(diffed.notes)
     if detail:
-        from digline.wire.difference import diff_payload
         from digline.wire.encoding import write_json
+        from digline.wire.payloads import diff_payload
 
         write_json(console.write, diff_payload(*diffed, full=detail == "full"))
     else:

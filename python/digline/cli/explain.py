@@ -1,19 +1,21 @@
 import click
 
+from digline._i18n import Locale, Words, words_in
 from digline.cli.console import VERDICT_COLOURS, Console
 from digline.cli.options import locale_option, run_option, suite_command
-from digline.host.explaining import explain_run
+from digline.host.commands.explain import explain_run
 from digline.host.project import Project
-from digline.report.explain.explanation import Explanation
+from digline.report.explain import Explanation
 from digline.report.summary import against_line, latest_run
-from digline.words import Locale, Words, words_in
 
 
 @suite_command("explain")
 @run_option()
 @locale_option
 @click.option("--json", "as_json", is_flag=True, help="Print the facts as JSON.")
-def command(project: Project, console: Console, key: str, locale: Locale, as_json: bool) -> int:
+def explain_command(
+    project: Project, console: Console, key: str, locale: Locale, as_json: bool
+) -> int:
     """List every fact behind a result: tallies, settings, and each check that moved.
 
     Exits as `compare` does. With no baseline it reads the run alone, and exits 0 or 2.
@@ -26,7 +28,7 @@ def command(project: Project, console: Console, key: str, locale: Locale, as_jso
     console.notes(explanation.notes)
     if as_json:
         from digline.wire.encoding import write_json
-        from digline.wire.explanation import explain_payload
+        from digline.wire.payloads import explain_payload
 
         write_json(console.write, explain_payload(explanation))
     else:

@@ -7,28 +7,28 @@ from importlib import import_module
 import click
 
 from digline import __version__
-from digline._gc import collect_seldom
+from digline._startup import collect_seldom
 from digline.cli.console import Console
+from digline.core.exit_codes import EXIT_INTERNAL, EXIT_USAGE, NOT_A_VERDICT, refusal_text
 from digline.errors import Refusal
-from digline.report.codes import EXIT_INTERNAL, EXIT_USAGE, NOT_A_VERDICT, refusal_text
 
-# Each is the module of this package that holds its `command`, in the order of `--help`.
-_COMMANDS = (
-    "init",
-    "run",
-    "compare",
-    "promote",
-    "register",
-    "log",
-    "explain",
-    "diff",
-    "list",
-    "report",
-    "view",
-    "rejudge",
-    "delete",
-    "migrate",
-)
+# In the order of `--help`, each with the module of this package that holds its `<name>_command`.
+_COMMANDS = {
+    "init": "init",
+    "run": "run",
+    "compare": "compare",
+    "promote": "promote",
+    "register": "register",
+    "log": "log",
+    "explain": "explain",
+    "diff": "diff",
+    "list": "list",
+    "report": "report",
+    "view": "view",
+    "rejudge": "run",
+    "delete": "maintain",
+    "migrate": "maintain",
+}
 _EXIT_INTERRUPTED = 130
 
 
@@ -39,7 +39,8 @@ class _Group(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(f"digline.cli.{cmd_name}").command
+        module = import_module(f"digline.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from digline.cli.console import Console
-from digline.host.scaffold import write_scaffold
+from digline.host.commands.init import write_scaffold
 
 _PURPOSES = {
     "suite.py": "the checks, and a target that runs offline",
@@ -16,7 +16,7 @@ _PURPOSES = {
 
 @click.command("init")
 @click.pass_obj
-def command(console: Console) -> None:
+def init_command(console: Console) -> None:
     """Write a first suite into this folder. Nothing is overwritten.
 
     \b

@@ -1,11 +1,11 @@
 import click
 
+from digline._i18n import Locale, words_in
 from digline.cli.console import Console
 from digline.cli.options import locale_option, option, suite_command
-from digline.host.history import read_log
+from digline.host.commands.log import read_log
 from digline.host.project import Project
-from digline.report.log.text import log_lines
-from digline.words import Locale, words_in
+from digline.report.log import log_lines
 
 
 @suite_command("log")
@@ -13,7 +13,7 @@ from digline.words import Locale, words_in
 @option("--until", metavar="WHEN", help="Up to and including this date or instant.")
 @locale_option
 @click.option("--json", "as_json", is_flag=True, help="Print the facts as JSON.")
-def command(
+def log_command(
     project: Project,
     console: Console,
     since: str | None,
@@ -33,7 +33,7 @@ def command(
     console.notes([log.note])
     if as_json:
         from digline.wire.encoding import write_json
-        from digline.wire.log import log_payload
+        from digline.wire.payloads import log_payload
 
         write_json(console.write, log_payload(log))
     else:

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 import click
 
+from digline._i18n import LOCALES
 from digline.cli.console import Console
 from digline.errors import Refusal, UsageError
-from digline.words import LOCALES
 
 Body: TypeAlias = Callable[..., int | None]
 Decorator: TypeAlias = Callable[[Body], Body]
@@ -93,8 +93,8 @@ def suite_command(name: str, *, creates_root: bool = False) -> Callable[[Body], 
         def framed(
             spec: str, root: Path, tenant: str | None, env: str | None, **own: Any
         ) -> int | None:
+            from digline.host.loader.user_code import UserCodeError
             from digline.host.project import completed, open_project
-            from digline.host.user_code import UserCodeError
 
             if not creates_root and not root.is_dir():
                 raise UsageError(

@@ -2,10 +2,8 @@ import click
 
 from digline.cli.console import Console
 from digline.cli.options import option, price_option, run_option, suite_command
-from digline.host.clock import utc_now_iso
-from digline.host.keys import resolve_key
-from digline.host.project import Project
-from digline.host.promoting import NO_BASELINE, promote, promotion_notes
+from digline.host.commands.promote import NO_BASELINE, promote, promotion_notes
+from digline.host.project import Project, resolve_key, utc_now_iso
 from digline.text import from_system
 
 
@@ -26,7 +24,7 @@ from digline.text import from_system
     multiple=True,
     help="A pinned file whose change you approve. Repeat it for each.",
 )
-def command(
+def promote_command(
     project: Project,
     console: Console,
     key: str,

@@ -2,8 +2,8 @@ import click
 
 from digline.cli.console import Console
 from digline.cli.options import option, run_option, suite_command
+from digline.host.commands.register import record
 from digline.host.project import Project
-from digline.host.recording import record
 from digline.store.register import DISPOSITIONS, Disposition
 
 
@@ -15,7 +15,9 @@ from digline.store.register import DISPOSITIONS, Disposition
     required=True,
     help="What you decided about the run's comparison with the baseline.",
 )
-def command(project: Project, console: Console, key: str, disposition: Disposition) -> None:
+def register_command(
+    project: Project, console: Console, key: str, disposition: Disposition
+) -> None:
     """Record what you decided about a comparison.
 
     Appends one line to the suite's register, for you to commit. Exits 0 if it did, whatever the

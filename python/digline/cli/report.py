@@ -3,11 +3,11 @@ from pathlib import Path
 
 import click
 
+from digline._i18n import Locale
 from digline.cli.console import Console
 from digline.cli.options import locale_option, option, run_option, suite_command
 from digline.errors import UsageError
 from digline.host.project import Project
-from digline.words import Locale
 
 
 @suite_command("report")
@@ -21,7 +21,7 @@ from digline.words import Locale
 @click.option(
     "--redacted", is_flag=True, help="Leave out reasons, inputs, answers and undisclosed files."
 )
-def command(
+def report_command(
     project: Project, console: Console, key: str, locale: Locale, out: Path | None, redacted: bool
 ) -> int:
     """Write one self-contained HTML page on a run.
@@ -32,7 +32,7 @@ def command(
     Example:
       digline report --suite suite.py --out report.html
     """
-    from digline.host.reporting import report_on
+    from digline.host.commands.report import report_on
 
     reported = report_on(project, key, locale=locale, redacted=redacted)
     console.notes(reported.notes)
@@ -44,7 +44,7 @@ def command(
 
 
 def _save(page: bytes, out: Path) -> None:
-    from digline.store.files import replacing
+    from digline.store.atomic import replacing
 
     try:
         if out.exists() and not out.is_file():  # a pipe or a device is written to, never replaced

@@ -1,18 +1,99 @@
+"""`digline run` and `digline rejudge`, the commands that call models."""
+
+import json
+import math
 from functools import partial
 from typing import Any
 
 import click
 
 from digline.cli.console import Console
-from digline.cli.options import option, suite_command
-from digline.cli.spending import Positive, print_outcome, spending_options
-from digline.core.standing import standing
-from digline.host.keys import LATEST
+from digline.cli.options import Body, option, price_option, run_option, suite_command
+from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED
+from digline.core.health import health
+from digline.host.commands.run import Measured, RunOptions, rejudge_run, run_suite
 from digline.host.progress import progress
-from digline.host.project import Project
-from digline.host.running import RunOptions, run_suite
-from digline.report.codes import EXIT_OK, EXIT_UNJUDGED
-from digline.run.limits import Limits, RunStopped
+from digline.host.project import LATEST, Project
+from digline.report.bill import bill_lines, judge_reading
+from digline.run.engine.concurrency import Limits, RunStopped
+from digline.wire.payloads import run_json
+
+
+class Positive(click.ParamType):  # type: ignore[type-arg]
+    """A finite number above 0. `click.FloatRange` lets `nan` and `inf` through."""
+
+    name = "number"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        number: float = click.FLOAT.convert(value, param, ctx)
+        if not 0 < number < math.inf:
+            self.fail(f"{value} is not a number above 0.", param, ctx)
+        return number
+
+
+def _pairs(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
+    parts = [entry.partition("=") for entry in entries]
+    for key, equals, value in parts:
+        if not key or not equals:
+            raise click.BadParameter(f"{key + equals + value!r} is not KEY=VALUE.")
+    return {key: value for key, _, value in parts}
+
+
+_SHARED = (
+    option(
+        "--jobs",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Cases in flight. By default 8 for HTTP, provider and async code, else 1.",
+    ),
+    option("--timeout", type=Positive(), metavar="SECONDS", help="The longest wait for one call."),
+    click.option(
+        "--meta",
+        "metadata",
+        multiple=True,
+        callback=_pairs,
+        metavar="KEY=VALUE",
+        help="Store this with the run. May be repeated.",
+    ),
+    option(
+        "--accepting-baseline-schema",
+        type=int,
+        metavar="N",
+        help="Go ahead although the baseline is at schema N, which cannot be read.",
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print the facts as one line of JSON."),
+)
+
+
+def spending_options(body: Body) -> Body:
+    for add in reversed(_SHARED):
+        body = add(body)
+    return body
+
+
+def print_outcome(
+    console: Console, measured: Measured, *, as_json: bool, judge_reading: str | None = None
+) -> None:
+    """The key on stdout and the bill on stderr, or both as JSON."""
+    run, errored = measured.run, health(measured.run, None)["errored_checks"]
+    if as_json:
+        payload = run_json(
+            measured.ref,
+            measured.plan,
+            resumed=bool(run.resumed_at),
+            judge_reading=judge_reading,
+            usage=run.usage,
+            replayed=run.rejudged_from is not None,
+            notes=measured.notes,
+            errored_checks=errored,
+        )
+        console.write(json.dumps(payload).encode("ascii") + b"\n")
+        return
+    for line in filter(None, [judge_reading, *bill_lines(run, errored)]):
+        console.err(f"digline: {line}")
+    console.out(measured.ref.key)
 
 
 @suite_command("run", creates_root=True)
@@ -35,7 +116,7 @@ from digline.run.limits import Limits, RunStopped
 @option("--max-cost", type=Positive(), metavar="USD", help="Start no call once this is spent.")
 @option("--scheduler", metavar="ADDRESS", help="Evaluate the cases on this Dask cluster.")
 @spending_options
-def command(
+def run_command(
     project: Project,
     console: Console,
     jobs: int | None,
@@ -65,7 +146,41 @@ def command(
     except RunStopped:
         return EXIT_UNJUDGED
     print_outcome(console, measured, as_json=as_json)
-    if standing(measured.run, None)["nothing_judged"]:
+    if health(measured.run, None)["nothing_judged"]:
         console.err("digline: nothing was judged, as every measured case is suspended or errored")
         return EXIT_UNJUDGED
     return EXIT_OK
+
+
+@suite_command("rejudge")
+@run_option(required=True)
+@option(
+    "--judge-samples",
+    type=click.INT,
+    default=0,
+    metavar="M",
+    help="Ask each judge M times about each answer, to measure its noise.",
+)
+@price_option
+@spending_options
+def rejudge_command(
+    project: Project,
+    console: Console,
+    key: str,
+    jobs: int | None,
+    timeout: float | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
+    """Judge a run's recorded answers with the suite as it is now, and print the new run's key.
+
+    The target is not called. The run must have been made with record_responses=True.
+
+    \b
+    Example:
+      digline rejudge --suite suite.py --run latest --judge-samples 5
+    """
+    limits, watch = Limits(jobs, timeout), partial(progress, console.err)
+    measured = rejudge_run(project, key, console.err, limits=limits, watch=watch, **flags)
+    reading = judge_reading(measured.run) if measured.run.judge_samples else None
+    print_outcome(console, measured, as_json=as_json, judge_reading=reading)

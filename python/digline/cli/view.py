@@ -21,7 +21,7 @@ from digline.host.project import Project
 @click.option(
     "--allow-promote", is_flag=True, help="Let the browser that opens the printed address promote."
 )
-def command(
+def view_command(
     project: Project,
     console: Console,
     host: str,
@@ -37,7 +37,7 @@ def command(
     """
     if not all(map(find_spec, ("starlette", "uvicorn"))):
         raise missing_extra("the viewer", "view")
-    from digline.viewer.server import serve
+    from digline.viewer.app import serve
 
     def announce(url: str) -> None:
         mode = "promotion allowed; the address works once" if allow_promote else "read-only"

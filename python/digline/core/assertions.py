@@ -4,11 +4,10 @@ from collections.abc import Awaitable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeAlias
 
 from digline import _native
-from digline.core.grading import Check, verdict_of
 from digline.core.identity import Identified
 from digline.core.identity import dataclass_identity as dataclass_identity
 from digline.core.inputs import EvaluatorInputs, OutputKind, output_kind
-from digline.core.verdict import Verdict
+from digline.core.verdict import Check, Verdict, verdict_of
 from digline.errors import AssertionShapeError, RefusedError
 
 CheckKind: TypeAlias = Literal["deterministic", "judged", "budget", "aggregate", "wrapper"]
@@ -98,7 +97,7 @@ def refuse_misshapen(check: object, where: str, members: Iterable[str]) -> None:
         )
 
 
-def refuse_bad_bars(check: Any) -> None:
+def refuse_bad_threshold(check: Any) -> None:
     """Refuse a threshold, tolerance or floor that no verdict could hold."""
     width = getattr(check, "floor_standard_errors", None)
     try:
@@ -107,6 +106,6 @@ def refuse_bad_bars(check: Any) -> None:
                 raise ValueError(f"{field} must be a number, not {bar!r}")
         if isinstance(width, bool) or not isinstance(width, int | float | None):
             raise ValueError(f"floor_standard_errors must be a number or None, not {width!r}")
-        _native.check_bars(check.threshold, check.tolerance, width)
+        _native.check_threshold(check.threshold, check.tolerance, width)
     except (ValueError, OverflowError) as error:
         raise RefusedError(f"{type(check).__name__} {check.name!r}: {error}") from None

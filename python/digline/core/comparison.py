@@ -7,13 +7,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from digline import _native
-from digline._frozen import frozen
+from digline._startup import frozen
 from digline.core.records import Lazy, Record
 from digline.core.run import Run
 
 if TYPE_CHECKING:
-    from digline.core.changes import ArtifactDelta, ConfigDelta, SuiteDelta
-    from digline.core.deltas import AssertionDelta, Outcome
+    from digline.core.rows import ArtifactDelta, AssertionDelta, ConfigDelta, Outcome, SuiteDelta
 
 T = TypeVar("T")
 
@@ -153,9 +152,9 @@ def compare(run: Run, baseline: Run) -> Comparison:
 def _changes(kind: str, records: list[Record]) -> tuple[Any, ...]:
     if not records:
         return ()
-    from digline.core import changes
+    from digline.core import rows
 
-    return tuple(getattr(changes, kind)(**record) for record in records)
+    return tuple(getattr(rows, kind)(**record) for record in records)
 
 
 def _fetch(
@@ -164,7 +163,7 @@ def _fetch(
     indices: Sequence[int],
     positions: Sequence[int],
 ) -> list["AssertionDelta"]:
-    from digline.core.deltas import AssertionDelta
+    from digline.core.rows import AssertionDelta
 
     gates = {check["assertion_id"]: check for check in paired}
     records = json.loads(native.details([indices[position] for position in positions]))

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, TypeAlias, TypedDict
 
 from digline import _native
 from digline.core.comparison import Comparison, compare
+from digline.core.health import some
 from digline.core.records import Lazy
 from digline.core.run import Run
-from digline.core.standing import some
 from digline.errors import Refusal
 
 DiffOutcome: TypeAlias = Literal["differs", "only_left", "only_right", "errored", "same"]

@@ -2,8 +2,8 @@
 
 from math import isfinite
 
-from digline._frozen import frozen
-from digline.core.settings import RecordedGate
+from digline._startup import frozen
+from digline.core.run import RecordedGate
 from digline.errors import RefusedError
 
 

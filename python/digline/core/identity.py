@@ -7,14 +7,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, cast
 
-from digline.core.ratio import Ratio, as_ratio
+from digline.core.numbers import Ratio, as_ratio
 from digline.core.values import canonical
 from digline.errors import AssertionShapeError, RefusedError
 
 if TYPE_CHECKING:
-    from digline.core.aggregate import RunAssertion
-    from digline.core.assertions import Assertion
-    from digline.core.settings import RecordedGate
+    from digline.core.run import RecordedGate
+    from digline.core.verdict import Check
 
 RATE_NAMES = ("input_per_mtok", "output_per_mtok", "cache_read_per_mtok", "cache_write_per_mtok")
 
@@ -71,11 +70,11 @@ def _rebuilt(
 
 
 def config_hash(
-    assertions: "Iterable[Assertion]",
+    assertions: "Iterable[Check]",
     *,
     samples: int = 1,
     min_agreement: Ratio | None = None,
-    run_assertions: "Iterable[RunAssertion]" = (),
+    run_assertions: "Iterable[Check]" = (),
     pricing: str = "",
     gates: "Iterable[RecordedGate]" = (),
 ) -> str:

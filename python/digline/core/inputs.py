@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import field
 from typing import Literal, TypeAlias
 
-from digline._frozen import frozen
+from digline._startup import frozen
 
 OutputKind: TypeAlias = Literal["text", "structured", "conversation"]
 Finish: TypeAlias = Literal["stop", "length", "tool_use", "filtered", "other"]

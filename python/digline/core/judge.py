@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
-from digline._frozen import frozen
-from digline.core.coroutines import settled
+from digline._startup import frozen
+from digline.core.awaiting import awaited
 from digline.core.inputs import EvaluatorInputs, Output, output_kind
 from digline.core.values import canonical
 
@@ -71,7 +71,7 @@ JudgeCaller: TypeAlias = Callable[[Callable[[str], Any], str], object]
 
 def call_judge(judge: Callable[[str], Any], prompt: str) -> object:
     """The judge's reply, awaited if need be."""
-    return settled(judge(prompt))
+    return awaited(judge(prompt))
 
 
 judge_caller: ContextVar[JudgeCaller] = ContextVar("judge_caller", default=call_judge)

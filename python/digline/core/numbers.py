@@ -1,4 +1,8 @@
-"""Comparing numbers at the precision at which they are stored."""
+"""Numbers: comparing at the stored precision, and ratios written as fractions such as `"2/3"`."""
+
+from typing import SupportsFloat, TypeAlias
+
+from digline.errors import RefusedError
 
 STORAGE_STEP = 1e-06
 
@@ -16,3 +20,33 @@ def meets(value: float, limit: float) -> bool:
 def within(value: float, limit: float) -> bool:
     """Whether `value` is at most `limit`, both to six decimals."""
     return round(value, 6) <= round(limit, 6)
+
+
+Ratio: TypeAlias = SupportsFloat | str
+"""A float, an int, a `Fraction`, or a string such as `"2/3"`."""
+
+
+def as_ratio(value: Ratio, what: str) -> float:
+    """`value` as a float, not rounded. A refusal calls it `what`."""
+    try:
+        if isinstance(value, str) and "/" in value:
+            numerator, denominator = value.split("/")
+            return int(numerator) / int(denominator)
+        return float(value)
+    except (TypeError, ValueError, ArithmeticError):
+        raise RefusedError(
+            f'{what} must be a number or a fraction such as "2/3", not {value!r}'
+        ) from None
+
+
+def checked_agreement(min_agreement: Ratio, samples: int) -> float:
+    """`min_agreement` as a float, refused unless so many of `samples` samples can agree."""
+    share = as_ratio(min_agreement, "min_agreement")
+    counts = range(1, samples + 1)
+    if not any(round(count / samples, 6) == round(share, 6) for count in counts):
+        possible = ", ".join(f'"{count}/{samples}"' for count in counts)
+        raise RefusedError(
+            f"min_agreement={min_agreement!r} is no share of {samples} samples: "
+            f"use one of {possible}"
+        )
+    return share

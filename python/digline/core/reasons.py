@@ -1,33 +1,58 @@
 """What happened to one row, in words: the step that decided it, and its numbers."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from digline.core.standing import named
-from digline.words import Words, figure
+from digline._i18n import Words, figure
+from digline.core.health import named
 
-if TYPE_CHECKING:
-    from digline.core.deltas import AssertionDelta
-    from digline.core.happening import Happening
-
-_Row: TypeAlias = "AssertionDelta | Happening"
-
-
-def what_happened(row: "AssertionDelta", words: Words) -> str:
-    if row.paired:
-        return gate_findings(row.paired, words)
-    if row.concern == "out_of_band" and row.band:
-        low, high = map(figure, row.band)
-        return words.say(
-            "Scored {score}, outside its calibration band of {low} to {high}.",
-            score=figure(row.after),
-            low=low,
-            high=high,
-        )
-    return how_it_went(row, words)
+FindingKind: TypeAlias = Literal[
+    "regressed",
+    "failing",  # in a run that is read alone
+    "errored",
+    "new",
+    "missing",
+    "improved",
+    "within_noise",
+    "unchanged",  # moved, within the tolerance
+    "suspended",
+]
 
 
-def how_it_went(row: _Row, words: Words) -> str:
+class FindingFacts(NamedTuple):
+    """What one or more lines have in common. The names are `AssertionDelta`'s.
+
+    `cause` is empty where no comparison decided anything. `gate` is the id of the check whose
+    paired gate the line is.
+    """
+
+    kind: FindingKind
+    scope: str
+    before: float | None
+    after: float | None
+    delta: float | None
+    bars: Sequence[float] | None
+    noise_min: float | None = None
+    noise_max: float | None = None
+    noise_samples: int = 0
+    cause: str = ""
+    concern: str = "none"
+    gated: str | None = None
+    frozen: bool = False
+    denominators: Sequence[object] | None = None
+    gate: str | None = None
+
+
+def outside_band(score: float | None, band: tuple[float, float], words: Words) -> str:
+    return words.say(
+        "Scored {score}, outside its calibration band of {low} to {high}.",
+        score=figure(score),
+        low=figure(band[0]),
+        high=figure(band[1]),
+    )
+
+
+def how_it_went(row: FindingFacts, words: Words) -> str:
     """For a row that is not a gate's, whatever band it has."""
     if row.delta is None:
         return _not_compared(row, words)
@@ -41,7 +66,7 @@ def how_it_went(row: _Row, words: Words) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _not_compared(row: _Row, words: Words) -> str:
+def _not_compared(row: FindingFacts, words: Words) -> str:
     before, after = figure(row.before), figure(row.after)
     if row.concern in ("unpaired", "replacement"):
         return words.say("The check was edited, so it was not compared; promoting approves it.")
@@ -65,7 +90,7 @@ def _not_compared(row: _Row, words: Words) -> str:
     )
 
 
-def _movement(row: _Row, words: Words) -> str:
+def _movement(row: FindingFacts, words: Words) -> str:
     assert row.bars is not None and row.after is not None
     threshold, tolerance = row.bars
     numbers = {
@@ -96,7 +121,7 @@ def _movement(row: _Row, words: Words) -> str:
     return words.say("Dropped by more than the tolerance {tolerance} ({scores}).", **numbers)
 
 
-def _incomparable(row: _Row, words: Words, before: object, now: object) -> str:
+def _incomparable(row: FindingFacts, words: Words, before: object, now: object) -> str:
     return words.say(
         "Measured over {now} cases, against {before} in the reference, "
         "so the scores do not compare ({scores}).",
@@ -106,7 +131,7 @@ def _incomparable(row: _Row, words: Words, before: object, now: object) -> str:
     )
 
 
-def _gated(row: _Row, words: Words) -> str:
+def _gated(row: FindingFacts, words: Words) -> str:
     both = scores(row.before, row.after)
     if row.gated == "broken":
         return words.say("Passed every sample before, and none now ({scores}).", scores=both)
@@ -117,7 +142,7 @@ def _gated(row: _Row, words: Words) -> str:
     return words.say("Left to the check's paired gate ({scores}).", scores=both)
 
 
-def _noise(row: _Row, words: Words) -> str:
+def _noise(row: FindingFacts, words: Words) -> str:
     if row.noise_min is None:
         return ""
     return words.say(

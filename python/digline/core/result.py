@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, Self, TypeAlias
 
-from digline._frozen import frozen
+from digline._startup import frozen
 from digline.core.records import REDACTED, Record, check, given
 from digline.core.usage import Usage
 from digline.core.verdict import Verdict

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from digline._frozen import frozen
+from digline._startup import frozen
 from digline.core.records import Record, check, given
 
 

@@ -1,75 +1,36 @@
-from ..errors import REFUSALS as REFUSALS
-from ..errors import Refusal as Refusal
-from ..errors import UsageError as UsageError
-from .artifacts import read_artifacts as read_artifacts
-from .artifacts import read_pinned as read_pinned
-from .clock import utc_now_iso as utc_now_iso
-from .diffing import Diffed as Diffed
-from .diffing import diff_runs as diff_runs
-from .explaining import explain_run as explain_run
-from .gating import Gated as Gated
-from .gating import gate as gate
-from .git import git_commit as git_commit
-from .history import read_log as read_log
-from .keys import LATEST as LATEST
-from .keys import Resolved as Resolved
-from .keys import resolve_key as resolve_key
-from .listing import suite_runs as suite_runs
-from .loading import Loaded as Loaded
-from .loading import load_suite as load_suite
-from .loading import load_target as load_target
-from .maintaining import delete_run as delete_run
-from .maintaining import migrate_store as migrate_store
-from .measuring import Measured as Measured
-from .measuring import measure as measure
-from .preparing import Prepared as Prepared
-from .preparing import prepare as prepare
-from .project import Project as Project
-from .project import open_project as open_project
-from .promoting import NO_BASELINE as NO_BASELINE
-from .promoting import promote as promote
-from .recording import record as record
-from .rejudging import rejudge_run as rejudge_run
-from .reporting import Reported as Reported
-from .reporting import report_on as report_on
-from .running import RunOptions as RunOptions
-from .running import run_suite as run_suite
-
-__all__ = [
-    "LATEST",
-    "NO_BASELINE",
-    "REFUSALS",
-    "Diffed",
-    "Gated",
-    "Loaded",
-    "Measured",
-    "Prepared",
-    "Project",
-    "Refusal",
-    "Reported",
-    "Resolved",
-    "RunOptions",
-    "UsageError",
-    "delete_run",
-    "diff_runs",
-    "explain_run",
-    "gate",
-    "git_commit",
-    "load_suite",
-    "load_target",
-    "measure",
-    "migrate_store",
-    "open_project",
-    "prepare",
-    "promote",
-    "read_artifacts",
-    "read_log",
-    "read_pinned",
-    "record",
-    "rejudge_run",
-    "report_on",
-    "resolve_key",
-    "run_suite",
-    "suite_runs",
-    "utc_now_iso",
-]
+from digline.errors import REFUSALS as REFUSALS
+from digline.errors import Refusal as Refusal
+from digline.errors import UsageError as UsageError
+from digline.host.artifacts import read_artifacts as read_artifacts
+from digline.host.artifacts import read_pinned as read_pinned
+from digline.host.commands.compare import Gated as Gated
+from digline.host.commands.compare import gate as gate
+from digline.host.commands.diff import Diffed as Diffed
+from digline.host.commands.diff import diff_runs as diff_runs
+from digline.host.commands.explain import explain_run as explain_run
+from digline.host.commands.list import suite_runs as suite_runs
+from digline.host.commands.log import read_log as read_log
+from digline.host.commands.maintain import delete_run as delete_run
+from digline.host.commands.maintain import migrate_store as migrate_store
+from digline.host.commands.promote import NO_BASELINE as NO_BASELINE
+from digline.host.commands.promote import promote as promote
+from digline.host.commands.register import record as record
+from digline.host.commands.report import Reported as Reported
+from digline.host.commands.report import report_on as report_on
+from digline.host.commands.resume import Prepared as Prepared
+from digline.host.commands.resume import prepare as prepare
+from digline.host.commands.run import Measured as Measured
+from digline.host.commands.run import RunOptions as RunOptions
+from digline.host.commands.run import measure as measure
+from digline.host.commands.run import rejudge_run as rejudge_run
+from digline.host.commands.run import run_suite as run_suite
+from digline.host.git import git_commit as git_commit
+from digline.host.loader.python import Loaded as Loaded
+from digline.host.loader.python import load_suite as load_suite
+from digline.host.loader.python import load_target as load_target
+from digline.host.project import LATEST as LATEST
+from digline.host.project import Project as Project
+from digline.host.project import Resolved as Resolved
+from digline.host.project import open_project as open_project
+from digline.host.project import resolve_key as resolve_key
+from digline.host.project import utc_now_iso as utc_now_iso

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from unicodedata import normalize
 
-from digline.core.settings import Artifact
+from digline.core.run import Artifact
 from digline.errors import UsageError
-from digline.host.user_code import user_code
+from digline.host.loader.user_code import user_code
 from digline.run.suite import Suite
 from digline.text import from_system, stored
 from digline.textfile import lookalike_hint, on_disk, read_exactly

@@ -3,13 +3,25 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
+from typing import TypeAlias
 
-from digline.run.evaluate import Evaluated
-from digline.run.runner import OnCase
+from digline.run.engine.evaluate import Evaluated
+from digline.run.engine.runner import OnCase
 
 LINE_SECONDS = 10.0
+
+
+Echo: TypeAlias = Callable[[str], None]
+"""Takes a whole line for the person running the suite. It may hold users' text."""
+
+Watch: TypeAlias = Callable[[int], AbstractContextManager[OnCase | None]]
+"""Given the number of cases to do, gives for the time of the run what to tell of each."""
+
+
+def unwatched(cases: int) -> AbstractContextManager[None]:
+    return nullcontext()
 
 
 class _Tally:

@@ -1,15 +1,52 @@
-"""A loaded suite and its store: where every act begins."""
+"""`Project`, a loaded suite and its store, and resolving `latest` to a run's key."""
 
 import os
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from digline.core.health import some
 from digline.errors import UsageError
-from digline.host.loading import Loaded, load_suite
+from digline.host.loader.python import Loaded, load_suite
 from digline.run.suite import Suite
 from digline.store.documents import FileResultStore
+from digline.store.errors import RunNotFoundError
 from digline.text import from_system
+
+
+def utc_now_iso() -> str:
+    """Now, as documents hold it: `2026-09-15T09:14:22.104553+00:00`."""
+    return datetime.now(UTC).isoformat()
+
+
+LATEST = "latest"
+
+
+class Resolved(NamedTuple):
+    """A run's key, and a note of any files that were passed over to find it."""
+
+    key: str
+    note: str = ""
+
+
+def resolve_key(store: FileResultStore, suite: Suite, key: str) -> Resolved:
+    """`key` itself, or for `latest` the greatest file name that is shaped like a key.
+
+    No file is opened, so an unreadable newest run is refused by whoever reads it: an older run
+    never stands in for it.
+    """
+    if key != LATEST:
+        return Resolved(key)
+    keys, others = store.run_keys(suite.tenant, suite.name)
+    note = f"not named like a run, so left out: {some(others[:5], len(others))}" if others else ""
+    if not keys:
+        raise RunNotFoundError(
+            f"the suite {suite.name!r} of the tenant {suite.tenant!r} has no run in "
+            f"{store.suite_dir(suite.tenant, suite.name)}{f' ({note})' if note else ''}. "
+            "Make one with `digline run`"
+        )
+    return Resolved(keys[-1], note)
 
 
 class Project(NamedTuple):

@@ -4,13 +4,12 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from digline.core.health import Listed
 from digline.core.identity import RATE_NAMES, price_digest
-from digline.core.run import Run
-from digline.core.settings import Artifact
-from digline.core.standing import Listed
+from digline.core.run import Artifact, Run
 from digline.errors import Refusal
-from digline.host.loading import Loaded, price_for
-from digline.report.facts import Staleness
+from digline.host.loader.python import Loaded, price_for
+from digline.report.headlines import Staleness
 
 
 def staleness_of(run: Run, loaded: Loaded, root: Path, *, gates: bool) -> Staleness | None:

@@ -1,25 +1,11 @@
-from ..words import LOCALES as LOCALES
-from ..words import Locale as Locale
-from .cases import CaseEntry as CaseEntry
-from .cases import CaseHistory as CaseHistory
-from .cases import case_history as case_history
-from .cases import suspension_snippet as suspension_snippet
-from .facts import Headline as Headline
-from .facts import Staleness as Staleness
-from .facts import headline as headline
-from .html.document import render_html as render_html
-from .html.document import render_run_html as render_run_html
-
-__all__ = [
-    "LOCALES",
-    "CaseEntry",
-    "CaseHistory",
-    "Headline",
-    "Locale",
-    "Staleness",
-    "case_history",
-    "headline",
-    "render_html",
-    "render_run_html",
-    "suspension_snippet",
-]
+from digline._i18n import LOCALES as LOCALES
+from digline._i18n import Locale as Locale
+from digline.report.cases import CaseEntry as CaseEntry
+from digline.report.cases import CaseHistory as CaseHistory
+from digline.report.cases import case_history as case_history
+from digline.report.cases import suspension_snippet as suspension_snippet
+from digline.report.headlines import Headline as Headline
+from digline.report.headlines import Staleness as Staleness
+from digline.report.headlines import headline as headline
+from digline.report.html.page import render_html as render_html
+from digline.report.html.page import render_run_html as render_run_html

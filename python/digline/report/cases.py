@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from digline._frozen import frozen
+from digline._startup import frozen
 from digline.core.run import Run
 from digline.core.verdict import Verdict
 

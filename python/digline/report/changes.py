@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from digline._i18n import Words
 from digline.core.comparison import Comparison
-from digline.words import Words
 
 if TYPE_CHECKING:
-    from digline.core.changes import ArtifactDelta, ConfigDelta, SuiteDelta
+    from digline.core.rows import ArtifactDelta, ConfigDelta, SuiteDelta
 
 _KNOWN_CHANGES = ("changed", "new", "missing")
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
+from digline._i18n import Words, figure
 from digline.core.difference import CheckDifference, Difference
 from digline.core.run import Run
 from digline.report.changes import artifact_lines, config_lines
 from digline.report.summary import row_label
-from digline.words import Words, figure
 
 Labels: TypeAlias = tuple[str, str]
 

@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from digline._i18n import Words, figure
 from digline.core.comparison import Comparison
 from digline.core.run import Run
 from digline.report import summary
 from digline.text import visible
-from digline.words import Words, figure
 
 # GitHub takes 65,536 characters. The headline and four sections stay under 60,000 bytes.
 _SECTION_BYTES = 10_000

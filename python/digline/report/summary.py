@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from digline._i18n import Words
 from digline.core.comparison import Comparison
 from digline.core.run import Run
 from digline.report.changes import artifact_lines, config_lines, rule_line
-from digline.words import Words
 
 if TYPE_CHECKING:
-    from digline.core.deltas import AssertionDelta
     from digline.core.difference import CheckDifference
+    from digline.core.rows import AssertionDelta
 
 RUN_SCOPE = "<run>"
 """Stands where a case id would, for an aggregate or a paired gate."""

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import field
 from typing import TYPE_CHECKING, TypeAlias
 
-from digline._frozen import frozen
+from digline._startup import frozen
 from digline.core.inputs import EvaluatorInputs, Output
 from digline.run.case import Case
 

@@ -1,18 +1,17 @@
 """Reading and writing the store's runs and baselines."""
 
-import os
 import re
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
-from digline import _native
+from digline.core.health import Declared
 from digline.core.run import Run
-from digline.core.standing import Declared
-from digline.store.filed import Filed, Reading
+from digline.store import reader
 from digline.store.layout import Layout, RunRef
+from digline.store.reader import Reading, readable
 
 if TYPE_CHECKING:
-    from digline.store.pending import Pending
+    from digline.store.journal import Pending
 
 _RUN_FILE = r"\d{4}-\d\d-\d\d[0-9TZ-]*-[0-9a-f]{16}\.json"
 
@@ -32,10 +31,10 @@ class FileResultStore(Layout):
 
     def pending(self, tenant: str, suite: str) -> "tuple[Pending, ...]":
         """What the journals of the suite's unfinished runs hold, oldest first."""
-        from digline.store.pending import Pending, journals
+        from digline.store.journal import Pending, journals
 
         found, _ = journals(self, tenant, suite)
-        return tuple(Pending(one) for one in found if one.legs() and not one.is_finished())
+        return tuple(Pending(one) for one in found if one.segments() and not one.is_finished())
 
     def read_run(self, ref: RunRef) -> Run:
         return readable(self.read_many(ref.tenant, ref.suite, [ref.key])[0])
@@ -45,36 +44,23 @@ class FileResultStore(Layout):
             return None
         return readable(self.read_many(tenant, suite, [None])[0])
 
-    def has_baseline(self, tenant: str, suite: str) -> bool:
-        return os.path.lexists(self.baseline_path(tenant, suite))
-
     def read_with_baseline(self, ref: RunRef) -> tuple[Run, Reading | None]:
         """A run and the baseline, read side by side."""
-        keys = [ref.key, None] if self.has_baseline(ref.tenant, ref.suite) else [ref.key]
-        run, *baseline = self.read_many(ref.tenant, ref.suite, keys)
-        return readable(run), baseline[0] if baseline else None
+        return reader.read_with_baseline(self, ref)
 
     def read_many(self, tenant: str, suite: str, keys: Sequence[str | None]) -> list[Reading]:
         """The runs with these keys, and the baseline for None, read in parallel."""
-        files = [self._filed(tenant, suite, key) for key in keys]
-        barred = [(file, file.barred(self)) for file in files]
-        found = iter(_native.read_runs([file.path for file, bar in barred if not bar]))
-        return [bar or file.reading(next(found)) for file, bar in barred]
-
-    def _filed(self, tenant: str, suite: str, key: str | None) -> Filed:
-        if key is None:
-            return Filed(self.baseline_path(tenant, suite), tenant, suite, None)
-        return Filed(self.run_path(RunRef(tenant, suite, key)), tenant, suite, key)
+        return reader.read_many(self, tenant, suite, keys)
 
     def write_run(self, run: Run) -> RunRef:
         """Store `run` for its owner's eyes only, since it may hold answers in clear."""
-        from digline.store.files import replacing
-        from digline.store.turns import turn
+        from digline.store.atomic import replacing
+        from digline.store.lock import write_lock
 
         ref = RunRef(run.tenant, run.suite, run.key)
         path = self.run_path(ref)
         self.ensure_suite_dir(run.tenant, run.suite)
-        with turn(self, run.tenant, run.suite), replacing(path, 0o600) as file:
+        with write_lock(self, run.tenant, run.suite), replacing(path, 0o600) as file:
             run.document.write(file.write)
         return ref
 
@@ -100,9 +86,3 @@ class FileResultStore(Layout):
             promoted_at,
             accepting_pins,
         )
-
-
-def readable(reading: Reading) -> Run:
-    if isinstance(reading, Run):
-        return reading
-    raise reading

@@ -1,4 +1,4 @@
-"""Writing the journal of a run in progress: a file, or *leg*, for each attempt to finish it."""
+"""The journal of an unfinished run: a JSON Lines file, or segment, for each attempt at it."""
 
 import json
 import os
@@ -11,20 +11,24 @@ from functools import partial
 from io import FileIO
 from pathlib import Path
 
-from digline.core.records import Record
+from digline._native import VERSION
+from digline.core.records import Record, check
+from digline.core.run import SystemConfig
+from digline.core.usage import NO_CALLS, CallTotals, RunUsage
+from digline.core.values import canonical
 from digline.errors import Refusal
-from digline.run.accounts import totals_record
-from digline.run.evaluate import Evaluated
-from digline.run.systems import Observed
-from digline.store.files import locked, naming, replacing, write_all
+from digline.run.engine.billing import totals_record
+from digline.run.engine.evaluate import Evaluated
+from digline.run.engine.protocols import Observed
+from digline.store.atomic import naming, replacing, write_all
 from digline.store.layout import Layout, RunRef
-from digline.store.turns import turn
+from digline.store.lock import locked, write_lock
 
 JOURNAL_VERSION = 3
 SYNC_SECONDS = 1.0
 
 _KEY = r"([A-Za-z0-9][A-Za-z0-9._-]*)"
-_LEG_NAME = re.compile(rf"{_KEY}\.([1-9][0-9]*)\.jsonl")
+_SEGMENT_NAME = re.compile(rf"{_KEY}\.([1-9][0-9]*)\.jsonl")
 _LOCK_NAME = re.compile(rf"{_KEY}\.lock")
 _compact = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
@@ -33,7 +37,7 @@ class JournalBusyError(Refusal):
     """Another process is working on the run, or has just done so."""
 
 
-class Leg:
+class Segment:
     """Each line reaches the system at once, and so outlives a kill; they are synced in groups."""
 
     def __init__(self, path: Path, file: FileIO) -> None:
@@ -66,28 +70,28 @@ class Leg:
 
 
 class Journal:
-    """The legs of one run, and the lock that whoever is writing one holds.
+    """The segments of one run, and the lock that whoever is writing one holds.
 
-    A leg appears, and a journal goes, only in the suite's turn.
+    A segment appears, and a journal goes, only in the suite's turn.
     """
 
     def __init__(self, store: Layout, ref: RunRef) -> None:
         self.key = ref.key
         self._document = store.run_path(ref)
         self._folder = store.inside(store.journal_dir(ref.tenant, ref.suite))
-        self._turn = partial(turn, store, ref.tenant, ref.suite)
+        self._write_lock = partial(write_lock, store, ref.tenant, ref.suite)
         self._lock = self._folder / f"{ref.key}.lock"
 
-    def legs(self) -> list[Path]:
-        """The legs, first to last."""
-        named = ((leg_of(path.name), path) for path in self._folder.glob(f"{self.key}.*.jsonl"))
+    def segments(self) -> list[Path]:
+        """The segments, first to last."""
+        named = ((segment_of(path.name), path) for path in self._folder.glob(f"{self.key}.*.jsonl"))
         return [path for _, path in sorted((n[1], p) for n, p in named if n and n[0] == self.key)]
 
     def is_finished(self) -> bool:
         return self._document.exists()
 
     def is_live(self) -> bool:
-        """Whether a process is writing a leg now."""
+        """Whether a process is writing a segment now."""
         if not self._lock.exists():
             return False
         try:
@@ -97,12 +101,12 @@ class Journal:
             return True
 
     @contextmanager
-    def open_leg(self, number: int, header: Record) -> Iterator[Leg]:
-        """Leg `number`, to write. A block that ends well has stored the run: the journal goes."""
+    def open_segment(self, number: int, header: Record) -> Iterator[Segment]:
+        """Segment `number`, to write. If the block ends well, the journal is deleted."""
         path = self._folder / f"{self.key}.{number}.jsonl"
         own = {"kind": "header", "leg": number, "pid": os.getpid(), "host": socket.gethostname()}
         with ExitStack() as held:
-            with self._turn():
+            with self._write_lock():
                 if path.exists() or self.is_finished():
                     raise self.busy()
                 try:
@@ -110,17 +114,17 @@ class Journal:
                     held.enter_context(locked(self._lock, timeout=0.5))
                 except TimeoutError:
                     raise self.busy() from None
-                # A leg without its header would spoil them all.
+                # A segment without its header would spoil them all.
                 with replacing(path, 0o600) as first:
                     first.write(_line(header | own))
             with open(path, "ab", buffering=0) as file:
-                leg = Leg(path, file)
+                segment = Segment(path, file)
                 try:
-                    yield leg
+                    yield segment
                 except BaseException:
-                    leg.sync()
+                    segment.sync()
                     raise
-        with self._turn():
+        with self._write_lock():
             self.remove()
 
     def busy(self) -> JournalBusyError:
@@ -129,19 +133,19 @@ class Journal:
         )
 
     def remove(self) -> int:
-        """Delete the journal, and its folder if that leaves it empty. Gives the number of legs."""
-        legs = self.legs()
-        for path in legs:
+        """Delete the journal, and its folder if that is then empty. Gives its segments' number."""
+        segments = self.segments()
+        for path in segments:
             path.unlink(missing_ok=True)
         with suppress(OSError):
             self._lock.unlink(missing_ok=True)
             self._folder.rmdir()
-        return len(legs)
+        return len(segments)
 
 
-def leg_of(name: str) -> tuple[str, int] | None:
-    """The run's key and the leg's number, if a file of this name is a leg."""
-    match = _LEG_NAME.fullmatch(name)
+def segment_of(name: str) -> tuple[str, int] | None:
+    """The run's key and the segment's number, if a file of this name is a segment."""
+    match = _SEGMENT_NAME.fullmatch(name)
     return (match[1], int(match[2])) if match else None
 
 
@@ -161,3 +165,138 @@ def configs_record(observed: Observed) -> Record:
 
 def _line(record: Record) -> bytes:
     return _compact(record).encode("ascii") + b"\n"
+
+
+IDENTITY = (
+    *("journal_version", "digline_version", "tenant", "environment", "suite", "config_hash"),
+    *("cases_digest", "artifacts", "pinned", "target_config", "judge_config", "record_responses"),
+    "git_commit",
+)
+"""The fields of a header on which all segments of a run agree."""
+
+_LINE_MIB = 256
+
+
+class Pending:
+    """What a journal holds. `refusal` says why it cannot be used, if it cannot.
+
+    `cases` and `causes` have the last record of each case; `spent` counts every record.
+    """
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self.key = journal.key
+        self.headers: list[Record] = []
+        self.cases: dict[str, Record] = {}
+        self.causes: dict[str, str] = {}
+        self.observed: Observed | None = None
+        self.refusal = ""
+        self.last_segment = 0
+        self._target, self._judge = NO_CALLS, NO_CALLS
+        try:
+            for path in journal.segments():
+                self._read_segment(path)
+            if not self.headers:
+                raise ValueError("it has no header")
+        except (ValueError, OSError) as error:
+            self.refusal = str(error)
+
+    @property
+    def spent(self) -> RunUsage:
+        return RunUsage(self._target, self._judge)
+
+    def state(self) -> str:
+        """Where the process that wrote the last segment is, in words that follow "its process"."""
+        last = self.headers[-1]
+        if self.journal.is_live():
+            return f"is still running, as pid {last.get('pid')}"
+        if last.get("host") not in (socket.gethostname(), None, ""):
+            return f"is on another host, {last['host']}"
+        # Only our own segments are locked.
+        known = last.get("pid") is not None and last["digline_version"] == VERSION
+        return "has ended" if known else "is unknown"
+
+    def _read_segment(self, path: Path) -> None:
+        for number, record in _records(path):
+            try:
+                if (record["kind"] == "header") != (number == 1):
+                    raise ValueError("a segment has one header, on its first line")
+                self._take(record)
+            except KeyError as error:
+                raise ValueError(f"{path.name}, line {number}: {error} is missing") from None
+            except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
+                raise ValueError(f"{path.name}, line {number}: {error}") from None
+        self.last_segment = int(path.suffixes[-2][1:])
+
+    def _take(self, record: Record) -> None:
+        if record["kind"] == "header":
+            self._take_header(record)
+        elif record["kind"] == "observed":
+            sides = (record["target_config"], record["judge_config"])
+            self.observed = Observed(*map(SystemConfig.from_record, sides))
+        elif record["kind"] == "case":
+            self._take_case(record)
+        else:
+            raise ValueError(f"its kind, {record['kind']!r}, is unknown")
+
+    def _take_header(self, header: Record) -> None:
+        if (version := header["journal_version"]) != JOURNAL_VERSION:
+            raise ValueError(f"its journal_version is {version!r}, not {JOURNAL_VERSION}")
+        texts = [header[name] for name in ("created_at", "started_at", "digline_version")]
+        if not all(isinstance(text, str) and text for text in texts):
+            raise ValueError("a time or the version in its header is not text")
+        if not isinstance(canonical(header.get("metadata", {})), dict):
+            raise ValueError("its metadata is not an object")
+        if self.headers and (fields := differing(self.headers[0], header)):
+            raise ValueError(f"it differs from the first segment in {', '.join(fields)}")
+        self.headers.append(header)
+
+    def _take_case(self, record: Record) -> None:
+        check("case", case := record["case"])
+        self._target += CallTotals.from_record(record["usage"])
+        if "judge_usage" in record:
+            self._judge += CallTotals.from_record(record["judge_usage"])
+        if record["cause"] != "stopped":
+            self.cases[case["case_id"]] = case
+            self.causes[case["case_id"]] = str(record["cause"])
+
+
+def differing(one: Record, other: Record) -> list[str]:
+    """The identity fields in which two headers differ. One that is absent is empty."""
+    return [name for name in IDENTITY if (one.get(name) or None) != (other.get(name) or None)]
+
+
+def journals(store: Layout, tenant: str, suite: str) -> tuple[list[Journal], list[Path]]:
+    """The suite's journals in the order of their keys, and any files that only look like segments.
+
+    A kill can leave a journal's lock with no segment. That counts too, so that it is removed.
+    """
+    folder = store.journal_dir(tenant, suite)
+    names = store.names_in(folder)
+    segments = {name: segment_of(name) for name in names if name.endswith(".jsonl")}
+    keys = {segment[0] for segment in segments.values() if segment} | set(
+        filter(None, map(lock_of, names))
+    )
+    strays = [folder / name for name, segment in segments.items() if not segment]
+    return [Journal(store, RunRef(tenant, suite, key)) for key in sorted(keys)], strays
+
+
+def _records(path: Path) -> Iterator[tuple[int, Record]]:
+    """Each line's number and object. A last line that is not JSON was torn by a crash."""
+    if not path.is_file():
+        raise ValueError(f"{path.name} is not a regular file")
+    torn, longest = 0, _LINE_MIB << 20
+    with path.open("rb") as file:
+        for number, line in enumerate(iter(partial(file.readline, longest + 1), b""), 1):
+            if torn:
+                raise ValueError(f"{path.name}, line {torn}: it is not JSON")
+            if len(line) > longest:
+                raise ValueError(f"{path.name}, line {number}: over the limit of {_LINE_MIB} MiB")
+            try:
+                record = json.loads(line.decode("utf-8-sig"))
+            except (ValueError, RecursionError):
+                torn = number
+                continue
+            if not isinstance(record, dict):
+                raise ValueError(f"{path.name}, line {number}: it is not a JSON object")
+            yield number, record

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from digline.store.refusals import DirectoryUnreadableError, PathRefusedError
+from digline.store.errors import DirectoryUnreadableError, PathRefusedError
 
 _GIT_FILES = {
     ".gitignore": (
@@ -79,6 +79,9 @@ class Layout:
     def baseline_path(self, tenant: str, suite: str) -> Path:
         return self.baselines_dir(tenant) / f"{_name('suite', suite)}.json"
 
+    def has_baseline(self, tenant: str, suite: str) -> bool:
+        return os.path.lexists(self.baseline_path(tenant, suite))
+
     def register_path(self, tenant: str, suite: str) -> Path:
         return self.tenant_dir(tenant) / "register" / f"{_name('suite', suite)}.jsonl"
 
@@ -105,7 +108,7 @@ class Layout:
 
     def ensure_layout(self, tenant: str) -> None:
         """Create the tenant's folders, and the two git files where they are absent."""
-        from digline.store.files import replacing
+        from digline.store.atomic import replacing
 
         _make_folder(self.root)
         for name, text in _GIT_FILES.items():

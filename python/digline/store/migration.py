@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from digline import _native
 from digline.errors import DocumentRefusedError
-from digline.store.filed import Filed
-from digline.store.files import replacing
+from digline.store.atomic import replacing
 from digline.store.layout import Layout
-from digline.store.turns import turn
+from digline.store.lock import write_lock
+from digline.store.reader import DocumentFile
 
 
 class Migrated(NamedTuple):
@@ -31,16 +31,16 @@ def migrate_suite(store: Layout, tenant: str, suite: str, *, dry_run: bool) -> I
     has_baseline = os.path.lexists(baseline)
     if has_baseline and not dry_run:
         store.inside(folder).mkdir(parents=True, exist_ok=True)  # a fresh clone lacks the lock's
-    with nullcontext() if dry_run else turn(store, tenant, suite):
+    with nullcontext() if dry_run else write_lock(store, tenant, suite):
         paths = [folder / name for name in store.names_in(folder) if name.endswith(".json")]
-        files = [Filed(path, tenant, suite, path.stem) for path in paths]
+        files = [DocumentFile(path, tenant, suite, path.stem) for path in paths]
         if has_baseline:
-            files.append(Filed(baseline, tenant, suite, None))
+            files.append(DocumentFile(baseline, tenant, suite, None))
         for file in files:
             yield _migrate(store, file, dry_run)
 
 
-def _migrate(store: Layout, file: Filed, dry_run: bool) -> Migrated:
+def _migrate(store: Layout, file: DocumentFile, dry_run: bool) -> Migrated:
     if bar := file.barred(store):
         return Migrated(file.path, refusal=str(bar))
     try:

@@ -3,20 +3,20 @@
 from collections.abc import Collection
 
 from digline.core.comparison import compare
+from digline.core.health import Declared, Health, health, named, some
 from digline.core.run import Run
-from digline.core.standing import Declared, Standing, named, some, standing
 from digline.errors import CrossingRefusedError
-from digline.store import refusals
-from digline.store.documents import FileResultStore
-from digline.store.files import replacing
-from digline.store.layout import RunRef
-from digline.store.turns import turn
+from digline.store import errors
+from digline.store.atomic import replacing
+from digline.store.layout import Layout, RunRef
+from digline.store.lock import write_lock
+from digline.store.reader import read_with_baseline
 
 _NAMED = 20
 
 
 def promote(
-    store: FileResultStore,
+    store: Layout,
     ref: RunRef,
     config_hash: str,
     expected_baseline: str | None,
@@ -25,8 +25,8 @@ def promote(
     accepting_pins: Collection[str],
 ) -> Run:
     """The turn lasts from reading the baseline to replacing it, so that no promotion is lost."""
-    with turn(store, ref.tenant, ref.suite):
-        run, baseline = store.read_with_baseline(ref)
+    with write_lock(store, ref.tenant, ref.suite):
+        run, baseline = read_with_baseline(store, ref)
         _check_run(run, config_hash, declared)
         _check_baseline(run, baseline, expected_baseline, accepting_pins)
         promoted = run.document.promoted(promoted_at)
@@ -44,38 +44,38 @@ def _check_run(run: Run, config_hash: str, declared: Declared | None) -> None:
             f"{', '.join(barred)}. Take them out of the suite's artifacts, then `digline run`"
         )
     if run.config_hash != config_hash:
-        raise refusals.ConfigMismatchError(
+        raise errors.ConfigMismatchError(
             f"the run was made under the configuration {run.config_hash}, and the suite now has "
             f"{config_hash}. Make a new run with `digline run`"
         )
     if run.rejudged_from is not None:
-        raise refusals.ReplayedRunError(
+        raise errors.ReplayedRunError(
             f"the run only judged the stored answers of {run.rejudged_from} again, so it did not "
             "measure the target. Make a new run with `digline run`"
         )
-    _check_judged(run, standing(run, declared), declared)
+    _check_judged(run, health(run, declared), declared)
 
 
-def _check_judged(run: Run, found: Standing, declared: Declared | None) -> None:
+def _check_judged(run: Run, found: Health, declared: Declared | None) -> None:
     if found["unreconciled"]["count"]:
-        raise refusals.ErroredRunError(
+        raise errors.ErroredRunError(
             "the verdicts that came back do not match the checks that were asked for: "
             f"{named(found['unreconciled'])}. Mend those checks, then `digline run`"
         )
     if found["nothing_judged"]:
-        raise refusals.NothingJudgedError(
+        raise errors.NothingJudgedError(
             f"the run judged none of the suite's cases: {_unjudged_cases(run, declared)}. "
             "Make a run that does with `digline run`"
         )
     errored = [named(found["unjudged"]), named(found["errored_aggregates"])]
     if any(errored):
-        raise refusals.ErroredRunError(
+        raise errors.ErroredRunError(
             f"a baseline cannot hold errors, and these could not be judged: "
             f"{', '.join(filter(None, errored))}. Mend or suspend them, then `digline run`"
         )
     if count := found["out_of_band"]["count"]:
         cases = some((entry["case_id"] for entry in found["out_of_band"]["first"]), count)
-        raise refusals.UncalibratedRunError(
+        raise errors.UncalibratedRunError(
             f"the judge scored these calibration cases outside their bands: {cases}. "
             "Mend the judge or the bands, then `digline run`"
         )
@@ -103,12 +103,12 @@ def _check_baseline(
     if isinstance(baseline, Exception):
         raise baseline
     if baseline is None and expected is not None:
-        raise refusals.BaselineMovedError(
+        raise errors.BaselineMovedError(
             f"--replacing names {expected}, but there is no baseline. Pass --replacing none"
         )
     if baseline is not None and baseline.key != expected:
         when = baseline.promoted_at or "at a time not recorded"
-        raise refusals.BaselineMovedError(
+        raise errors.BaselineMovedError(
             f"the baseline is {baseline.key} (promoted {when}), not {expected or 'none'}. "
             f"Look at `digline compare`, then pass --replacing {baseline.key}"
         )
@@ -120,4 +120,4 @@ def _check_baseline(
             "accepted without having moved": sorted(set(accepted) - set(implicated)),
         }
         told = "; ".join(f"{label}: {', '.join(paths)}" for label, paths in groups.items() if paths)
-        raise refusals.UnacceptedPinsError(told, implicated)
+        raise errors.UnacceptedPinsError(told, implicated)

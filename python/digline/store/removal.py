@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from digline import _native
 from digline.errors import Refusal
+from digline.store.atomic import naming, sync_folder, temporary_files_in
 from digline.store.documents import FileResultStore
-from digline.store.files import drafts_in, naming, sync_folder
 from digline.store.journal import Journal
 from digline.store.layout import Layout, RunRef
-from digline.store.turns import turn
+from digline.store.lock import write_lock
 
 
 class RemovalRefusedError(Refusal):
@@ -33,7 +33,7 @@ class Removed(NamedTuple):
 
     key: str
     document: Path | None
-    legs: int
+    segments: int
     misfiled: bool = False
 
 
@@ -52,7 +52,7 @@ def remove_run(store: FileResultStore, ref: RunRef) -> Removal:
     """
     path = store.run_path(ref)
     _clear_drafts(store, ref.tenant)
-    with turn(store, ref.tenant, ref.suite):
+    with write_lock(store, ref.tenant, ref.suite):
         baseline = store.read_baseline(ref.tenant, ref.suite)
         if baseline and baseline.key == ref.key:
             raise RemovalRefusedError(
@@ -75,8 +75,8 @@ def remove_run(store: FileResultStore, ref: RunRef) -> Removal:
 def _clear_drafts(store: Layout, tenant: str) -> None:
     """A draft may be of a replay, and torn before it says so. Its suite's turn removes it."""
     for folder in _suite_dirs(store, tenant):
-        if drafts_in(folder):
-            with turn(store, tenant, folder.name):
+        if temporary_files_in(folder):
+            with write_lock(store, tenant, folder.name):
                 pass
 
 
@@ -145,9 +145,9 @@ def _journal(store: Layout, ref: RunRef, run: Removed) -> Journal | None:
 
 
 def _remove(run: Removed, journal: Journal | None) -> Removed:
-    legs = journal.remove() if journal else 0
+    segments = journal.remove() if journal else 0
     if run.document:
         run.document.unlink(missing_ok=True)
         with naming(run.document, "it is removed, but a power cut could undo that"):
             sync_folder(run.document.parent)
-    return run._replace(legs=legs)
+    return run._replace(segments=segments)

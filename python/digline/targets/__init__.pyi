@@ -1,59 +1,28 @@
-from ..core.usage import Usage as Usage
-from .completion import Completion as Completion
-from .completion import CompletionResult as CompletionResult
-from .completion import ToolCall as ToolCall
-from .completion import as_completion as as_completion
-from .completion import finish_of as finish_of
-from .config import ObservedIdentity as ObservedIdentity
-from .config import endpoint_host as endpoint_host
-from .config import sent as sent
-from .http import HttpTarget as HttpTarget
-from .http_config import CONTRACT_FIELDS as CONTRACT_FIELDS
-from .judge import CLAIM_SYSTEM as CLAIM_SYSTEM
-from .judge import SCORE_SYSTEM as SCORE_SYSTEM
-from .judge import ClaimCountJudge as ClaimCountJudge
-from .judge import JudgeBase as JudgeBase
-from .judge import ScoreJudge as ScoreJudge
-from .pricing import ModelPrice as ModelPrice
-from .pricing import Pricing as Pricing
-from .pricing import UnknownModelError as UnknownModelError
-from .pricing import free as free
-from .provider import ProviderTarget as ProviderTarget
-from .registry import GROUP as GROUP
-from .registry import Provider as Provider
-from .registry import ProviderNotFound as ProviderNotFound
-from .registry import installed as installed
-from .registry import resolve as resolve
-from .template import PromptTemplate as PromptTemplate
-from .verdict_text import loads_lenient as loads_lenient
-
-__all__ = [
-    "CLAIM_SYSTEM",
-    "CONTRACT_FIELDS",
-    "GROUP",
-    "SCORE_SYSTEM",
-    "ClaimCountJudge",
-    "Completion",
-    "CompletionResult",
-    "HttpTarget",
-    "JudgeBase",
-    "ModelPrice",
-    "ObservedIdentity",
-    "Pricing",
-    "PromptTemplate",
-    "Provider",
-    "ProviderNotFound",
-    "ProviderTarget",
-    "ScoreJudge",
-    "ToolCall",
-    "UnknownModelError",
-    "Usage",
-    "as_completion",
-    "endpoint_host",
-    "finish_of",
-    "free",
-    "installed",
-    "loads_lenient",
-    "resolve",
-    "sent",
-]
+from digline.core.usage import Usage as Usage
+from digline.targets.completion import Completion as Completion
+from digline.targets.completion import CompletionResult as CompletionResult
+from digline.targets.completion import ToolCall as ToolCall
+from digline.targets.completion import as_completion as as_completion
+from digline.targets.completion import finish_of as finish_of
+from digline.targets.http.target import CONTRACT_FIELDS as CONTRACT_FIELDS
+from digline.targets.http.target import HttpTarget as HttpTarget
+from digline.targets.judge import CLAIM_SYSTEM as CLAIM_SYSTEM
+from digline.targets.judge import SCORE_SYSTEM as SCORE_SYSTEM
+from digline.targets.judge import ClaimCountJudge as ClaimCountJudge
+from digline.targets.judge import JudgeBase as JudgeBase
+from digline.targets.judge import ScoreJudge as ScoreJudge
+from digline.targets.judge_reply import loads_lenient as loads_lenient
+from digline.targets.model import ObservedIdentity as ObservedIdentity
+from digline.targets.model import endpoint_host as endpoint_host
+from digline.targets.model import sent as sent
+from digline.targets.pricing import ModelPrice as ModelPrice
+from digline.targets.pricing import Pricing as Pricing
+from digline.targets.pricing import UnknownModelError as UnknownModelError
+from digline.targets.pricing import free as free
+from digline.targets.provider import ProviderTarget as ProviderTarget
+from digline.targets.registry import GROUP as GROUP
+from digline.targets.registry import Provider as Provider
+from digline.targets.registry import ProviderNotFound as ProviderNotFound
+from digline.targets.registry import installed as installed
+from digline.targets.registry import resolve as resolve
+from digline.targets.template import PromptTemplate as PromptTemplate

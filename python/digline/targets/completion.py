@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, TypeAlias, get_args
 
-from digline._frozen import frozen
+from digline._startup import frozen
 from digline.core.inputs import Finish
 from digline.core.usage import NO_USAGE, Usage
 from digline.targets.pricing import ModelPrice

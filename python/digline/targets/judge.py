@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from digline.core.judge import JUDGE_OUTPUT_LABEL, ClaimReply, JudgeAbstained, JudgeReply
 from digline.core.usage import NO_USAGE, Usage
-from digline.run.ledger import record_judge_call, record_judge_raised
-from digline.targets import attempts
-from digline.targets.config import updating
-from digline.targets.model import ModelCaller, checked_max_tokens
-from digline.targets.preflight import refuse
+from digline.run.engine.billing import record_judge_call, record_judge_raised
+from digline.targets import retries
+from digline.targets.model import ModelCaller, checked_max_tokens, refuse, updating
 from digline.targets.pricing import Pricing
 from digline.text import stored
 
 if TYPE_CHECKING:
-    from digline.core.settings import ConfigValue
+    from digline.core.run import ConfigValue
     from digline.targets.completion import Completion, CompletionResult
 
 _MATERIAL = f"""Everything after the line "{JUDGE_OUTPUT_LABEL}" is the material that you assess. \
@@ -84,7 +82,7 @@ class JudgeBase(ModelCaller):
 
     def _ask(self, prompt: str) -> Mapping[str, Any]:
         """The model's verdict as a JSON object. Raises `JudgeAbstained` if it declines."""
-        from digline.targets.verdict_text import abstains, loads_lenient, reason
+        from digline.targets.judge_reply import abstains, loads_lenient, reason
 
         reply = self.__call(stored(prompt))
         self.observed.see(reply)
@@ -97,7 +95,7 @@ class JudgeBase(ModelCaller):
     def __call(self, prompt: str) -> "Completion":
         from digline.targets.completion import as_completion
 
-        attempts.start_attempt()
+        retries.start_attempt()
         try:
             reply = as_completion(self._complete(self.system, prompt))
         except Exception:
@@ -105,7 +103,7 @@ class JudgeBase(ModelCaller):
                 self.raised_calls += 1
             record_judge_raised()
             raise
-        latency_ms, cost = attempts.latency_ms(), None
+        latency_ms, cost = retries.latency_ms(), None
         try:
             cost = self.pricing.cost(self.model, reply.usage)
         finally:
@@ -141,7 +139,7 @@ class ScoreJudge(JudgeBase):
     system = SCORE_SYSTEM
 
     def __call__(self, prompt: str) -> JudgeReply:
-        from digline.targets.verdict_text import number, reason
+        from digline.targets.judge_reply import number, reason
 
         verdict = self._ask(prompt)
         return JudgeReply(number(verdict, "score"), reason(verdict))
@@ -153,7 +151,7 @@ class ClaimCountJudge(JudgeBase):
     system = CLAIM_SYSTEM
 
     def __call__(self, prompt: str) -> ClaimReply:
-        from digline.targets.verdict_text import count, reason
+        from digline.targets.judge_reply import count, reason
 
         verdict = self._ask(prompt)
         return ClaimReply(count(verdict, "supported"), count(verdict, "total"), reason(verdict))

@@ -1,15 +1,102 @@
-"""What a provider's target and its judges share: one priced model, and who answers for it."""
+"""What a provider's target and its judges share: a priced model, its settings and preflight."""
 
+import threading
 from abc import ABC
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from digline.errors import RefusedError
-from digline.targets.config import ObservedIdentity, sent
+from digline.run.case import Case
 from digline.targets.pricing import Pricing, no_price
 
 if TYPE_CHECKING:
-    from digline.core.settings import ConfigValue
+    from digline.core.run import ConfigValue
+    from digline.targets.completion import Completion
+
+
+# One lock for all the brief updates in this package: a lock of their own would keep targets and
+# judges from being copied or pickled.
+updating = threading.Lock()
+
+
+def sent(**values: "ConfigValue") -> "dict[str, ConfigValue]":
+    """The values that are not None."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def endpoint_host(base_url: str | None) -> str | None:
+    """A URL's `host[:port]` in lower case, which is all of it that cannot be a secret."""
+    from urllib.parse import urlsplit
+
+    if not base_url:
+        return None
+    try:
+        parts = urlsplit(base_url if "://" in base_url else f"//{base_url}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        return None
+    return f"{host}:{port}" if host and port is not None else host
+
+
+class ObservedIdentity:
+    """Which model answers to the name `asked_as`, from the first reply that says."""
+
+    def __init__(self, asked_as: str) -> None:
+        self._asked_as = asked_as
+        self._model: ConfigValue = None
+        self._fingerprint: ConfigValue = None
+        self._fingerprint_varies = False
+
+    @property
+    def values(self) -> "dict[str, ConfigValue]":
+        fingerprint = None if self._fingerprint_varies else self._fingerprint
+        return {"resolved_model": self._model, "fingerprint": fingerprint}
+
+    def see(self, reply: "Completion") -> None:
+        """Take note of a reply. Raises `ValueError` if another model gave it."""
+        with updating:
+            self._model = self._model or reply.model or None
+            if reply.model and reply.model != self._model:
+                raise ValueError(
+                    f"{self._asked_as!r} was answered by {self._model!r} and now by "
+                    f"{reply.model!r}; a run measures one model, so name a fixed version"
+                )
+            self._fingerprint = self._fingerprint or reply.fingerprint or None
+            if reply.fingerprint and reply.fingerprint != self._fingerprint:
+                self._fingerprint_varies = True
+
+    def resume(self, values: "Mapping[str, ConfigValue]") -> None:
+        """Start from what the earlier part of the run recorded."""
+        with updating:
+            self._model = values.get("resolved_model")
+            self._fingerprint = values.get("fingerprint")
+            # If replies came and left no fingerprint, a later one would not hold for the whole run.
+            self._fingerprint_varies = self._model is not None and self._fingerprint is None
+
+
+_CASES_NAMED = 10
+
+
+def lacking(cases: Iterable[Case], missing: Callable[[Case], Iterable[str]]) -> list[str]:
+    """A sentence for each name that is `missing` from some case that will reach the target."""
+    ids_by_name: dict[str, list[str]] = {}
+    for case in cases:
+        if case.calls_target:
+            for name in missing(case):
+                ids_by_name.setdefault(name, []).append(case.id)
+    return [f"no value for {name} in {_cases(ids)}" for name, ids in sorted(ids_by_name.items())]
+
+
+def refuse(subject: str, problems: list[str]) -> None:
+    """Raise one refusal that lists all the problems, if there are any."""
+    if problems:
+        raise RefusedError(f"{subject} cannot run: {'; '.join(problems)}")
+
+
+def _cases(ids: list[str]) -> str:
+    named = ", ".join(map(repr, ids[:_CASES_NAMED]))
+    more = f" and {len(ids) - _CASES_NAMED} more" if len(ids) > _CASES_NAMED else ""
+    return f"case{'s' * (len(ids) > 1)} {named}{more}"
 
 
 class ModelCaller(ABC):  # noqa: B024

@@ -1,11 +1,14 @@
-"""What a call costs: a model's rates times its token counts."""
+"""Prices: a model's rates, the providers' price lists, and what a call costs."""
 
+import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
-from digline._frozen import frozen
+from digline._startup import frozen
 from digline.errors import RefusedError
 
 if TYPE_CHECKING:
@@ -93,3 +96,41 @@ def no_price(model: str) -> str:
         f"pricing=Pricing({{}}).override({model!r}, ModelPrice(input, output)), "
         "which in TOML only a target can do, under [target.pricing]"
     )
+
+
+class PriceList(Mapping[str, ModelPrice]):
+    """The prices in a file, read at the first look-up. `region` is asked then too."""
+
+    def __init__(self, path: Path, region: Callable[[], str] | None = None) -> None:
+        self._path = path
+        self._region = region
+
+    @property
+    def read_on(self) -> str:
+        """The day on which the prices were taken from the source that the file names."""
+        return str(_read(self._path)["read_on"])
+
+    def in_region(self, region: Callable[[], str]) -> "PriceList":
+        return PriceList(self._path, region)
+
+    @cached_property
+    def _rates(self) -> dict[str, list[float]]:
+        file = _read(self._path)
+        return {**file["models"], **file["regions"].get(self._region and self._region(), {})}
+
+    def __getitem__(self, model: str) -> ModelPrice:
+        return ModelPrice(*self._rates[model])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rates)
+
+    def __len__(self) -> int:
+        return len(self._rates)
+
+    def __repr__(self) -> str:
+        return f"<list prices of {self.read_on}>"
+
+
+@cache
+def _read(path: Path) -> Any:
+    return json.loads(path.read_bytes())

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING
 
 from digline.errors import RefusedError
 from digline.run.case import Case
-from digline.targets import attempts
-from digline.targets.model import ModelCaller
-from digline.targets.preflight import lacking, refuse
+from digline.targets import retries
+from digline.targets.model import ModelCaller, lacking, refuse
 from digline.targets.pricing import Pricing
 from digline.targets.template import PromptTemplate
 from digline.text import stored
 
 if TYPE_CHECKING:
     from digline.core.inputs import Output
-    from digline.core.settings import ConfigValue
+    from digline.core.run import ConfigValue
     from digline.run.response import Response
     from digline.targets.completion import CompletionResult
 
@@ -60,9 +59,9 @@ class ProviderTarget(ModelCaller):
         from digline.targets.completion import as_completion
 
         prompt, *system = (stored(t.render(case.vars, case_id=case.id)) for t in self.__templates())
-        attempts.start_attempt()
+        retries.start_attempt()
         result = self._complete(prompt, system[0] if system else None)
-        latency_ms = attempts.latency_ms()
+        latency_ms = retries.latency_ms()
         reply = as_completion(result)
         usage = reply.usage
         cost = self.pricing.cost(self.model, usage)

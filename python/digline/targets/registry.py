@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from digline._frozen import frozen
+from digline._startup import frozen
 from digline.errors import Refusal
 
 GROUP = "digline.providers"

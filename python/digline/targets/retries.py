@@ -1,11 +1,28 @@
-"""The one layer of retries: which failures are tried again, how soon, and when it is no use."""
+"""Retries: which failures are tried again and how soon, and the latency of the last attempt."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Self, TypeVar
 
-from digline.targets.config import updating
+from digline.targets.model import updating
+
+CONNECT_TIMEOUT = 10.0
+
+_attempt = threading.local()
+
+
+def start_attempt() -> None:
+    """Restart this thread's clock."""
+    _attempt.started = time.perf_counter()
+
+
+def latency_ms() -> float:
+    """How long ago this thread's latest attempt began."""
+    started: float = _attempt.started
+    return (time.perf_counter() - started) * 1000
+
 
 T = TypeVar("T")
 
@@ -22,7 +39,7 @@ OUTAGE_CALLS, OUTAGE_SECONDS = 3, 30.0
 """A server is down once so many calls in a row were given up, the first of them so long ago."""
 
 
-class Setback(NamedTuple):
+class CallFailure(NamedTuple):
     """How an attempt failed. One that `may_pass` is worth another."""
 
     may_pass: bool
@@ -36,7 +53,7 @@ class Setback(NamedTuple):
         return cls(may_pass, False, status == 429, headers.get("retry-after", ""))
 
 
-FINAL = Setback(may_pass=False)
+FINAL = CallFailure(may_pass=False)
 
 
 class Retries:
@@ -51,16 +68,18 @@ class Retries:
         self._down_from = math.inf
         self._shunned_until = -math.inf
 
-    def call(self, attempt: Callable[[], T], setback_of: Callable[[BaseException], Setback]) -> T:
+    def call(
+        self, attempt: Callable[[], T], failure_of: Callable[[BaseException], CallFailure]
+    ) -> T:
         """What `attempt` returns, or else its last error."""
         import tenacity
 
         if time.monotonic() < self._shunned_until:
             raise TimeoutError("not sent, because the calls before it keep timing out")
-        setbacks: list[Setback] = []
+        setbacks: list[CallFailure] = []
 
         def may_pass(error: BaseException) -> bool:
-            setbacks.append(setback_of(error))
+            setbacks.append(failure_of(error))
             return setbacks[-1].may_pass
 
         def pause(state: tenacity.RetryCallState) -> float:
@@ -83,18 +102,18 @@ class Retries:
     def _is_down(self) -> bool:
         return self._given_up >= OUTAGE_CALLS and time.monotonic() >= self._down_from
 
-    def _note_end(self, setback: Setback) -> None:
+    def _note_end(self, failure: CallFailure) -> None:
         with updating:
-            if not setback.may_pass:
+            if not failure.may_pass:
                 self._given_up, self._down_from, self._shunned_until = 0, math.inf, -math.inf
                 return
             self._given_up += 1
             self._down_from = min(self._down_from, time.monotonic() + OUTAGE_SECONDS)
-            if setback.timed_out and self._is_down():  # Even one attempt would be a long wait.
+            if failure.timed_out and self._is_down():  # Even one attempt would be a long wait.
                 self._shunned_until = time.monotonic() + OUTAGE_SECONDS
 
 
-def pause_after(setbacks: Sequence[Setback], waited: float) -> float:
+def pause_after(setbacks: Sequence[CallFailure], waited: float) -> float:
     """The seconds before a call's next attempt: infinite if there is to be none."""
     import random
 
@@ -111,9 +130,9 @@ def pause_after(setbacks: Sequence[Setback], waited: float) -> float:
     return math.inf
 
 
-def _timed_out_twice(setbacks: Sequence[Setback]) -> bool:
+def _timed_out_twice(setbacks: Sequence[CallFailure]) -> bool:
     """Each timeout is a long wait, and may be billed."""
-    return sum(setback.timed_out for setback in setbacks) > 1
+    return sum(failure.timed_out for failure in setbacks) > 1
 
 
 def _seconds(retry_after: str) -> float | None:

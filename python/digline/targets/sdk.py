@@ -1,20 +1,24 @@
-"""What the providers that ship with digline share. Each adds a `Chat`, which speaks its API."""
+"""The target and the judges of a built-in provider, which adds a `Chat` that speaks its API."""
 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from digline.errors import RefusedError
-from digline.targets.model import ModelCaller
-from digline.targets.pricing import ModelPrice
-from digline.targets.retries import Retries, Setback
+from digline.targets.judge import JudgeBase
+from digline.targets.model import ModelCaller, checked_max_tokens
+from digline.targets.pricing import ModelPrice, Pricing
+from digline.targets.provider import ProviderTarget
+from digline.targets.retries import CallFailure, Retries
 from digline.text import masked
 
 if TYPE_CHECKING:
-    from digline.core.settings import ConfigValue
+    from digline.core.run import ConfigValue
     from digline.targets.completion import Completion
+
 
 DEFAULT_TIMEOUT = 600.0
 _LONGEST_MESSAGE = 1000
@@ -42,7 +46,7 @@ class Chat(ABC):
     failure: ClassVar[type[Exception]] = RuntimeError
     """Raised in place of an error whose text had to be completed, censored or cut."""
 
-    aids_json = True
+    wants_json = True
     """Whether to send the option, JSON mode or a prefill, that steers the model towards JSON."""
 
     aid_words: tuple[str, ...] = ()
@@ -68,10 +72,10 @@ class Chat(ABC):
         """What a run records of this chat's options."""
         return {}
 
-    def _setback_of(self, error: BaseException) -> Setback:
-        from digline.targets.transport import setback_of
+    def _failure_of(self, error: BaseException) -> CallFailure:
+        from digline.targets.transport import failure_of
 
-        return setback_of(error)
+        return failure_of(error)
 
     def client(self, timeout: float | None = None) -> Any:
         if self.given_client is not None:
@@ -90,14 +94,14 @@ class Chat(ABC):
 
     def ask(self, question: Question) -> "Completion":
         """One call, with its retries. No error that it raises holds a credential."""
-        from digline.run.ledger import call_timeout
+        from digline.run.engine.billing import call_timeout
 
         try:
             if self.given_client is not None:
                 # It keeps its own retries and time limits; the run enforces --timeout from outside.
                 return self._ask(self.given_client, question)
             client = self.client(call_timeout())
-            return self._retries.call(lambda: self._ask(client, question), self._setback_of)
+            return self._retries.call(lambda: self._ask(client, question), self._failure_of)
         except Exception as error:
             said = self.censor(_in_full(error))[:_LONGEST_MESSAGE]
             if said == str(error):
@@ -169,3 +173,54 @@ class SdkCaller(ModelCaller):
         except Exception as error:  # Each SDK has its own errors for settings that it cannot use.
             obstacles.append(self.chat.censor(str(error)))
         return obstacles
+
+
+class SdkTarget(SdkCaller, ProviderTarget):
+    """A prompt file put to a model through a `Chat`."""
+
+    def __init__(
+        self,
+        chat: Chat,
+        prompt_file: str | Path,
+        model: str,
+        max_tokens: int,
+        system: str | None,
+        system_file: str | Path | None,
+        temperature: float | None,
+        pricing: Pricing,
+    ) -> None:
+        ProviderTarget.__init__(
+            self, prompt_file, model, pricing=pricing, system=system, system_file=system_file
+        )
+        self.max_tokens = checked_max_tokens(max_tokens)
+        self.temperature = temperature
+        self._use(chat)
+
+    def _complete(self, prompt: str, system: str | None) -> "Completion":
+        return self._chat(prompt, system)
+
+
+JUDGE_MAX_TOKENS = 400
+
+
+class SdkJudge(SdkCaller, JudgeBase):
+    """A judge that asks through a `Chat`, and does without an aid to JSON that the model lacks."""
+
+    def __init__(
+        self, chat: Chat, model: str, max_tokens: int, temperature: float | None, pricing: Pricing
+    ) -> None:
+        JudgeBase.__init__(
+            self, model, max_tokens=max_tokens, pricing=pricing, temperature=temperature
+        )
+        self._use(chat)
+
+    def _complete(self, system: str, prompt: str) -> "Completion":
+        aided = self.chat.wants_json
+        try:
+            return self._chat(prompt, system)
+        except Exception as error:
+            if not aided or not any(word in str(error).lower() for word in self.chat.aid_words):
+                raise
+        # The system prompt asks for JSON anyway, and the verdict is read leniently.
+        self.chat.wants_json = False
+        return self._chat(prompt, system)

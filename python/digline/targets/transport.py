@@ -7,8 +7,8 @@ from typing import Any
 
 import httpx2
 
-from digline.targets import attempts
-from digline.targets.retries import FINAL, Setback
+from digline.targets import retries
+from digline.targets.retries import FINAL, CallFailure
 
 
 class Client(httpx2.Client):
@@ -35,7 +35,7 @@ class Client(httpx2.Client):
             line = self._idle.pop()
         except IndexError:
             line = httpx2.Client(verify=self._tls)
-        attempts.start_attempt()
+        retries.start_attempt()
         try:
             return _exchange(line, request, options.get("auth", httpx2.USE_CLIENT_DEFAULT))
         finally:
@@ -68,7 +68,7 @@ class _Timely(httpx2.SyncByteStream):
 
     def __iter__(self) -> Iterator[bytes]:
         for piece in self._stream:
-            if attempts.latency_ms() > self._seconds * 1000:
+            if retries.latency_ms() > self._seconds * 1000:
                 raise httpx2.ReadTimeout("the reply was still arriving")
             yield piece
 
@@ -81,17 +81,17 @@ def client_options(owner: object, timeout: float) -> dict[str, Any]:
     return {
         "http_client": Client(owner),
         "max_retries": 0,
-        "timeout": httpx2.Timeout(timeout, connect=min(timeout, attempts.CONNECT_TIMEOUT)),
+        "timeout": httpx2.Timeout(timeout, connect=min(timeout, retries.CONNECT_TIMEOUT)),
     }
 
 
-def setback_of(error: BaseException) -> Setback:
+def failure_of(error: BaseException) -> CallFailure:
     """What an error of httpx says about trying again, also one that an SDK has wrapped."""
     if isinstance(response := getattr(error, "response", None), httpx2.Response):
-        return Setback.of_response(response.status_code, response.headers)
+        return CallFailure.of_response(response.status_code, response.headers)
     if isinstance(error, httpx2.TransportError):
-        return Setback(may_pass=True, timed_out=isinstance(error, httpx2.TimeoutException))
-    return setback_of(error.__cause__) if error.__cause__ else FINAL
+        return CallFailure(may_pass=True, timed_out=isinstance(error, httpx2.TimeoutException))
+    return failure_of(error.__cause__) if error.__cause__ else FINAL
 
 
 def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:

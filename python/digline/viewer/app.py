@@ -1,5 +1,10 @@
-"""The routes. Each reads the store anew, in a worker thread; the suite was loaded once."""
+"""The viewer's routes and its server. Each request reads the store anew, in a worker thread."""
 
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -9,16 +14,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from digline.errors import Refusal
-from digline.host.clock import utc_now_iso
-from digline.host.loading import price_for
-from digline.host.project import Project
-from digline.host.promoting import promote, promotion_notes
-from digline.report.codes import refusal_text
-from digline.store.refusals import RunNotFoundError
-from digline.viewer import cases, comparing, runs
+from digline.core.exit_codes import refusal_text
+from digline.errors import Refusal, UsageError
+from digline.host.commands.promote import promote, promotion_notes
+from digline.host.loader.python import price_for
+from digline.host.project import Project, utc_now_iso
+from digline.store.errors import RunNotFoundError
+from digline.viewer import cases, comparison, runs
 from digline.viewer.guards import Address, Session, check_request, read_form
-from digline.viewer.visit import Visit
+from digline.viewer.request import PageRequest, compile_templates
 
 
 class Viewer:
@@ -55,20 +59,26 @@ class Viewer:
     async def _home(self, request: Request) -> Response:
         if self._session and "launch" in request.query_params:
             return self._session.launch(request.query_params["launch"])
-        return await run_in_threadpool(self._runs_page, _visit(request))
+        return await run_in_threadpool(self._runs_page, _page_request(request))
 
-    def _runs_page(self, visit: Visit, status: int = 200, **outcome: object) -> Response:
-        values = runs.context(self._project, self._config_hash, visit)
-        return visit.page("runs.html", status, **values, **outcome, may_promote=bool(self._session))
+    def _runs_page(
+        self, page_request: PageRequest, status: int = 200, **outcome: object
+    ) -> Response:
+        values = runs.context(self._project, self._config_hash, page_request)
+        return page_request.page(
+            "runs.html", status, **values, **outcome, may_promote=bool(self._session)
+        )
 
     def _compare(self, request: Request) -> Response:
-        return comparing.page(self._project, _visit(request), may_promote=bool(self._session))
+        return comparison.comparison_page(
+            self._project, _page_request(request), may_promote=bool(self._session)
+        )
 
     def _case(self, request: Request) -> Response:
-        return cases.history_page(self._project, _case_id(request), _visit(request))
+        return cases.history_page(self._project, _case_id(request), _page_request(request))
 
     def _suspend(self, request: Request) -> Response:
-        return cases.suspension_page(self._project, _case_id(request), _visit(request))
+        return cases.suspension_page(self._project, _case_id(request), _page_request(request))
 
     async def _promote(self, request: Request) -> Response:
         assert self._session
@@ -79,7 +89,7 @@ class Viewer:
         return await run_in_threadpool(self._promoted, form)
 
     def _promoted(self, form: dict[str, str]) -> Response:
-        visit = Visit("/", {"locale": form.get("locale", "")})
+        page_request = PageRequest("/", {"locale": form.get("locale", "")})
         try:
             baseline = promote(
                 *self._project,
@@ -89,18 +99,18 @@ class Viewer:
                 promoted_at=utc_now_iso(),
             )
         except (Refusal, OSError) as error:
-            return self._runs_page(visit, 400, refusal=refusal_text(error))
+            return self._runs_page(page_request, 400, refusal=refusal_text(error))
         store, suite = self._project.store, self._project.suite
         return self._runs_page(
-            visit,
+            page_request,
             promoted=baseline.key,
             baseline_path=str(store.baseline_path(suite.tenant, suite.name)),
             promotion_notes=list(promotion_notes(baseline, suite)),
         )
 
 
-def _visit(request: Request) -> Visit:
-    return Visit(request.scope["path"], request.query_params)
+def _page_request(request: Request) -> PageRequest:
+    return PageRequest(request.scope["path"], request.query_params)
 
 
 def _case_id(request: Request) -> str:
@@ -115,5 +125,44 @@ def _refused(request: Request, error: Exception) -> Response:
         status, message = error.status_code, error.detail
         if status == 405:  # a path is known by its method too
             status, message = 404, "Not Found"
-    visit = Visit("/", {"locale": request.query_params.get("locale", "")})
-    return visit.page("refused.html", status, status=status, message=message)
+    page_request = PageRequest("/", {"locale": request.query_params.get("locale", "")})
+    return page_request.page("refused.html", status, status=status, message=message)
+
+
+def serve(
+    project: Project,
+    host: str,
+    port: int,
+    *,
+    target: str | None,
+    allow_promote: bool,
+    announce: Callable[[str], None],
+) -> None:
+    """`announce` is given the address to open, once connections are accepted."""
+    with _listening(host, port) as listener, suppress(KeyboardInterrupt):
+        address = Address(host, listener.getsockname()[1])
+        session = Session(address) if allow_promote else None
+        config = uvicorn.Config(
+            Viewer(project, target, session).app(address),
+            log_level="error",
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+        compile_templates()
+        announce(session.launch_url if session else address.url)
+        uvicorn.Server(config).run(sockets=[listener])
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise UsageError(
+            f"cannot listen on --host {host} --port {port}: {error.strerror}. "
+            "Name another, or pass --port 0 for any free port"
+        ) from error

@@ -8,9 +8,8 @@ from starlette.responses import Response
 from digline.core.run import Run
 from digline.host.project import Project
 from digline.report.cases import CaseEntry, case_history, suspension_snippet
-from digline.viewer.runs import RUNS_A_PAGE
-from digline.viewer.trends import Point, Scores, series_of
-from digline.viewer.visit import Visit
+from digline.viewer.request import PageRequest
+from digline.viewer.runs import RUNS_A_PAGE, Point, Scores, series_of
 
 _IN_MEMORY = 8  # runs, which are read in parallel
 
@@ -40,14 +39,14 @@ class _Runs:
                     yield key, run
 
 
-def history_page(project: Project, case_id: str, visit: Visit) -> Response:
-    runs = _Runs(project, visit.start)
+def history_page(project: Project, case_id: str, page_request: PageRequest) -> Response:
+    runs = _Runs(project, page_request.start)
     entries = case_history(runs, case_id).entries
     declared = _is_declared(project, case_id)
     if not declared and not any(entry.present for entry in entries):
         raise HTTPException(404, f"Neither the suite nor these runs have the case {case_id!r}.")
     baseline = next((_scores(e) for e in entries if e.run_key == runs.baseline_key), {})
-    return visit.page(
+    return page_request.page(
         "case.html",
         suite=project.suite,
         case_id=case_id,
@@ -59,12 +58,12 @@ def history_page(project: Project, case_id: str, visit: Visit) -> Response:
     )
 
 
-def suspension_page(project: Project, case_id: str, visit: Visit) -> Response:
+def suspension_page(project: Project, case_id: str, page_request: PageRequest) -> Response:
     if not _is_declared(project, case_id):
         raise HTTPException(404, f"The suite has no case {case_id!r}.")
-    reason = visit.get("reason").strip()
+    reason = page_request.get("reason").strip()
     snippet = reason and suspension_snippet(case_id, reason)
-    return visit.page("suspend.html", suite=project.suite, case_id=case_id, snippet=snippet)
+    return page_request.page("suspend.html", suite=project.suite, case_id=case_id, snippet=snippet)
 
 
 def _is_declared(project: Project, case_id: str) -> bool:

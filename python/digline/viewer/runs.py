@@ -1,19 +1,56 @@
-"""The first page: the suite's runs, what was decided about each, and how their scores moved."""
+"""The first page: the suite's runs, what was decided about each, and the trends of their scores."""
 
 import json
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 from digline import _native
 from digline.core.records import Record
 from digline.core.run import Run
 from digline.errors import Refusal
-from digline.host.listing import suite_runs
+from digline.host.commands.list import suite_runs
 from digline.host.project import Project
 from digline.report.listing import advice, left_out
 from digline.store.register import read_register
-from digline.viewer.trends import Point, Scores, series_of
-from digline.viewer.visit import Visit
+from digline.viewer.request import PageRequest
+
+
+class Point(NamedTuple):
+    name: str
+    score: float | None
+    threshold: float | None = None
+
+    @property
+    def fails(self) -> bool:
+        return self.score is not None and self.threshold is not None and self.score < self.threshold
+
+
+Scores: TypeAlias = Mapping[str, Point]
+"""What one run scored, by assertion id. An edited check has a new id, and so a new series."""
+
+
+class Series(NamedTuple):
+    """`last` is from the newest run that has it, and `reference` is the baseline's score."""
+
+    assertion_id: str
+    last: Point
+    reference: float | None
+    runs: Sequence[Scores]
+
+    @property
+    def scores(self) -> list[float | None]:
+        return [(point := run.get(self.assertion_id)) and point.score for run in self.runs]
+
+
+def series_of(runs: Sequence[Scores], baseline: Scores) -> list[Series]:
+    """`runs` are oldest first. The series of the newest run come first."""
+    last: dict[str, Point] = {}
+    for run in reversed(runs):
+        for assertion_id, point in run.items():
+            last.setdefault(assertion_id, point)
+    references = {assertion_id: point.score for assertion_id, point in baseline.items()}
+    return [Series(key, point, references.get(key), runs) for key, point in last.items()]
+
 
 RUNS_A_PAGE = 100
 
@@ -26,12 +63,12 @@ class Line(NamedTuple):
     disposition: str | None
 
 
-def context(project: Project, config_hash: str, visit: Visit) -> Record:
+def context(project: Project, config_hash: str, page_request: PageRequest) -> Record:
     store, suite = project.store, project.suite
     listed = suite_runs(store, suite.tenant, suite.name)
-    wanted, baseline = visit.get("find").lower(), listed.baseline
+    wanted, baseline = page_request.get("find").lower(), listed.baseline
     found = [run for run in reversed(listed.headers) if wanted in _searched(run)]
-    shown = found[visit.start :][:RUNS_A_PAGE]
+    shown = found[page_request.start :][:RUNS_A_PAGE]
     decided, register_notes = dispositions(project, (run.key for run in shown), baseline)
     lines = [Line(run, _aggregates(run.document), decided.get(run.key)) for run in shown]
     oldest_first = lines[::-1]

@@ -1,25 +1,11 @@
-from ..report.codes import EXIT_INTERNAL as EXIT_INTERNAL
-from ..report.codes import EXIT_OK as EXIT_OK
-from ..report.codes import EXIT_UNJUDGED as EXIT_UNJUDGED
-from ..report.codes import EXIT_USAGE as EXIT_USAGE
-from ..report.codes import EXIT_WORSE as EXIT_WORSE
-from ..report.codes import exit_code as exit_code
-from ..report.codes import run_exit_code as run_exit_code
-from .comparison import compare_json as compare_json
-from .encoding import OUTPUT_VERSION as OUTPUT_VERSION
-from .log import log_json as log_json
-from .run import run_json as run_json
-
-__all__ = [
-    "EXIT_INTERNAL",
-    "EXIT_OK",
-    "EXIT_UNJUDGED",
-    "EXIT_USAGE",
-    "EXIT_WORSE",
-    "OUTPUT_VERSION",
-    "compare_json",
-    "exit_code",
-    "log_json",
-    "run_exit_code",
-    "run_json",
-]
+from digline.core.exit_codes import EXIT_INTERNAL as EXIT_INTERNAL
+from digline.core.exit_codes import EXIT_OK as EXIT_OK
+from digline.core.exit_codes import EXIT_UNJUDGED as EXIT_UNJUDGED
+from digline.core.exit_codes import EXIT_USAGE as EXIT_USAGE
+from digline.core.exit_codes import EXIT_WORSE as EXIT_WORSE
+from digline.core.exit_codes import run_exit_code as run_exit_code
+from digline.report.headlines import exit_code as exit_code
+from digline.wire.comparison import compare_json as compare_json
+from digline.wire.encoding import OUTPUT_VERSION as OUTPUT_VERSION
+from digline.wire.payloads import log_json as log_json
+from digline.wire.payloads import run_json as run_json

@@ -4,8 +4,7 @@ import json
 
 from digline.core.comparison import Comparison
 from digline.core.run import Run
-from digline.report.codes import exit_code
-from digline.report.facts import Headline
+from digline.report.headlines import Headline, exit_code
 from digline.wire.encoding import OUTPUT_VERSION, Streamed, as_parsed
 
 

@@ -4,14 +4,11 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from digline.core.disclosure import Disclosure
 from digline.core.records import Record
-from digline.core.run import Run
-from digline.core.settings import SystemConfig
-from digline.core.sharing import redact
+from digline.core.redaction import Disclosure, redact
+from digline.core.run import Run, SystemConfig
 from digline.wire.encoding import OUTPUT_VERSION
-from digline.wire.listing import verdict_outline
-from digline.wire.run import usage_payload
+from digline.wire.payloads import usage_payload, verdict_outline
 
 
 def run_view(run: Run, disclosure: Disclosure, positions: Sequence[int]) -> dict[str, object]:

@@ -14,9 +14,9 @@ use crate::document::{Num, Verdict};
 use crate::json;
 use crate::number::steps;
 
-/// What the sentence about a finding rests on: the fields of `digline.core.happening.Happening`.
+/// What the sentence about a finding rests on: the fields of `digline.core.facts.FindingFacts`.
 #[derive(Serialize)]
-struct Happening<'a> {
+struct FindingFacts<'a> {
     kind: Kind,
     scope: Scope,
     before: Option<Num>,
@@ -52,7 +52,7 @@ struct Decided<'a> {
     gate: Option<&'a str>,
 }
 
-impl<'a> Happening<'a> {
+impl<'a> FindingFacts<'a> {
     fn of(finding: Finding<'a>) -> Self {
         let fact = finding.fact();
         Self {
@@ -91,7 +91,7 @@ impl<'a> Decided<'a> {
     }
 }
 
-/// `[happenings, lines]` as JSON. A line is a case id, a check and the index of a happening.
+/// `[happenings, lines]` as JSON. A line is a case id, a check and the index of a facts.
 ///
 /// Lines are by kind; within a kind gates come first, then the largest moves.
 pub fn outline(mut findings: Vec<Finding>) -> String {
@@ -105,10 +105,10 @@ pub fn outline(mut findings: Vec<Finding>) -> String {
     let (mut indices, mut happenings) = (HashMap::default(), Vec::<Box<RawValue>>::new());
     let mut lines = Vec::with_capacity(findings.len());
     for finding in findings {
-        let happening =
-            serde_json::value::to_raw_value(&Happening::of(finding)).expect("keys are strings");
-        let index = *indices.entry(happening.get().to_owned()).or_insert_with(|| {
-            happenings.push(happening);
+        let facts =
+            serde_json::value::to_raw_value(&FindingFacts::of(finding)).expect("keys are strings");
+        let index = *indices.entry(facts.get().to_owned()).or_insert_with(|| {
+            happenings.push(facts);
             happenings.len() - 1
         });
         lines.push((finding.case_id, finding.verdict().map(|verdict| &verdict.assertion), index));

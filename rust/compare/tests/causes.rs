@@ -99,8 +99,8 @@ fn only_the_declared_subjects_count_as_judged() {
     let comparison = of_cases(&cases, &cases);
     assert_eq!(causes(&comparison), ["nothing_judged"]);
     let declared = |subject| Declared { subject, watching: vec!["c"] };
-    assert!(comparison.facts(Some(&declared(vec!["a"]))).standing.nothing_judged);
-    assert!(!comparison.facts(Some(&declared(vec![]))).standing.nothing_judged);
+    assert!(comparison.facts(Some(&declared(vec!["a"]))).health.nothing_judged);
+    assert!(!comparison.facts(Some(&declared(vec![]))).health.nothing_judged);
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn a_band_includes_its_ends() {
 fn on_the_line_needs_a_sample_on_each_side() {
     for (samples, count) in [([0.4, 0.5], 1), ([0.5, 0.6], 0), ([0.3, 0.4], 0)] {
         let cases = [case("a", [verdict(0.5, json!({"samples": samples}))])];
-        assert_eq!(of_cases(&cases, &cases).facts(None).standing.on_the_line, count);
+        assert_eq!(of_cases(&cases, &cases).facts(None).health.on_the_line, count);
     }
 }
 

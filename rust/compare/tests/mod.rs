@@ -4,10 +4,10 @@ mod causes;
 mod changes;
 mod diff;
 mod explain;
+mod health;
 mod paired;
 mod properties;
 mod rows;
-mod standing;
 
 use std::sync::Arc;
 

@@ -1,1 +1,1 @@
-"""The built-in checks. Each has its own module, so a suite pays only for those it uses."""
+"""The built-in checks. A module holds a family, and imports its libraries on first use."""

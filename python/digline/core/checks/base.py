@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import ClassVar, NoReturn
 
-from digline.core.assertions import AssertionBase, CheckKind, refuse_bad_bars
+from digline.core.assertions import AssertionBase, CheckKind, refuse_bad_threshold
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs
 from digline.core.verdict import Verdict
 from digline.errors import AssertionShapeError, RefusedError
@@ -20,7 +20,7 @@ class BuiltIn(AssertionBase):
 
     def __post_init__(self) -> None:
         self._require_text("name")
-        refuse_bad_bars(self)
+        refuse_bad_threshold(self)
         kinds: object = self.accepts
         if not isinstance(kinds, Collection) or not all(kind in list(ALL_KINDS) for kind in kinds):
             self._refuse(f"accepts must be a set of output kinds, such as TEXT_ONLY, not {kinds!r}")

@@ -1,11 +1,14 @@
-"""What the checks that ask a judge share."""
+"""Checks that ask a judge: a rubric, faithfulness to the context, and autoevals scorers."""
 
 from collections.abc import Callable
+from dataclasses import field
 from typing import Any
 
+from digline._startup import frozen
+from digline.core.awaiting import awaited
 from digline.core.checks.base import BuiltIn
-from digline.core.inputs import EvaluatorInputs
-from digline.core.judge import NoJudgement
+from digline.core.inputs import TEXT_ONLY, TEXT_OR_CONVERSATION, EvaluatorInputs, OutputKind
+from digline.core.judge import ClaimJudge, ClaimReply, Judge, JudgeReply, NoJudgement, ask
 from digline.core.verdict import Verdict
 
 
@@ -27,3 +30,91 @@ class JudgedCheck(BuiltIn):
 
     def _judge(self, inputs: EvaluatorInputs) -> Verdict:
         raise NotImplementedError
+
+
+@frozen
+class LlmRubric(JudgedCheck):
+    """The score that `judge` gives the output under `rubric`."""
+
+    rubric: str
+    judge: Judge
+    threshold: float
+    tolerance: float
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    name: str = "llm_rubric"
+    accepts: frozenset[OutputKind] = TEXT_OR_CONVERSATION
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_text("rubric")
+
+    def _judge(self, inputs: EvaluatorInputs) -> Verdict:
+        reply = ask(self.judge, f"Rubric:\n{self.rubric}", inputs, JudgeReply)
+        return self._graded(reply.score, reply.reason)
+
+
+# Some fake judges take all that precedes the output for its context: keep these words generic.
+_INSTRUCTION = (
+    "Count the claims that the output makes, then count those that the context supports.\n\n"
+    "A claim is supported only if the context states or implies it. Outside knowledge does not "
+    "count."
+)
+
+
+@frozen
+class Faithfulness(JudgedCheck):
+    """The share of the output's claims that the case's `context` supports, as `judge` counts."""
+
+    judge: ClaimJudge
+    threshold: float
+    tolerance: float
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    name: str = "faithfulness"
+    accepts: frozenset[OutputKind] = TEXT_ONLY
+
+    def _judge(self, inputs: EvaluatorInputs) -> Verdict:
+        if not inputs.context:
+            return self._error("the case has no context to be faithful to")
+        reply = ask(self.judge, _INSTRUCTION, inputs, ClaimReply)
+        if reply.total == 0:
+            return self._error(f"the judge found no claims in the output: {reply.reason}")
+        counts = {"claims_total": reply.total, "claims_supported": reply.supported}
+        return self._graded(reply.supported / reply.total, reply.reason, counts)
+
+
+@frozen
+class FromAutoevals(BuiltIn):
+    """The score of an autoevals scorer, called as `scorer(output, expected)`.
+
+    Say with `judged` whether it asks a model.
+    """
+
+    KIND = "wrapper"
+    IDENTITY_EXCLUDED = BuiltIn.IDENTITY_EXCLUDED | {"judged"}
+
+    scorer: Callable[[Any, Any], Any]
+    threshold: float
+    tolerance: float
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    name: str = "autoevals"
+    judged: bool | None = None
+    accepts: frozenset[OutputKind] = TEXT_ONLY
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_callable("scorer")
+
+    def __call__(self, inputs: EvaluatorInputs) -> Verdict:
+        if refusal := self._accept(inputs.output):
+            return refusal
+        try:
+            result = awaited(self.scorer(inputs.output, inputs.expected))
+        except Exception as error:
+            return self._error(f"the scorer raised {type(error).__name__}: {error}")
+        score = result.score
+        if score is None:
+            return self._error(f"the scorer {result.name!r} gave no score")
+        if not 0 <= score <= 1:
+            return self._error(f"the scorer {result.name!r} gave {score!r}, outside 0 to 1")
+        reason = f"the scorer {result.name!r} gave {float(score):g}"
+        return self._graded(float(score), reason, result.metadata)

@@ -3,12 +3,12 @@ from dataclasses import field
 from functools import cached_property
 from typing import Any
 
-from digline._frozen import frozen
+from digline._startup import frozen
 from digline.core.assertions import Assertion, Repeating, refuse_misshapen
-from digline.core.coroutines import settled
+from digline.core.awaiting import awaited
 from digline.core.identity import digest, identifying_fields
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs, OutputKind
-from digline.core.ratio import Ratio, checked_agreement
+from digline.core.numbers import Ratio, checked_agreement
 from digline.core.sampling import combine_samples
 from digline.core.verdict import Verdict
 from digline.errors import RefusedError
@@ -60,7 +60,7 @@ class Repeated(Repeating):
         return digest(data)
 
     def __call__(self, inputs: EvaluatorInputs) -> Verdict:
-        verdicts = [settled(self.inner(inputs)) for _ in range(self.samples)]
+        verdicts = [awaited(self.inner(inputs)) for _ in range(self.samples)]
         folded = combine_samples(verdicts, min_agreement=float(self.min_agreement))
         score = dataclasses.replace(folded.score, name=self.name)
         return dataclasses.replace(folded, score=score, assertion_id=self.identity)

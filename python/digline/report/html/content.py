@@ -2,19 +2,15 @@
 
 from typing import NamedTuple
 
+from digline._i18n import Words
 from digline.core.comparison import Comparison, compare
-from digline.core.disclosure import Disclosure
-from digline.core.run import Run
-from digline.core.settings import SystemConfig
-from digline.core.sharing import redact
-from digline.core.standing import Declared, Listed, standing
+from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED
+from digline.core.health import Declared, Listed, health
+from digline.core.redaction import Disclosure, redact
+from digline.core.run import Run, SystemConfig
 from digline.report.changes import artifact_clauses
-from digline.report.codes import EXIT_OK, EXIT_UNJUDGED, exit_code
-from digline.report.explain.explanation import alone_sentence
-from digline.report.explain.settings import Side, public_systems
-from digline.report.facts import Headline, Staleness
-from digline.report.sentence import stale_clause
-from digline.words import Words
+from digline.report.explain import Side, alone_sentence, public_systems
+from digline.report.headlines import Headline, Staleness, exit_code, stale_clause
 
 
 class Compared(NamedTuple):
@@ -88,7 +84,7 @@ def alone(
     staleness: Staleness | None,
     words: Words,
 ) -> Alone:
-    causes = tuple(standing(run, declared)["causes"])
+    causes = tuple(health(run, declared)["causes"])
     code = EXIT_UNJUDGED if causes or (staleness and staleness.gates) else EXIT_OK
     systems = public_systems(run)
     sentence = alone_sentence(causes, staleness, words)

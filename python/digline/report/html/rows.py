@@ -7,12 +7,12 @@ from functools import cache
 from typing import NamedTuple
 
 from digline import _native
+from digline._i18n import Words, figure
 from digline.core.comparison import Comparison
-from digline.core.deltas import AssertionDelta
 from digline.core.records import Record, encode
+from digline.core.rows import AssertionDelta
 from digline.core.run import Run
 from digline.core.verdict import Verdict
-from digline.words import Words, figure
 
 GRAVE = frozenset({"worse", "failing", "unjudged", "edited", "incomparable", "differs"})
 """The sections that are open, and that may list many rows."""

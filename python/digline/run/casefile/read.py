@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from digline._gc import collector_paused
+from digline._startup import collector_paused
 from digline.errors import RefusedError
 from digline.run.case import Case
-from digline.run.casefile.entries import Entries, JsonArray, JsonLines
+from digline.run.casefile.json import Entries, JsonArray, JsonLines
 from digline.textfile import read_text
 
 
@@ -47,6 +47,6 @@ def _entries(file: Path, text: str) -> Entries:
         return JsonLines(text)
     if suffix == ".json" or (suffix not in (".csv", ".tsv") and text.lstrip().startswith("[")):
         return JsonArray(text)
-    from digline.run.casefile.spreadsheet import Spreadsheet
+    from digline.run.casefile.csv import Spreadsheet
 
     return Spreadsheet(text)

@@ -1,0 +1,39 @@
+"""Translation: the locales, and messages in each. Refusals and notes are always in English."""
+
+import gettext
+from functools import cache
+from pathlib import Path
+from typing import Literal, TypeAlias, get_args
+
+from digline.errors import UsageError
+
+Locale: TypeAlias = Literal["en", "it"]
+LOCALES: tuple[Locale, ...] = get_args(Locale)
+
+
+class Words:
+    """Messages in one language. Each is written in English, with `str.format` fields."""
+
+    def __init__(self, catalog: gettext.NullTranslations) -> None:
+        self.catalog = catalog
+
+    def say(self, message: str, /, **values: object) -> str:
+        return self.catalog.gettext(message).format_map(values)
+
+    def count(self, one: str, several: str, n: int, /, **values: object) -> str:
+        """The message that fits the number `n`, which is also its field `{n}`."""
+        return self.catalog.ngettext(one, several, n).format(n=n, **values)
+
+
+@cache
+def words_in(locale: str) -> Words:
+    if locale not in LOCALES:
+        raise UsageError(f"there is no locale {locale!r}: choose {' or '.join(LOCALES)}")
+    if locale == "en":
+        return Words(gettext.NullTranslations())
+    return Words(gettext.translation("digline", Path(__file__).with_name("locales"), [locale]))
+
+
+def figure(score: float | None) -> str:
+    """A score with six decimals and a point, in every language."""
+    return "—" if score is None else f"{score:.6f}"

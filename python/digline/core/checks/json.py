@@ -1,0 +1,118 @@
+"""Checks on JSON: that the output parses, and that it fits a schema."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from digline._startup import frozen
+from digline.core.checks.base import BuiltIn, TextCheck
+from digline.core.inputs import TEXT_ONLY, TEXT_OR_STRUCTURED, EvaluatorInputs, OutputKind
+from digline.core.verdict import Verdict
+
+if TYPE_CHECKING:
+    from digline.core.checks.schema_validator import SchemaValidator
+
+
+_KINDS: dict[type, str] = {dict: "object", list: "array"}
+
+
+@frozen
+class IsJson(TextCheck):
+    """The whole text is JSON, as `json.loads` reads it: `NaN` passes and a code fence does not."""
+
+    top_level: Literal["any", "object", "array"] = "any"
+    name: str = "is_json"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = TEXT_ONLY
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_one_of("top_level", "any", "object", "array")
+
+    def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
+        try:
+            kind = _KINDS.get(type(json.loads(text)), "scalar")
+        except json.JSONDecodeError as error:
+            return self._graded(0.0, f"the output is not JSON: {error}", {"json_kind": "invalid"})
+        ok = self.top_level in ("any", kind)
+        reason = f"the output is a JSON {kind}" + ("" if ok else f", not an {self.top_level}")
+        return self._graded(float(ok), reason, {"json_kind": kind})
+
+
+_TYPES = ["array", "boolean", "integer", "null", "number", "object", "string"]
+_BOUNDS = "minimum maximum minLength maxLength minItems maxItems"
+_SHAPES: dict[str, Any] = {
+    **dict.fromkeys(["required", "enum", "allOf", "anyOf", "oneOf"], list),
+    **dict.fromkeys(["properties", "$defs"], dict),
+    **dict.fromkeys(_BOUNDS.split(), int | float),
+}
+
+
+@frozen
+class JsonSchema(BuiltIn):
+    """The output, decoded if it is text, is valid under `schema`. `format` is not checked.
+
+    The schema is read as draft 2020-12, or if that refuses it, as the draft that it declares.
+    """
+
+    schema: Mapping[str, object]
+    name: str = "json_schema"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = TEXT_OR_STRUCTURED
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Importing jsonschema takes longer than a whole comparison, so it is asked this early
+        # only about a schema that shows one of the usual slips.
+        if _looks_wrong(self.schema):
+            self.preflight()
+
+    def preflight(self) -> None:
+        """Refuse an invalid schema, and forget what an earlier run fetched."""
+        self._validator.forget_fetched()
+
+    def __call__(self, inputs: EvaluatorInputs) -> Verdict:
+        output = inputs.output
+        if refusal := self._accept(output):
+            return refusal
+        try:
+            data = json.loads(output) if isinstance(output, str) else output
+        except ValueError as error:
+            return self._error(f"the output is not JSON: {error}")
+        try:
+            violations = self._validator.violations(data)
+        except LookupError as error:
+            return self._error(str(error))
+        return self._binary(not violations, violations or "the output fits the schema")
+
+    def __getstate__(self) -> dict[str, object]:
+        return {key: value for key, value in vars(self).items() if key != "_validator"}
+
+    @cached_property
+    def _validator(self) -> "SchemaValidator":
+        from digline.core.checks.schema_validator import SchemaValidator
+
+        try:
+            return SchemaValidator(self.schema)
+        except ValueError as error:
+            self._refuse(str(error))
+
+
+def _looks_wrong(schema: object) -> bool:
+    if not isinstance(schema, Mapping):
+        return not isinstance(schema, bool)
+    types = schema.get("type", [])
+    if any(kind not in _TYPES for kind in (types if isinstance(types, list) else [types])):
+        return True
+    if any(not isinstance(schema[key], _SHAPES[key]) for key in schema.keys() & _SHAPES.keys()):
+        return True
+    parts = [part for key in ("properties", "$defs") for part in schema.get(key, {}).values()]
+    parts += [part for key in ("allOf", "anyOf", "oneOf") for part in schema.get(key, [])]
+    items = schema.get("items", [])
+    return any(map(_looks_wrong, parts + (items if isinstance(items, list) else [items])))

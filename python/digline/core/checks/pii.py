@@ -1,0 +1,174 @@
+"""The check for personal data (PII), its default patterns and their checksums.
+
+The strings of `ITALIAN_PII` and their order are in stored ids, so where a pattern is too narrow or
+too slow, `count` makes up for it.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import field
+
+from digline._startup import frozen
+from digline.core.checks.base import TextCheck, compiled
+from digline.core.inputs import TEXT_ONLY, EvaluatorInputs, OutputKind
+from digline.core.verdict import Verdict
+from digline.errors import RefusedError
+
+
+@frozen
+class PiiPattern:
+    """One kind of personal data: each `findall` result of `pattern` that `verify` accepts."""
+
+    name: str
+    pattern: str
+    verify: Callable[[str], bool] | None = None
+    compiled: re.Pattern[str] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise RefusedError(f"a PiiPattern needs a name, not {self.name!r}")
+        owner = f"PiiPattern {self.name!r}"
+        if self.verify is not None and not callable(self.verify):
+            raise RefusedError(f"{owner}: verify must be a function or None")
+        object.__setattr__(self, "compiled", compiled(self.pattern, owner))
+
+    def count(self, text: str) -> int:
+        """How many times `text` holds this kind of data."""
+        found = self.compiled.findall(text)
+        return len(found) if self.verify is None else sum(1 for one in found if self.verify(one))
+
+
+Span = tuple[int, int]
+
+
+def verify_iban(candidate: str) -> bool:
+    """Whether `candidate` has the length and the checksum of an IBAN, of any country."""
+    from stdnum.iso7064 import mod_97_10
+
+    code = _in_ascii_digits(_compact(candidate))
+    shaped = re.fullmatch(r"[A-Z]{2}[A-Z0-9]{13,32}", code)
+    return bool(shaped and mod_97_10.is_valid(code[4:] + code[:4]))
+
+
+def verify_codice_fiscale(candidate: str) -> bool:
+    """Whether `candidate` is 16 letters and digits that end in their check letter."""
+    from stdnum.it.codicefiscale import calc_check_digit
+
+    code = _compact(candidate)
+    return bool(re.fullmatch(r"[A-Z0-9]{16}", code) and calc_check_digit(code[:15]) == code[15])
+
+
+def verify_partita_iva(candidate: str) -> bool:
+    """Whether `candidate`, after an optional `IT`, is 11 digits that pass the Luhn check."""
+    from stdnum import luhn
+
+    code = _in_ascii_digits(_compact(candidate)).removeprefix("IT")
+    return bool(re.fullmatch(r"[0-9]{11}", code) and luhn.is_valid(code))
+
+
+def _compact(value: str) -> str:
+    return "".join(value.split()).upper()
+
+
+def _in_ascii_digits(code: str) -> str:
+    return re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), code)
+
+
+_MAILBOX = r"\b[A-Za-z0-9._%+-]+"
+_DOMAIN = r"@[A-Za-z0-9.-]+\.[A-Za-z]{2,}\b"
+_PREFIXED_PHONE = r"\+39[ .-]?(?:3(?:[ .-]?\d){8,9}|0(?:[ .-]?\d){5,10})\b"
+
+_IBAN = PiiPattern("iban", r"\b[A-Z]{2}[ ]?\d{2}(?:[ ]?[A-Z0-9]){11,30}\b", verify_iban)
+_EMAIL = PiiPattern("email", _MAILBOX + _DOMAIN)
+_PHONE = PiiPattern("phone_it", r"(?:\+39[ .-]?)?\b(?:3\d{2}|0\d{1,3})[ .-]?\d{6,8}\b")
+
+ITALIAN_PII = (
+    _IBAN,
+    PiiPattern(
+        "codice_fiscale",
+        r"\b[A-Za-z]{6}\d{2}[A-Za-z]\d{2}[A-Za-z]\d{3}[A-Za-z]\b",
+        verify_codice_fiscale,
+    ),
+    PiiPattern("partita_iva", r"\b(?:IT[ ]?)?\d{4}[ ]?\d{3}[ ]?\d{4}\b", verify_partita_iva),
+    _EMAIL,
+    _PHONE,
+)
+
+ITALIAN_PII_PRECISE = (
+    *ITALIAN_PII[:-1],
+    PiiPattern(
+        "phone_it",
+        _PREFIXED_PHONE + r"|\b(?:3\d{2}[ .-]?\d{3}[ .-]?\d{3,4}|0\d{1,3}[ ./-]\d{6,8})\b",
+    ),
+)
+"""As `ITALIAN_PII`, but `333 123 4567` is a phone and a bare `0123456789` is not."""
+
+
+def count(pattern: PiiPattern, text: str) -> int:
+    """How many times `text` holds the data that `pattern` stands for."""
+    if pattern == _IBAN:
+        matches = _IBAN.compiled.finditer(text)
+        return _places((m.span() for m in matches if verify_iban(m[0])), _registered_ibans(text))
+    if pattern == _PHONE:
+        prefixed = (match.span() for match in re.finditer(_PREFIXED_PHONE, text))
+        return _places((match.span() for match in _PHONE.compiled.finditer(text)), prefixed)
+    if pattern == _EMAIL:
+        # The same matches in linear time: a mailbox that leads to no domain is read only once.
+        return sum(map(bool, re.findall(f"{_MAILBOX}+({_DOMAIN})?", text)))
+    return pattern.count(text)
+
+
+def _places(found: Iterable[Span], more: Iterable[Span]) -> int:
+    """The number of spans in `found`, and of those in `more` that overlap no other."""
+    spans = list(found)
+    taken = {position for span in spans for position in range(*span)}
+    for span in more:
+        if taken.isdisjoint(range(*span)):
+            spans.append(span)
+            taken.update(range(*span))
+    return len(spans)
+
+
+def _registered_ibans(text: str) -> Iterator[Span]:
+    """IBANs in either case, whatever word follows.
+
+    One stretch of prose in 97 has the checksum, so these must also have their country's format.
+    """
+    from stdnum import iban
+
+    for match in re.finditer(r"(?i)\b(?=([A-Z]{2} ?\d{2}(?: ?[A-Z0-9]){11,30})\b)", text):
+        for word in re.finditer(r"\S+", match[1]):
+            code = match[1][: word.end()]
+            if verify_iban(code) and iban.is_valid(code, check_country=False):
+                yield match.start(), match.start() + len(code)
+
+
+@frozen
+class PiiAbsent(TextCheck):
+    """None of the `patterns` is found in the text. The verdict has counts, never what was found."""
+
+    patterns: Sequence[PiiPattern] = ITALIAN_PII
+    name: str = "pii_absent"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = TEXT_ONLY
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given: object = self.patterns
+        if not isinstance(given, Collection) or not all(isinstance(p, PiiPattern) for p in given):
+            self._refuse("patterns must be a list of PiiPattern")
+        if not given:
+            self._refuse("give at least one pattern")
+        names = [pattern.name for pattern in self.patterns]
+        if repeated := sorted({name for name in names if names.count(name) > 1}):
+            self._refuse(f"more than one pattern is named {repeated[0]!r}")
+
+    def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
+        counts = {pattern.name: count(pattern, text) for pattern in self.patterns}
+        metadata = {f"pii_{name}": found for name, found in counts.items()}
+        metadata["pii_total"] = sum(counts.values())
+        if listed := ", ".join(f"{found} {name}" for name, found in counts.items() if found):
+            return self._graded(0.0, f"the output holds personal data: {listed}", metadata)
+        return self._graded(1.0, "no personal data was found", metadata)

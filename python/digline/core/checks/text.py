@@ -1,0 +1,210 @@
+"""Checks on text: substrings, affixes, patterns, length, edit distance and equality."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import field
+from typing import Literal, SupportsFloat
+
+from digline._startup import frozen
+from digline.core.checks.base import BuiltIn, TextCheck, compiled
+from digline.core.inputs import ALL_KINDS, TEXT_ONLY, EvaluatorInputs, OutputKind, output_kind
+from digline.core.verdict import Verdict
+
+
+class Search(TextCheck):
+    """A check that looks for `needle` in the text."""
+
+    needle: str
+    case_sensitive: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_text("needle")
+        self._require_one_of("case_sensitive", True, False)
+
+    def _search(self, text: str, *, wanted: bool) -> Verdict:
+        if self.case_sensitive:
+            found = self.needle in text
+        else:
+            found = self.needle.casefold() in text.casefold()
+        verb = "contains" if found else "does not contain"
+        return self._binary(found == wanted, f"the output {verb} {self.needle!r}")
+
+
+@frozen
+class Contains(Search):
+    """The text contains `needle`."""
+
+    needle: str
+    case_sensitive: bool = True
+    name: str = "contains"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = TEXT_ONLY
+
+    def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
+        return self._search(text, wanted=True)
+
+
+@frozen
+class NotContains(Search):
+    """The text does not contain `needle`."""
+
+    needle: str
+    case_sensitive: bool = True
+    name: str = "not_contains"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = TEXT_ONLY
+
+    def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
+        return self._search(text, wanted=False)
+
+
+@frozen
+class Affix(TextCheck):
+    """The text starts, or ends, with `affix`. Its name is `starts_with` or `ends_with`."""
+
+    affix: str
+    at: Literal["start", "end"] = "start"
+    case_sensitive: bool = True
+    name: str = ""
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = TEXT_ONLY
+
+    def __post_init__(self) -> None:
+        if not self.name:
+            object.__setattr__(self, "name", "ends_with" if self.at == "end" else "starts_with")
+        super().__post_init__()
+        self._require_text("affix")
+        self._require_one_of("at", "start", "end")
+        self._require_one_of("case_sensitive", True, False)
+
+    def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
+        affix = self.affix
+        if not self.case_sensitive:
+            text, affix = text.casefold(), affix.casefold()
+        found = text.startswith(affix) if self.at == "start" else text.endswith(affix)
+        verb = f"{self.at}s" if found else f"does not {self.at}"
+        return self._binary(found, f"the output {verb} with {self.affix!r}")
+
+
+@frozen
+class Regex(TextCheck):
+    """`re.search` finds `pattern` in the text. Write flags in the pattern, as in `(?i)`."""
+
+    pattern: str
+    name: str = "regex"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = TEXT_ONLY
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        compiled(self.pattern, f"{type(self).__name__} {self.name!r}")
+
+    def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
+        found = re.search(self.pattern, text) is not None
+        verb = "matches" if found else "does not match"
+        return self._binary(found, f"the output {verb} {self.pattern!r}")
+
+
+@frozen
+class Length(TextCheck):
+    """The text has from `minimum` to `maximum` code points, or words between white space."""
+
+    minimum: int | None = None
+    maximum: int | None = None
+    unit: Literal["characters", "words"] = "characters"
+    name: str = "length"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = TEXT_ONLY
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_one_of("unit", "characters", "words")
+        if self.minimum is None and self.maximum is None:
+            self._refuse("give a minimum, a maximum or both")
+        for side, bound in (("minimum", self.minimum), ("maximum", self.maximum)):
+            if bound is not None and not (isinstance(bound, SupportsFloat) and bound >= 0):
+                self._refuse(f"{side} must be a number, 0 or more, not {bound!r}")
+        if self.maximum is not None and (self.minimum or 0) > self.maximum:
+            self._refuse(f"the minimum {self.minimum} is above the maximum {self.maximum}")
+
+    def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
+        length = len(text.split()) if self.unit == "words" else len(text)
+        metadata: dict[str, object] = {"length": length, "unit": self.unit}
+        fault = ""
+        if self.minimum is not None:
+            metadata["minimum"] = self.minimum
+            if length < self.minimum:
+                fault = f", under the minimum of {self.minimum}"
+        if self.maximum is not None:
+            metadata["maximum"] = self.maximum
+            if length > self.maximum:
+                fault = f", over the maximum of {self.maximum}"
+        return self._graded(0.0 if fault else 1.0, f"{length} {self.unit}{fault}", metadata)
+
+
+@frozen
+class Levenshtein(TextCheck):
+    """One minus the edit distance to the case's `expected`, over the length of the longer text."""
+
+    name: str = "levenshtein"
+    threshold: float = 0.9
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = TEXT_ONLY
+
+    def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
+        from rapidfuzz.distance.Levenshtein import distance
+
+        expected = inputs.expected
+        if not isinstance(expected, str):
+            return self._error("the case has no expected text")
+        edits, length = distance(text, expected), max(len(text), len(expected))
+        return self._graded(
+            1 - edits / length if length else 1.0,
+            f"edit distance {edits} from the expected text, over {length} characters",
+            {"distance": edits, "length": length},
+        )
+
+
+@frozen
+class Equals(BuiltIn):
+    """The output equals the case's `expected`. A list equals a tuple; nothing is trimmed."""
+
+    name: str = "equals"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = ALL_KINDS
+
+    def __call__(self, inputs: EvaluatorInputs) -> Verdict:
+        output, expected = inputs.output, inputs.expected
+        if refusal := self._accept(output):
+            return refusal
+        if expected is None:
+            return self._error("the case has no expected value")
+        kind, expected_kind = output_kind(output), output_kind(expected)
+        if kind != expected_kind:
+            other = expected_kind or f"of type {type(expected).__name__}"
+            return self._error(f"the output is {kind}, but the expected value is {other}")
+        if _plain(output) == _plain(expected):
+            return self._binary(True, "the output equals the expected value")
+        return self._binary(False, "the output differs from the expected value")
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, str | bytes | bytearray):
+        return value
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return tuple(map(_plain, value)) if isinstance(value, Sequence) else value

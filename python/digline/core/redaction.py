@@ -1,0 +1,107 @@
+"""Redaction and projection: a run without its private text, or with its names as tokens."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
+from digline._startup import frozen
+from digline.core.records import encode
+from digline.core.run import Run
+from digline.errors import DocumentRefusedError, ProjectionRefusedError, Refusal
+
+
+@frozen
+class Disclosure:
+    """The metadata keys, and whether the files under test, survive redaction.
+
+    Numbers and booleans in a verdict's metadata always do.
+    """
+
+    score_metadata: frozenset[str] = frozenset()
+    run_metadata: frozenset[str] = frozenset()
+    artifacts: bool = False
+
+
+NOTHING_EXTRA = Disclosure()
+
+
+Minter: TypeAlias = Callable[[str, str], str]
+"""`mint(kind, text)`: the token for a name, 22 characters of `A-Za-z0-9_-`."""
+
+
+class NameRow(Protocol):
+    """A row of the caller's table of names."""
+
+    @property
+    def token(self) -> str: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+
+
+Lookup: TypeAlias = Callable[[str], NameRow | None]
+
+
+class UnresolvedError(Refusal, ValueError):
+    """A table of names does not fit the projected run."""
+
+
+def redact(run: Run, disclosure: Disclosure = NOTHING_EXTRA) -> Run:
+    """`run` without reasons, answers, private settings, or the text that is not disclosed."""
+    allowed = {
+        "artifacts": bool(disclosure.artifacts),
+        "run_metadata": list(disclosure.run_metadata),
+        "score_metadata": list(disclosure.score_metadata),
+    }
+    return Run.of(run.document.redacted(encode(allowed)))
+
+
+def run_to_json(run: Run, *, redacted: bool = False, disclosure: Disclosure = NOTHING_EXTRA) -> str:
+    """The document, exactly as the store writes it."""
+    data = bytearray()
+    (redact(run, disclosure) if redacted else run).document.write(data.extend)
+    return data.decode()
+
+
+def project_served(run: Run, mint: Minter) -> Run:
+    """`run` fully redacted, with each name replaced by `mint(kind, name)`."""
+
+    def token(kind: str, name: str) -> str:
+        minted = mint(kind, name)
+        return minted if isinstance(minted, str) else ""  # which is refused as any bad token is
+
+    return Run.of(run.document.projected(token))
+
+
+def project(run: Run, mint: Minter) -> Run:
+    """As `project_served`, for a baseline that is to be committed."""
+    if not run.promoted_at or run.document.has_responses:
+        raise ProjectionRefusedError(
+            "only a baseline can be projected: promote the run first, or use project_served()"
+        )
+    return project_served(run, mint)
+
+
+def resolve_tokens(run: Run, lookup: Lookup) -> Run:
+    """A projected run with its names back, still redacted. An unknown token stays as it is."""
+    if not run.projected:
+        raise UnresolvedError("the run is not projected, so it has no token to resolve")
+    tokens: dict[tuple[str, str], str] = {}
+
+    def name_of(kind: str, token: str) -> str:
+        row = lookup(token)
+        if row is None:
+            return token
+        if (row.token, row.kind) != (token, kind):
+            raise UnresolvedError(f"the table answers the {kind} {token} with another's row")
+        if tokens.setdefault((kind, row.text), token) != token:
+            raise UnresolvedError(f"the table gives the name of the {kind} {token} to another too")
+        return row.text
+
+    try:
+        resolved = run.document.resolved(name_of)
+    except DocumentRefusedError as error:
+        raise UnresolvedError(f"the table's names do not make a valid run: {error}") from None
+    if not tokens:
+        raise UnresolvedError("the table knows none of this run's tokens: is it another tenant's?")
+    return Run.of(resolved)

@@ -1,0 +1,174 @@
+"""The rows of a comparison: changed scores, files, settings and rules."""
+
+from collections.abc import Mapping
+from dataclasses import field
+from typing import Any, Literal, Self, TypeAlias
+
+from digline._i18n import Words, words_in
+from digline._startup import frozen
+from digline.core.records import Record
+from digline.core.run import ConfigValue
+from digline.core.verdict import Verdict
+
+Change: TypeAlias = Literal["same", "changed", "new", "missing", "unknown"]
+
+
+@frozen
+class ArtifactDelta:
+    """A file under test. `before` and `after` are its texts, where they are known."""
+
+    path: str
+    outcome: Change
+    before: str | None
+    after: str | None
+    before_sha: str
+    after_sha: str
+    withheld: bool
+    pinned: bool
+    reference_pinned: bool
+
+
+@frozen
+class ConfigDelta:
+    """A setting of the target or the judge. The field `judge` is a judge's identity."""
+
+    field: str
+    outcome: Change
+    before: ConfigValue
+    after: ConfigValue
+    withheld: bool
+
+
+@frozen
+class SuiteDelta:
+    """A rule that was added or removed, or one of whose fields changed."""
+
+    rule: str
+    assertion_id: str
+    scope: Literal["case", "run"]
+    outcome: Change
+    direction: Literal["loosened", "tightened", ""]
+    field: str
+    expansion: Literal["new_group", "now_grouped", ""]
+    before: float | None
+    after: float | None
+
+    @property
+    def loosened(self) -> bool:
+        return self.direction == "loosened"
+
+
+Outcome: TypeAlias = Literal["regressed", "errored", "new", "missing", "improved", "unchanged"]
+Scope: TypeAlias = Literal["case", "run"]
+Concern: TypeAlias = Literal[
+    "regressed",
+    "canary_rose",
+    "incomparable",  # an aggregate measured over another number of cases
+    "errored",
+    "out_of_band",
+    "missing",
+    "new_and_failing",
+    "unpaired",  # the baseline's side of an edited check
+    "replacement",  # the run's side of it
+    "suspended",
+    "none",
+]
+
+
+@frozen
+class Denominator:
+    """The cases that an aggregate counted, and those that it left out, by cause."""
+
+    considered: int
+    excluded: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def seen(self) -> int:
+        return self.considered + sum(count for _, count in self.excluded)
+
+
+@frozen
+class AssertionDelta:
+    """One check on one case, or one aggregate or paired gate, in the run and in the baseline.
+
+    `cause` is the step that decided it, and `concern` why a person should look at it. `frozen`
+    says that the baseline's bar decided, against a looser one in the run. `gated` is what the
+    check's paired gate made of it; the gate's own row has its findings in `paired`.
+    """
+
+    case_id: str
+    assertion: str
+    outcome: Outcome
+    scope: Scope
+    current: Verdict | None
+    baseline: Verdict | None
+    delta: float | None
+    within_noise: bool
+    noise_min: float | None
+    noise_max: float | None
+    noise_samples: int
+    noise_asked: int | None
+    noise_width: float | None
+    noise_sd: float | None
+    noise_judged: tuple[float, ...]
+    canary: bool
+    calibration: bool
+    denominator_moved: bool
+    counted: Denominator | None
+    cause: str
+    concern: Concern
+    frozen: bool
+    gated: Literal["excused", "broken", "over_limit"] | None
+    band: tuple[float, float] | None
+    paired: Mapping[str, Any] | None = field(default=None, repr=False)
+
+    @property
+    def before(self) -> float | None:
+        return self.baseline.score.score if self.baseline else None
+
+    @property
+    def after(self) -> float | None:
+        return self.current.score.score if self.current else None
+
+    @property
+    def bars(self) -> tuple[float, float] | None:
+        """The threshold and the tolerance that decided the row."""
+        verdict = self.baseline if self.frozen else self.current
+        return (verdict.threshold, verdict.tolerance) if verdict else None
+
+    @property
+    def denominators(self) -> tuple[object, ...] | None:
+        """The numbers of cases before and now, where they keep the scores from comparing."""
+        if not (self.denominator_moved and self.baseline and self.current):
+            return None
+        return tuple(side.score.metadata["considered"] for side in (self.baseline, self.current))
+
+    @property
+    def reason(self) -> str:
+        """What happened, in English. Never the verdict's own reason."""
+        return self.described(words_in("en"))
+
+    def described(self, words: Words) -> str:
+        from digline.core.reasons import FindingFacts, gate_findings, how_it_went, outside_band
+
+        if self.paired:
+            return gate_findings(self.paired, words)
+        if self.concern == "out_of_band" and self.band:
+            return outside_band(self.after, self.band, words)
+        shared = {name: getattr(self, name) for name in FindingFacts._fields[1:-1]}
+        return how_it_went(FindingFacts(self.outcome, **shared), words)
+
+    @classmethod
+    def from_record(cls, record: Record, gates: Mapping[str, Record]) -> Self:
+        now, before, counted = record["current"], record["baseline"], record["counted"]
+        excluded = tuple(map(tuple, counted["excluded"])) if counted else ()
+        fields: Record = record | {
+            "current": now and Verdict.from_record(now),
+            "baseline": before and Verdict.from_record(before),
+            "noise_judged": tuple(record["noise_judged"]),
+            "counted": counted and Denominator(counted["considered"], excluded),
+            "band": record["band"] and tuple(record["band"]),
+            "paired": gates[now["assertion_id"]] if record["cause"] == "gate" else None,
+        }
+        del fields["after"], fields["before"], fields["before_interval"]
+        return cls(**fields)

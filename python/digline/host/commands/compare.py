@@ -1,0 +1,124 @@
+"""`digline compare`: the gate, which pytest, the MCP server and the viewer call too."""
+
+from typing import NamedTuple
+
+from digline._i18n import Locale, words_in
+from digline.core.comparison import Comparison, compare
+from digline.core.health import health
+from digline.core.run import Run
+from digline.errors import DocumentRefusedError
+from digline.host.project import LATEST, Project, command_line, resolve_key
+from digline.host.staleness import staleness_of
+from digline.report.headlines import Headline, Staleness, exit_code, headline, stale_clause
+from digline.store.errors import NoBaselineError
+from digline.store.layout import RunRef
+from digline.store.reader import readable
+
+
+class GateInput(NamedTuple):
+    """A run, the baseline if there is one, and what a person should know of them.
+
+    `note` is about resolving `latest`, and belongs in JSON too. `notes` is all that goes to stderr.
+    """
+
+    run: Run
+    baseline: Run | None
+    latest: bool
+    staleness: Staleness | None
+    note: str
+    notes: tuple[str, ...]
+
+
+class Gated(NamedTuple):
+    """The answer to: did anything get worse? `latest`, `note` and `notes` are as in `GateInput`."""
+
+    run: Run
+    baseline: Run
+    comparison: Comparison
+    headline: Headline
+    latest: bool
+    note: str
+    notes: tuple[str, ...]
+
+    @property
+    def exit_code(self) -> int:
+        return exit_code(self.headline)
+
+
+def gate(
+    project: Project, key: str = LATEST, *, locale: Locale = "en", stale_gates: bool = True
+) -> Gated:
+    """Compare a stored run with the baseline. Calls nothing and writes nothing.
+
+    Taken as `latest`, a run that is older than the suite is no answer, unless not `stale_gates`.
+    """
+    return decide(project, read_gate_input(project, key, stale_gates=stale_gates), locale)
+
+
+def read_gate_input(project: Project, key: str = LATEST, *, stale_gates: bool = True) -> GateInput:
+    """The first half of `gate`: read the two documents, and hold the run against the suite."""
+    store, suite = project.store, project.suite
+    resolved = resolve_key(store, suite, key)
+    run, reading = store.read_with_baseline(RunRef(suite.tenant, suite.name, resolved.key))
+    baseline = None if reading is None else readable(reading)
+    latest = key == LATEST
+    staleness = staleness_of(run, project.loaded, store.project_root, gates=latest and stale_gates)
+    remarks = [resolved.note, *_of_latest(project, run, baseline)] if latest else []
+    note = "; ".join(filter(None, remarks))
+    notes = [note] if note else []
+    if staleness and not staleness.gates:
+        notes.append(stale_clause(staleness, words_in("en")))
+    for name, side in (("run", run), ("baseline", baseline)):
+        if side and (schema := side.document.upgraded_from):
+            notes.append(
+                f"the {name} has the older schema {schema}, and was upgraded in memory. "
+                f"To rewrite it: {command_line(store, project.loaded, 'migrate')}"
+            )
+    return GateInput(run, baseline, latest, staleness, note, tuple(notes))
+
+
+def decide(project: Project, given: GateInput, locale: Locale = "en") -> Gated:
+    """The second half of `gate`."""
+    suite, run, baseline = project.suite, given.run, given.baseline
+    if baseline is None:
+        raise no_baseline(project, run.key)
+    comparison = compare(run, baseline)
+    # No such run can be promoted, and against it every check would be new, and so green.
+    if given.latest and not comparison.paired and health(baseline, None)["nothing_judged"]:
+        raise DocumentRefusedError(
+            f"{project.store.baseline_path(suite.tenant, suite.name)}: no case has a score to "
+            "compare with. Restore it from git, or remove it and promote a good run: "
+            "`digline promote --run latest`"
+        )
+    head = headline(
+        comparison,
+        run,
+        baseline,
+        locale=locale,
+        declared=suite.declared(),
+        staleness=given.staleness,
+    )
+    return Gated(run, baseline, comparison, head, given.latest, given.note, given.notes)
+
+
+def no_baseline(project: Project, key: str = LATEST) -> NoBaselineError:
+    suite = project.suite
+    promote = command_line(*project, "promote", "--run", key, "--replacing", "none")
+    return NoBaselineError(
+        f"the suite {suite.name!r} of the tenant {suite.tenant!r} has no baseline. "
+        f"If a run is good, make it the baseline: {promote}"
+    )
+
+
+def _of_latest(project: Project, run: Run, baseline: Run | None) -> list[str]:
+    store, suite = project.store, project.suite
+    notes = []
+    names = store.names_in(store.journal_dir(suite.tenant, suite.name))
+    begun = max((name.partition(".")[0] for name in names if name.endswith(".jsonl")), default="")
+    if begun > run.key:
+        notes.append(f"a newer run, {begun}, is unfinished, and was not read")
+    if baseline and baseline.created_at > run.created_at:
+        notes.append(f"the baseline, {baseline.key}, is newer than the latest run")
+    if run.rejudged_from is not None:
+        notes.append(f"the latest run is a replay of {run.rejudged_from}, and called no target")
+    return notes

@@ -1,0 +1,1 @@
+"""Loading suites and targets from Python files, modules and TOML."""

@@ -1,0 +1,147 @@
+"""Loading what `--suite` and `--target` name: `file.py[:name]`, `module[:name]` or `file.toml`."""
+
+from __future__ import annotations
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from digline._startup import collector_paused
+from digline.errors import UsageError
+from digline.host.loader.imports import (
+    execute_file,
+    forget_files,
+    imported_siblings,
+    no_bytecode_for_users,
+)
+from digline.host.loader.user_code import user_code
+from digline.run.suite import Suite
+from digline.textfile import on_disk
+
+if TYPE_CHECKING:
+    from digline.run import Target
+
+
+class Spec:
+    """Where a suite or a target is. Parsing reads and executes nothing.
+
+    `source` is the file or module as it was written, and `path` that file, or None for a module.
+    """
+
+    def __init__(self, text: str, default_attribute: str = "suite") -> None:
+        source, colon, attribute = text.rpartition(":")
+        named = bool(colon) and attribute.isidentifier()
+        self.source = source if named else text
+        self.attribute = attribute if named else default_attribute
+        self.is_toml = self.source.lower().endswith(".toml")
+        if self.is_toml and named:
+            raise UsageError(f"a TOML suite takes no attribute: write {source}, not {text}")
+        is_file = self.is_toml or self.source.lower().endswith(".py") or "/" in text
+        self.path = on_disk(Path(self.source)) if is_file or "\\" in text else None
+
+
+class Loaded(NamedTuple):
+    """A suite, and what came with it.
+
+    A Python suite has a `module`, a TOML suite a `target`. `modules_unchecked` names the files
+    beside the suite that were not read, because a module of their name was imported already.
+    `directory` is the folder that the suite's artifacts are relative to.
+    """
+
+    suite: Suite
+    module: ModuleType | None = None
+    target: Target | None = None
+    modules_unchecked: tuple[str, ...] = ()
+    spec: str = ""
+    directory: Path = Path()
+
+
+def load_suite(spec: str, *, root: Path | None = None) -> tuple[Suite, Loaded]:
+    """Load the suite at `spec`: `file.py[:name]`, `package.module[:name]` or `file.toml`.
+
+    A file is found from the working directory. The files that a TOML suite names must lie inside
+    `root`, by default its own folder. The suite loaded before is unloaded first.
+    """
+    where = Spec(spec)
+    forget_files()
+    with collector_paused():
+        if where.path and where.is_toml:
+            from digline.host.loader.toml.suite import read_suite
+
+            suite, target = read_suite(where.path, root)
+            return suite, Loaded(suite, None, target, (), spec, where.path.resolve().parent)
+        unchecked = imported_siblings(where.path) if where.path else ()
+        module = _module(where)
+    found = _attribute(module, where.attribute, where.source, "--suite")
+    if not isinstance(found, Suite):
+        raise UsageError(
+            f"`{where.attribute}` in {where.source} is of type {type(found).__name__}, "
+            "not a digline.run.Suite"
+        )
+    file = getattr(module, "__file__", None)
+    directory = Path(file).resolve().parent if file else Path.cwd()
+    return found, Loaded(found, module, None, unchecked, spec, directory)
+
+
+def load_target(spec: str | None, loaded: Loaded, suite_spec: str) -> Target:
+    """The target at `spec`, or without one the target of the suite loaded from `suite_spec`."""
+    if loaded.module is None:
+        if spec is not None or loaded.target is None:
+            raise UsageError(f"{suite_spec} declares its own [target], so --target does not apply")
+        return loaded.target
+    if spec is None:
+        module, name, source = loaded.module, "target", Spec(suite_spec).source
+    else:
+        where = Spec(spec, "target")
+        if where.is_toml:
+            raise UsageError(f"--target names a Python file or module, not {spec}")
+        module, name, source = _module(where), where.attribute, where.source
+    target = _attribute(module, name, source, "--target")
+    if not callable(target):
+        raise UsageError(
+            f"`{name}` in {source} is of type {type(target).__name__}, which cannot be called: "
+            "a target takes a Case and returns a Response"
+        )
+    return cast("Target", target)
+
+
+def price_for(loaded: Loaded, target_spec: str | None) -> str:
+    """The price digest of the target at `target_spec`, or of the suite's own if it has one."""
+    from digline.run import price_digest_of
+
+    if target_spec is not None:
+        return price_digest_of(load_target(target_spec, loaded, loaded.spec))
+    target = getattr(loaded.module, "target", loaded.target)
+    return "" if target is None else price_digest_of(target)
+
+
+@no_bytecode_for_users()
+def _module(where: Spec) -> ModuleType:
+    if where.path:
+        return execute_file(where.path)
+    if not all(where.source.split(".")):
+        raise UsageError(f"{where.source!r} is not a .py file, a .toml file or a module's name")
+    with user_code(f"cannot import {where.source}"):
+        try:
+            return import_module(where.source)
+        except ModuleNotFoundError as error:
+            if not f"{where.source}.".startswith(f"{error.name}."):
+                raise
+    raise UsageError(
+        f"{sys.executable} has no module {where.source}. The working directory is not searched: "
+        "name a file by its path, as in evals/suite.py"
+    )
+
+
+def _attribute(module: ModuleType, name: str, source: str, flag: str) -> object:
+    with user_code(f"cannot load {source}"):
+        value = getattr(module, name, None)
+    if value is None:
+        public = ", ".join(sorted(key for key in vars(module) if not key.startswith("_")))
+        raise UsageError(
+            f"{source} has no `{name}`: define it, or name another as in {flag} {source}:NAME. "
+            f"It has: {public or 'no public names'}"
+        )
+    return value

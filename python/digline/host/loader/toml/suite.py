@@ -1,0 +1,83 @@
+"""A TOML file as a whole, and its `[suite]` table."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from digline._tables import BOOLEAN, INTEGER, STRING, STRINGS, TABLE, Kind, check_keys
+from digline.errors import RefusedError, UsageError
+from digline.host.loader.toml.checks import build_assertion, build_gate, is_aggregate
+from digline.host.loader.toml.tables import RATIO, Folder, Table, at, refuse_keys
+from digline.host.loader.toml.target import build_target
+from digline.run.casefile.read import read_cases
+from digline.run.suite import Suite
+from digline.textfile import read_text
+
+if TYPE_CHECKING:
+    from digline.run import Target
+
+
+_ENTRIES = Kind(
+    "an array of tables, each under a heading in double brackets",
+    list,
+    items=lambda entry: isinstance(entry, dict),
+)
+_FILE_KEYS = {"suite": TABLE, "target": TABLE, "assertions": _ENTRIES, "gates": _ENTRIES}
+_SUITE_KEYS = {
+    "tenant": STRING,
+    "environment": STRING,
+    "name": STRING,
+    "cases": Kind("the path of a JSON, JSON Lines or CSV file", str),
+    "samples": INTEGER,
+    "min_agreement": RATIO,
+    "artifacts": STRINGS,
+    "pinned": STRINGS,
+    "record_responses": BOOLEAN,
+}
+
+
+def read_suite(path: Path, root: Path | None) -> tuple[Suite, Target]:
+    """The suite and the target of the TOML file at `path`, which names no file outside `root`."""
+    text = read_text(path, UsageError)
+    folder = Folder(path, root)
+    with at(str(path)):
+        document = tomllib.loads(text)
+        check_keys(document, _FILE_KEYS, ("suite", "target", "assertions"))
+        checks, aggregates = _assertions(document)
+        gates = _entries(document, "gates", build_gate)
+        with at("[target]"):
+            target = build_target(document["target"], folder)
+        with at("[suite]"):
+            keys = _suite_keys(document["suite"], folder)
+        return Suite(assertions=checks, run_assertions=aggregates, gates=gates, **keys), target
+
+
+def _suite_keys(table: Table, folder: Folder) -> Table:
+    refuse_keys(table, {"disclosure": "only a suite.py may widen what is disclosed"})
+    check_keys(table, _SUITE_KEYS, ("tenant", "environment", "name", "cases"))
+    for key in ("artifacts", "pinned"):
+        for written in table.get(key, ()):
+            folder.path(key, written)
+    return table | {"cases": read_cases(folder.path("cases", table["cases"]))}
+
+
+def _assertions(document: Table) -> tuple[list[Any], list[Any]]:
+    checks: list[Any] = []
+    aggregates: list[Any] = []
+    built = _entries(document, "assertions", build_assertion)
+    for table, assertion in zip(document["assertions"], built, strict=True):
+        (aggregates if is_aggregate(table) else checks).append(assertion)
+    if not checks:
+        raise RefusedError("[[assertions]] needs at least one check that is not an aggregate")
+    return checks, aggregates
+
+
+def _entries(document: Table, key: str, build: Callable[[Table], Any]) -> list[Any]:
+    built = []
+    for number, table in enumerate(document.get(key, ()), 1):
+        with at(f"[[{key}]] #{number}"):
+            built.append(build(table))
+    return built

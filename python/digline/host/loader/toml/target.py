@@ -1,0 +1,146 @@
+"""`[target]` and judges: an HTTP endpoint, or a `"provider/model"` that a plugin builds."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from digline import targets
+from digline._tables import (
+    ANYTHING,
+    BOOLEAN,
+    INTEGER,
+    NUMBER,
+    STRING,
+    TABLE,
+    Kind,
+    check_keys,
+    is_string,
+)
+from digline.errors import RefusedError
+from digline.host.loader.toml.tables import JSON_TABLE, Folder, Table, at, refuse_keys, split_type
+from digline.run import Target
+
+if TYPE_CHECKING:
+    from digline.run import Target
+
+
+_RATES = ("input_per_mtok", "output_per_mtok", "cache_read_per_mtok", "cache_write_per_mtok")
+_NOT_IN_TOML = {
+    "model": 'name it in `provider`, as in "openai/gpt-5-mini"',
+    "client": "a client is a Python object, so it needs a suite.py",
+}
+_ANNOTATIONS = {
+    "bool": BOOLEAN,
+    "dict": TABLE,
+    "float": NUMBER,
+    "int": INTEGER,
+    "Mapping": TABLE,
+    "Path": STRING,
+    "str": STRING,
+}
+
+
+def build_judge(written: str, *, counts_claims: bool) -> object:
+    """A new judge of the provider and model `written`, with the plugin's defaults."""
+    provider, model = _resolve("judge", written)
+    return (provider.claim_judge if counts_claims else provider.judge)(model=model)
+
+
+def build_provider_target(table: Table, folder: Folder) -> Target:
+    """The target of `[target]`, whose keys are the parameters of its provider's factory."""
+    refuse_keys(table, _NOT_IN_TOML)
+    keys = dict(table)
+    named = {"provider": keys.pop("provider")} if "provider" in keys else {}
+    check_keys(named, {"provider": STRING}, ["provider"])
+    provider, model = _resolve("provider", named["provider"])
+    parameters = _parameters(provider.target)
+    check_keys(
+        keys,
+        {name: TABLE if name == "pricing" else _kind(each) for name, each in parameters.items()},
+        [name for name, each in parameters.items() if each.default is each.empty],
+    )
+    for key, value in keys.items():
+        if isinstance(value, str) and "Path" in str(parameters[key].annotation):
+            keys[key] = folder.path(key, value)
+    if "pricing" in keys:
+        with at("[target.pricing]"):
+            keys["pricing"] = _declare(keys["pricing"], model, parameters["pricing"].default)
+    target: Target = provider.target(model=model, **keys)
+    return target
+
+
+def _resolve(key: str, written: str) -> tuple[targets.Provider, str]:
+    name, _, model = written.partition("/")
+    if not (name and model):
+        raise RefusedError(
+            f'`{key}` must be "provider/model", as in "openai/gpt-5-mini". '
+            "Anything else needs a suite.py"
+        )
+    return targets.resolve(name), model
+
+
+def _parameters(factory: Callable[..., object]) -> dict[str, inspect.Parameter]:
+    return {
+        name: each
+        for name, each in inspect.signature(factory).parameters.items()
+        if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+        and name not in (*_NOT_IN_TOML, "api_key")
+    }
+
+
+def _kind(parameter: inspect.Parameter) -> Kind:
+    """What the annotation of `parameter` allows; anything, unless it is made of plain types."""
+    annotation = parameter.annotation
+    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    names = {re.sub(r"\[.*", "", part).strip().rpartition(".")[2] for part in text.split("|")}
+    kinds = {_ANNOTATIONS.get(name, ANYTHING) for name in names - {"None"}}
+    return kinds.pop() if len(kinds) == 1 else ANYTHING
+
+
+def _declare(rates: Table, model: str, default: object) -> targets.Pricing:
+    check_keys(rates, dict.fromkeys(_RATES, NUMBER), _RATES[:2])
+    for key, rate in rates.items():
+        if not 0 <= rate < float("inf"):
+            raise RefusedError(f"`{key}` must be zero or more, in USD per million tokens")
+    pricing = default if isinstance(default, targets.Pricing) else targets.Pricing({})
+    return pricing.override(model, targets.ModelPrice(**{k: float(v) for k, v in rates.items()}))
+
+
+_HEADERS = Kind("a table of strings", dict, items=is_string)
+_HTTP_KEYS = {
+    "url": STRING,
+    "output_path": STRING,
+    "body": JSON_TABLE,
+    "cost_path": STRING,
+    "latency_from_response": STRING,
+    "config_path": STRING,
+    "expect_config": JSON_TABLE,
+    "tools_path": STRING,
+    "tool_calls_path": STRING,
+    "usage_path": STRING,
+    "headers": _HEADERS,
+    "headers_from_env": _HEADERS,
+    "timeout": NUMBER,
+}
+_NOT_FOR_HTTP = {
+    "api_key": "a suite is committed, so name an environment variable in `headers_from_env`",
+    "request": "write the request as [target.body]",
+    "pricing": "an endpoint reports its own cost, at `cost_path`",
+}
+_NOT_FOR_A_PROVIDER = {
+    "api_key": "a suite is committed, so set the provider's own environment variable",
+}
+
+
+def build_target(table: Table, folder: Folder) -> Target:
+    """The target that `table` declares. Nothing is called."""
+    name, keys = split_type(table, ("http", "provider"))
+    if name == "provider":
+        refuse_keys(keys, _NOT_FOR_A_PROVIDER)
+        return build_provider_target(keys, folder)
+    refuse_keys(keys, _NOT_FOR_HTTP)
+    check_keys(keys, _HTTP_KEYS, ("url", "output_path", "body"))
+    return targets.HttpTarget(**keys)

@@ -1,0 +1,309 @@
+"""The text of `digline explain`: tallies, then settings, then each check that moved."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+from digline import _native
+from digline._i18n import Words, figure
+from digline._startup import collector_paused
+from digline.core.comparison import Comparison
+from digline.core.health import Health
+from digline.core.reasons import FindingFacts, FindingKind, gate_findings, how_it_went
+from digline.core.run import ConfigValue, Run, SystemConfig
+from digline.report.changes import rule_line, shown_value
+from digline.report.headlines import Staleness, stale_clause
+from digline.report.summary import RUN_SCOPE, mean_lines, noise_hint
+
+if TYPE_CHECKING:
+    from digline.core.rows import ArtifactDelta, Change
+
+
+_ALWAYS = ("cases", "checks", "unjudged", "suspended", "suite_config")
+
+
+class Tally(NamedTuple):
+    """A count, a `state` that holds or does not, or the `shape` of a judged check's scores."""
+
+    kind: str
+    value: int | bool | Mapping[str, Any]
+
+
+def tallies(run: Run, health: Health, comparison: Comparison | None) -> list[Tally]:
+    """Those that always appear, and the others where they have something to say."""
+    summary = comparison.summary if comparison else {}
+    values = {
+        "unreconciled": health["unreconciled"]["count"],
+        "reference_unreconciled": comparison and len(comparison.reference_unreconciled),
+        "calibration": health["out_of_band"]["count"],
+        "comparability": comparison and comparison.judge_config_changed,
+        "rejudged": run.rejudged_from is not None,
+        "cases": health["cases"],
+        "checks": health["checks"],
+        "misnamed": health["misnamed"]["count"],
+        "unjudged": health["unjudged"]["count"],
+        "suspended": health["suspended"],
+        "on_the_line": health["on_the_line"],
+        "denominator_moved": summary.get("denominator_moved"),
+        "within_noise": summary.get("within_noise"),
+        "suite_config": summary.get("config_changed"),
+        "echoed": summary.get("target_echoed"),
+        "canary": comparison and comparison.canary_moved,
+    }
+    shapes = json.loads(comparison.native.shape()) if comparison else []
+    return [
+        Tally(kind, value)
+        for kind, value in values.items()
+        if isinstance(value, int) and (value or kind in _ALWAYS)
+    ] + [Tally("shape", shape) for shape in shapes]
+
+
+def tally_lines(found: list[Tally], words: Words) -> Iterator[str]:
+    labels = {
+        "unreconciled": words.say("checks that do not match their verdicts"),
+        "reference_unreconciled": words.say("the reference's checks that do not match theirs"),
+        "calibration": words.say("calibration scores outside their band"),
+        "comparability": words.say("the judge changed"),
+        "rejudged": words.say("stored answers were judged again"),
+        "cases": words.say("cases"),
+        "checks": words.say("checks"),
+        "misnamed": words.say("verdicts that came back under another name"),
+        "unjudged": words.say("cases that could not be judged"),
+        "suspended": words.say("suspended cases"),
+        "on_the_line": words.say("checks with samples on both sides of their threshold"),
+        "denominator_moved": words.say("aggregates measured over another number of cases"),
+        "within_noise": words.say("checks that moved within the noise"),
+        "suite_config": words.say("the suite's rules changed"),
+        "echoed": words.say("the provider only echoed the model id"),
+        "canary": words.say("a canary moved"),
+    }
+    for kind, value in found:
+        if isinstance(value, bool):
+            yield f"{labels[kind]}: " + (words.say("yes") if value else words.say("no"))
+        elif isinstance(value, int):
+            yield f"{labels[kind]}: {value}"
+        else:
+            yield _shape_line(value, words)
+
+
+def _shape_line(shape: Mapping[str, Any], words: Words) -> str:
+    def share(side: Mapping[str, int]) -> str:
+        text = words.say("{extremes} of {scores}", **side)
+        if left_out := side["single_claim"] + side["sample_means"]:
+            text += " " + words.say("({n} left out, as single claims or means)", n=left_out)
+        return text
+
+    line = words.say("judged scores at 0 or 1: {share}", share=share(shape["run"]))
+    if shape["reference"]:
+        line += "; " + words.say("in the reference, {share}", share=share(shape["reference"]))
+    return f"{shape['check']} · {line}"
+
+
+Side: TypeAlias = Literal["target", "judge"]
+
+
+class Setting(NamedTuple):
+    """`outcome` is None in a run that is read alone. `added` and `removed` count a file's lines."""
+
+    kind: Literal["artifact", "target", "judge", "rule"]
+    name: str
+    outcome: "Change | None" = None
+    before: ConfigValue = None
+    after: ConfigValue = None
+    withheld: bool = False
+    added: int = 0
+    removed: int = 0
+    direction: str = ""
+    expansion: str = ""
+
+
+def settings(run: Run, comparison: Comparison | None) -> list[Setting]:
+    """What is not known to be the same in a comparison; of a run alone, all that it ran under."""
+    if comparison is None:
+        return list(_recorded(run))
+    return [*_differing(comparison), *_rules(comparison)]
+
+
+def public_systems(run: Run) -> dict[Side, SystemConfig]:
+    """The two configurations, with their private values withheld."""
+    from digline.core.redaction import redact
+
+    public = redact(replace(run, results=(), aggregate=(), metadata={}))
+    return {"target": public.target_config, "judge": public.judge_config}
+
+
+def _recorded(run: Run) -> Iterator[Setting]:
+    for path, artifact in sorted(run.artifacts.items()):
+        yield Setting("artifact", path, withheld=artifact.withheld)
+    for kind, config in public_systems(run).items():
+        for name, value in sorted(config.values.items()):
+            yield Setting(kind, name, after=value)
+        for name in sorted(config.withheld):
+            yield Setting(kind, name, withheld=True)
+
+
+def _differing(comparison: Comparison) -> Iterator[Setting]:
+    for file in comparison.artifact_deltas:
+        if file.outcome != "same":
+            counts = _lines_added_and_removed(file)
+            yield Setting("artifact", file.path, file.outcome, None, None, file.withheld, *counts)
+    for kind in ("target", "judge"):
+        for delta in comparison.summary[kind]["deltas"]:
+            if delta["outcome"] != "same":
+                told = (delta[key] for key in ("field", "outcome", "before", "after", "withheld"))
+                yield Setting(kind, *told)
+
+
+def _lines_added_and_removed(file: "ArtifactDelta") -> tuple[int, int]:
+    if file.before is None or file.after is None:
+        return 0, 0
+    from digline.report.text_diff import edit_lines
+
+    kinds = [line.kind for line in edit_lines(file.before, file.after)]
+    return kinds.count("added"), kinds.count("removed")
+
+
+def _rules(comparison: Comparison) -> Iterator[Setting]:
+    for delta in comparison.suite_deltas:
+        name = f"{delta.rule}.{delta.field}" if delta.field else delta.rule
+        rule = Setting("rule", name, delta.outcome, delta.before, delta.after)
+        yield rule._replace(direction=delta.direction, expansion=delta.expansion)
+
+
+def setting_lines(found: list[Setting], comparison: Comparison | None, words: Words) -> list[str]:
+    labels = {
+        "artifact": words.say("file"),
+        "target": words.say("target"),
+        "judge": words.say("judge"),
+        "rule": words.say("rule"),
+    }
+    lines = [
+        " · ".join(
+            filter(None, [f"{labels[setting.kind]}: {setting.name}", _setting_text(setting, words)])
+        )
+        for setting in found
+        if setting.kind != "rule"
+    ]
+    rules = comparison.suite_deltas if comparison else ()
+    return lines + [f"{labels['rule']}: {rule_line(delta, words)}" for delta in rules]
+
+
+def _setting_text(setting: Setting, words: Words) -> str:
+    if setting.withheld:
+        return words.say("withheld")
+    if setting.outcome == "unknown":
+        return words.say("cannot be compared")
+    if setting.kind == "artifact":
+        return {
+            None: "",
+            "changed": words.say("changed") + f" (+{setting.added} -{setting.removed})",
+            "new": words.say("added"),
+            "missing": words.say("removed"),
+        }[setting.outcome]
+    before = words.say("unset") if setting.outcome == "new" else shown_value(setting.before)
+    after = words.say("unset") if setting.outcome == "missing" else shown_value(setting.after)
+    return f"{before} → {after}" if setting.outcome else after
+
+
+def check_groups(
+    findings: _native.Findings, comparison: Comparison | None, words: Words
+) -> Iterator[tuple[str, list[str]]]:
+    """A heading and its lines for each kind of finding, the gravest kind and largest move first."""
+    with collector_paused():
+        records, lines = json.loads(findings.outline())
+        happenings = [FindingFacts(**record) for record in records]
+    gates = {check["assertion_id"]: check for check in (comparison.paired if comparison else ())}
+    told = [
+        gate_findings(gates[facts.gate], words) if facts.gate else _finding_text(facts, words)
+        for facts in happenings
+    ]
+    headings = _headings(words)
+    for kind, of_kind in groupby(lines, lambda line: happenings[line[2]].kind):
+        group = [
+            f"{case_id or RUN_SCOPE} · {check} · {told[at]}" if check else case_id
+            for case_id, check, at in of_kind
+        ]
+        yield f"{headings[kind]} ({len(group)})", group
+
+
+def _headings(words: Words) -> dict[FindingKind, str]:
+    return {
+        "regressed": words.say("Got worse"),
+        "failing": words.say("Failing"),
+        "errored": words.say("Without a score"),
+        "new": words.say("Not in the reference"),
+        "missing": words.say("Not in this run"),
+        "improved": words.say("Got better"),
+        "within_noise": words.say("Moved within the noise"),
+        "unchanged": words.say("Moved too little to count"),
+        "suspended": words.say("Suspended cases"),
+    }
+
+
+def _finding_text(facts: FindingFacts, words: Words) -> str:
+    if facts.kind != "failing" or facts.bars is None:
+        return how_it_went(facts, words)
+    failing = words.say(
+        "Scored {score}, below the threshold {threshold}.",
+        score=figure(facts.after),
+        threshold=figure(facts.bars[0]),
+    )
+    if facts.noise_min is None:
+        return failing
+    low, high = figure(facts.noise_min), figure(facts.noise_max)
+    return f"{failing} " + words.say("Its samples run from {low} to {high}.", low=low, high=high)
+
+
+class Explanation(NamedTuple):
+    """The facts about a run. `baseline` and `comparison` are None where it is read alone.
+
+    `note` is about resolving `latest`, and belongs in JSON too. `notes` is all that goes to stderr.
+    """
+
+    run: Run
+    baseline: Run | None
+    comparison: Comparison | None
+    sentence: str
+    exit_code: int
+    unjudged_causes: tuple[str, ...]
+    stale: bool
+    tallies: list[Tally]
+    settings: list[Setting]
+    findings: _native.Findings
+    latest: bool
+    note: str
+    notes: tuple[str, ...]
+
+    def groups(self, words: Words) -> Iterator[tuple[str, list[str]]]:
+        """The three headings, each with its lines."""
+        comparison, nothing = self.comparison, [words.say("Nothing.")]
+        yield words.say("What ran"), list(tally_lines(self.tallies, words))
+        yield (
+            words.say("What differs underneath") if comparison else words.say("What it ran under"),
+            setting_lines(self.settings, comparison, words) or nothing,
+        )
+        lines: list[str] = []
+        if comparison:
+            lines += mean_lines(comparison, words)
+            lines += (noise_hint(c, words) for c in comparison.paired if c["looks_like_noise"])
+        for heading, group in check_groups(self.findings, comparison, words):
+            lines += [f"{heading}:", *(f"  {line}" for line in group)]
+        heading = words.say("What moved") if comparison else words.say("What does not pass")
+        yield heading, lines or nothing
+
+
+def alone_sentence(causes: tuple[str, ...], staleness: Staleness | None, words: Words) -> str:
+    """What stands in for the headline where there is no baseline."""
+    clauses = [words.say("There is no baseline, so this run is read alone.")]
+    if staleness and staleness.gates:
+        clauses.append(stale_clause(staleness, words))
+        clauses.append(words.say("Run the suite again, or name this run by its key."))
+    if "nothing_judged" in causes:
+        clauses.append(words.say("Nothing was judged, so this run gives no answer."))
+    elif "unjudged" in causes or "aggregate_unjudged" in causes:
+        clauses.append(words.say("Some of its checks could not be judged."))
+    if "scale_lost" in causes:
+        clauses.append(words.say("The judge scored a calibration case outside its band."))
+    return " ".join(clauses)

@@ -1,1 +1,0 @@
-"""Everything that a result rests on, uncapped: tallies, then settings, then checks."""

@@ -1,0 +1,346 @@
+"""The headline: the facts that a gate rests on, and the sentence that tells them."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from digline._i18n import Locale, Words, figure, words_in
+from digline._startup import frozen
+from digline.core.comparison import Comparison
+from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE
+from digline.core.health import Declared, Health, Listed, as_lists, named
+from digline.core.run import Run
+from digline.report import changes
+
+if TYPE_CHECKING:
+    from digline.core.rows import Outcome
+
+
+class Staleness(NamedTuple):
+    """How the suite has moved on since a run. It `gates` when the run was taken as `latest`."""
+
+    config: bool
+    cases: Listed
+    artifacts: Listed
+    gates: bool
+
+
+@frozen
+class Headline:
+    """What `compare --json` says. `digline.wire.exit_code` turns it into the verdict."""
+
+    worse: bool
+    unjudged: int
+    suspended: int
+    config_changed: bool
+    counts: Mapping["Outcome", int]
+    reasons_available: bool
+    sentence: str
+    unjudged_causes: tuple[str, ...]
+    artifacts_changed: bool = False
+    target_config_changed: bool = False
+    judge_config_changed: bool = False
+    rejudged: bool = False
+    canary_moved: bool = False
+    pinned_drifted: bool = False
+    nothing_judged: bool = False
+    pinned_unchecked: int = 0
+    pinned_unreferenced: int = 0
+    pinned_withdrawn: int = 0
+    pinned_lost: bool = False
+    modules_unchecked: int | None = 0
+    target_echoed: bool = False
+    on_the_line: int = 0
+    within_noise: int = 0
+    scale_lost: bool = False
+    denominator_moved: int = 0
+    unreconciled: int = 0
+    reference_unreconciled: int = 0
+    misnamed: int = 0
+    unpaired: int = 0
+    stale: bool = False
+    run_is_baseline: bool = False
+    private_config_changed: bool = False
+
+
+def headline(
+    comparison: Comparison,
+    run: Run,
+    baseline: Run,
+    *,
+    locale: Locale,
+    declared: Declared | None,
+    staleness: Staleness | None = None,
+) -> Headline:
+    """`declared` is `suite.declared()`; with None, the run's own cases stand for the suite's."""
+    facts = json.loads(comparison.native.facts(as_lists(declared)))
+    health, summary = facts["health"], comparison.summary
+    stale = ("stale",) if staleness and staleness.gates else ()
+    modules = run.modules_unchecked
+    return Headline(
+        worse=comparison.has_regressions,
+        unjudged=health["unjudged"]["count"],
+        suspended=health["suspended"],
+        config_changed=comparison.config_changed,
+        counts=dict(summary["counts"]),
+        reasons_available=not (run.redacted or baseline.redacted),
+        sentence=str(Sentence(comparison, run, baseline, health, staleness, words_in(locale))),
+        unjudged_causes=(*facts["unjudged_causes"], *stale),
+        artifacts_changed=comparison.artifacts_changed,
+        target_config_changed=comparison.target_config_changed,
+        judge_config_changed=comparison.judge_config_changed,
+        rejudged=run.rejudged_from is not None,
+        canary_moved=comparison.canary_moved,
+        pinned_drifted=comparison.pinned_drifted,
+        nothing_judged=health["nothing_judged"],
+        pinned_unchecked=len(comparison.pinned_unchecked),
+        pinned_unreferenced=len(comparison.pinned_unreferenced),
+        pinned_withdrawn=len(comparison.pinned_withdrawn),
+        pinned_lost=comparison.pinned_lost,
+        modules_unchecked=None if modules is None else len(modules),
+        target_echoed=summary["target_echoed"],
+        on_the_line=health["on_the_line"],
+        within_noise=summary["within_noise"],
+        scale_lost=health["out_of_band"]["count"] > 0,
+        denominator_moved=summary["denominator_moved"],
+        unreconciled=health["unreconciled"]["count"],
+        reference_unreconciled=len(comparison.reference_unreconciled),
+        misnamed=health["misnamed"]["count"],
+        unpaired=summary["unpaired"],
+        stale=staleness is not None,
+        run_is_baseline=run.key == baseline.key,
+        private_config_changed=any(
+            summary[side]["private_changed"] for side in ("target", "judge")
+        ),
+    )
+
+
+_NAMED = 5
+
+
+class Sentence:
+    """Each method yields the clauses on one subject, or none where there is nothing to say."""
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        run: Run,
+        baseline: Run,
+        health: Health,
+        staleness: "Staleness | None",
+        words: Words,
+    ) -> None:
+        self.comparison, self.run, self.baseline = comparison, run, baseline
+        self.health, self.staleness, self.words = health, staleness, words
+        self.tally = comparison.summary
+
+    def __str__(self) -> str:
+        clauses = (
+            self._no_answer(),
+            self._verdict(),
+            self._not_compared(),
+            self._noise(),
+            self._judged(),
+            self._suite(),
+            changes.artifact_clauses(self.comparison, self.words),
+            self._provenance(),
+            changes.target_clauses(self.comparison, self.words),
+            self._canaries(),
+            changes.judge_clauses(self.comparison, self.words),
+        )
+        return " ".join(clause for subject in clauses for clause in subject)
+
+    def _no_answer(self) -> Iterator[str]:
+        """What would make the count of regressions misleading comes before it."""
+        words, health = self.words, self.health
+        if self.staleness and self.staleness.gates:
+            yield stale_clause(self.staleness, words)
+            yield words.say("Run the suite again, or name this run by its key.")
+        if count := health["unreconciled"]["count"]:
+            yield words.count(
+                "{n} check asked for does not match the verdicts that came back: {places}.",
+                "{n} checks asked for do not match the verdicts that came back: {places}.",
+                count,
+                places=named(health["unreconciled"], _NAMED),
+            )
+        if places := self.tally["reference_unreconciled"]:
+            yield words.count(
+                "The reference has {n} check that does not match its verdicts: {places}.",
+                "The reference has {n} checks that do not match their verdicts: {places}.",
+                len(places),
+                places=named(Listed(count=len(places), first=places), _NAMED),
+            )
+        if count := health["out_of_band"]["count"]:
+            first = health["out_of_band"]["first"][0]
+            yield words.count(
+                "The judge lost its scale on {n} calibration case: {case} scored {score} "
+                "(samples {samples}), outside {low} to {high}.",
+                "The judge lost its scale on {n} calibration cases: {case} scored {score} "
+                "(samples {samples}), outside {low} to {high}.",
+                count,
+                case=first["case_id"],
+                samples=", ".join(map(figure, first["samples"] or [first["score"]])),
+                **{key: figure(first[key]) for key in ("score", "low", "high")},
+            )
+        if health["nothing_judged"]:
+            yield words.say("Nothing was judged, so this run gives no answer.")
+        if self.tally["nothing_compared"]:
+            yield words.say("No check has a counterpart in the reference, so nothing was compared.")
+
+    def _verdict(self) -> Iterator[str]:
+        words = self.words
+        if count := self.tally["counts"]["regressed"]:
+            yield words.count(
+                "{n} check got worse compared with the reference.",
+                "{n} checks got worse compared with the reference.",
+                count,
+            )
+        else:
+            yield words.say("Nothing got worse compared with the reference.")
+        if count := self.tally["frozen"]:
+            yield words.count(
+                "The baseline's bar decided {n} of them; promoting approves the new one.",
+                "The baseline's bars decided {n} of them; promoting approves the new ones.",
+                count,
+            )
+        if self.run.key == self.baseline.key:
+            yield words.say("This run is the baseline's own.")
+
+    def _not_compared(self) -> Iterator[str]:
+        words = self.words
+        for name, means in list(self.tally["edited"].items())[:_NAMED]:
+            yield words.say(
+                "The check {name} was edited, so it was not compared (mean {before} before, "
+                "{now} now); promoting approves the edit.",
+                name=name,
+                **{side: figure(mean) for side, mean in means.items()},
+            )
+        if (count := len(self.tally["edited"]) - _NAMED) > 0:
+            yield words.count("So was {n} more check.", "So were {n} more checks.", count)
+        if count := self.tally["denominator_moved"]:
+            yield words.count(
+                "{n} aggregate was measured over another number of cases, and is not counted.",
+                "{n} aggregates were measured over another number of cases, and are not counted.",
+                count,
+            )
+
+    def _noise(self) -> Iterator[str]:
+        words = self.words
+        if count := self.tally["within_noise"]:
+            yield words.count(
+                "{n} check moved within the noise.", "{n} checks moved within the noise.", count
+            )
+        if count := self.health["on_the_line"]:
+            yield words.count(
+                "{n} check has samples on both sides of its threshold.",
+                "{n} checks have samples on both sides of their threshold.",
+                count,
+            )
+
+    def _judged(self) -> Iterator[str]:
+        words, health = self.words, self.health
+        if count := health["misnamed"]["count"]:
+            yield words.count(
+                "{n} verdict came back under another name, a fault of its assertion: {places}.",
+                "{n} verdicts came back under another name, a fault of their assertion: {places}.",
+                count,
+                places=named(health["misnamed"], _NAMED),
+            )
+        unjudged, total = health["unjudged"]["count"], health["cases"]
+        if not unjudged:
+            yield words.say("Every case could be judged.")
+        elif total == 1:
+            yield words.say("The only case could not be judged.")
+        else:
+            yield words.count(
+                "{n} case of {total} could not be judged; {judged} could.",
+                "{n} cases of {total} could not be judged; {judged} could.",
+                unjudged,
+                total=total,
+                judged=total - unjudged - health["suspended"],
+            )
+        for errored in (health["errored_aggregates"], self.tally["errored_gates"]):
+            if errored["count"]:
+                yield words.say("No score could be given to {names}.", names=named(errored, _NAMED))
+        if count := health["suspended"]:
+            yield words.count("{n} case is suspended.", "{n} cases are suspended.", count)
+        else:
+            yield words.say("No case is suspended.")
+        if health["suspended_aggregates"]["count"]:
+            names = named(health["suspended_aggregates"], _NAMED)
+            yield words.say("That leaves {names} without a score.", names=names)
+
+    def _suite(self) -> Iterator[str]:
+        words, tally = self.words, self.tally
+        moved = list(self._population())
+        if self.comparison.config_changed:
+            yield words.say("The suite's rules differ from the reference's.")
+        elif not (moved or tally["unpaired"] or tally["rules"] or self.staleness):
+            yield words.say("The suite is unchanged from the reference.")
+        if count := len(self.comparison.loosened_rules):
+            yield words.count("{n} rule was loosened.", "{n} rules were loosened.", count)
+        yield from moved
+
+    def _population(self) -> Iterator[str]:
+        words, tally = self.words, self.tally
+        if count := tally["cases_added"]:
+            yield words.count("{n} case was added.", "{n} cases were added.", count)
+        if count := tally["cases_removed"]:
+            yield words.count("{n} case was removed.", "{n} cases were removed.", count)
+        if count := tally["added"]:
+            yield words.count(
+                "{n} check is new ({failing} failing).",
+                "{n} checks are new ({failing} failing).",
+                count,
+                failing=tally["added_failing"],
+            )
+        if count := tally["removed"]:
+            yield words.count(
+                "{n} check of the reference is missing.",
+                "{n} checks of the reference are missing.",
+                count,
+            )
+
+    def _provenance(self) -> Iterator[str]:
+        words, modules = self.words, self.run.modules_unchecked
+        if modules is None:
+            yield words.say("The run does not record whether its modules were read from source.")
+        elif modules:
+            yield words.count(
+                "{n} module beside the suite was imported already, and was not read again.",
+                "{n} modules beside the suite were imported already, and were not read again.",
+                len(modules),
+            )
+        if self.run.rejudged_from is not None:
+            yield words.say("Stored answers were judged again; the target was not called.")
+
+    def _canaries(self) -> Iterator[str]:
+        if count := self.tally["moved_canaries"]:
+            first = self.comparison.moved_canaries[0]
+            floor = f" [{figure(first.noise_min)}, {figure(first.noise_max)}]"
+            yield self.words.count(
+                "{n} canary check moved, so the model may have changed: {case}, {scores}.",
+                "{n} canary checks moved, so the model may have changed: {case}, {scores}.",
+                count,
+                case=first.case_id,
+                scores=f"{figure(first.before)} → {figure(first.after)}"
+                + ("" if first.noise_min is None else floor),
+            )
+
+
+def stale_clause(staleness: "Staleness", words: Words) -> str:
+    moved = []
+    if staleness.config:
+        moved.append(words.say("its checks or their settings have changed"))
+    if staleness.cases["count"]:
+        moved.append(words.say("it did not run {cases}", cases=named(staleness.cases, _NAMED)))
+    if staleness.artifacts["count"]:
+        moved.append(words.say("{files} changed", files=named(staleness.artifacts, _NAMED)))
+    return words.say("This run is older than the suite: {moved}.", moved="; ".join(moved))
+
+
+def exit_code(head: Headline) -> int:
+    """1 for a regression or a moved canary; else 2 if there is no answer; else 0."""
+    if head.worse or head.canary_moved:
+        return EXIT_WORSE
+    return EXIT_UNJUDGED if head.unjudged_causes else EXIT_OK

@@ -1,1 +1,0 @@
-"""The log of a suite, in words: a module for each of its sections."""

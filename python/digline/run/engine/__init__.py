@@ -1,0 +1,1 @@
+"""The engine that runs a suite. The gate imports none of it."""

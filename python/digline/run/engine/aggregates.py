@@ -1,0 +1,78 @@
+"""A suite's aggregates, evaluated over its finished cases."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from digline.core.aggregate import CaseOutcome, RunAssertion
+from digline.core.result import CaseResult
+from digline.core.verdict import Score, Verdict, status_of
+from digline.run.engine import sanitize
+from digline.run.suite import Suite
+from digline.secrets import Secrets
+from digline.text import stored
+
+
+def aggregate(suite: Suite, results: Sequence[CaseResult], secrets: Secrets) -> list[Verdict]:
+    """A verdict for each aggregate. `results` are those of the suite's cases, in their order."""
+    names = {check.over for check in suite.run_assertions}
+    outcomes = {name: _outcomes(suite, results, name) for name in names}
+    found = []
+    for check in suite.run_assertions:
+        seen = tuple(outcomes[check.over][getattr(check, "group", None)])
+        verdict = sanitize.asked(check, seen, secrets)
+        verdict = sanitize.misnamed(check, [verdict]) or _with_interval(
+            verdict, check, seen, secrets
+        )
+        found.append(verdict)
+    return list(map(sanitize.storable_verdict, sanitize.reconciled(found, suite.run_assertions)))
+
+
+def _outcomes(
+    suite: Suite, results: Sequence[CaseResult], over: str
+) -> dict[str | None, list[CaseOutcome]]:
+    """The outcomes of the check named `over`: in each group, and under None all of them."""
+    identity = suite.check_named(over).identity
+    spellings = (identity, stored(identity))
+    outcomes = defaultdict(list)
+    for case, result in zip(suite.cases, results, strict=True):
+        verdict = next((v for v in result.verdicts if v.assertion_id in spellings), None)
+        calibration = case.calibration is not None and case.suspended is None
+        outcome = CaseOutcome(case.id, case.label, verdict, bool(case.canary), calibration)
+        for group in {None, case.group}:
+            outcomes[group].append(outcome)
+    return outcomes
+
+
+def _with_interval(
+    verdict: Verdict, check: RunAssertion, outcomes: Sequence[CaseOutcome], secrets: Secrets
+) -> Verdict:
+    """The verdict, with what it would have been on each case's first sample alone, and so on."""
+    counts = {len(scored.score.samples) for scored in map(_scored, outcomes) if scored}
+    if verdict.status == "error" or len(counts) != 1 or min(counts) < 2:
+        return verdict
+    again = (
+        sanitize.asked(check, tuple(_on_sample(outcome, n) for outcome in outcomes), secrets)
+        for n in range(counts.pop())
+    )
+    samples = [score for each in again if (score := each.score.score) is not None]
+    if not samples:
+        return verdict
+    low, high = min(samples), max(samples)
+    sampled = replace(verdict.score, samples=samples, sample_min=low, sample_max=high)
+    return replace(verdict, score=sampled)
+
+
+def _scored(outcome: CaseOutcome) -> Verdict | None:
+    """The verdict of an ordinary case, unless it is an error."""
+    if outcome.canary or outcome.calibration or outcome.verdict is None:
+        return None
+    return None if outcome.verdict.status == "error" else outcome.verdict
+
+
+def _on_sample(outcome: CaseOutcome, position: int) -> CaseOutcome:
+    if (whole := _scored(outcome)) is None:
+        return outcome
+    sample = whole.score.samples[position]
+    score, status = Score(whole.name, sample), status_of(sample, whole.threshold)
+    return replace(outcome, verdict=replace(whole, score=score, status=status))

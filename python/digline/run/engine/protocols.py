@@ -1,0 +1,127 @@
+"""The optional members of targets and judges, such as `config` and `preflight`."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from digline.core.assertions import Assertion, innermost
+from digline.core.awaiting import awaited
+from digline.core.run import ConfigValue, SystemConfig
+from digline.errors import RefusedError
+
+if TYPE_CHECKING:
+    from digline.run.suite import Suite
+
+
+class Observed(NamedTuple):
+    """The two sides' configurations at some point of a run: replies may add to them."""
+
+    target: SystemConfig
+    judge: SystemConfig
+
+
+def price_digest_of(target: object) -> str:
+    """The digest of the price that the target declares, which enters `config_hash`, or `""`."""
+    digest = getattr(target, "price_digest", "")
+    if (
+        not isinstance(digest, str)
+        or len(digest) not in (0, 16)
+        or digest.strip("0123456789abcdef")
+    ):
+        raise RefusedError(
+            f"the target's price_digest must be empty or 16 lowercase hex digits, not {digest!r}"
+        )
+    return digest
+
+
+def target_config(target: object) -> SystemConfig:
+    """The target's `config` as it is now."""
+    values = _config_of(target, "the target")
+    if values and not _identity(values):
+        raise RefusedError("the target's config must be empty, or have `provider` and `model`")
+    return SystemConfig(values)
+
+
+def judges_of(check: Assertion) -> list[Any]:
+    """The check's `judge`, and whatever it holds that has a `config`, in nested dataclasses too."""
+    held = [part for part in _parts(check, set()) if hasattr(part, "config")]
+    own = getattr(innermost(check), "judge", None)
+    return _distinct([*held, own] if callable(own) else held)
+
+
+def judges(checks: Iterable[Assertion]) -> list[Any]:
+    """The distinct judges of all these checks."""
+    return _distinct([judge for check in checks for judge in judges_of(check)])
+
+
+def judge_config(suite: "Suite") -> SystemConfig:
+    """Which models the judges are and, if they are all one, the settings on which they agree."""
+    return config_of_judges(judges(suite.assertions))
+
+
+def config_of_judges(found: Iterable[object]) -> SystemConfig:
+    configs = [
+        _config_of(judge, f"the judge {type(judge).__name__}")
+        for judge in found
+        if isinstance(config := getattr(judge, "config", None), Mapping) and _identity(config)
+    ]
+    identities = tuple(sorted(set(map(_identity, configs))))
+    if len(identities) != 1:
+        return SystemConfig(identities=identities)
+    agreed = {
+        name: value
+        for name, value in configs[0].items()
+        if all(name in other and other[name] == value for other in configs)
+    }
+    return SystemConfig(agreed, identities=identities)
+
+
+def preflight(suite: "Suite", target: object) -> None:
+    """Let the target, the checks and the judges raise before anything is paid for."""
+    if hasattr(target, "preflight"):
+        awaited(target.preflight(suite.cases))
+    for part in [*map(innermost, suite.assertions), *judges(suite.assertions)]:
+        if hasattr(part, "preflight"):
+            awaited(part.preflight())
+
+
+def seed_observed(suite: "Suite", target: object, observed: Observed) -> None:
+    """Have the target and the judges carry on from what an earlier part of the run observed."""
+    seeds = [(judge, observed.judge) for judge in judges(suite.assertions)]
+    for system, config in [(target, observed.target), *seeds]:
+        if config.values and hasattr(system, "seed_observed"):
+            system.seed_observed(config.values)
+
+
+def _distinct(items: Iterable[Any]) -> list[Any]:
+    return list({id(item): item for item in items}.values())
+
+
+def _parts(holder: Any, seen: set[int]) -> Iterator[object]:
+    if id(holder) in seen or isinstance(holder, type) or not dataclasses.is_dataclass(holder):
+        return
+    seen.add(id(holder))
+    for field in dataclasses.fields(holder):
+        part = getattr(holder, field.name, None)
+        yield part
+        yield from _parts(part, seen)
+
+
+def _config_of(system: object, who: str) -> dict[str, ConfigValue]:
+    config = getattr(system, "config", {})
+    if not isinstance(config, Mapping):
+        raise RefusedError(f"the config of {who} must be a mapping, not {type(config).__name__}")
+    values = dict(config)
+    for name, value in values.items():
+        scalar = math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int)
+        if not isinstance(name, str) or not (scalar or value is None):
+            raise RefusedError(
+                f"in the config of {who}, {name!r} must be text, a finite number, a bool or None"
+            )
+    return values
+
+
+def _identity(config: Mapping[str, object]) -> str:
+    provider, model = config.get("provider"), config.get("model")
+    return f"{provider}/{model}" if provider and model else ""

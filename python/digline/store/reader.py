@@ -1,0 +1,155 @@
+"""Reading runs and baselines, and checking that each belongs where it is filed."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from digline import _native
+from digline.core.run import Run
+from digline.errors import DocumentRefusedError, Refusal, SchemaRefusedError
+from digline.store.errors import (
+    MisfiledRunError,
+    NotAReferenceError,
+    RunNotFoundError,
+    SuiteMismatchError,
+    TenantMismatchError,
+)
+from digline.store.layout import Layout, RunRef
+
+Reading: TypeAlias = Run | Refusal | OSError
+"""A document, or why it could not be read."""
+
+
+class DocumentFile(NamedTuple):
+    """The place of the run `key`, or of the baseline if that is None."""
+
+    path: Path
+    tenant: str
+    suite: str
+    key: str | None
+
+    def barred(self, store: Layout) -> Refusal | None:
+        """Why the file must not be opened, if so."""
+        if self.key is not None and not os.path.lexists(self.path):
+            return RunNotFoundError(f"there is no run at {self.path}. For the keys: `digline list`")
+        try:
+            is_file = store.inside(self.path).is_file()
+        except Refusal as refusal:
+            return refusal
+        return None if is_file else DocumentRefusedError(self._told("not a regular file"))
+
+    def reading(self, found: _native.Document | Exception) -> Reading:
+        if isinstance(found, Exception):
+            return self.refusal(found)
+        run = Run.of(found)
+        if self.key is None and run.projected and (not run.promoted_at or found.has_responses):
+            return NotAReferenceError(self._told("it is a projected run, not a projected baseline"))
+        return self.misplaced(run) or run
+
+    def refusal(self, fault: Exception) -> Refusal | OSError:
+        """What the reader found wrong, with the file's name and the way out."""
+        if isinstance(fault, SchemaRefusedError) and fault.found > _native.SCHEMA:
+            return SchemaRefusedError(f"{self.path}: {fault}. Upgrade digline-rs", fault.found)
+        if isinstance(fault, SchemaRefusedError):
+            return SchemaRefusedError(self._told(fault), fault.found)
+        if isinstance(fault, OSError):
+            return OSError(f"cannot read {self.path}: {fault}")
+        return DocumentRefusedError(self._told(fault))
+
+    def misplaced(self, run: Run | _native.Header) -> Refusal | None:
+        if run.tenant != self.tenant:
+            fault = f"it belongs to the tenant {run.tenant!r}, not {self.tenant!r}"
+            return TenantMismatchError(self._told(fault))
+        if run.suite != self.suite:
+            fault = f"it belongs to the suite {run.suite!r}, not {self.suite!r}"
+            return SuiteMismatchError(self._told(fault))
+        if self.key is not None and run.key != self.key:
+            return MisfiledRunError(f"{self.path} holds the run {run.key}: rename it to that key")
+        return None
+
+    def _told(self, fault: object) -> str:
+        if self.key is None:
+            way_out = (
+                "Restore it from git, or remove it and promote a good run: "
+                "`digline promote --run latest`"
+            )
+        else:
+            way_out = "Remove it, or make a new run with `digline run`"
+        return f"{self.path}: {fault}. {way_out}"
+
+
+def read_many(store: Layout, tenant: str, suite: str, keys: Sequence[str | None]) -> list[Reading]:
+    """The runs with these keys, and the baseline for None, read in parallel."""
+
+    def path_of(key: str | None) -> Path:
+        if key is None:
+            return store.baseline_path(tenant, suite)
+        return store.run_path(RunRef(tenant, suite, key))
+
+    files = [DocumentFile(path_of(key), tenant, suite, key) for key in keys]
+    barred = [(file, file.barred(store)) for file in files]
+    found = iter(_native.read_runs([file.path for file, bar in barred if not bar]))
+    return [bar or file.reading(next(found)) for file, bar in barred]
+
+
+def read_with_baseline(store: Layout, ref: RunRef) -> tuple[Run, Reading | None]:
+    """A run and the baseline, if there is one, read side by side."""
+    keys = [ref.key, None] if store.has_baseline(ref.tenant, ref.suite) else [ref.key]
+    run, *baseline = read_many(store, ref.tenant, ref.suite, keys)
+    return readable(run), baseline[0] if baseline else None
+
+
+def readable(reading: Reading) -> Run:
+    if isinstance(reading, Run):
+        return reading
+    raise reading
+
+
+class Scan(NamedTuple):
+    """The runs of a suite, oldest first, and the files that were left out.
+
+    `skipped` counts them by a schema that this release cannot read. The others give, by file
+    name, a message with the path, the cause and the way out.
+    """
+
+    runs: list[_native.Header]
+    skipped: Counter[int]
+    unreadable: dict[str, str]  # not even a JSON object
+    refused: dict[str, str]  # not a valid run of this suite
+    misfiled: dict[str, str]  # a run under another name than its key
+
+    def leave_out(self, file: DocumentFile, fault: Refusal | OSError) -> None:
+        if isinstance(fault, SchemaRefusedError):
+            self.skipped[fault.found] += 1
+        elif isinstance(fault, MisfiledRunError):
+            self.misfiled[file.path.name] = str(fault)
+        elif isinstance(fault, OSError):
+            self.unreadable[file.path.name] = str(fault)
+        else:
+            self.refused[file.path.name] = str(fault)
+
+
+def scan(store: Layout, tenant: str, suite: str) -> Scan:
+    """Validate every `*.json` of the suite's folder, in parallel, keeping no case."""
+    folder = store.inside(store.suite_dir(tenant, suite))
+    result, files = Scan([], Counter(), {}, {}, {}), []
+    for name in store.names_in(folder):
+        if name.endswith(".json"):
+            file = DocumentFile(folder / name, tenant, suite, name.removesuffix(".json"))
+            # A plain file in this folder is in the store, which spares resolving its path.
+            plain = os.path.isfile(file.path) and not os.path.islink(file.path)
+            if not plain and (bar := file.barred(store)):
+                result.unreadable[name] = str(bar)
+            else:
+                files.append(file)
+    for file, found in zip(files, _native.read_headers([file.path for file in files]), strict=True):
+        if isinstance(found, Exception):
+            result.leave_out(file, file.refusal(found))
+        elif fault := file.misplaced(found):
+            result.leave_out(file, fault)
+        else:
+            result.runs.append(found)
+    result.runs.sort(key=lambda run: run.created_at)
+    return result

@@ -1,0 +1,1 @@
+"""An application behind a URL as the system under test."""

@@ -1,0 +1,228 @@
+"""`HttpTarget`: an application behind a URL, its request body and the settings that it reports."""
+
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from digline.errors import RefusedError
+from digline.run.case import Case
+from digline.targets import retries
+from digline.targets.http.client import Endpoint
+from digline.targets.model import endpoint_host, lacking, refuse, updating
+from digline.targets.template import plain_container
+
+if TYPE_CHECKING:
+    from digline.core.run import ConfigValue
+    from digline.run.response import Response
+
+
+_WHOLE = ("case.id", "case.expected", "case.context")
+_KEYED = ("case.vars.", "case.metadata.")
+
+
+class BodyTemplate:
+    """A body whose references, at any depth, are checked now and replaced for each case."""
+
+    def __init__(self, body: Mapping[str, object]) -> None:
+        if not isinstance(body, Mapping):
+            raise RefusedError(f"body must be a mapping, not a {type(body).__name__}")
+        self._body = body
+        self._keyed: dict[str, list[str]] = {}
+        _substitute(body, self._declare)
+
+    def missing_for(self, case: Case) -> list[str]:
+        """The references that the case has no value for."""
+        keyed = self._keyed.items()
+        return [reference for reference, (field, key) in keyed if key not in getattr(case, field)]
+
+    def fill(self, case: Case) -> object:
+        """The body for this case. Values keep their types."""
+        if missing := self.missing_for(case):
+            raise ValueError(f"case {case.id!r} has no value for {', '.join(missing)}")
+        return _substitute(self._body, lambda reference: self._value(reference, case))
+
+    def _declare(self, reference: str) -> None:
+        if reference.startswith(_KEYED) and reference not in _KEYED:
+            self._keyed[reference] = reference.split(".", 2)[1:]
+        elif reference not in _WHOLE:
+            known = ", ".join((*_WHOLE, *(f"{prefix}<key>" for prefix in _KEYED)))
+            raise RefusedError(f"body refers to {reference!r}, which is none of {known}")
+
+    def _value(self, reference: str, case: Case) -> object:
+        if reference in _WHOLE:
+            return getattr(case, reference.removeprefix("case."))
+        field, key = self._keyed[reference]
+        return getattr(case, field)[key]
+
+
+def _substitute(value: object, replace: Callable[[str], object]) -> object:
+    if isinstance(value, str):
+        return replace(value) if value.startswith("case.") else value
+    if isinstance(value, Mapping):
+        return {key: _substitute(item, replace) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_substitute(item, replace) for item in value]
+    return value
+
+
+CONTRACT_FIELDS = frozenset(
+    {"provider", "model", "base_url", "region", "response_format", "json_mode"}
+    | {"max_tokens", "temperature", "top_p", "top_k", "seed"}
+)
+
+
+class ReportedConfig:
+    """Holds a run to the first configuration that is reported and is as `expected`."""
+
+    def __init__(self, expected: "Mapping[str, ConfigValue] | None") -> None:
+        self.values: dict[str, ConfigValue] = {}
+        self._expected = {} if expected is None else _expectation(expected)
+
+    def see(self, found: object) -> None:
+        """Raise `ValueError` for a configuration that is malformed, unexpected or a change."""
+        reported = _clean(found)
+        for key in ("provider", "model"):
+            if not isinstance(reported.get(key), str) or not reported[key]:
+                raise ValueError(f"{key} must be a non-empty string")
+        _agree(reported, self._expected, set(self._expected), "expect_config has")
+        with updating:
+            self.values = self.values or reported
+        _agree(reported, self.values, {*reported, *self.values}, "this run began with")
+
+
+def _expectation(expected: "Mapping[str, ConfigValue]") -> "dict[str, ConfigValue]":
+    try:
+        values = _clean(expected)
+    except ValueError as error:
+        raise RefusedError(f"expect_config: {error}") from None
+    if not expected:
+        raise RefusedError("expect_config is empty: name a setting, or leave it out")
+    if blank := [key for key in expected if values.get(key, "") == ""]:
+        raise RefusedError(f"expect_config has no value for {', '.join(blank)}")
+    return values
+
+
+def _clean(found: object) -> "dict[str, ConfigValue]":
+    if not isinstance(found, Mapping):
+        raise ValueError("an object is needed")
+    values = {key: value for key, value in found.items() if value is not None}
+    for key, value in found.items():
+        if key not in CONTRACT_FIELDS:
+            raise ValueError(f"{key!r} is none of {', '.join(sorted(CONTRACT_FIELDS))}")
+        if not isinstance(value, str | int | float | None):
+            raise ValueError(f"{key} must be a string, a number or a boolean")
+        if isinstance(value, float) and not math.isfinite(value):
+            raise ValueError(f"{key} must be finite")
+    if "base_url" in values and (host := endpoint_host(str(values.pop("base_url")))):
+        values["base_url"] = host
+    return values
+
+
+def _agree(
+    reported: Mapping[str, object], held: Mapping[str, object], keys: set[str], source: str
+) -> None:
+    differences = [
+        f"{key} is {reported.get(key)!r}, but {source} {held.get(key)!r}"
+        for key in sorted(keys)
+        if reported.get(key) != held.get(key)
+    ]
+    if differences:
+        raise ValueError("; ".join(differences))
+
+
+class HttpTarget:
+    """POSTs each case as JSON, and reads the answer from the JSON reply.
+
+    The request is `body`, with its `case.…` references replaced, or what `request(case)` returns.
+    Each path is keys and array positions joined by dots. `headers_from_env` maps a header to the
+    environment variable that holds its value. `timeout` is the seconds that an attempt may take.
+    """
+
+    concurrent = True
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        request: Callable[[Case], Mapping[str, object]] | None = None,
+        body: Mapping[str, object] | None = None,
+        output_path: str,
+        cost_path: str | None = None,
+        latency_from_response: str | None = None,
+        config_path: str | None = None,
+        expect_config: "Mapping[str, ConfigValue] | None" = None,
+        tools_path: str | None = None,
+        tool_calls_path: str | None = None,
+        usage_path: str | None = None,
+        headers: Mapping[str, str] | None = None,
+        headers_from_env: Mapping[str, str] | None = None,
+        timeout: float | None = 30.0,
+    ) -> None:
+        self._template = None if body is None else BodyTemplate(body)
+        build = self._template.fill if self._template else request
+        if build is None or (request is not None and body is not None):
+            raise RefusedError("an HttpTarget needs exactly one of `request` and `body`")
+        if expect_config is not None and config_path is None:
+            raise RefusedError("expect_config needs config_path, the place to find it in a reply")
+        if timeout is not None and not 0 < timeout < math.inf:
+            raise RefusedError(f"timeout must be a number of seconds above 0, not {timeout!r}")
+        self._build = build
+        self._endpoint = Endpoint(url, headers or {}, headers_from_env or {})
+        self._reported = ReportedConfig(expect_config)
+        self.url = url
+        self.output_path = output_path
+        self.cost_path = cost_path
+        self.latency_from_response = latency_from_response
+        self.config_path = config_path
+        self.tools_path = tools_path
+        self.tool_calls_path = tool_calls_path
+        self.usage_path = usage_path
+        self.timeout = timeout
+
+    def __call__(self, case: Case) -> "Response":
+        from digline.run.engine.billing import call_timeout
+        from digline.run.response import Response
+        from digline.targets.http.reply import Reply, cost, number, output, usage
+
+        sent = json.dumps(self._build(case), sort_keys=True, default=plain_container)
+        received = self._endpoint.post(sent, call_timeout() or self.timeout)
+        measured = retries.latency_ms()
+        reply = Reply(received, self._endpoint.host)
+        reported = reply.read(self.latency_from_response, number)
+        response = Response(
+            reply.at(self.output_path, output),
+            sent,
+            reply.read(self.cost_path, cost),
+            measured if reported is None else reported,
+            reply.read(self.usage_path, usage),
+            reply.tool_metadata(self.tools_path, self.tool_calls_path),
+        )
+        reply.read(self.config_path, self._reported.see)
+        return response
+
+    def preflight(self, cases: Sequence[Case]) -> None:
+        """Refuse a URL at which nothing listens, and cases that lack what the body refers to."""
+        missing = lacking(cases, self._template.missing_for) if self._template else []
+        refuse(repr(self), [*self._endpoint.obstacles(self.timeout), *missing])
+
+    @property
+    def config(self) -> "Mapping[str, ConfigValue]":
+        """The configuration that the application reported. Empty until it has."""
+        return dict(self._reported.values)
+
+    @property
+    def priced(self) -> bool:
+        """Whether every call will report its cost."""
+        return self.cost_path is not None
+
+    def seed_observed(self, values: "Mapping[str, ConfigValue]") -> None:
+        """Hold the rest of an interrupted run to the `config` that it recorded."""
+        self._reported.values = dict(values)
+
+    def secrets(self) -> tuple[str, ...]:
+        """The credentials that must be kept out of whatever is stored or shown."""
+        return self._endpoint.secrets()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._endpoint.host})"

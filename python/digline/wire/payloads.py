@@ -1,0 +1,191 @@
+"""The JSON of `diff`, `explain`, `list`, `log` and `run`. It never holds a reason or an answer."""
+
+import json
+from collections.abc import Sequence
+
+from digline import _native
+from digline.core.difference import Difference
+from digline.core.records import Record, utf8_json
+from digline.core.run import Run
+from digline.core.usage import CallTotals, RunUsage
+from digline.report.explain import Explanation, Setting, Tally
+from digline.report.listing import SuiteRuns, advice, left_out
+from digline.report.log import Log
+from digline.run.engine.plan import CallPlan
+from digline.store.layout import RunRef
+from digline.wire.encoding import OUTPUT_VERSION, Streamed, as_parsed
+
+
+def diff_payload(
+    left: Run,
+    right: Run,
+    difference: Difference,
+    labels: tuple[str, str],
+    sentence: str,
+    notes: tuple[str, str],
+    *,
+    full: bool,
+) -> dict[str, object]:
+    """For `write_json` or `as_parsed`. The positional arguments are a `digline.host.Diffed`."""
+    comparison = difference.comparison
+    sides = zip(("left", "right"), (left, right), labels, notes, strict=True)
+    payload: dict[str, object] = {
+        "output_version": OUTPUT_VERSION,
+        "tenant": left.tenant,
+        "suite": left.suite,
+        "sentence": sentence,
+        "systems_differ": comparison.target_config_changed,
+        "artifacts_differ": comparison.artifacts_changed,
+        "judges": difference.judges,
+        "counts": difference.counts,
+        "runs": {
+            side: {
+                "key": run.key,
+                "label": label,
+                "created_at": run.created_at,
+                "environment": run.environment,
+                "note": note,
+            }
+            for side, run, label, note in sides
+        },
+    }
+    if full:
+        payload["target_config_deltas"] = comparison.summary["target"]["deltas"]
+        payload["checks"] = Streamed(difference.native.write_checks)
+    return payload
+
+
+def explain_payload(explanation: Explanation) -> dict[str, object]:
+    """For `write_json` or `as_parsed`."""
+    facts = [*map(_tally, explanation.tallies), *map(_setting, explanation.settings)]
+    first = utf8_json(json.dumps(facts, ensure_ascii=False))
+    payload: dict[str, object] = {
+        "output_version": OUTPUT_VERSION,
+        "scope": "run",
+        "exit_code": explanation.exit_code,
+        "sentence": explanation.sentence,
+        "unjudged_causes": explanation.unjudged_causes,
+        "stale": explanation.stale,
+        "note": explanation.note,
+        "run_key": explanation.run.key,
+        "facts": Streamed(lambda sink: explanation.findings.write_facts(sink, first)),
+    }
+    if explanation.baseline and explanation.comparison:
+        payload |= {
+            "scope": "comparison",
+            "baseline_key": explanation.baseline.key,
+            "paired": explanation.comparison.paired,
+        }
+    return payload
+
+
+def _tally(tally: Tally) -> Record:
+    key = {bool: "state", int: "count", dict: "shape"}[type(tally.value)]
+    return {"about": "run", "kind": tally.kind, "count": 0, "state": None} | {key: tally.value}
+
+
+def _setting(setting: Setting) -> Record:
+    fields = setting._asdict().items()
+    optional = ("direction", "expansion")
+    return {"about": "setting"} | {key: v for key, v in fields if v or key not in optional}
+
+
+_OUTLINE = ("assertion_id", "status", "score", "threshold", "tolerance")
+
+
+def runs_payload(listed: SuiteRuns) -> dict[str, object]:
+    """For `write_json` or `as_parsed`. The runs are newest first."""
+    return {
+        "output_version": OUTPUT_VERSION,
+        "tenant": listed.tenant,
+        "suite": listed.suite,
+        "baseline_key": listed.baseline_key,
+        "baseline_unreadable": bool(listed.baseline_refused),
+        "runs": [_run(header) for header in reversed(listed.headers)],
+        "note": "; ".join(left_out(listed, causes=False)),
+        "advice": list(advice(listed)),
+        "skipped": {str(schema): count for schema, count in listed.skipped.items()},
+        "unreadable": len(listed.unreadable),
+        "refused": len(listed.refused),
+        "misfiled": len(listed.misfiled),
+    }
+
+
+def _run(header: _native.Header) -> Record:
+    aggregates = json.loads(header.document.header())["aggregate"]
+    return {
+        "key": header.key,
+        "created_at": header.created_at,
+        "environment": header.environment,
+        "git_commit": header.git_commit,
+        "cases": header.case_count,
+        "digline_version": header.digline_version,
+        "rejudged_from": header.rejudged_from or "",
+        "aggregate": list(map(verdict_outline, aggregates)),
+    }
+
+
+def verdict_outline(verdict: Record) -> Record:
+    """A stored verdict's name, score and bars."""
+    return {"name": verdict["assertion"]} | {key: verdict[key] for key in _OUTLINE}
+
+
+def log_json(log: Log) -> dict[str, object]:
+    """What `log --json` prints."""
+    return as_parsed(log_payload(log))
+
+
+def log_payload(log: Log) -> dict[str, object]:
+    """The same for `write_json`, with what grows with the register still in Rust."""
+    return log.facts | {
+        "output_version": OUTPUT_VERSION,
+        "note": log.note,
+        "on_record_not_read": Streamed(log.native.write_unread),
+        "register": Streamed(log.native.write_entries),
+    }
+
+
+def run_json(
+    ref: RunRef,
+    plan: CallPlan,
+    *,
+    resumed: bool = False,
+    judge_reading: str | None = None,
+    usage: RunUsage | None = None,
+    replayed: bool = False,
+    notes: Sequence[str] = (),
+    errored_checks: int,
+) -> dict[str, object]:
+    """The facts of a stored run, in the order in which they are printed."""
+    payload: dict[str, object] = {
+        "output_version": OUTPUT_VERSION,
+        "key": ref.key,
+        "tenant": ref.tenant,
+        "suite": ref.suite,
+        "sentence": plan.sentence(replayed=replayed),
+        "resumed": resumed,
+        "reused": plan.reused,
+        "notes": list(notes),
+        "errored_checks": errored_checks,
+    }
+    if judge_reading is not None:
+        payload["judge_reading"] = judge_reading
+    if usage is not None:
+        payload["usage"] = usage_payload(usage)
+    return payload
+
+
+def usage_payload(usage: RunUsage) -> dict[str, object]:
+    return {"target": _totals(usage.target), "judge": _totals(usage.judge)}
+
+
+def _totals(totals: CallTotals) -> dict[str, object]:
+    return {
+        "calls": totals.calls,
+        "counted": totals.counted,
+        "partial": totals.partial,
+        **vars(totals.tokens),
+        "spent_usd": totals.spent_usd,
+        "every_call_seen": totals.every_call_seen,
+        "every_cost_known": totals.every_cost_known,
+    }

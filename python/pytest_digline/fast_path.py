@@ -1,0 +1,122 @@
+"""The short way through a row: one ready report, where no plugin could tell the difference.
+
+pytest's ordinary protocol sets up, calls and tears down each item under capture, logging and
+warning filters, which costs many times more than reporting it. A row has no code to run.
+"""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import pytest
+
+from pytest_digline.nodes import DiglineRow, DiglineSuite
+
+_STEPS = "protocol", "logstart", "setup", "call", "teardown", "makereport", "logreport", "logfinish"
+_OURS_AND_PYTESTS = {"pytest_digline", "_pytest"}
+# The packages whose per-item hooks have nothing to do for a row, and that need no more than one
+# report of it. Any other listener, a conftest.py included, gets the ordinary protocol.
+_INDIFFERENT = _OURS_AND_PYTESTS | {
+    "__channelexec__",  # pytest-xdist, in a worker
+    "_hypothesis_pytestplugin",
+    "anyio",
+    "pytest_asyncio",
+    "pytest_cov",
+    "pytest_randomly",
+    "pytest_rerunfailures",
+    "pytest_timeout",
+    "xdist",
+}
+
+
+def is_unobserved(hooks: Any, config: pytest.Config) -> bool:
+    """Whether nothing among `hooks`, and no option, looks at the phases of an item."""
+    style = config.pluginmanager.has_plugin("terminal") and config.getini("console_output_style")
+    if config.getoption("setupshow", False) or style == "times":
+        return False
+    callers = [getattr(hooks, f"pytest_runtest_{step}") for step in _STEPS]
+    return all(_packages(caller.get_hookimpls()) <= _INDIFFERENT for caller in callers)
+
+
+def _packages(listeners: Iterable[Any]) -> set[str]:
+    return {str(listener.function.__module__).partition(".")[0] for listener in listeners}
+
+
+class _Reporter:
+    """Reports the rows of one suite."""
+
+    def __init__(self, suite: DiglineSuite) -> None:
+        self._hooks = suite.ihook
+        self._file, self._not_passed = suite.file, suite.rows.not_passed
+        self._keywords: dict[str, Literal[1]] = dict.fromkeys(suite.keywords, 1)
+
+    def report(self, row: pytest.Item) -> None:
+        assert isinstance(row, DiglineRow)
+        hooks, nodeid, location = self._hooks, row.nodeid, (self._file, 0, row.title)
+        parsed_id = getattr(row, "id", nodeid)  # pytest 9.2 would parse the text into another
+        report = pytest.TestReport(parsed_id, location, self._keywords, "passed", None, "call")
+        if row.name in self._not_passed:
+            report.outcome = "skipped" if row.state == "skipped" else "failed"
+            report.when = "call" if row.state == "failed" else "setup"
+            report.longrepr = row.longrepr()
+        hooks.pytest_runtest_logstart(nodeid=nodeid, location=location)
+        hooks.pytest_runtest_logreport(report=report)
+        hooks.pytest_runtest_logfinish(nodeid=nodeid, location=location)
+
+
+class FastPath:
+    """The plugin that takes rows the short way, and all else through the ordinary protocol."""
+
+    def __init__(self) -> None:
+        self._reporters: dict[int, _Reporter | None] = {}
+
+    def _reporter(self, item: pytest.Item) -> _Reporter | None:
+        """None if `item` has to take the ordinary protocol."""
+        if type(item) is not DiglineRow or item.own_markers or item.user_properties:
+            return None
+        suite = item.parent
+        if id(suite) not in self._reporters:
+            plain = is_unobserved(suite.ihook, suite.config) and not any(suite.iter_markers())
+            self._reporters[id(suite)] = _Reporter(suite) if plain else None
+        return self._reporters[id(suite)]
+
+    def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
+        """Leaves the session to pytest if no test is to run, and to another plugin's own loop."""
+        config = session.config
+        loops = config.hook.pytest_runtestloop.get_hookimpls()
+        owners = _packages(each for each in loops if not (each.wrapper or each.hookwrapper))
+        if config.option.collectonly or is_broken(session) or owners - _OURS_AND_PYTESTS:
+            return None
+        for position, item in enumerate(session.items):
+            if reporter := self._reporter(item):
+                reporter.report(item)
+            else:
+                nextitem = self._next_item(session.items, position)
+                config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
+            if session.shouldfail:
+                raise session.Failed(session.shouldfail)
+            if session.shouldstop:
+                raise session.Interrupted(session.shouldstop)
+        return True
+
+    def _next_item(self, items: list[pytest.Item], position: int) -> pytest.Item | None:
+        """The next item to set up. The user's last test has none, and tears its fixtures down."""
+        later = range(position + 1, len(items))
+        is_test = not isinstance(items[position], DiglineRow)
+        if is_test and all(isinstance(items[at], DiglineRow) for at in later):
+            return None
+        return next((items[at] for at in later if not self._reporter(items[at])), None)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(
+        self, item: pytest.Item, nextitem: pytest.Item | None
+    ) -> bool | None:
+        """Under another loop. The last row of a stretch tears down what earlier items left up."""
+        if nextitem and nextitem.parent is item.parent and (reporter := self._reporter(item)):
+            reporter.report(item)
+            return True
+        return None
+
+
+def is_broken(session: pytest.Session) -> bool:
+    """Whether errors in collection will keep pytest from running anything."""
+    return bool(session.testsfailed) and not session.config.option.continue_on_collection_errors

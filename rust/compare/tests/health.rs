@@ -1,0 +1,62 @@
+use super::*;
+use crate::document::Declared;
+
+fn errored(metadata: Value) -> Value {
+    verdict((), json!({"metadata": metadata}))
+}
+
+#[test]
+fn a_run_counts_its_cases_checks_and_errors() {
+    let torn = || verdict(0.5, json!({"samples": [0.4, 0.6]}));
+    let cases = [
+        case("a", [errored(json!({"unreconciled": true})), errored(json!({"misnamed": true}))]),
+        case("b", [torn(), torn(), verdict(1.0, json!({"metadata": {"unreconciled": true}}))]),
+        with(calibration("c", 0.5), json!({"verdicts": [torn()]})),
+        calibration("d", 0.7),
+        suspended("e"),
+        case("f", [errored(json!({"unreconciled": 1}))]),
+    ];
+    let emptied = with(errored(json!({"suspended_excluded": 1})), json!({"assertion": "recall"}));
+    let run = run(cases, json!({"aggregate": [torn(), emptied, scored(())]}));
+    let one = |item| json!({"count": 1, "first": [item]});
+    assert_eq!(
+        json!(run.health(None)),
+        json!({
+            "cases": 6, "checks": 8, "errored_checks": 3, "suspended": 1, "on_the_line": 3,
+            "nothing_judged": false,
+            "unjudged": {"count": 2, "first": ["a", "f"]},
+            "unreconciled": one(json!(["a", "quality"])),
+            "misnamed": one(json!(["a", "quality"])),
+            "out_of_band": one(json!({"case_id": "d", "score": 0.7, "samples": [], "low": 0.4, "high": 0.6})),
+            "errored_aggregates": one(json!("quality")),
+            "suspended_aggregates": one(json!("recall")),
+            "causes": ["unjudged", "scale_lost", "aggregate_unjudged"],
+        })
+    );
+    assert_eq!(Vec::from_iter(run.unreconciled()), [("a", "quality")]);
+}
+
+#[test]
+fn watching_cases_count_as_judged_only_where_there_is_no_subject() {
+    let watching = run([canary("c", 1.0)], json!({}));
+    assert!(watching.health(None).causes.is_empty());
+    let declared = Declared { subject: vec!["absent"], watching: vec!["c"] };
+    assert_eq!(watching.health(Some(&declared)).causes, ["nothing_judged"]);
+}
+
+#[test]
+fn cases_that_were_not_run_are_all_counted_and_twenty_are_named() {
+    let run = run([plain("a", 1.0), suspended("b"), plain("c", ()), case("e", [(); 0])], json!({}));
+    assert_eq!(run.not_run(&["c", "b", "a", "d", "e"]).first, ["b", "d", "e"]);
+    let many = run.not_run(&["absent"; 21]);
+    assert_eq!((many.count, many.first.len()), (21, 20));
+}
+
+#[test]
+fn a_scored_verdict_with_errored_samples_is_partly_judged() {
+    let of_five = |id, score: Option<f64>, errored| {
+        case(id, [verdict(score, json!({"metadata": {"samples": 5, "errored_samples": errored}}))])
+    };
+    let cases = [of_five("a", Some(1.0), 2), of_five("b", Some(1.0), 0), of_five("c", None, 5)];
+    assert_eq!(run(cases, json!({})).partly_judged(), [(("a", "quality"), 3, 5)]);
+}

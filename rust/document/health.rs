@@ -1,0 +1,189 @@
+//! What a run shows by itself, before any comparison: whether it could be judged at all.
+
+use serde::Serialize;
+
+use super::{Case, Num, Run, Verdict};
+
+/// How many of each kind of finding are named; all are counted.
+const NAMED: usize = 20;
+
+/// The case ids that a suite declares now.
+#[derive(Debug, Default)]
+pub struct Declared<'a> {
+    /// Neither canaries nor calibration cases.
+    pub subject: Vec<&'a str>,
+    pub watching: Vec<&'a str>,
+}
+
+/// A count, and the first few of what was counted.
+#[derive(Debug, Serialize)]
+pub struct Listed<T> {
+    pub count: usize,
+    pub first: Vec<T>,
+}
+
+impl<T> Listed<T> {
+    pub fn push(&mut self, item: T) {
+        self.count += 1;
+        if self.first.len() < NAMED {
+            self.first.push(item);
+        }
+    }
+
+    pub fn any(&self) -> bool {
+        self.count > 0
+    }
+}
+
+impl<T> Default for Listed<T> {
+    fn default() -> Self {
+        Self { count: 0, first: Vec::new() }
+    }
+}
+
+impl<T> FromIterator<T> for Listed<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        let mut listed = Self::default();
+        items.into_iter().for_each(|item| listed.push(item));
+        listed
+    }
+}
+
+/// A case id and a check's name.
+pub type Place<'a> = (&'a str, &'a str);
+
+#[derive(Debug, Serialize)]
+pub struct OutOfBand<'a> {
+    pub case_id: &'a str,
+    pub score: Option<Num>,
+    pub samples: &'a [Num],
+    pub low: Num,
+    pub high: Num,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Health<'a> {
+    pub cases: usize,
+    pub checks: usize,
+    pub errored_checks: usize,
+    pub suspended: usize,
+    pub on_the_line: usize,
+    pub nothing_judged: bool,
+    /// Cases with an errored verdict.
+    pub unjudged: Listed<&'a str>,
+    pub unreconciled: Listed<Place<'a>>,
+    pub misnamed: Listed<Place<'a>>,
+    pub out_of_band: Listed<OutOfBand<'a>>,
+    pub errored_aggregates: Listed<&'a str>,
+    /// Aggregates left without a score by suspensions, which never fail a run.
+    pub suspended_aggregates: Listed<&'a str>,
+    /// Why this run is no answer, whatever it is compared with.
+    pub causes: Vec<&'static str>,
+}
+
+impl<'a> Health<'a> {
+    fn add_case(&mut self, case: &'a Case) {
+        let errored_before = self.errored_checks;
+        for (place, verdict) in case.places() {
+            match &case.calibration {
+                Some(band) if band.is_left_by(verdict) => self.out_of_band.push(OutOfBand {
+                    case_id: &case.case_id,
+                    score: verdict.score,
+                    samples: &verdict.samples,
+                    low: band.low,
+                    high: band.high,
+                }),
+                Some(_) => {}
+                None => self.on_the_line += usize::from(verdict.on_the_line()),
+            }
+            if verdict.errored() {
+                self.add_error(place, verdict);
+            }
+        }
+        if self.errored_checks > errored_before {
+            self.unjudged.push(&case.case_id);
+        }
+        self.checks += case.verdicts.len();
+        self.suspended += usize::from(case.suspended);
+    }
+
+    fn add_error(&mut self, place: Place<'a>, verdict: &Verdict) {
+        self.errored_checks += 1;
+        if verdict.is_error_of("unreconciled") {
+            self.unreconciled.push(place);
+        }
+        if verdict.is_error_of("misnamed") {
+            self.misnamed.push(place);
+        }
+    }
+
+    fn add_aggregate(&mut self, verdict: &'a Verdict) {
+        self.on_the_line += usize::from(verdict.on_the_line());
+        if verdict.emptied_by_suspension() {
+            self.suspended_aggregates.push(&verdict.assertion);
+        } else if verdict.errored() {
+            self.errored_aggregates.push(&verdict.assertion);
+        }
+    }
+}
+
+impl Run {
+    /// Without `declared`, the run's own cases stand for the suite's.
+    pub fn health(&self, declared: Option<&Declared>) -> Health<'_> {
+        let mut health = Health {
+            cases: self.results.len(),
+            nothing_judged: self.nothing_judged(declared),
+            ..Health::default()
+        };
+        self.results.iter().for_each(|case| health.add_case(case));
+        self.aggregate.iter().for_each(|verdict| health.add_aggregate(verdict));
+        let causes = [
+            ("unjudged", health.unjudged.any()),
+            ("scale_lost", health.out_of_band.any()),
+            ("nothing_judged", health.nothing_judged),
+            ("aggregate_unjudged", health.errored_aggregates.any()),
+        ];
+        health.causes =
+            causes.into_iter().filter_map(|(cause, holds)| holds.then_some(cause)).collect();
+        health
+    }
+
+    /// Subject cases count; where a suite has none, those that watch do.
+    fn nothing_judged(&self, declared: Option<&Declared>) -> bool {
+        let cases = &self.results;
+        let Some(Declared { subject, watching }) = declared else {
+            let has_subjects = cases.iter().any(Case::is_subject);
+            return !cases.iter().any(|case| case.is_subject() == has_subjects && case.is_scored());
+        };
+        let counting = if subject.is_empty() { watching } else { subject };
+        !counting.iter().any(|id| cases.position(id).is_some_and(|at| cases[at].is_scored()))
+    }
+
+    /// Those of `ids` that this run lacks, or holds with no verdict, as it does a suspended case.
+    pub fn not_run<'a>(&self, ids: &[&'a str]) -> Listed<&'a str> {
+        let found = ids.iter().zip(self.results.find_all(ids.iter().copied()));
+        found
+            .filter(|(_, case)| case.is_none_or(|case| case.verdicts.is_empty()))
+            .map(|(id, _)| *id)
+            .collect()
+    }
+
+    /// Where the checks that were asked and the verdicts that came back did not match.
+    pub fn unreconciled(&self) -> impl Iterator<Item = Place<'_>> {
+        let places = self.results.iter().flat_map(Case::places);
+        places.filter(|(_, verdict)| verdict.is_error_of("unreconciled")).map(|(place, _)| place)
+    }
+
+    /// Each scored verdict with samples that errored, and how many were judged of those asked.
+    pub fn partly_judged(&self) -> Vec<(Place<'_>, i64, i64)> {
+        let partly = self.results.iter().flat_map(Case::places).filter_map(|(place, verdict)| {
+            let errored = verdict
+                .metadata
+                .int("errored_samples")
+                .filter(|&count| count > 0 && !verdict.errored())?;
+            let asked = verdict.metadata.int("samples")?;
+            Some((place, asked.saturating_sub(errored), asked))
+        });
+        partly.collect()
+    }
+}

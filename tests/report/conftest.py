@@ -1,0 +1,1 @@
+from support.site import project, site  # noqa: F401
