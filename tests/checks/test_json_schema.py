@@ -46,7 +46,10 @@ def test_a_long_list_of_violations_is_cut():
 @pytest.mark.parametrize(
     ("schema", "output", "status"),
     [
-        ({"type": "object"}, "not json", "error"),
+        ({"type": "object"}, "not json", "fail"),
+        ({"type": "object"}, '```json\n{"city": "Lisbon"}\n```', "fail"),
+        ({"properties": {"p": {"maximum": 1}}}, '{"p": NaN}', "fail"),
+        ({}, "[-Infinity]", "fail"),
         ({"$ref": "#/$defs/absent"}, "1", "error"),
         ({"format": "email"}, '"nobody"', "pass"),
         ({"properties": {"a": {"type": "array"}}}, {"a": (1,)}, "fail"),

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from digline._startup import frozen
 from digline.core.checks.base import BuiltIn, TextCheck
@@ -18,9 +18,18 @@ if TYPE_CHECKING:
 _KINDS: dict[type, str] = {dict: "object", list: "array"}
 
 
+def _decoded(text: str) -> object:
+    """`text` as strict JSON. Raises `ValueError` for anything else."""
+    return json.loads(text, parse_constant=_reject_constant)
+
+
+def _reject_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
 @frozen
 class IsJson(TextCheck):
-    """The whole text is JSON, as `json.loads` reads it: `NaN` passes and a code fence does not."""
+    """The whole text is JSON. `NaN`, `Infinity` and a code fence are not."""
 
     top_level: Literal["any", "object", "array"] = "any"
     name: str = "is_json"
@@ -35,8 +44,8 @@ class IsJson(TextCheck):
 
     def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
         try:
-            kind = _KINDS.get(type(json.loads(text)), "scalar")
-        except json.JSONDecodeError as error:
+            kind = _KINDS.get(type(_decoded(text)), "scalar")
+        except ValueError as error:
             return self._graded(0.0, f"the output is not JSON: {error}", {"json_kind": "invalid"})
         ok = self.top_level in ("any", kind)
         reason = f"the output is a JSON {kind}" + ("" if ok else f", not an {self.top_level}")
@@ -82,9 +91,9 @@ class JsonSchema(BuiltIn):
         if refusal := self._accept(output):
             return refusal
         try:
-            data = json.loads(output) if isinstance(output, str) else output
+            data = _decoded(output) if isinstance(output, str) else output
         except ValueError as error:
-            return self._error(f"the output is not JSON: {error}")
+            return self._binary(False, f"the output is not JSON: {error}")
         try:
             violations = self._validator.violations(data)
         except LookupError as error:
