@@ -15,14 +15,10 @@ pub struct Artifact {
     #[serde(skip_serializing_if = "is_default")]
     pub withheld: bool,
     #[serde(flatten, skip_serializing)]
-    _unknown: (),
+    pub(super) _unknown: (),
 }
 
 impl Artifact {
-    pub fn withheld() -> Self {
-        Self { withheld: true, ..Self::default() }
-    }
-
     pub fn validate(&self) -> Result<()> {
         ensure!(!self.withheld || self.text.is_none(), "a withheld artifact holds its text");
         ensure!(

@@ -1,6 +1,7 @@
 //! The result of one case, and all of a run's together.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -27,7 +28,7 @@ pub struct Case {
     pub suspended_reason: Option<Box<str>>,
     pub verdicts: Box<[Verdict]>,
     #[serde(flatten, skip_serializing)]
-    _unknown: (),
+    pub(super) _unknown: (),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -46,7 +47,7 @@ pub struct Band {
     pub high: Num,
     pub low: Num,
     #[serde(flatten, skip_serializing)]
-    _unknown: (),
+    pub(super) _unknown: (),
 }
 
 impl Band {
@@ -183,6 +184,15 @@ impl Cases {
 
     pub fn verdicts(&self) -> impl Iterator<Item = &Verdict> {
         self.iter().flat_map(|case| &case.verdicts)
+    }
+
+    pub(super) fn edited<E>(
+        &self,
+        edit: impl FnMut(&mut Case) -> Result<(), E>,
+    ) -> Result<Arc<Self>, E> {
+        let mut cases = self.to_vec();
+        cases.iter_mut().try_for_each(edit)?;
+        Ok(Arc::new(cases.into()))
     }
 
     pub(super) fn validate(&self, redacted: bool) -> Result<()> {

@@ -29,7 +29,7 @@ pub struct Config {
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub withheld: BTreeSet<Text>,
     #[serde(flatten, skip_serializing)]
-    _unknown: (),
+    pub(super) _unknown: (),
 }
 
 impl Config {
@@ -40,17 +40,6 @@ impl Config {
     pub fn is_private(&self, name: &str) -> bool {
         let has_endpoint = self.values.contains("base_url") || self.withheld.contains("base_url");
         PRIVATE.contains(&name) || (has_endpoint && PRIVATE_BEHIND_AN_ENDPOINT.contains(&name))
-    }
-
-    /// This configuration with its private values withheld.
-    #[must_use]
-    pub fn redacted(&self) -> Self {
-        let mut public = self.clone();
-        public.values.retain(|name, _| !self.is_private(name));
-        public
-            .withheld
-            .extend(self.values.keys().filter(|name| self.is_private(name)).map(Text::from));
-        public
     }
 
     pub fn validate(&self, redacted: bool, projected: bool) -> Result<()> {

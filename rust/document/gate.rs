@@ -16,7 +16,7 @@ pub struct Gate {
     pub max_case_drop: Option<f64>,
     pub min_drop: f64,
     #[serde(flatten, skip_serializing)]
-    _unknown: (),
+    pub(super) _unknown: (),
 }
 
 impl Gate {

@@ -2,12 +2,16 @@
 //!
 //! Most versions only added optional keys. The steps here are those that added a required one.
 
+use std::ops::RangeInclusive;
+
 use serde::Deserialize;
 
 use crate::error::{Error, Result, ensure};
 use crate::json::{self, Map, Value};
 
 pub const SCHEMA: i64 = 21;
+/// These differ only by optional keys, so they are read as they stand, with no upgrade.
+pub(super) const ADDITIVE_SCHEMAS: RangeInclusive<i64> = 18..=SCHEMA;
 /// Earlier documents lack ids, a tenant or an environment, which nothing can make up.
 pub const OLDEST_SCHEMA: i64 = 4;
 

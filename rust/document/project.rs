@@ -1,11 +1,15 @@
 //! Projection: a redacted run whose names are tokens, so that it can leave the team.
+//!
+//! As in redaction, every struct is destructured without `..`. `field: _` says that what redaction
+//! leaves of the field needs no token.
 
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 use regex_lite::Regex;
 
-use super::{Config, Disclosure, Run, Verdict, split_group};
+use super::redact::{keep_gate, keep_usage};
+use super::{Artifact, Band, Case, Config, Disclosure, Run, Verdict, split_group};
 use crate::error::{Error, Result, ensure};
 use crate::json::{Map, Text, Value};
 
@@ -57,43 +61,56 @@ impl Run {
         mut rename: impl FnMut(NameKind, &str) -> Result<Text, E>,
     ) -> Result<Self, E> {
         let mut run = self.clone();
-        run.edit_cases(|case| {
-            case.case_id = rename("case_id", &case.case_id)?;
-            for verdict in &mut case.verdicts {
-                verdict.assertion = rename("verdict_name", &verdict.assertion)?;
-            }
-            if let Some(band) = &mut case.calibration {
-                band.check = rename("calibration_check", &band.check)?;
-            }
-            Ok::<_, E>(())
-        })?;
-        for verdict in &mut run.aggregate {
-            verdict.assertion = match split_group(&verdict.assertion) {
+        let Self {
+            aggregate,
+            artifacts,
+            config_hash: _,
+            created_at: _,
+            digline_version: _,
+            environment: _,
+            gates,
+            git_commit: _,
+            judge_config,
+            judge_samples: _,
+            metadata: _,
+            modules_unchecked: _,
+            pinned,
+            projected: _,
+            promoted_at: _,
+            redacted: _,
+            rejudged_from: _,
+            results,
+            resumed_at: _,
+            schema_version: _,
+            suite: _,
+            target_config,
+            tenant: _,
+            usage,
+            upgraded_from: _,
+            _unknown,
+        } = &mut run;
+        *results = results.edited(|case| rename_case(case, &mut rename))?;
+        for name in aggregate.iter_mut().map(verdict_name) {
+            *name = match split_group(name) {
                 Some((family, group)) => format!(
                     "{}[group={}]",
                     rename("verdict_name", family)?,
                     rename("group", group)?
                 )
                 .into(),
-                None => rename("verdict_name", &verdict.assertion)?,
+                None => rename("verdict_name", name)?,
             };
         }
-        let artifacts = self
-            .artifacts
-            .iter()
-            .map(|(path, artifact)| Ok((rename("artifact_path", path)?, artifact.clone())));
-        run.artifacts = Map::new(artifacts.collect::<Result<_, E>>()?)?;
-        run.pinned = rename_all(&self.pinned, "artifact_path", &mut rename)?;
-        rename_config(
-            &mut run.target_config,
-            ["target_config_key", "target_config_value"],
-            &mut rename,
-        )?;
-        rename_config(
-            &mut run.judge_config,
-            ["judge_config_key", "judge_config_value"],
-            &mut rename,
-        )?;
+        let renamed = artifacts.iter().map(|(path, artifact)| {
+            let Artifact { sha: _, text: _, withheld: _, _unknown } = artifact;
+            Ok((rename("artifact_path", path)?, artifact.clone()))
+        });
+        *artifacts = Map::new(renamed.collect::<Result<_, E>>()?)?;
+        *pinned = rename_all(pinned, "artifact_path", &mut rename)?;
+        rename_config(target_config, ["target_config_key", "target_config_value"], &mut rename)?;
+        rename_config(judge_config, ["judge_config_key", "judge_config_value"], &mut rename)?;
+        gates.iter().for_each(keep_gate);
+        usage.iter().for_each(keep_usage);
         Ok(run)
     }
 
@@ -154,6 +171,54 @@ fn check_form<'a>(
     Ok(())
 }
 
+fn rename_case<E>(
+    case: &mut Case,
+    rename: &mut impl FnMut(NameKind, &str) -> Result<Text, E>,
+) -> Result<(), E> {
+    let Case {
+        calibration,
+        canary: _,
+        case_id,
+        error_kind: _,
+        responses: _,
+        suspended: _,
+        suspended_reason: _,
+        verdicts,
+        _unknown,
+    } = case;
+    *case_id = rename("case_id", case_id)?;
+    for name in verdicts.iter_mut().map(verdict_name) {
+        *name = rename("verdict_name", name)?;
+    }
+    if let Some(band) = calibration {
+        let Band { assertion_id: _, check, high: _, low: _, _unknown } = &mut **band;
+        *check = rename("calibration_check", check)?;
+    }
+    Ok(())
+}
+
+/// The one name that a redacted verdict holds.
+fn verdict_name(verdict: &mut Verdict) -> &mut Text {
+    let Verdict {
+        assertion,
+        assertion_id: _,
+        floor_standard_errors: _,
+        judged: _,
+        metadata: _,
+        reason: _,
+        sample_max: _,
+        sample_means: _,
+        sample_min: _,
+        samples: _,
+        score: _,
+        status: _,
+        threshold: _,
+        tolerance: _,
+        _unknown,
+    } = verdict;
+    assertion
+}
+
 fn rename_all<E>(
     names: &BTreeSet<Text>,
     kind: NameKind,
@@ -167,15 +232,16 @@ fn rename_config<E: From<Error>>(
     [key_kind, value_kind]: [NameKind; 2],
     rename: &mut impl FnMut(NameKind, &str) -> Result<Text, E>,
 ) -> Result<(), E> {
-    let values = config.values.iter().map(|(key, value)| {
+    let Config { identities, values, withheld, _unknown } = config;
+    let renamed = values.iter().map(|(key, value)| {
         let key = rename(key_kind, key)?;
         Ok(match value {
             Value::Text(text) => (key, Value::Text(rename(value_kind, text)?)),
             other => (key, other.clone()),
         })
     });
-    config.values = Map::new(values.collect::<Result<_, E>>()?)?;
-    config.withheld = rename_all(&config.withheld, key_kind, rename)?;
-    config.identities = rename_all(&config.identities, "judge_identity", rename)?;
+    *values = Map::new(renamed.collect::<Result<_, E>>()?)?;
+    *withheld = rename_all(withheld, key_kind, rename)?;
+    *identities = rename_all(identities, "judge_identity", rename)?;
     Ok(())
 }

@@ -1,12 +1,15 @@
-//! Taking out of a run whatever may quote a customer or a deployment.
+//! Redaction: taking out of a run whatever may quote a customer or a deployment.
+//!
+//! Every struct is destructured without `..`, so a new field does not compile until it is decided
+//! here. `field: _` says that the field is safe to share as it is.
 
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::{Artifact, Response, Run, Verdict};
+use super::{Artifact, Band, Case, Config, Gate, Response, Run, Totals, Usage, Verdict};
 use crate::error::{Error, Result};
-use crate::json::Value;
+use crate::json::{Text, Value};
 
 /// What a suite lets through.
 #[derive(Debug, Default, Deserialize)]
@@ -19,32 +22,151 @@ pub struct Disclosure {
 impl Run {
     pub fn redact(&self, disclosure: &Disclosure) -> Result<Self> {
         let mut run = self.clone();
-        if !disclosure.artifacts {
-            run.artifacts.values_mut().for_each(|artifact| *artifact = Artifact::withheld());
-        }
-        let barred = run.barred_artifacts();
-        if !barred.is_empty() {
-            return Err(Error::Barred(barred));
-        }
-        let redact_verdict = |verdict: &mut Verdict| {
-            verdict.reason = None;
-            verdict.metadata = verdict.metadata.keeping(|key, value| {
-                matches!(value, Value::Bool(_))
-                    || value.as_number().is_some()
-                    || disclosure.score_metadata.contains(key)
-            });
-        };
-        run.edit_cases(|case| {
-            case.suspended_reason = None;
-            case.responses.fill(Response::withheld());
-            case.verdicts.iter_mut().for_each(redact_verdict);
+        let Self {
+            aggregate,
+            artifacts,
+            config_hash: _,
+            created_at: _,
+            digline_version: _,
+            environment: _,
+            gates,
+            git_commit: _,
+            judge_config,
+            judge_samples: _,
+            metadata,
+            modules_unchecked: _,
+            pinned: _,
+            projected: _,
+            promoted_at: _,
+            redacted,
+            rejudged_from: _,
+            results,
+            resumed_at: _,
+            schema_version: _,
+            suite: _,
+            target_config,
+            tenant: _,
+            usage,
+            upgraded_from: _,
+            _unknown,
+        } = &mut run;
+        aggregate.iter_mut().for_each(|verdict| redact_verdict(verdict, disclosure));
+        artifacts.values_mut().for_each(|artifact| redact_artifact(artifact, disclosure));
+        gates.iter().for_each(keep_gate);
+        *judge_config = judge_config.redacted();
+        *metadata = metadata.keeping(|key, _| disclosure.run_metadata.contains(key));
+        *redacted = true;
+        *results = results.edited(|case| {
+            redact_case(case, disclosure);
             Ok::<_, Error>(())
         })?;
-        run.aggregate.iter_mut().for_each(redact_verdict);
-        run.metadata = run.metadata.keeping(|key, _| disclosure.run_metadata.contains(key));
-        run.target_config = run.target_config.redacted();
-        run.judge_config = run.judge_config.redacted();
-        run.redacted = true;
-        Ok(run)
+        *target_config = target_config.redacted();
+        usage.iter().for_each(keep_usage);
+
+        let forbidden = run.barred_artifacts();
+        if forbidden.is_empty() { Ok(run) } else { Err(Error::Barred(forbidden)) }
+    }
+}
+
+impl Config {
+    /// This configuration with its private values withheld.
+    #[must_use]
+    pub fn redacted(&self) -> Self {
+        let mut public = self.clone();
+        let Self { identities: _, values, withheld, _unknown } = &mut public;
+        withheld.extend(values.keys().filter(|name| self.is_private(name)).map(Text::from));
+        values.retain(|name, _| !self.is_private(name));
+        public
+    }
+}
+
+fn redact_case(case: &mut Case, disclosure: &Disclosure) {
+    let Case {
+        calibration,
+        canary: _,
+        case_id: _,
+        error_kind: _,
+        responses,
+        suspended: _,
+        suspended_reason,
+        verdicts,
+        _unknown,
+    } = case;
+    if let Some(band) = calibration {
+        let Band { assertion_id: _, check: _, high: _, low: _, _unknown } = **band;
+    }
+    responses.fill(Response::withheld());
+    *suspended_reason = None;
+    verdicts.iter_mut().for_each(|verdict| redact_verdict(verdict, disclosure));
+}
+
+fn redact_verdict(verdict: &mut Verdict, disclosure: &Disclosure) {
+    let Verdict {
+        assertion: _,
+        assertion_id: _,
+        floor_standard_errors: _,
+        judged: _,
+        metadata,
+        reason,
+        sample_max: _,
+        sample_means: _,
+        sample_min: _,
+        samples: _,
+        score: _,
+        status: _,
+        threshold: _,
+        tolerance: _,
+        _unknown,
+    } = verdict;
+    *reason = None;
+    *metadata = metadata.keeping(|key, value| {
+        matches!(value, Value::Bool(_))
+            || value.as_number().is_some()
+            || disclosure.score_metadata.contains(key)
+    });
+}
+
+impl Response {
+    /// All that redaction, and so projection, leaves of a response.
+    pub fn withheld() -> Self {
+        Self {
+            cost_usd: None,
+            input: None,
+            kind: None,
+            latency_ms: None,
+            output: None,
+            oversize: false,
+            tool_calls: None,
+            usage: None,
+            withheld: true,
+            _unknown: (),
+        }
+    }
+}
+
+fn redact_artifact(artifact: &mut Artifact, disclosure: &Disclosure) {
+    if !disclosure.artifacts {
+        *artifact = Artifact { sha: None, text: None, withheld: true, _unknown: () };
+    }
+}
+
+/// A gate holds a check's id and numbers, which a projection keeps too.
+pub(super) fn keep_gate(gate: &Gate) {
+    let Gate { alpha: _, assertion_id: _, max_case_drop: _, min_drop: _, _unknown } = gate;
+}
+
+/// Usage holds only numbers, which a projection keeps too.
+pub(super) fn keep_usage(usage: &Usage) {
+    let Usage { judge, target, _unknown } = usage;
+    for totals in [judge, target] {
+        let Totals {
+            calls: _,
+            counted: _,
+            every_call_seen: _,
+            every_cost_known: _,
+            spent_usd: _,
+            tokens: _,
+            _unknown,
+        } = totals;
     }
 }

@@ -29,7 +29,7 @@ pub struct Response {
     #[serde(skip_serializing_if = "is_default")]
     pub withheld: bool,
     #[serde(flatten, skip_serializing)]
-    _unknown: (),
+    pub(super) _unknown: (),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -41,10 +41,6 @@ pub enum OutputKind {
 }
 
 impl Response {
-    pub fn withheld() -> Self {
-        Self { withheld: true, ..Self::default() }
-    }
-
     pub fn validate(&self, redacted: bool) -> Result<()> {
         ensure!(self.withheld || !redacted, "a redacted document holds a response");
         if self.withheld {
@@ -83,7 +79,7 @@ pub struct ToolCall {
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub tool_absence: Option<Absence>,
     #[serde(flatten, skip_serializing)]
-    _unknown: (),
+    pub(super) _unknown: (),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

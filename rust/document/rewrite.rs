@@ -2,15 +2,12 @@
 
 use std::path::Path;
 
+use foldhash::HashMap;
+
 use super::Run;
 use super::migrate::{self, SCHEMA};
 use crate::error::Result;
 use crate::json::{self, Value};
-
-/// The keys that the writer leaves out when they hold nothing.
-const OPTIONAL: &str = "cache_read_tokens cache_write_tokens calibration canary digline_version \
-    gates identities input judge_samples judged kind output oversize pinned promoted_at \
-    rejudged_from responses result resumed_at samples sha text tokens values withheld";
 
 /// The schema that the file has and its migrated bytes. `None` for the present schema, valid or not.
 pub fn migrated(path: &Path) -> Result<Option<(i64, Vec<u8>)>> {
@@ -27,30 +24,58 @@ fn migrated_bytes(bytes: &[u8]) -> Result<Option<(i64, Vec<u8>)>> {
     }
     let upgraded = migrate::upgrade(text, from)?;
     let mut document = Value::parse(&json::compact(&Run::from_bytes(upgraded.as_bytes())?))?;
-    keep_unknown(&mut document, &Value::parse(&upgraded)?);
+    UnknownKeys::default().restore(&mut document, &Value::parse(&upgraded)?);
     let mut out = Vec::with_capacity(bytes.len());
     json::write_pretty(&mut out, &document, 0)?;
     out.push(b'\n');
     Ok(Some((from, out)))
 }
 
-/// Gives back to `written` the keys of `source` that the reader ignored: someone put them there.
-fn keep_unknown(written: &mut Value, source: &Value) {
-    match (written, source) {
-        (Value::Map(written), Value::Map(source)) => {
-            for (key, value) in source.iter() {
-                match written.get_mut(key) {
-                    Some(member) => keep_unknown(member, value),
-                    None if holds_nothing(value) && OPTIONAL.split(' ').any(|k| k == key) => {}
-                    None => written.insert(key, value.clone()),
+/// A walk over a document that finds the keys which the reader ignored: someone put them there.
+#[derive(Default)]
+struct UnknownKeys<'a> {
+    /// Where the walk is: a key for each object, and `None` for each array.
+    path: Vec<Option<&'a str>>,
+    fields: HashMap<Vec<Option<&'a str>>, bool>,
+}
+
+impl<'a> UnknownKeys<'a> {
+    /// Gives back to `written` the keys of `source` that it lacks, but for empty optional fields.
+    fn restore(&mut self, written: &mut Value, source: &'a Value) {
+        match (written, source) {
+            (Value::Map(written), Value::Map(source)) => {
+                for (key, value) in source.iter() {
+                    self.path.push(Some(key));
+                    match written.get_mut(key) {
+                        Some(member) => self.restore(member, value),
+                        None if holds_nothing(value) && self.is_at_field() => {}
+                        None => written.insert(key, value.clone()),
+                    }
+                    self.path.pop();
                 }
             }
+            (Value::List(written), Value::List(source)) => {
+                self.path.push(None);
+                written.iter_mut().zip(source).for_each(|(item, value)| self.restore(item, value));
+                self.path.pop();
+            }
+            _ => {}
         }
-        (Value::List(written), Value::List(source)) => {
-            written.iter_mut().zip(source).for_each(|(item, value)| keep_unknown(item, value));
-        }
-        _ => {}
     }
+
+    fn is_at_field(&mut self) -> bool {
+        *self.fields.entry(self.path.clone()).or_insert_with(|| is_field(&self.path))
+    }
+}
+
+/// Asks the schema itself: at a field it rejects a value of no field's type, and elsewhere ignores it.
+fn is_field(path: &[Option<&str>]) -> bool {
+    let probe = path.iter().rev().fold("[[[[[]]]]]".to_owned(), |inner, step| match step {
+        Some(key) => format!("{{{}:{inner}}}", json::compact(key)),
+        None => format!("[{inner}]"),
+    });
+    serde_path_to_error::deserialize::<_, Run>(&mut serde_json::Deserializer::from_str(&probe))
+        .is_err_and(|error| error.path().iter().count() >= path.len())
 }
 
 fn holds_nothing(value: &Value) -> bool {
@@ -59,5 +84,34 @@ fn holds_nothing(value: &Value) -> bool {
         Value::List(items) => items.is_empty(),
         Value::Map(map) => map.is_empty(),
         _ => matches!(value, Value::Null | Value::Bool(false) | Value::Int(0)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_field;
+
+    fn field(path: &str) -> bool {
+        is_field(&path.split('.').map(|key| (key != "0").then_some(key)).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn the_schema_tells_its_fields_from_other_keys() {
+        for parent in ["", "results.0.", "results.0.verdicts.0.", "artifacts.a.", "judge_config."] {
+            assert!(!field(&format!("{parent}ticket")), "{parent}");
+        }
+        assert!(!field("results.0.samples"));
+        for path in [
+            "gates",
+            "promoted_at",
+            "results.0.canary",
+            "results.0.verdicts.0.samples",
+            "results.0.responses.0.tool_calls.0.result",
+            "artifacts.a.text",
+            "judge_config.values",
+            "usage.judge.tokens.cache_read_tokens",
+        ] {
+            assert!(field(path), "{path}");
+        }
     }
 }

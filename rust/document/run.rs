@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::case::each;
-use super::migrate::{self, SCHEMA};
+use super::migrate::{self, ADDITIVE_SCHEMAS, SCHEMA};
 use super::{Artifact, Case, Cases, Config, Gate, Metadata, Usage, Verdict, is_default};
 use crate::error::{Result, ensure};
 use crate::json::{self, Map, Text, present};
@@ -48,7 +48,7 @@ pub struct Run {
     pub results: Arc<Cases>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resumed_at: Vec<String>,
-    schema_version: i64,
+    pub(super) schema_version: i64,
     pub suite: String,
     pub target_config: Config,
     pub tenant: String,
@@ -58,7 +58,7 @@ pub struct Run {
     #[serde(skip)]
     pub upgraded_from: Option<i64>,
     #[serde(flatten, skip_serializing)]
-    _unknown: (),
+    pub(super) _unknown: (),
 }
 
 fn is_blank(text: &Option<String>) -> bool {
@@ -81,7 +81,7 @@ impl Run {
         let text = json::decode(bytes)?;
         // The version is stored after the cases, so it is looked up only if they did not fit.
         let run = match json::parse::<Self>(text) {
-            Ok(run) if run.schema_version == SCHEMA => run,
+            Ok(run) if ADDITIVE_SCHEMAS.contains(&run.schema_version) => run.renumbered(),
             attempt => match migrate::schema_of(text) {
                 Some(found) if found != SCHEMA => Self {
                     upgraded_from: Some(found),
@@ -91,6 +91,12 @@ impl Run {
             },
         };
         run.validated()
+    }
+
+    /// A document of an additive schema, as one of the present schema.
+    fn renumbered(self) -> Self {
+        let upgraded_from = Some(self.schema_version).filter(|&found| found != SCHEMA);
+        Self { schema_version: SCHEMA, upgraded_from, ..self }
     }
 
     pub fn write(&self, mut out: impl Write) -> io::Result<()> {
@@ -130,16 +136,6 @@ impl Run {
         }
         baseline.validate_projection()?;
         Ok(baseline)
-    }
-
-    pub(super) fn edit_cases<E>(
-        &mut self,
-        edit: impl FnMut(&mut Case) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut cases = self.results.to_vec();
-        cases.iter_mut().try_for_each(edit)?;
-        self.results = Arc::new(cases.into());
-        Ok(())
     }
 
     pub fn validated(self) -> Result<Self> {

@@ -12,7 +12,7 @@ pub struct Usage {
     pub judge: Totals,
     pub target: Totals,
     #[serde(flatten, skip_serializing)]
-    _unknown: (),
+    pub(super) _unknown: (),
 }
 
 impl Usage {
@@ -37,7 +37,7 @@ pub struct Totals {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tokens: Option<Tokens>,
     #[serde(flatten, skip_serializing)]
-    _unknown: (),
+    pub(super) _unknown: (),
 }
 
 impl Totals {
@@ -63,7 +63,7 @@ pub struct Tokens {
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub thinking_tokens: Option<u64>,
     #[serde(flatten, skip_serializing)]
-    _unknown: (),
+    pub(super) _unknown: (),
 }
 
 impl Tokens {

@@ -72,7 +72,7 @@ pub struct Verdict {
     pub threshold: Num,
     pub tolerance: Num,
     #[serde(flatten, skip_serializing)]
-    _unknown: (),
+    pub(super) _unknown: (),
 }
 
 impl Verdict {
