@@ -33,6 +33,26 @@ def test_the_present_suite_judges_the_stored_answers(cli, folder, project):
     assert "judge: 6 calls" in done.err
 
 
+def test_a_replay_stops_at_the_cap_and_is_resumed_as_a_replay(cli, project):
+    source = cli("run").key
+    stopped = cli("rejudge", "--run", "latest", "--max-cost", "0.005", exits=2)
+    key = project.segments()[0].name.removesuffix(".1.jsonl")
+    hint = f"`digline rejudge --suite suite.py --resume {key} --run {source}`"
+    assert hint in stopped.err and "3 of 6 cases done" in stopped.err
+    assert hint in cli("run", "--resume", key, exits=64).err
+    replay = project.document(cli("rejudge", "--run", source, "--resume").key)
+    assert (replay["rejudged_from"], replay["usage"]["judge"]["calls"]) == (source, 6)
+    assert replay["results"][5]["verdicts"] == project.document(source)["results"][5]["verdicts"]
+    assert project.calls().total() == 6
+
+
+def test_deleting_a_run_deletes_its_unfinished_replays(cli, project):
+    source = cli("run").key
+    cli("rejudge", "--run", source, "--max-cost", "0.005", exits=2)
+    assert "removed its replay" in cli("delete", "--run", source).out
+    assert not project.pending.exists()
+
+
 def test_judge_samples_on_the_command_line(cli, project):
     cli("run")
     for count in ("1", "-3"):

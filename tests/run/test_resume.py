@@ -73,7 +73,7 @@ def test_keep_errors(cli, project, interrupted):
     assert project.document(interrupted)["results"][1]["error_kind"] == "raised"
 
 
-def test_the_way_back_repeats_the_flags_but_not_a_cap_that_was_reached(cli, project):
+def test_the_resume_hint_repeats_the_flags_but_not_a_cap_that_was_reached(cli, project):
     flags = ("--jobs", "1", "--timeout", "30.0", "--max-cost", "0.03")
     assert " --jobs 1 --timeout 30.0`" in cli("run", *flags, exits=2).err
     project.order("interrupt c0")
@@ -162,7 +162,7 @@ def test_a_damaged_journal_is_unusable_and_blocks_nothing(
     assert "--resume" not in cli("run").err
 
 
-def test_an_exit_in_the_target_is_refused_with_the_way_back(cli, project):
+def test_an_exit_in_the_target_is_refused_with_the_resume_hint(cli, project):
     project.order("exit c2")
     message = cli("run", "--jobs", "2", exits=64).err
     assert "sys.exit() was called at" in message
@@ -180,7 +180,7 @@ def test_the_cap_stops_a_run_that_a_higher_one_finishes(cli, project):
     assert all(
         "error" not in (v["status"] for v in case["verdicts"]) for case in document["results"]
     )
-    assert document["usage"]["target"]["spent_usd"] == 0.07
+    assert (project.calls(), document["usage"]["target"]["spent_usd"]) == (ONCE, 0.06)
 
 
 def test_a_finished_run_is_completed_by_paying_for_its_errors_alone(cli, project):
@@ -199,6 +199,26 @@ def test_a_finished_run_is_completed_by_paying_for_its_errors_alone(cli, project
     cli("promote", "--run", second)
     whole = project.document(cli("run").key)
     assert (completed["results"], completed["aggregate"]) == (whole["results"], whole["aggregate"])
+
+
+@pytest.mark.parametrize("interrupt", ["", "interrupt c5"], ids=["retry-errors", "resume"])
+def test_a_recorded_answer_is_not_paid_for_again_when_its_judge_failed(
+    cli, folder, project, interrupt
+):
+    failing = (
+        "    if os.path.exists('down') and prompt.endswith('2'):\n        raise OSError('down')\n"
+    )
+    folder.edit("suite.py", "    record_judge_call(Usage", f"{failing}    record_judge_call(Usage")
+    down = folder.write("down", "")
+    project.order(interrupt)
+    first = cli("run", exits=130 if interrupt else 0)
+    assert interrupt or "1 case errored, 'c2' first: the judge raised OSError: down" in first.err
+    down.unlink()
+    project.order()
+    done = cli("run", "--resume" if interrupt else "--retry-errors")
+    assert "the recorded answers of 1 case judged again" in done.err
+    assert project.calls() == ONCE | ({"c5": 2} if interrupt else {})
+    assert project.document(done.key)["results"] == project.document(cli("run").key)["results"]
 
 
 def test_a_run_is_not_completed_under_other_rules(cli, folder, project):

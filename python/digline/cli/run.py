@@ -15,7 +15,8 @@ from digline.host.commands.run import Measured, RunOptions, rejudge_run, run_sui
 from digline.host.progress import progress
 from digline.host.project import LATEST, Project
 from digline.report.bill import bill_lines, judge_reading
-from digline.run.engine.concurrency import Limits, RunStopped
+from digline.run.engine.billing import RunStopped
+from digline.run.engine.concurrency import Limits
 from digline.wire.payloads import run_json
 
 
@@ -49,6 +50,15 @@ _SHARED = (
         help="Cases in flight. By default 8 for HTTP, provider and async code, else 1.",
     ),
     option("--timeout", type=Positive(), metavar="SECONDS", help="The longest wait for one call."),
+    option("--max-cost", type=Positive(), metavar="USD", help="Start no call once this is spent."),
+    option(
+        "--resume",
+        is_flag=False,
+        flag_value=LATEST,
+        metavar="[KEY]",
+        help="Finish an interrupted run; without a key, the newest.",
+    ),
+    click.option("--keep-errors", is_flag=True, help="With --resume, do not retry errored cases."),
     click.option(
         "--meta",
         "metadata",
@@ -67,10 +77,23 @@ _SHARED = (
 )
 
 
-def spending_options(body: Body) -> Body:
+def run_options(body: Body) -> Body:
     for add in reversed(_SHARED):
         body = add(body)
     return body
+
+
+def _options(
+    console: Console, jobs: int | None, timeout: float | None, max_cost: float | None, **flags: Any
+) -> RunOptions:
+    options = RunOptions(limits=Limits(jobs, timeout, max_cost), **flags)
+    if options.resume is not None and options.retry_errors is not None:
+        raise click.UsageError(
+            "--resume is for an unfinished run and --retry-errors for a finished one."
+        )
+    if options.keep_errors and options.resume is None:
+        console.err("warning: --keep-errors does nothing without --resume")
+    return options
 
 
 def print_outcome(
@@ -99,32 +122,15 @@ def print_outcome(
 @suite_command("run", creates_root=True)
 @option("--target", metavar="SPEC", help="The system under test; by default the suite's `target`.")
 @option(
-    "--resume",
-    is_flag=False,
-    flag_value=LATEST,
-    metavar="[KEY]",
-    help="Finish an interrupted run; without a key, the newest.",
-)
-@click.option("--keep-errors", is_flag=True, help="With --resume, do not retry errored cases.")
-@option(
     "--retry-errors",
     is_flag=False,
     flag_value=LATEST,
     metavar="[KEY]",
     help="Make a new run from a finished one, paying only for its errored cases.",
 )
-@option("--max-cost", type=Positive(), metavar="USD", help="Start no call once this is spent.")
 @option("--scheduler", metavar="ADDRESS", help="Evaluate the cases on this Dask cluster.")
-@spending_options
-def run_command(
-    project: Project,
-    console: Console,
-    jobs: int | None,
-    timeout: float | None,
-    max_cost: float | None,
-    as_json: bool,
-    **flags: Any,
-) -> int:
+@run_options
+def run_command(project: Project, console: Console, as_json: bool, **flags: Any) -> int:
     """Put every case to the target, store the run and print its key.
 
     Exits 0 even if checks fail: `digline compare` is the gate. Exits 2 if no case could be judged,
@@ -134,13 +140,7 @@ def run_command(
     Example:
       digline run --suite suite.py --jobs 16 --max-cost 5
     """
-    options = RunOptions(limits=Limits(jobs, timeout, max_cost), **flags)
-    if options.resume is not None and options.retry_errors is not None:
-        raise click.UsageError(
-            "--resume is for an unfinished run and --retry-errors for a finished one."
-        )
-    if options.keep_errors and options.resume is None:
-        console.err("warning: --keep-errors does nothing without --resume")
+    options = _options(console, **flags)
     try:
         measured = run_suite(project, console.err, options, partial(progress, console.err))
     except RunStopped:
@@ -162,16 +162,10 @@ def run_command(
     help="Ask each judge M times about each answer, to measure its noise.",
 )
 @price_option
-@spending_options
+@run_options
 def rejudge_command(
-    project: Project,
-    console: Console,
-    key: str,
-    jobs: int | None,
-    timeout: float | None,
-    as_json: bool,
-    **flags: Any,
-) -> None:
+    project: Project, console: Console, key: str, as_json: bool, **flags: Any
+) -> int:
     """Judge a run's recorded answers with the suite as it is now, and print the new run's key.
 
     The target is not called. The run must have been made with record_responses=True.
@@ -180,7 +174,11 @@ def rejudge_command(
     Example:
       digline rejudge --suite suite.py --run latest --judge-samples 5
     """
-    limits, watch = Limits(jobs, timeout), partial(progress, console.err)
-    measured = rejudge_run(project, key, console.err, limits=limits, watch=watch, **flags)
+    options, watch = _options(console, **flags), partial(progress, console.err)
+    try:
+        measured = rejudge_run(project, key, console.err, options, watch)
+    except RunStopped:
+        return EXIT_UNJUDGED
     reading = judge_reading(measured.run) if measured.run.judge_samples else None
     print_outcome(console, measured, as_json=as_json, judge_reading=reading)
+    return EXIT_OK

@@ -39,7 +39,12 @@ def encode(record: Record) -> bytes:
 
 def check(kind: str, record: Record) -> None:
     """Raise `ValueError` if the reader would refuse this part of a document."""
-    _native.check_record(kind, encode(record))
+    check_json(kind, encode(record))
+
+
+def check_json(kind: str, record: bytes) -> None:
+    """As `check`, for a record that is JSON already."""
+    _native.check_record(kind, record)
 
 
 def given(**fields: object) -> Record:

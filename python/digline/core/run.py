@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from digline import _native
 from digline._native import SCHEMA, Document
+from digline._native import run_key as run_key
 from digline._startup import frozen
 from digline.core.records import Lazy, Record, check, encode, given
 from digline.core.usage import RunUsage

@@ -18,10 +18,10 @@ from digline.host.commands.register import record as record
 from digline.host.commands.report import Reported as Reported
 from digline.host.commands.report import report_on as report_on
 from digline.host.commands.resume import Prepared as Prepared
-from digline.host.commands.resume import prepare as prepare
 from digline.host.commands.run import Measured as Measured
 from digline.host.commands.run import RunOptions as RunOptions
 from digline.host.commands.run import measure as measure
+from digline.host.commands.run import prepare as prepare
 from digline.host.commands.run import rejudge_run as rejudge_run
 from digline.host.commands.run import run_suite as run_suite
 from digline.host.git import git_commit as git_commit

@@ -1,49 +1,67 @@
-"""The conditions of a run: what all its segments and workers must share."""
+"""The conditions of a run: reading them from a project, and writing them as a journal's header."""
 
 import json
 from collections.abc import Mapping, Sequence
 
-from digline._native import VERSION
+from digline import __version__
 from digline.core.records import Record
 from digline.core.run import Artifact
+from digline.host.artifacts import read_artifacts, read_pinned
+from digline.host.git import git_commit
 from digline.host.loader.user_code import user_code
-from digline.run.engine.protocols import (
-    Observed,
-    judge_config,
-    price_digest_of,
-    target_config,
-)
+from digline.host.project import Project, utc_now_iso
+from digline.run.engine.answers import AnswerSource
+from digline.run.engine.protocols import Observed, judge_config, price_digest_of
+from digline.run.engine.runner import RunContext
 from digline.run.suite import Suite
-from digline.store.journal import (
-    JOURNAL_VERSION,
-    configs_record,
-)
+from digline.store.journal import JOURNAL_VERSION, configs_record
+
+_READING_CONFIG = "cannot read the configuration of the target or a judge"
 
 
-def identity_of(
-    suite: Suite,
-    target: object,
-    git_commit: str | None,
-    artifacts: Mapping[str, Artifact],
-    pinned: Sequence[str],
-) -> Record:
-    """The conditions that all parts of one run must share, as a journal's header gives them."""
-    with user_code("cannot read the configuration of the target or a judge"):
-        declared = Observed(target_config(target), judge_config(suite))
-        pricing = price_digest_of(target)
+def context_of(project: Project, target: object) -> RunContext:
+    """The context of a run of `target` that starts now."""
+    suite, loaded, root, now = (
+        project.suite,
+        project.loaded,
+        project.store.project_root,
+        utc_now_iso(),
+    )
+    artifacts = read_artifacts(suite, target, loaded.directory, root=root)
+    return RunContext(
+        created_at=now,
+        pricing=pricing_of(target),
+        git_commit=git_commit(root),
+        artifacts=artifacts,
+        pinned=read_pinned(suite, loaded.directory, root=root, artifacts=artifacts),
+        modules_unchecked=loaded.modules_unchecked,
+    )
+
+
+def pricing_of(target: object) -> str:
+    with user_code(_READING_CONFIG):
+        return price_digest_of(target)
+
+
+def identity_of(suite: Suite, answers: AnswerSource, context: RunContext) -> Record:
+    """What all segments and workers of one run must share, as a journal's header gives it."""
+    with user_code(_READING_CONFIG):
+        declared = Observed(answers.config(), judge_config(suite))
     identity = {
         "journal_version": JOURNAL_VERSION,
-        "digline_version": VERSION,
+        "digline_version": __version__,
         "tenant": suite.tenant,
         "environment": suite.environment,
         "suite": suite.name,
-        "config_hash": suite.config_hash(pricing=pricing),
+        "config_hash": suite.config_hash(pricing=context.pricing),
         "cases_digest": suite.cases_digest(),
         "record_responses": bool(suite.record_responses),
-        "git_commit": git_commit,
+        "git_commit": context.git_commit,
         **configs_record(declared),
-        **files_record(artifacts, pinned),
+        **files_record(context.artifacts, context.pinned),
     }
+    if context.rejudged_from:
+        identity |= {"rejudged_from": context.rejudged_from, "judge_samples": context.judge_samples}
     as_read_back: Record = json.loads(json.dumps(identity))
     return as_read_back
 

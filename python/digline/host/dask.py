@@ -1,3 +1,4 @@
+# mypy: allow-untyped-calls
 """Running cases on a Dask cluster. Only the parent writes the journal, so no case is lost."""
 
 import json
@@ -13,23 +14,27 @@ from typing import NamedTuple
 from digline.core.records import Record
 from digline.core.result import CaseResult
 from digline.core.run import SystemConfig
-from digline.core.usage import RunUsage
 from digline.errors import Refusal, UsageError, missing_extra
-from digline.host.artifacts import read_artifacts
-from digline.host.context import identity_of
-from digline.host.git import git_commit
-from digline.host.loader.python import Spec, load_suite, load_target
+from digline.host.context import context_of, identity_of
+from digline.host.loader.python import Spec, load_target
 from digline.host.loader.user_code import UserCodeError
-from digline.host.project import Project
+from digline.host.project import Project, open_project
 from digline.run.case import Case
-from digline.run.engine.billing import Call
-from digline.run.engine.concurrency import DEFAULT_JOBS, CostCap, Limits, overlapped
-from digline.run.engine.evaluate import Cause, Evaluated, Evaluator
+from digline.run.engine.answers import Cause, TargetAnswers
+from digline.run.engine.billing import Call, CostCap
+from digline.run.engine.concurrency import DEFAULT_JOBS, Limits, overlapped
+from digline.run.engine.evaluate import Evaluated, Evaluator, Task
 from digline.run.engine.protocols import Observed, seed_observed
-from digline.run.engine.runner import Runner
+from digline.run.engine.runner import Executor, Work
 from digline.run.response import default_mapper
 from digline.store.journal import differing
 
+try:
+    from distributed import Client, KilledWorker
+except ModuleNotFoundError as error:
+    raise missing_extra("--scheduler", "dask") from error
+
+_WAIT_SECONDS = 30
 _RUNS_KEPT = 4
 
 
@@ -51,68 +56,56 @@ class Reply(NamedTuple):
 
     text: str
     cause: Cause
-    target_calls: list[Call]
-    judge_calls: list[Call]
+    target_calls: list[Call | None]
+    judge_calls: list[Call | None]
     observed: Observed
 
 
 _loading = threading.Lock()
-_runners: dict[str, Runner] = {}
+_executors: dict[str, Executor] = {}
 
 
-def evaluate_case(job: Job, position: int, spent: float) -> Reply:
-    """Evaluate the suite's case at `position`, in a run that has `spent` so much.
+def evaluate_case(job: Job, position: int, earlier: Record | None, spent: float) -> Reply:
+    """On a worker, evaluate the suite's case at `position`, in a run that has `spent` so much.
 
     A run's first task on a worker loads the suite.
     """
-    cap = CostCap(job.limits.max_cost, spent)
     try:
         with _loading:
-            if job.token not in _runners:
-                _runners[job.token] = _load(job)
-                for token in list(_runners)[:-_RUNS_KEPT]:
-                    del _runners[token]
-            runner = _runners[job.token]
-        evaluated = runner.evaluator(runner.evaluator.suite.cases[position], cap)
+            if job.token not in _executors:
+                _executors[job.token] = _load(job)
+                for token in list(_executors)[:-_RUNS_KEPT]:
+                    del _executors[token]
+            executor = _executors[job.token]
+        case = executor.evaluator.suite.cases[position]
+        task = Task(case, CaseResult.from_record(earlier) if earlier else None)
+        evaluated = executor.evaluator(task, CostCap(job.limits.max_cost, spent))
     except SystemExit as error:  # It would end the worker, and then each that took its place.
         raise UsageError(str(UserCodeError("a Dask worker was stopped", error))) from None
     except (Refusal, OSError) as error:
         raise UsageError(f"on a Dask worker, in {os.getcwd()}: {error}") from None
     with _loading:
-        observed = runner.observed()
+        observed = executor.observed()
     calls = list(evaluated.target_calls), list(evaluated.judge_calls)
     return Reply(evaluated.text, evaluated.cause, *calls, observed)
 
 
-def _load(job: Job) -> Runner:
+def _load(job: Job) -> Executor:
     # Suites name files relative to the working directory, so where the parent's is at hand, use it.
     if Path(job.directory, Spec(job.spec).path or "").exists() and os.path.isdir(job.directory):
         os.chdir(job.directory)
-    root = Path(job.root)
-    suite, loaded = load_suite(job.spec, root=root)
-    target = load_target(job.target, loaded, job.spec)
-    artifacts = read_artifacts(suite, target, loaded.directory, root=root)
+    project = open_project(job.spec, Path(job.root))
+    suite, target = project.suite, load_target(job.target, project.loaded, job.spec)
+    answers, context = TargetAnswers(target), context_of(project, target)
     # A worker's image may hold the code without its history.
-    commit = git_commit(root) or job.header["git_commit"]
-    identity = identity_of(suite, target, commit, artifacts, job.header["pinned"])
-    if fields := differing(job.header, identity):
+    context = context._replace(git_commit=context.git_commit or job.header["git_commit"])
+    if fields := differing(job.header, identity_of(suite, answers, context)):
         raise UsageError(
             f"the suite differs from this one in {', '.join(fields)}: give every worker the same "
             "files, settings and release of digline"
         )
     seed_observed(suite, target, job.observed)
-    return Runner(Evaluator(suite, target, default_mapper, job.limits))
-
-
-# mypy: allow-untyped-calls
-
-
-try:
-    from distributed import Client, KilledWorker
-except ModuleNotFoundError as error:
-    raise missing_extra("--scheduler", "dask") from error
-
-_WAIT_SECONDS = 30
+    return Executor(Evaluator(suite, answers, default_mapper, job.limits), Work())
 
 
 def connect(address: str) -> Client:
@@ -129,37 +122,38 @@ def connect(address: str) -> Client:
     return client
 
 
-class ClusterRunner(Runner):
-    """A runner whose cases are evaluated by workers, each of which loads the suite for itself."""
+class DaskExecutor(Executor):
+    """Evaluates cases on workers, each of which loads the suite for itself."""
 
     def __init__(
         self,
+        evaluator: Evaluator,
+        work: Work,
         client: Client,
         project: Project,
         target: str | None,
         header: Record,
-        evaluator: Evaluator,
-        spent: RunUsage,
     ) -> None:
-        super().__init__(evaluator, spent)
+        super().__init__(evaluator, work)
         self._client = client
         self._merged = super().observed()
         where = os.getcwd(), str(project.store.project_root), project.loaded.spec, target
         self._job = Job(os.urandom(16).hex(), *where, header, evaluator.limits, self._merged)
 
-    def evaluations(self, cases: Iterable[Case]) -> Iterator[Evaluated]:
+    def evaluate(self, tasks: Iterable[Task]) -> Iterator[Evaluated]:
         positions = {case.id: n for n, case in enumerate(self.evaluator.suite.cases)}
         executor = self._client.get_executor(pure=False)
         finished: SimpleQueue[tuple[Case, Future[Reply]]] = SimpleQueue()
 
-        def start(case: Case) -> None:
-            task = self._job, positions[case.id], self.cap.spent
-            future = executor.submit(evaluate_case, *task)
+        def start(task: Task) -> None:
+            case, earlier = task.case, task.earlier.to_record() if task.earlier else None
+            arguments = self._job, positions[case.id], earlier, self.cap.spent
+            future = executor.submit(evaluate_case, *arguments)
             future.add_done_callback(lambda done: finished.put((case, done)))
 
         threads = sum(self._client.nthreads().values())
         jobs = self.evaluator.limits.jobs or max(threads, DEFAULT_JOBS)
-        for case, future in overlapped(start, finished, cases, jobs):
+        for case, future in overlapped(start, finished, tasks, jobs):
             try:
                 yield self._received(case, future.result())
             except KilledWorker:
@@ -172,7 +166,7 @@ class ClusterRunner(Runner):
 
     def _received(self, case: Case, reply: Reply) -> Evaluated:
         for call in filter(None, reply.target_calls + reply.judge_calls):
-            self.cap.charge(call[1])
+            self.cap.charge(call.cost)
         try:
             sides = zip(self._job.observed, self._merged, reply.observed, strict=True)
             self._merged = Observed(*(_merged(*side) for side in sides))

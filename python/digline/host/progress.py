@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import TypeAlias
 
 from digline.run.engine.evaluate import Evaluated
-from digline.run.engine.runner import OnCase
+from digline.run.engine.runner import Observer
 
 LINE_SECONDS = 10.0
 
@@ -16,7 +16,7 @@ LINE_SECONDS = 10.0
 Echo: TypeAlias = Callable[[str], None]
 """Takes a whole line for the person running the suite. It may hold users' text."""
 
-Watch: TypeAlias = Callable[[int], AbstractContextManager[OnCase | None]]
+Watch: TypeAlias = Callable[[int], AbstractContextManager[Observer | None]]
 """Given the number of cases to do, gives for the time of the run what to tell of each."""
 
 
@@ -36,8 +36,8 @@ class _Tally:
             self.done += 1
             self.errored += bool(evaluated.cause)
         for call in (*evaluated.target_calls, *evaluated.judge_calls):
-            if call and call[1]:
-                self.spent += call[1]
+            if call and call.cost:
+                self.spent += call.cost
 
     def __str__(self) -> str:
         line = f"{self.done}/{self.total} cases, {self.errored} errored, {self.spent:.4f} USD"
@@ -48,7 +48,7 @@ class _Tally:
 
 
 @contextmanager
-def progress(echo: Callable[[str], None], total: int) -> Iterator[OnCase]:
+def progress(echo: Callable[[str], None], total: int) -> Iterator[Observer]:
     """Show on stderr the cases done, errored and left out of `total`, and what they have cost."""
     tally = _Tally(total)
     if sys.stderr.isatty():

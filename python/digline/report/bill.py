@@ -1,11 +1,14 @@
 """What a run that has just ended cost, and how steady its judge was. These go to stderr."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from digline.core.run import Run
 from digline.core.usage import CallTotals
 from digline.text import counted
+
+_CAUSES = 3
 
 
 def bill_lines(run: Run, errored_checks: int) -> Iterator[str]:
@@ -15,6 +18,24 @@ def bill_lines(run: Run, errored_checks: int) -> Iterator[str]:
             yield f"{side}: {_bill(totals)}"
     if errored_checks:
         yield f"{counted(errored_checks, 'check')} errored"
+
+
+def error_lines(run: Run) -> Iterator[str]:
+    """The commonest reasons for which cases errored, masked as the run holds them."""
+    cases: dict[str, list[str]] = {}
+    reasons: dict[str, str] = {}
+    for case in run.results:
+        errors = [str(verdict.reason) for verdict in case.verdicts if verdict.status == "error"]
+        # Reasons that differ only in a number, such as a request's id, are one cause.
+        for cause, reason in {re.sub(r"\w*\d\w{3,}|\w{3,}\d\w*", "", r): r for r in errors}.items():
+            cases.setdefault(cause, []).append(case.case_id)
+            reasons.setdefault(cause, reason)
+    commonest = sorted(cases, key=lambda cause: -len(cases[cause]))
+    for cause in commonest[:_CAUSES]:
+        ids = cases[cause]
+        yield f"{counted(len(ids), 'case')} errored, {ids[0]!r} first: {reasons[cause]}"
+    if len(commonest) > _CAUSES:
+        yield f"and {counted(len(commonest) - _CAUSES, 'other cause')}: see `digline report`"
 
 
 def _bill(totals: CallTotals) -> str:

@@ -1,11 +1,11 @@
 from digline.run.case import Calibration as Calibration
 from digline.run.case import Case as Case
 from digline.run.casefile.read import read_cases as read_cases
+from digline.run.engine.billing import RunStopped as RunStopped
 from digline.run.engine.billing import call_timeout as call_timeout
 from digline.run.engine.billing import record_judge_call as record_judge_call
 from digline.run.engine.billing import record_judge_raised as record_judge_raised
 from digline.run.engine.concurrency import Limits as Limits
-from digline.run.engine.concurrency import RunStopped as RunStopped
 from digline.run.engine.plan import CallPlan as CallPlan
 from digline.run.engine.plan import planned_calls as planned_calls
 from digline.run.engine.plan import suite_notes as suite_notes

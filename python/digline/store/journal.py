@@ -11,7 +11,7 @@ from functools import partial
 from io import FileIO
 from pathlib import Path
 
-from digline._native import VERSION
+from digline import __version__
 from digline.core.records import Record, check
 from digline.core.run import SystemConfig
 from digline.core.usage import NO_CALLS, CallTotals, RunUsage
@@ -170,7 +170,7 @@ def _line(record: Record) -> bytes:
 IDENTITY = (
     *("journal_version", "digline_version", "tenant", "environment", "suite", "config_hash"),
     *("cases_digest", "artifacts", "pinned", "target_config", "judge_config", "record_responses"),
-    "git_commit",
+    *("git_commit", "rejudged_from", "judge_samples"),
 )
 """The fields of a header on which all segments of a run agree."""
 
@@ -180,7 +180,8 @@ _LINE_MIB = 256
 class Pending:
     """What a journal holds. `refusal` says why it cannot be used, if it cannot.
 
-    `cases` and `causes` have the last record of each case; `spent` counts every record.
+    `cases` and `causes` have the last record of each finished case, and `stopped` that of each one
+    that was cut short. `spent` counts every record.
     """
 
     def __init__(self, journal: Journal) -> None:
@@ -188,6 +189,7 @@ class Pending:
         self.key = journal.key
         self.headers: list[Record] = []
         self.cases: dict[str, Record] = {}
+        self.stopped: dict[str, Record] = {}
         self.causes: dict[str, str] = {}
         self.observed: Observed | None = None
         self.refusal = ""
@@ -205,6 +207,11 @@ class Pending:
     def spent(self) -> RunUsage:
         return RunUsage(self._target, self._judge)
 
+    @property
+    def rejudged_from(self) -> str | None:
+        """The run whose answers this one is judging again, if it is a replay."""
+        return self.headers[0].get("rejudged_from") if self.headers else None
+
     def state(self) -> str:
         """Where the process that wrote the last segment is, in words that follow "its process"."""
         last = self.headers[-1]
@@ -213,7 +220,7 @@ class Pending:
         if last.get("host") not in (socket.gethostname(), None, ""):
             return f"is on another host, {last['host']}"
         # Only our own segments are locked.
-        known = last.get("pid") is not None and last["digline_version"] == VERSION
+        known = last.get("pid") is not None and last["digline_version"] == __version__
         return "has ended" if known else "is unknown"
 
     def _read_segment(self, path: Path) -> None:
@@ -256,7 +263,11 @@ class Pending:
         self._target += CallTotals.from_record(record["usage"])
         if "judge_usage" in record:
             self._judge += CallTotals.from_record(record["judge_usage"])
-        if record["cause"] != "stopped":
+        if record["cause"] == "stopped":
+            if "responses" in case:
+                self.stopped[case["case_id"]] = case
+        else:
+            self.stopped.pop(case["case_id"], None)
             self.cases[case["case_id"]] = case
             self.causes[case["case_id"]] = str(record["cause"])
 

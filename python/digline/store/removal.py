@@ -64,6 +64,7 @@ def remove_run(store: FileResultStore, ref: RunRef) -> Removal:
             _check_filed(store, ref, path)
         lineages, unread = _survey(store, ref.tenant, but=path)
         planned = [Removed(ref.key, path if stored else None, 0), *_replays(ref, lineages)]
+        planned += _unfinished_replays(store, ref, {run.key for run in planned})
         journals = [_journal(store, ref, run) for run in planned]
         for journal in journals:
             if journal and journal.is_live():
@@ -136,6 +137,15 @@ def _replays(ref: RunRef, lineages: dict[Path, Lineage]) -> list[Removed]:
             replays.append(Removed(lineage.key, path, 0, misfiled))
             sources.append(lineage.key)
     return replays
+
+
+def _unfinished_replays(store: FileResultStore, ref: RunRef, keys: set[str]) -> list[Removed]:
+    pending = store.pending(ref.tenant, ref.suite)
+    return [
+        Removed(one.key, None, 0)
+        for one in pending
+        if one.rejudged_from in keys and one.key not in keys
+    ]
 
 
 def _journal(store: Layout, ref: RunRef, run: Removed) -> Journal | None:

@@ -1,20 +1,20 @@
 """`--resume` and `--retry-errors`: which earlier results a run can reuse."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
-from digline._native import run_key
 from digline.core.records import Record
 from digline.core.result import CalibrationBand, CaseResult
-from digline.core.run import Artifact, Run
+from digline.core.run import Run, run_key
 from digline.errors import Refusal, UsageError
 from digline.host.context import files_record, identity_of
 from digline.host.progress import Echo
 from digline.host.project import LATEST, Project, command_line
 from digline.run.case import Calibration
-from digline.run.engine.concurrency import RunStopped
+from digline.run.engine.answers import AnswerSource
+from digline.run.engine.billing import RunStopped
 from digline.run.engine.plan import CallPlan, planned_calls
 from digline.run.engine.protocols import (
     Observed,
@@ -22,6 +22,7 @@ from digline.run.engine.protocols import (
     seed_observed,
     target_config,
 )
+from digline.run.engine.runner import RunContext, Work
 from digline.run.engine.sanitize import has_error
 from digline.run.suite import Suite
 from digline.store.journal import (
@@ -43,68 +44,65 @@ class ResumeRefusedError(Refusal):
 
 
 class Prepared(NamedTuple):
-    """A run that is about to start: its journal's header, its plan, and the results it has already.
+    """A run that is about to start. `header` is its identity, for the journal.
 
-    `retrying` counts by cause the errored cases that will be called again.
+    `retrying` counts by cause the errored cases that will be evaluated again.
     """
 
+    context: RunContext
     header: Record
+    work: Work
     plan: CallPlan
-    done: Mapping[str, CaseResult]
-    retrying: Mapping[str, int]
+    started_at: str
+    retrying: Mapping[str, int] = {}
     resume: Pending | None = None
 
     @property
     def created_at(self) -> str:
-        return str(self.header["created_at"])
+        return self.context.created_at
 
     @property
     def key(self) -> str:
         return run_key(self.created_at, self.header["config_hash"])
 
 
-def prepare(
-    suite: Suite,
-    target: object,
-    *,
-    now: str,
-    git_commit: str | None,
-    artifacts: Mapping[str, Artifact],
-    pinned: Sequence[str] = (),
-    resume: Pending | None = None,
-    retry_errors: bool = True,
+def from_scratch(suite: Suite, answers: AnswerSource, context: RunContext) -> Prepared:
+    """A new run of every case. No call is made, and nothing is written."""
+    plan = planned_calls(suite, judge_samples=context.judge_samples)
+    return Prepared(context, identity_of(suite, answers, context), Work(), plan, context.created_at)
+
+
+def from_journal(
+    new: Prepared, suite: Suite, target: object, journal: Pending, *, retry_errors: bool
 ) -> Prepared:
-    """Plan a new run, or the rest of `resume`, which must have been made under the same conditions.
-
-    No call is made, and nothing is written.
-    """
-    header = identity_of(suite, target, git_commit, artifacts, pinned)
-    header |= {"created_at": now, "started_at": now, "metadata": {}}
-    if resume is None:
-        return Prepared(header, planned_calls(suite), {}, {})
-    refusal = f"run {resume.key} cannot be resumed"
-    if resume.refusal:
-        raise ResumeRefusedError(f"{refusal}: {resume.refusal}")
-    _refuse_changes(refusal, differing(resume.headers[0], header))
-    results = {case_id: CaseResult.from_record(case) for case_id, case in resume.cases.items()}
+    """The rest of the run in `journal`, which must have begun under the conditions of `new`."""
+    refusal = f"run {journal.key} cannot be resumed"
+    if journal.refusal:
+        raise ResumeRefusedError(f"{refusal}: {journal.refusal}")
+    _refuse_changes(refusal, differing(journal.headers[0], new.header))
+    results = {key: CaseResult.from_record(case) for key, case in journal.cases.items()}
     declared = {stored(case.id) for case in suite.cases}
-    for case_id, result in results.items():
-        if case_id not in declared or not (result.verdicts or result.suspended):
-            raise ResumeRefusedError(f"{refusal}: its case {case_id!r} is no result of this suite")
-    if resume.observed:
-        seed_observed(suite, target, resume.observed)
-    again = {key for key, result in results.items() if retry_errors and has_error(result)}
+    for key, result in results.items():
+        if key not in declared or not (result.verdicts or result.suspended):
+            raise ResumeRefusedError(f"{refusal}: its case {key!r} is no result of this suite")
+    if journal.observed:
+        seed_observed(suite, target, journal.observed)
+    again = {key: result for key, result in results.items() if retry_errors and has_error(result)}
     done = {key: result for key, result in results.items() if key not in again}
-    header["created_at"] = resume.headers[0]["created_at"]
-    header["metadata"] = resume.headers[-1].get("metadata", {})
-    retrying = Counter(resume.causes[key] or "assertion" for key in again)
-    return Prepared(
-        header, planned_calls(suite, done=done, retried=len(again)), done, retrying, resume
+    stopped = {key: CaseResult.from_record(case) for key, case in journal.stopped.items()}
+    work = Work(done, _answered(again | stopped, done, suite), journal.spent)
+    first, *later = journal.headers
+    context = new.context._replace(
+        created_at=first["created_at"],
+        metadata={**journal.headers[-1].get("metadata", {}), **new.context.metadata},
+        resumed_at=[*(header["started_at"] for header in later), new.started_at],
     )
+    retrying = Counter(journal.causes[key] or "assertion" for key in again)
+    return _with_work(new, suite, work, retrying)._replace(context=context, resume=journal)
 
 
-def completing(prepared: Prepared, suite: Suite, target: object, source: Run) -> Prepared:
-    """The new run `prepared`, given each result of the finished run `source` with no error."""
+def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Prepared:
+    """The run `new`, given each result of the finished run `source` that has no error."""
     refusal = f"run {source.key} cannot be completed"
     if source.rejudged_from or source.redacted:
         raise ResumeRefusedError(
@@ -112,26 +110,53 @@ def completing(prepared: Prepared, suite: Suite, target: object, source: Run) ->
         )
     then = Observed(source.target_config, source.judge_config)
     seed_observed(suite, target, then)
-    now = prepared.header | configs_record(Observed(target_config(target), judge_config(suite)))
+    now = new.header | configs_record(Observed(target_config(target), judge_config(suite)))
     known = {name: getattr(source, name) for name in IDENTITY if hasattr(source, name)}
     known |= configs_record(then) | files_record(source.artifacts, source.pinned)
     _refuse_changes(refusal, differing(now | known, now))
     results = {result.case_id: result for result in source.results}
-    done, retrying = {}, Counter[str]()
+    done, again = {}, {}
     for case in suite.cases:
         result = results.get(stored(case.id))
         if result is None or result.suspended or case.suspended:
             continue
-        band, known_answer = result.calibration, case.calibration
         if has_error(result):
-            retrying["target" if result.error_kind else "assertion"] += 1
-        elif result.canary == bool(case.canary) and _band(band) == _band(known_answer):
+            again[result.case_id] = result
+        elif result.canary == bool(case.canary) and _band(result.calibration) == _band(
+            case.calibration
+        ):
             done[result.case_id] = result
-    if not retrying:
+    if not again:
         raise ResumeRefusedError(f"{refusal}: none of the suite's cases errored in it")
-    header = prepared.header | {"metadata": {**source.metadata, "completed_from": source.key}}
-    plan = planned_calls(suite, done=done, retried=retrying.total())
-    return Prepared(header, plan, done, retrying)
+    metadata = {**source.metadata, "completed_from": source.key, **new.context.metadata}
+    retrying = Counter("target" if result.error_kind else "assertion" for result in again.values())
+    prepared = _with_work(new, suite, Work(done, _answered(again, done, suite)), retrying)
+    return prepared._replace(context=new.context._replace(metadata=metadata))
+
+
+def _with_work(new: Prepared, suite: Suite, work: Work, retrying: Counter[str]) -> Prepared:
+    plan = planned_calls(
+        suite,
+        done=work.done,
+        answered=work.answered,
+        retried=retrying.total(),
+        judge_samples=new.context.judge_samples,
+    )
+    return new._replace(work=work, plan=plan, retrying=retrying)
+
+
+def _answered(
+    errored: Mapping[str, CaseResult], done: Container[str], suite: Suite
+) -> dict[str, CaseResult]:
+    """The results whose answers are all recorded, and which only judges failed to score."""
+    return {
+        key: result
+        for key, result in errored.items()
+        if key not in done
+        and len(result.responses) == suite.samples
+        and not any(answer.oversize or answer.withheld for answer in result.responses)
+        and all(verdict.judged for verdict in result.verdicts if verdict.status == "error")
+    }
 
 
 def _refuse_changes(refusal: str, fields: Sequence[str]) -> None:
@@ -151,7 +176,10 @@ Flags: TypeAlias = Mapping[str, object]
 
 
 def to_resume(project: Project, key: str | None, flags: Flags, echo: Echo) -> Pending | None:
-    """The journal that `--resume` names. Without the flag each one is only mentioned."""
+    """The journal that `--resume` names. Without the flag each one is only mentioned.
+
+    `flags` has `--run` for a replay, which resumes only replays; `run` resumes only the others.
+    """
     usable = {}
     for pending in _unfinished(project, echo):
         if pending.refusal:
@@ -161,12 +189,19 @@ def to_resume(project: Project, key: str | None, flags: Flags, echo: Echo) -> Pe
                 f"To remove it: `{delete}`"
             )
             continue
-        usable[pending.key] = pending
-        if key is None:
+        source = pending.rejudged_from
+        if same_kind := (source is None) == ("--run" not in flags):
+            usable[pending.key] = pending
+        if key is None or (key == pending.key and not same_kind):
+            own = {
+                "--run": source,
+                "--judge-samples": pending.headers[0].get("judge_samples") or None,
+            }
+            repeated = {**(flags if same_kind else {}), **(own if source else {})}
             echo(
                 f"note: run {pending.key} is unfinished, with {counted(len(pending.cases), 'case')}"
                 f" journalled; its process {pending.state()}. "
-                f"To finish it: `{_command(project, pending.key, flags)}`"
+                f"To finish it: `{_command(project, pending.key, repeated)}`"
             )
     if key is None:
         return None
@@ -200,7 +235,7 @@ def resume_hint(project: Project, key: str, flags: Flags, echo: Echo) -> Iterato
 
 
 def _unfinished(project: Project, echo: Echo) -> Iterator[Pending]:
-    """Each journal that is still needed. It holds the turn, so that none goes while it is read."""
+    """Each journal that is still needed. The write lock keeps them there while they are read."""
     store, tenant, suite = project.store, project.suite.tenant, project.suite.name
     if not store.journal_dir(tenant, suite).is_dir():
         return
@@ -217,4 +252,4 @@ def _unfinished(project: Project, echo: Echo) -> Iterator[Pending]:
 
 def _command(project: Project, key: str, flags: Flags) -> str:
     words = [str(word) for pair in flags.items() if pair[1] is not None for word in pair]
-    return command_line(*project, "run", "--resume", key, *words)
+    return command_line(*project, "rejudge" if "--run" in flags else "run", "--resume", key, *words)

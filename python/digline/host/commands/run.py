@@ -2,44 +2,310 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
-from digline.core.records import Record
 from digline.core.run import Artifact, Run
 from digline.core.values import canonical
 from digline.errors import Refusal, SchemaRefusedError, UsageError
-from digline.host.artifacts import read_artifacts, read_pinned
 from digline.host.commands.resume import (
     Flags,
     Prepared,
-    completing,
-    prepare,
+    from_errors,
+    from_journal,
+    from_scratch,
     resume_hint,
     to_resume,
 )
+from digline.host.context import context_of, pricing_of
 from digline.host.git import git_commit, unignored_notes
 from digline.host.loader.python import load_target, price_for
 from digline.host.loader.user_code import user_code
 from digline.host.progress import Echo, Watch, unwatched
 from digline.host.project import Project, resolve_key, utc_now_iso
+from digline.report.bill import error_lines
+from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.concurrency import NO_LIMITS, Limits
 from digline.run.engine.evaluate import Evaluated, Evaluator
-from digline.run.engine.plan import CallPlan, planned_calls, suite_notes
-from digline.run.engine.protocols import judges, preflight, price_digest_of
-from digline.run.engine.replay import Replay, check_judge_samples, rejudge
-from digline.run.engine.runner import NOTHING_SPENT, Runner, blank_run
+from digline.run.engine.plan import CallPlan, suite_notes
+from digline.run.engine.protocols import preflight
+from digline.run.engine.replay import Replay
+from digline.run.engine.runner import Executor, RunContext, run_cases
 from digline.run.response import Mapper, Target, default_mapper
 from digline.run.suite import Suite
-from digline.secrets import Secrets
 from digline.store.documents import FileResultStore
-from digline.store.journal import Journal
+from digline.store.journal import Journal, Pending
 from digline.store.layout import RunRef
 from digline.text import counted
 
 
-def estimate_usd(project: Project, target_calls: int) -> float | None:
+class RunOptions(NamedTuple):
+    """The flags of `run` and `rejudge`. `resume` and `retry_errors` are keys, or `latest`."""
+
+    target: str | None = None
+    metadata: Mapping[str, str] | None = None
+    resume: str | None = None
+    keep_errors: bool = False
+    retry_errors: str | None = None
+    accepting_baseline_schema: int | None = None
+    limits: Limits = NO_LIMITS
+    scheduler: str | None = None
+    judge_samples: int = 0
+
+    def to_repeat(self) -> Flags:
+        return {
+            "--target": self.target,
+            "--scheduler": self.scheduler,
+            "--judge-samples": self.judge_samples or None,
+            "--accepting-baseline-schema": self.accepting_baseline_schema,
+            "--jobs": self.limits.jobs,
+            "--timeout": self.limits.timeout,
+            "--max-cost": self.limits.max_cost,
+        }
+
+
+class Measured(NamedTuple):
+    """A stored run, the plan that it followed, and the notes on its suite."""
+
+    ref: RunRef
+    run: Run
+    plan: CallPlan
+    notes: tuple[str, ...] = ()
+
+
+def run_suite(
+    project: Project, echo: Echo, options: RunOptions | None = None, watch: Watch = unwatched
+) -> Measured:
+    """Run the suite against its target, and store the run.
+
+    Whatever ends it early, `RunStopped` and `KeyboardInterrupt` included, is raised after a line
+    that says how to resume.
+    """
+    options, (store, loaded), suite = options or RunOptions(), project, project.suite
+    target = load_target(options.target, loaded, loaded.spec)
+    evaluator = Evaluator(suite, TargetAnswers(target), default_mapper, options.limits)
+    prepared = _prepared(project, evaluator, context_of(project, target), options, echo)
+    if options.retry_errors is not None:
+        key = resolve_key(store, suite, options.retry_errors).key
+        source = store.read_run(RunRef(suite.tenant, suite.name, key))
+        prepared = from_errors(prepared, suite, target, source)
+    plan = prepared.plan._replace(estimate_usd=_estimate_usd(project, prepared.plan.target_calls))
+    return _carry_out(project, prepared._replace(plan=plan), evaluator, options, echo, watch)
+
+
+def rejudge_run(
+    project: Project,
+    key: str,
+    echo: Echo,
+    options: RunOptions | None = None,
+    watch: Watch = unwatched,
+) -> Measured:
+    """Judge the run at `key` again, and store the replay. `options.target` only gives a price."""
+    options, store, suite = options or RunOptions(), project.store, project.suite
+    key, passed_over = resolve_key(store, suite, key)
+    if passed_over:
+        echo(f"note: {passed_over}")
+    replay = Replay(suite, store.read_run(RunRef(suite.tenant, suite.name, key)))
+    pricing = price_for(project.loaded, options.target)
+    own = RunContext(utc_now_iso(), pricing, git_commit(store.project_root))
+    context = replay.context(own, key, options.judge_samples)
+    evaluator = Evaluator(suite, replay, replay.mapper, options.limits, options.judge_samples)
+    prepared = _prepared(project, evaluator, context, options, echo)
+    measured = _carry_out(project, prepared, evaluator, options, echo, watch)
+    if not replay.unrecorded:
+        return measured
+    note = (
+        f"a check looked for {', '.join(sorted(replay.unrecorded))} in the responses' "
+        "metadata, which is not recorded: its scores may differ from those of a live run"
+    )
+    echo(f"digline: {note}")
+    return measured._replace(notes=(*measured.notes, note))
+
+
+def prepare(
+    suite: Suite,
+    target: Target,
+    *,
+    now: str,
+    git_commit: str | None,
+    artifacts: Mapping[str, Artifact],
+    pinned: Sequence[str] = (),
+    resume: Pending | None = None,
+    retry_errors: bool = True,
+) -> Prepared:
+    """Plan a new run, or the rest of `resume`, which must have been made under the same conditions.
+
+    No call is made, and nothing is written.
+    """
+    context = RunContext(now, pricing_of(target), git_commit, {}, artifacts, pinned)
+    new = from_scratch(suite, TargetAnswers(target), context)
+    return from_journal(new, suite, target, resume, retry_errors=retry_errors) if resume else new
+
+
+def measure(
+    suite: Suite,
+    target: Target,
+    *,
+    store: FileResultStore,
+    prepared: Prepared,
+    run_metadata: Mapping[str, object] | None = None,
+    artifacts: Mapping[str, Artifact] | None = None,
+    pinned: Sequence[str] = (),
+    modules_unchecked: Sequence[str] | None = None,
+    mapper: Mapper = default_mapper,
+    accepting_baseline_schema: int | None = None,
+    limits: Limits = NO_LIMITS,
+) -> Measured:
+    """Run what `prepare` planned, and store it. If it is interrupted, its journal stays.
+
+    Raises `RunStopped` at the cost cap.
+    """
+    context = prepared.context._replace(
+        metadata={**prepared.context.metadata, **(run_metadata or {})},
+        artifacts=artifacts or {},
+        pinned=pinned,
+        modules_unchecked=modules_unchecked,
+    )
+    _refuse_unreadable_baseline(store, suite, accepting_baseline_schema)
+    executor = Executor(Evaluator(suite, TargetAnswers(target), mapper, limits), prepared.work)
+    return _run_and_store(store, prepared._replace(context=context), executor)
+
+
+def _prepared(
+    project: Project, evaluator: Evaluator, context: RunContext, options: RunOptions, echo: Echo
+) -> Prepared:
+    """A new run, or under `--resume` the rest of an unfinished one."""
+    suite, answers = project.suite, evaluator.answers
+    new = from_scratch(suite, answers, context._replace(metadata=options.metadata or {}))
+    journal = to_resume(project, options.resume, _flags(options, context), echo)
+    if journal is None:
+        return new
+    return from_journal(new, suite, answers.target, journal, retry_errors=not options.keep_errors)
+
+
+def _flags(options: RunOptions, context: RunContext) -> Flags:
+    source = {"--run": context.rejudged_from} if context.rejudged_from else {}
+    return {**source, **options.to_repeat()}
+
+
+def _carry_out(
+    project: Project,
+    prepared: Prepared,
+    evaluator: Evaluator,
+    options: RunOptions,
+    echo: Echo,
+    watch: Watch,
+) -> Measured:
+    """Make the prepared run, telling the person its plan first and its troubles last."""
+    store, suite, notes = project.store, project.suite, suite_notes(project.suite)
+    _refuse_unreadable_baseline(store, suite, options.accepting_baseline_schema)
+
+    def announce() -> None:
+        for line in _plan_lines(prepared, notes):
+            echo(f"digline: {line}")
+
+    with (
+        resume_hint(project, prepared.key, _flags(options, prepared.context), echo),
+        _executor(project, prepared, evaluator, options) as executor,
+    ):
+        measured = _run_and_store(store, prepared, executor, announce, watch)
+    closing_notes = [*error_lines(measured.run), *unignored_notes(store.project_root, suite.tenant)]
+    if (schema := options.accepting_baseline_schema) is not None:
+        closing_notes.append(f"ran with the baseline at schema {schema}, as accepted")
+    for line in closing_notes:
+        echo(f"digline: {line}")
+    return measured._replace(notes=notes)
+
+
+def _run_and_store(
+    store: FileResultStore,
+    prepared: Prepared,
+    executor: Executor,
+    announce: Callable[[], None] = lambda: None,
+    watch: Watch = unwatched,
+) -> Measured:
+    """Journal each case as it ends. `announce` is called once only a preflight can still refuse."""
+    evaluator, context, work = executor.evaluator, prepared.context, prepared.work
+    suite, earlier = evaluator.suite, prepared.resume
+    empty = context.empty_run(suite)
+    journal = Journal(store, RunRef(suite.tenant, suite.name, empty.key))
+    if journal.is_live():
+        raise journal.busy()
+    announce()
+    _refuse_unready(evaluator)
+    store.ensure_suite_dir(suite.tenant, suite.name)
+    header = prepared.header | {
+        "created_at": context.created_at,
+        "started_at": prepared.started_at,
+        "metadata": canonical(empty.metadata),
+    }
+    with journal.open_segment(earlier.last_segment + 1 if earlier else 1, header) as segment:
+
+        def write(evaluated: Evaluated) -> None:
+            segment.write(evaluated, executor.observed())
+
+        if not earlier:  # Results taken from a finished run must be there for a resume, too.
+            for result in work.done.values():
+                write(evaluator.adopt(result))
+            for result in work.answered.values():
+                write(evaluator.adopt(result, "stopped"))
+        with watch(len(suite.cases) - len(work.done)) as progress:
+            observers = [write, progress] if progress else [write]
+            run = run_cases(context, work, executor, executor.cap, observers)
+        return Measured(store.write_run(run), run, prepared.plan)
+
+
+@contextmanager
+def _executor(
+    project: Project, prepared: Prepared, evaluator: Evaluator, options: RunOptions
+) -> Iterator[Executor]:
+    if options.scheduler is None:
+        yield Executor(evaluator, prepared.work)
+        return
+    from digline.host.dask import DaskExecutor, connect
+
+    with closing(connect(options.scheduler)) as client:
+        yield DaskExecutor(
+            evaluator, prepared.work, client, project, options.target, prepared.header
+        )
+
+
+def _plan_lines(prepared: Prepared, notes: Sequence[str]) -> Iterator[str]:
+    yield prepared.plan.sentence(replayed=prepared.context.rejudged_from is not None)
+    yield from notes
+    if prepared.retrying:
+        causes = ", ".join(f"{n} × {cause}" for cause, n in sorted(prepared.retrying.items()))
+        yield f"retrying {counted(prepared.plan.retried, 'errored case')}: {causes}"
+
+
+def _refuse_unreadable_baseline(
+    store: FileResultStore, suite: Suite, accepting_schema: int | None
+) -> None:
+    """Refuse to pay for a run that could not be compared, unless that is known and accepted."""
+    try:
+        baseline = store.read_baseline(suite.tenant, suite.name)
+    except SchemaRefusedError as error:
+        if error.found != accepting_schema:
+            advice = f"To run all the same, pass --accepting-baseline-schema {error.found}"
+            raise SchemaRefusedError(f"{error}. {advice}", error.found) from None
+        return
+    if accepting_schema not in (None, baseline and baseline.document.upgraded_from):
+        raise UsageError(
+            f"--accepting-baseline-schema {accepting_schema} has nothing to accept, as no baseline "
+            "is at that schema: leave it out"
+        )
+
+
+def _refuse_unready(evaluator: Evaluator) -> None:
+    """Turn whatever a `preflight` raises into a refusal that shows no credential."""
+    try:
+        with user_code("the run cannot start"):
+            preflight(evaluator.suite, evaluator.answers.target)
+    except Refusal as refusal:
+        refusal.args = (evaluator.secrets.mask(str(refusal)), *refusal.args[1:])
+        raise refusal from None
+
+
+def _estimate_usd(project: Project, target_calls: int) -> float | None:
     """The cost of so many calls and their judging, at the rate of the last run."""
     run = _last_run(project)
     if run is None or run.usage is None or not run.usage.target.calls:
@@ -57,260 +323,3 @@ def _last_run(project: Project) -> Run | None:
         return live or store.read_baseline(suite.tenant, suite.name)
     except (Refusal, OSError):
         return None
-
-
-class Measured(NamedTuple):
-    """A stored run, the plan that it followed, and the notes on its suite."""
-
-    ref: RunRef
-    run: Run
-    plan: CallPlan
-    notes: tuple[str, ...] = ()
-
-
-def measure(
-    suite: Suite,
-    target: Target,
-    *,
-    store: FileResultStore,
-    prepared: Prepared,
-    run_metadata: Mapping[str, object] | None = None,
-    artifacts: Mapping[str, Artifact] | None = None,
-    pinned: Sequence[str] = (),
-    modules_unchecked: Sequence[str] | None = None,
-    mapper: Mapper = default_mapper,
-    accepting_baseline_schema: int | None = None,
-    limits: Limits = NO_LIMITS,
-    runner_for: Callable[..., Runner] = Runner,
-    announce: Callable[[], None] | None = None,
-    watch: Watch = unwatched,
-) -> Measured:
-    """Run what `prepare` planned, and store it. If it is interrupted, its journal stays.
-
-    `announce` is called once only the target and the judges are left to object. Raises
-    `RunStopped` at the cost cap.
-    """
-    earlier = prepared.resume
-    blank = blank_run(
-        suite,
-        pricing=price_digest_of(target),
-        created_at=prepared.created_at,
-        git_commit=prepared.header["git_commit"],
-        run_metadata={**prepared.header["metadata"], **(run_metadata or {})},
-        artifacts=artifacts,
-        pinned=pinned,
-        modules_unchecked=modules_unchecked,
-    )
-    if earlier:
-        segments = [*earlier.headers[1:], prepared.header]
-        blank = replace(blank, resumed_at=tuple(header["started_at"] for header in segments))
-    journal = Journal(store, RunRef(suite.tenant, suite.name, blank.key))
-    if journal.is_live():
-        raise journal.busy()
-    refuse_unreadable_baseline(store, suite, accepting_schema=accepting_baseline_schema)
-    evaluator = Evaluator(suite, target, mapper, limits)
-    runner = runner_for(evaluator, earlier.spent if earlier else NOTHING_SPENT)
-    if announce:
-        announce()
-    refuse_unready(suite, target)
-    store.ensure_suite_dir(suite.tenant, suite.name)
-    header = prepared.header | {"metadata": canonical(blank.metadata)}
-    done = {key: evaluator.adopt(result) for key, result in prepared.done.items()}
-    with journal.open_segment(earlier.last_segment + 1 if earlier else 1, header) as segment:
-        if not earlier:  # Results taken from a finished run must be there for a resume, too.
-            for kept in done.values():
-                segment.write(kept, runner.observed())
-        with watch(len(suite.cases) - len(done)) as tell:
-
-            def on_case(evaluated: Evaluated) -> None:
-                segment.write(evaluated, runner.observed())
-                if tell:
-                    tell(evaluated)
-
-            run = runner.run(blank, done, on_case)
-        return Measured(store.write_run(run), run, prepared.plan)
-
-
-def refuse_unreadable_baseline(
-    store: FileResultStore, suite: Suite, *, accepting_schema: int | None = None
-) -> None:
-    """Refuse to pay for a run that could not be compared, unless that is known and accepted."""
-    try:
-        baseline = store.read_baseline(suite.tenant, suite.name)
-    except SchemaRefusedError as error:
-        if error.found != accepting_schema:
-            way_out = f"To run all the same, pass --accepting-baseline-schema {error.found}"
-            raise SchemaRefusedError(f"{error}. {way_out}", error.found) from None
-        return
-    if accepting_schema not in (None, baseline and baseline.document.upgraded_from):
-        raise UsageError(
-            f"--accepting-baseline-schema {accepting_schema} has nothing to accept, as no baseline "
-            "is at that schema: leave it out"
-        )
-
-
-def refuse_unready(suite: Suite, target: object) -> None:
-    """Turn whatever a `preflight` raises into a refusal that shows no credential."""
-    try:
-        with user_code("the run cannot start"):
-            preflight(suite, target)
-    except Refusal as refusal:
-        secrets = Secrets([target, *judges(suite.assertions)])
-        refusal.args = (secrets.mask(str(refusal)), *refusal.args[1:])
-        raise refusal from None
-
-
-class RunOptions(NamedTuple):
-    """The flags of `digline run`. `resume` and `retry_errors` are keys, or `latest`."""
-
-    target: str | None = None
-    metadata: Mapping[str, str] | None = None
-    resume: str | None = None
-    keep_errors: bool = False
-    retry_errors: str | None = None
-    accepting_baseline_schema: int | None = None
-    limits: Limits = NO_LIMITS
-    scheduler: str | None = None
-
-    def to_repeat(self) -> Flags:
-        return {
-            "--target": self.target,
-            "--scheduler": self.scheduler,
-            "--accepting-baseline-schema": self.accepting_baseline_schema,
-            "--jobs": self.limits.jobs,
-            "--timeout": self.limits.timeout,
-            "--max-cost": self.limits.max_cost,
-        }
-
-
-def run_suite(
-    project: Project, echo: Echo, options: RunOptions | None = None, watch: Watch = unwatched
-) -> Measured:
-    """Run the suite against its target, and store the run.
-
-    Whatever ends it early, `RunStopped` and `KeyboardInterrupt` included, is raised after a line
-    that says how to resume.
-    """
-    options = options or RunOptions()
-    (store, loaded), suite, now = project, project.suite, utc_now_iso()
-    root = store.project_root
-    target = load_target(options.target, loaded, loaded.spec)
-    artifacts = read_artifacts(suite, target, loaded.directory, root=root)
-    pinned = read_pinned(suite, loaded.directory, root=root, artifacts=artifacts)
-    prepared = prepare(
-        suite,
-        target,
-        now=now,
-        git_commit=git_commit(root),
-        artifacts=artifacts,
-        pinned=pinned,
-        resume=to_resume(project, options.resume, options.to_repeat(), echo),
-        retry_errors=not options.keep_errors,
-    )
-    if options.retry_errors is not None:
-        key = resolve_key(store, suite, options.retry_errors).key
-        source = store.read_run(RunRef(suite.tenant, suite.name, key))
-        prepared = completing(prepared, suite, target, source)
-    estimate = estimate_usd(project, prepared.plan.target_calls)
-    prepared = prepared._replace(plan=prepared.plan._replace(estimate_usd=estimate))
-    notes = suite_notes(suite)
-    with (
-        resume_hint(project, prepared.key, options.to_repeat(), echo),
-        _runners(project, options, prepared.header) as runner_for,
-    ):
-        measured = measure(
-            suite,
-            target,
-            store=store,
-            prepared=prepared,
-            run_metadata=options.metadata,
-            artifacts=artifacts,
-            pinned=pinned,
-            modules_unchecked=loaded.modules_unchecked,
-            accepting_baseline_schema=options.accepting_baseline_schema,
-            limits=options.limits,
-            runner_for=runner_for,
-            announce=partial(_announce, prepared, notes, echo),
-            watch=watch,
-        )
-    echo_closing_notes(project, options.accepting_baseline_schema, echo)
-    return measured._replace(notes=notes)
-
-
-def echo_closing_notes(project: Project, accepted_schema: int | None, echo: Echo) -> None:
-    """What there is to say once a run has been stored."""
-    if accepted_schema is not None:
-        echo(f"digline: ran with the baseline at schema {accepted_schema}, as accepted")
-    for note in unignored_notes(project.store.project_root, project.suite.tenant):
-        echo(f"digline: {note}")
-
-
-def _announce(prepared: Prepared, notes: tuple[str, ...], echo: Echo) -> None:
-    for line in (prepared.plan.sentence(), *notes):
-        echo(f"digline: {line}")
-    if prepared.retrying:
-        causes = ", ".join(f"{n} × {cause}" for cause, n in sorted(prepared.retrying.items()))
-        echo(f"digline: retrying {counted(prepared.plan.retried, 'errored case')}: {causes}")
-
-
-@contextmanager
-def _runners(
-    project: Project, options: RunOptions, header: Record
-) -> Iterator[Callable[..., Runner]]:
-    if options.scheduler is None:
-        yield Runner
-        return
-    from digline.host.dask import ClusterRunner, connect
-
-    with closing(connect(options.scheduler)) as client:
-        yield partial(ClusterRunner, client, project, options.target, header)
-
-
-def rejudge_run(
-    project: Project,
-    key: str,
-    echo: Echo,
-    *,
-    target: str | None = None,
-    judge_samples: int = 0,
-    metadata: Mapping[str, str] | None = None,
-    accepting_baseline_schema: int | None = None,
-    limits: Limits = NO_LIMITS,
-    watch: Watch = unwatched,
-) -> Measured:
-    """Judge the run at `key` again, and store the replay. `target` only gives a price."""
-    check_judge_samples(judge_samples)
-    store, suite, now = project.store, project.suite, utc_now_iso()
-    key, passed_over = resolve_key(store, suite, key)
-    if passed_over:
-        echo(f"note: {passed_over}")
-    replay = Replay(suite, store.read_run(RunRef(suite.tenant, suite.name, key)))
-    refuse_unreadable_baseline(store, suite, accepting_schema=accepting_baseline_schema)
-    pricing = price_for(project.loaded, target)
-    plan, notes = planned_calls(suite, judge_samples=judge_samples), suite_notes(suite)
-    for line in (plan.sentence(replayed=True), *notes):
-        echo(f"digline: {line}")
-    refuse_unready(suite, replay)
-    store.ensure_suite_dir(suite.tenant, suite.name)
-    with watch(len(suite.cases)) as tell:
-        run = rejudge(
-            suite,
-            replay,
-            key=key,
-            created_at=now,
-            git_commit=git_commit(store.project_root),
-            run_metadata=metadata,
-            pricing=pricing,
-            judge_samples=judge_samples,
-            limits=limits,
-            on_case=tell,
-        )
-    ref = store.write_run(run)
-    if replay.unrecorded:
-        notes += (
-            f"a check looked for {', '.join(sorted(replay.unrecorded))} in the responses' "
-            "metadata, which is not recorded: its scores may differ from those of a live run",
-        )
-        echo(f"digline: {notes[-1]}")
-    echo_closing_notes(project, accepting_baseline_schema, echo)
-    return Measured(ref, run, plan, notes)

@@ -1,16 +1,80 @@
-"""Where answers come from, and how they are recorded."""
+"""Where answers come from, the target or a stored run, and how they are recorded."""
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal, Protocol, Self, TypeAlias, cast
 
-from digline.core.inputs import Message, output_kind
-from digline.core.result import RecordedResponse, RecordedToolCall
+from digline.core.inputs import EvaluatorInputs, Message, output_kind
+from digline.core.result import ErrorKind, RecordedResponse, RecordedToolCall
+from digline.core.run import SystemConfig
 from digline.core.values import canonical
-from digline.run.response import Response
+from digline.run.case import Case
+from digline.run.engine.billing import Call
+from digline.run.engine.calls import CaseCalls
+from digline.run.engine.protocols import target_config
+from digline.run.engine.sanitize import describe
+from digline.run.response import Response, Target
+
+Cause: TypeAlias = Literal["", "target", "mapper", "assertion", "stopped"]
+"""Why a case has an errored verdict. One that was `stopped` is still to be done."""
 
 LONGEST = 65_536
 """The most characters that are kept of an output, of an input, and of the tool calls together."""
+
+
+class NoAnswer(Exception):
+    """A case has no answer to judge. The message is the reason for each of its verdicts."""
+
+    def __init__(self, reason: str, cause: Cause, kind: ErrorKind) -> None:
+        super().__init__(reason)
+        self.cause: Cause = cause
+        self.kind: ErrorKind = kind
+
+    @classmethod
+    def malformed(cls, what: str) -> Self:
+        return cls(f"the target returned {what}", "target", "shape")
+
+
+class AnswerSource(Protocol):
+    """What a run gets its answers from: `TargetAnswers`, or a `Replay` of a stored run."""
+
+    @property
+    def target(self) -> object:
+        """Whose optional members, such as `preflight` and `secrets`, apply."""
+
+    def config(self) -> SystemConfig:
+        """The settings of the system that gave the answers."""
+
+    def answer(self, case: Case, sample: int, calls: CaseCalls) -> Response:
+        """One answer, with its cost put on the bill. Raises `NoAnswer`."""
+
+
+class TargetAnswers:
+    """Answers that the target is asked for."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    def config(self) -> SystemConfig:
+        return target_config(self.target)
+
+    def answer(self, case: Case, sample: int, calls: CaseCalls) -> Response:
+        try:
+            response = calls.make(self.target, case)
+        except Exception as error:
+            calls.add_target_call(None)
+            raise NoAnswer(f"the target raised {describe(error)}", "target", "raised") from None
+        if not isinstance(response, Response):
+            calls.add_target_call(Call(None, None))
+            raise NoAnswer.malformed(f"{type(response).__name__}: wrap it in Response(output=...)")
+        usage, cost = calls.add_target_call(Call(response.usage, response.cost_usd)) or (None, None)
+        if cost is None and response.cost_usd is not None:
+            raise NoAnswer.malformed(f"cost_usd={response.cost_usd!r}, which is no amount of money")
+        if usage is None and response.usage is not None:
+            kind = type(response.usage).__name__
+            raise NoAnswer.malformed(f"a {kind} as usage: give Usage(input_tokens, output_tokens)")
+        return response
 
 
 def recorded(response: Response) -> RecordedResponse:
@@ -42,6 +106,12 @@ def replayed(answer: RecordedResponse) -> Response:
     return Response(output, answer.input, answer.cost_usd, answer.latency_ms, None, metadata)
 
 
+def noting_misses(inputs: EvaluatorInputs, missed: set[str]) -> EvaluatorInputs:
+    """A replayed answer's inputs, which add to `missed` each key of metadata asked for in vain."""
+    watched = _WatchedMetadata(cast("Mapping[str, object]", inputs.metadata["response"]), missed)
+    return replace(inputs, metadata={**inputs.metadata, "response": watched})
+
+
 def _tool_calls(calls: object) -> tuple[RecordedToolCall, ...] | None:
     if calls is None:
         return None
@@ -67,3 +137,24 @@ def _as_text(value: object) -> str:
     if isinstance(value, str):
         return value
     return json.dumps(canonical(value), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+
+
+class _WatchedMetadata(dict[str, Any]):
+    """A response's metadata, which notes each key that is looked for and is not there."""
+
+    def __init__(self, values: Mapping[str, object], missed: set[str]) -> None:
+        super().__init__(values)
+        self._missed = missed
+
+    def __contains__(self, key: object) -> bool:
+        found = super().__contains__(key)
+        if not found and key not in ("tools", "tool_calls"):
+            self._missed.add(str(key))
+        return found
+
+    def __getitem__(self, key: str) -> Any:
+        self.__contains__(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None, /) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401

@@ -7,40 +7,75 @@ coroutine or machine makes them. Outside a run there is no ledger and these func
 import threading
 from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, NamedTuple
 
 from digline.core.assertions import Assertion, innermost, is_judged
 from digline.core.records import Record
 from digline.core.usage import NO_CALLS, CallTotals, Usage
-from digline.run.engine.protocols import judges_of
-
-if TYPE_CHECKING:
-    from digline.core.usage import Usage
+from digline.errors import RefusedError
+from digline.run.engine.protocols import judges, judges_of
 
 
-Call: TypeAlias = "tuple[Usage | None, float | None] | None"
-"""The tokens and the cost that a call reported, or None for a call that raised."""
+class Call(NamedTuple):
+    """The tokens and the cost that a call reported. In a list of calls, None is one that raised."""
+
+    usage: Usage | None
+    cost: float | None
+
+
+class RunStopped(Exception):
+    """A run was stopped, as at its cost cap, with cases left to do."""
+
+
+class CostCap:
+    """What a run has spent, and whether it may start another call. Threads share one."""
+
+    def __init__(self, max_cost: float | None, spent: float = 0.0) -> None:
+        self.max_cost = max_cost
+        self.spent = 0.0
+        self._reason: str | None = None
+        self._lock = threading.Lock()
+        self.charge(spent)
+
+    def reason(self) -> str | None:
+        """Why no more calls may start, once that is so."""
+        return self._reason
+
+    def stop(self, reason: str) -> None:
+        """Let no more calls start. The first reason stays."""
+        self._reason = self._reason or reason
+
+    def charge(self, cost: float | None) -> None:
+        """Count a call that returned. None is a cost that it did not report."""
+        with self._lock:
+            self.spent += cost or 0.0
+            if self.max_cost is None:
+                return
+            if cost is None:
+                self.stop("a call reported no cost, so --max-cost cannot be enforced")
+            elif round(self.spent, 9) >= self.max_cost:
+                self.stop(f"the cost cap of {self.max_cost:g} USD is reached")
 
 
 class Ledger:
     """The judges' calls for the case in hand, and the time that any one call may take."""
 
     def __init__(self, timeout: float | None = None) -> None:
-        self.judge_calls: list[Call] = []
+        self.judge_calls: list[Call | None] = []
         self.timeout = timeout
         self.timeout_taken = False
 
-    def add_judge_call(self, call: Call) -> None:
+    def add_judge_call(self, call: Call | None) -> None:
         self.judge_calls.append(call)
 
 
 current_ledger: ContextVar[Ledger | None] = ContextVar("digline_ledger", default=None)
 
 
-def record_judge_call(usage: "Usage | None", cost: float | None) -> None:
+def record_judge_call(usage: Usage | None, cost: float | None) -> None:
     """Put on the run's bill a judge's call that returned. None stands for not reported."""
     if ledger := current_ledger.get():
-        ledger.add_judge_call((usage, cost))
+        ledger.add_judge_call(Call(usage, cost))
 
 
 def record_judge_raised() -> None:
@@ -66,21 +101,21 @@ _LARGEST = 1e12
 _NO_TOKENS = Usage(0, 0, thinking_tokens=0)
 
 
-def as_call(usage: object, cost: Any) -> tuple[Usage | None, float | None]:
+def as_call(usage: Any, cost: Any) -> Call:
     """What a call reported, with None for a part that cannot go on a bill."""
     counted = isinstance(usage, Usage) and max(usage.to_record().values()) < _LARGEST
     try:
         priced = cost is not None and 0 <= cost < _LARGEST
     except (TypeError, ValueError, ArithmeticError):
         priced = False
-    return usage if counted else None, float(cost) if priced else None  # type: ignore[return-value]
+    return Call(usage if counted else None, float(cost) if priced else None)
 
 
-def totals(calls: Sequence[Call]) -> CallTotals:
+def totals(calls: Sequence[Call | None]) -> CallTotals:
     return CallTotals.from_record(totals_record(calls))
 
 
-def totals_record(calls: Sequence[Call]) -> Record:
+def totals_record(calls: Sequence[Call | None]) -> Record:
     """The record of these calls' totals, which the journal takes for every case."""
     returned = [call for call in calls if call is not None]
     tokens = [usage for usage, _ in returned if usage is not None]
@@ -126,6 +161,21 @@ def opening_judge_totals(checks: Sequence[Assertion]) -> CallTotals:
     return CallTotals(every_cost_known=True)
 
 
+def refuse_unpriced(target: object, checks: Sequence[Assertion]) -> None:
+    """Refuse a cost cap that could not be enforced."""
+    for system in (target, *judges(checks)):
+        if not getattr(system, "priced", True):
+            raise RefusedError(
+                f"--max-cost cannot be enforced: {type(system).__name__} reports no cost. "
+                "Give its model a price, or an HTTP target a cost_path"
+            )
+    for check in filter(unaccounted, checks):
+        raise RefusedError(
+            f"--max-cost cannot be enforced: the judge of {check.name!r} reports no cost. If "
+            "it is free, or calls digline.run.record_judge_call, set `priced = True` on it"
+        )
+
+
 class Meter:
     """Reads a judge's counters. Readings add up to their growth, whichever thread takes them."""
 
@@ -134,7 +184,7 @@ class Meter:
         self._lock = threading.Lock()
         self._last = self._counters()
 
-    def read(self) -> list[Call]:
+    def read(self) -> list[Call | None]:
         """The calls since the last reading. The first of them carries the tokens and the cost."""
         with self._lock:
             before, now = self._last, self._counters()
@@ -147,8 +197,8 @@ class Meter:
             usage = Usage(**grown)
         except (TypeError, ValueError):
             usage = None
-        rest: Call = (usage and _NO_TOKENS, 0.0)
-        returned = [(usage, cost), *[rest] * (int(calls) - 1)] if calls > 0 or cost else []
+        rest = Call(usage and _NO_TOKENS, 0.0)
+        returned = [Call(usage, cost), *[rest] * (int(calls) - 1)] if calls > 0 or cost else []
         return [*returned, *[None] * int(raised)]
 
     def _counters(self) -> dict[str, Any]:

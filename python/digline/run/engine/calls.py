@@ -8,9 +8,8 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from digline.core.awaiting import awaited
-from digline.run.engine.billing import Call, Ledger, Meter, as_call
+from digline.run.engine.billing import Call, CostCap, Ledger, Meter, as_call
 from digline.run.engine.concurrency import (
-    CostCap,
     Outcome,
     in_background,
     is_async,
@@ -35,14 +34,14 @@ class CaseCalls(Ledger):
 
     def __init__(self, cap: CostCap, timeout: float | None) -> None:
         super().__init__(timeout)
-        self.target_calls: list[Call] = []
+        self.target_calls: list[Call | None] = []
         self._cap = cap
         self._metering = False
 
     def admit(self) -> None:
         """Raise `Halted` if the run may start no more calls."""
-        if self._cap.stopped:
-            raise Halted(self._cap.stopped)
+        if reason := self._cap.reason():
+            raise Halted(reason)
 
     def make(self, function: Callable[[Any], Any], argument: object) -> object:
         """What a target or a judge answers. Raises `TimeoutError` if it takes too long."""
@@ -64,12 +63,12 @@ class CaseCalls(Ledger):
             self.judge_calls.append(None)
             raise
 
-    def add_target_call(self, call: Call) -> Call:
+    def add_target_call(self, call: Call | None) -> Call | None:
         """Put a call on the bill, and give back as much of it as a bill can hold."""
         self.target_calls.append(billed := self._charged(call))
         return billed
 
-    def add_judge_call(self, call: Call) -> None:
+    def add_judge_call(self, call: Call | None) -> None:
         if not self._metering:
             super().add_judge_call(self._charged(call))
 
@@ -85,10 +84,10 @@ class CaseCalls(Ledger):
                 for call in meter.read():
                     self.add_judge_call(call)
 
-    def _charged(self, call: Call) -> Call:
+    def _charged(self, call: Call | None) -> Call | None:
         if call is not None:
             call = as_call(*call)
-            self._cap.charge(call[1])
+            self._cap.charge(call.cost)
         return call
 
     def _on_a_thread(

@@ -28,10 +28,6 @@ class Limits(NamedTuple):
 NO_LIMITS = Limits()
 
 
-class RunStopped(Exception):
-    """A run ended at its cost cap, with cases left to do."""
-
-
 def is_async(function: object) -> bool:
     """Whether this is an `async def`, or an object whose `__call__` is one."""
     return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
@@ -51,29 +47,6 @@ def default_jobs(suite: Suite, target: object) -> int:
 
     timed = any(isinstance(innermost(check), LatencyBudget) for check in suite.assertions)
     return 1 if timed else DEFAULT_JOBS
-
-
-class CostCap:
-    """What a run has spent, and whether it may start another call. Threads share one."""
-
-    def __init__(self, cap: float | None, spent: float = 0.0) -> None:
-        self.cap = cap
-        self.spent = 0.0
-        self.stopped = ""
-        """Why no more calls may start, once that is so."""
-        self._lock = threading.Lock()
-        self.charge(spent)
-
-    def charge(self, cost: float | None) -> None:
-        """Take note of a call that returned. None is a cost that it did not report."""
-        with self._lock:
-            self.spent += cost or 0.0
-            if self.cap is None or self.stopped:
-                return
-            if cost is None:
-                self.stopped = "a call reported no cost, so --max-cost cannot be enforced"
-            elif round(self.spent, 9) >= self.cap:
-                self.stopped = f"the cost cap of {self.cap:g} USD is reached"
 
 
 Item = TypeVar("Item")

@@ -1,10 +1,10 @@
 """One case, from the target's answers to its verdicts. Nothing here touches a store."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from digline.core.assertions import Assertion, innermost, is_judged
 from digline.core.awaiting import awaited
@@ -15,17 +15,28 @@ from digline.core.sampling import combine_samples
 from digline.core.verdict import Verdict
 from digline.run.case import Case
 from digline.run.engine import sanitize
-from digline.run.engine.answers import recorded
-from digline.run.engine.billing import Call, Meter, current_ledger, has_counters
+from digline.run.engine.answers import (
+    AnswerSource,
+    Cause,
+    NoAnswer,
+    noting_misses,
+    recorded,
+    replayed,
+)
+from digline.run.engine.billing import Call, CostCap, Meter, current_ledger, has_counters
 from digline.run.engine.calls import CaseCalls, Halted
-from digline.run.engine.concurrency import CostCap, Limits, is_thread_safe
+from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
 from digline.run.engine.protocols import judges, judges_of
-from digline.run.response import Mapper, Response, Target
+from digline.run.response import Mapper, Response, default_mapper
 from digline.run.suite import Suite
 from digline.secrets import Secrets
 
-Cause: TypeAlias = Literal["", "target", "mapper", "assertion", "stopped"]
-"""Why a case has an errored verdict. One that was `stopped` at the cost cap is still to be done."""
+
+class Task(NamedTuple):
+    """A case to evaluate. `earlier` is a result of it whose recorded answers are reused."""
+
+    case: Case
+    earlier: CaseResult | None = None
 
 
 class Evaluated(NamedTuple):
@@ -34,17 +45,8 @@ class Evaluated(NamedTuple):
     result: CaseResult
     text: str
     cause: Cause
-    target_calls: Sequence[Call]
-    judge_calls: Sequence[Call]
-
-
-class NoAnswer(Exception):
-    """A case has no answer to judge. The message is the reason for each of its verdicts."""
-
-    def __init__(self, reason: str, cause: Cause, kind: ErrorKind) -> None:
-        super().__init__(reason)
-        self.cause: Cause = cause
-        self.kind: ErrorKind = kind
+    target_calls: Sequence[Call | None]
+    judge_calls: Sequence[Call | None]
 
 
 class Judging(NamedTuple):
@@ -53,19 +55,30 @@ class Judging(NamedTuple):
     check: Assertion
     judged: bool
     meters: list[Meter]
-    turn: AbstractContextManager[Any]
+    lock: AbstractContextManager[Any]
 
 
 class Evaluator:
-    """Evaluates the cases of one suite. Any number of threads may share it."""
+    """Evaluates the cases of one suite. Any number of threads may share it.
 
-    def __init__(self, suite: Suite, target: Target, mapper: Mapper, limits: Limits) -> None:
+    With `judge_samples`, each judged check is asked that many times about each answer.
+    """
+
+    def __init__(
+        self,
+        suite: Suite,
+        answers: AnswerSource,
+        mapper: Mapper = default_mapper,
+        limits: Limits = NO_LIMITS,
+        judge_samples: int = 0,
+    ) -> None:
         self.suite = suite
-        self.target = target
+        self.answers = answers
         self.mapper = mapper
         self.limits = limits
+        self._judge_samples = judge_samples
         every_judge = judges(suite.assertions)
-        self.secrets = Secrets([target, *every_judge])
+        self.secrets = Secrets([answers.target, *every_judge])
         meters = {id(judge): Meter(judge) for judge in every_judge if has_counters(judge)}
         one_at_a_time = threading.Lock()
         self._checks: dict[str, Judging] = {}
@@ -79,13 +92,13 @@ class Evaluator:
                 nullcontext() if free else one_at_a_time,
             )
 
-    def __call__(self, case: Case, cap: CostCap) -> Evaluated:
+    def __call__(self, task: Task, cap: CostCap) -> Evaluated:
         """Whatever users' code raises ends in errored verdicts, unless it means to exit."""
-        calls = CaseCalls(cap, self.limits.timeout)
+        case, calls = task.case, CaseCalls(cap, self.limits.timeout)
         ledger, caller = current_ledger.set(calls), judge_caller.set(calls.ask_judge)
         cause: Cause = ""
         try:
-            result = self._result(case, calls)
+            result, cause = self._judged_again(task, calls) or self._result(case, calls)
         except NoAnswer as error:
             result, cause = self.unanswered(case, str(error), error.kind), error.cause
         except Halted as halt:
@@ -102,8 +115,8 @@ class Evaluator:
         self,
         result: CaseResult,
         cause: Cause = "",
-        target_calls: Sequence[Call] = (),
-        judge_calls: Sequence[Call] = (),
+        target_calls: Sequence[Call | None] = (),
+        judge_calls: Sequence[Call | None] = (),
     ) -> Evaluated:
         """A result, from wherever it came, made fit for the journal and the run."""
         result, text = sanitize.storable(result, self.secrets)
@@ -112,40 +125,23 @@ class Evaluator:
 
     def unanswered(self, case: Case, reason: str, kind: ErrorKind | None) -> CaseResult:
         """The result of a case on which every check errors, for this reason."""
-        errors = [
-            replace(sanitize.failure(judging.check, reason, self.secrets), judged=judging.judged)
-            for judging in self._checks_of(case)
-        ]
+        errors = [self._error(judging, reason) for judging in self._checks_of(case)]
         return CaseResult(case.id, errors, None, (), bool(case.canary), self._band(case), kind)
 
-    def answer(self, case: Case, calls: CaseCalls) -> Response:
-        """One answer of the target, put on the bill. Raises `NoAnswer`."""
-        try:
-            response = calls.make(self.target, case)
-        except Exception as error:
-            calls.add_target_call(None)
-            reason = f"the target raised {sanitize.describe(error)}"
-            raise NoAnswer(reason, "target", "raised") from None
-        if not isinstance(response, Response):
-            calls.add_target_call((None, None))
-            raise _misshapen(f"{type(response).__name__}: wrap it in Response(output=...)")
-        usage, cost = calls.add_target_call((response.usage, response.cost_usd)) or (None, None)
-        if cost is None and response.cost_usd is not None:
-            raise _misshapen(f"cost_usd={response.cost_usd!r}, which is no amount of money")
-        if usage is None and response.usage is not None:
-            kind = type(response.usage).__name__
-            raise _misshapen(f"a {kind} as usage: give Usage(input_tokens, output_tokens)")
-        return response
-
-    def verdict(
+    def _verdict(
         self, judging: Judging, answers: Sequence[EvaluatorInputs], calls: CaseCalls
     ) -> Verdict:
         """One check's verdict on all the answers to a case."""
-        return self.folded(judging, [self.ask(judging, answer, calls) for answer in answers])
+        times = self._judge_samples
+        if not (times and judging.judged):
+            return self._combined(judging, [self._ask(judging, one, calls) for one in answers])
+        rounds = [[self._ask(judging, one, calls) for _ in range(times)] for one in answers]
+        firsts = [next((v for v in each if v.status != "error"), each[0]) for each in rounds]
+        return _with_judge_range(self._combined(judging, firsts), rounds)
 
-    def ask(self, judging: Judging, answer: EvaluatorInputs, calls: CaseCalls) -> Verdict:
+    def _ask(self, judging: Judging, answer: EvaluatorInputs, calls: CaseCalls) -> Verdict:
         """One check's verdict on one answer."""
-        with judging.turn:
+        with judging.lock:
             if judging.judged:
                 calls.admit()
             if not judging.meters:
@@ -153,7 +149,7 @@ class Evaluator:
             with calls.metered(judging.meters):
                 return sanitize.asked(judging.check, answer, self.secrets)
 
-    def folded(self, judging: Judging, samples: Sequence[Verdict]) -> Verdict:
+    def _combined(self, judging: Judging, samples: Sequence[Verdict]) -> Verdict:
         check, agreement = judging.check, self.suite.min_agreement or 0.0
         try:
             verdict = sanitize.misnamed(check, samples) or combine_samples(
@@ -164,20 +160,55 @@ class Evaluator:
             verdict = sanitize.failure(check, reason, self.secrets)
         return replace(verdict, judged=True) if judging.judged and not verdict.judged else verdict
 
-    def _result(self, case: Case, calls: CaseCalls) -> CaseResult:
+    def _result(self, case: Case, calls: CaseCalls) -> tuple[CaseResult, Cause]:
         if case.suspended is not None:
-            return CaseResult(case.id, suspended=str(case.suspended), canary=bool(case.canary))
-        answers, kept = [], []
-        for _ in range(self.suite.samples):
-            known = case.calibration
-            response = Response(known.output, known.input) if known else self.answer(case, calls)
+            return CaseResult(case.id, suspended=str(case.suspended), canary=bool(case.canary)), ""
+        answers, kept, known = [], [], case.calibration
+        for sample in range(self.suite.samples):
+            if known:
+                response = Response(known.output, known.input)
+            else:
+                response = self.answers.answer(case, sample, calls)
             answers.append(self._mapped(response, case))
             if self.suite.record_responses and not known:
                 kept.append(_recorded(response))
-        checks = self._checks_of(case)
-        found = [self.verdict(judging, answers, calls) for judging in checks]
+        return self._judged(case, answers, kept, {}, calls)
+
+    def _judged_again(self, task: Task, calls: CaseCalls) -> tuple[CaseResult, Cause] | None:
+        """The earlier result with its judges' errors made good, unless that takes a new answer."""
+        case, earlier = task
+        if earlier is None or self.mapper is not default_mapper:
+            return None
+        missed: set[str] = set()
+        responses = map(replayed, earlier.responses)
+        answers = [noting_misses(self._mapped(response, case), missed) for response in responses]
+        scored = {str(v.assertion_id): v for v in earlier.verdicts if v.status != "error"}
+        outcome = self._judged(case, answers, earlier.responses, scored, calls)
+        return None if missed else outcome
+
+    def _judged(
+        self,
+        case: Case,
+        answers: Sequence[EvaluatorInputs],
+        kept: Sequence[RecordedResponse],
+        scored: Mapping[str, Verdict],
+        calls: CaseCalls,
+    ) -> tuple[CaseResult, Cause]:
+        """The result of putting the answers to each check that has not `scored` them yet."""
+        checks, found = self._checks_of(case), []
+        cause: Cause = ""
+        for judging in checks:
+            try:
+                verdict = scored.get(judging.check.identity) if scored else None
+                found.append(verdict or self._verdict(judging, answers, calls))
+            except Halted as halt:  # What was paid for is kept for the resume.
+                found.append(self._error(judging, str(halt)))
+                cause = "stopped"
         found = sanitize.reconciled(found, [judging.check for judging in checks])
-        return CaseResult(case.id, found, None, kept, bool(case.canary), self._band(case))
+        return CaseResult(case.id, found, None, kept, bool(case.canary), self._band(case)), cause
+
+    def _error(self, judging: Judging, reason: str) -> Verdict:
+        return replace(sanitize.failure(judging.check, reason, self.secrets), judged=judging.judged)
 
     def _mapped(self, response: Response, case: Case) -> EvaluatorInputs:
         try:
@@ -202,8 +233,18 @@ def _recorded(response: Response) -> RecordedResponse:
     try:
         return recorded(response)
     except Exception as error:
-        raise _misshapen(f"an answer that cannot be recorded: {error}") from None
+        raise NoAnswer.malformed(f"an answer that cannot be recorded: {error}") from None
 
 
-def _misshapen(what: str) -> NoAnswer:
-    return NoAnswer(f"the target returned {what}", "target", "shape")
+def _with_judge_range(verdict: Verdict, rounds: Sequence[Sequence[Verdict]]) -> Verdict:
+    """The verdict, with the widest range of the judge's scores for one answer in its metadata."""
+    scores = [[s for v in each if (s := v.score.score) is not None] for each in rounds]
+    spread: dict[str, object] = {
+        "judge_samples": len(rounds[0]),
+        "judge_errored": sum(map(len, rounds)) - sum(map(len, scores)),
+    }
+    if ranges := [(min(s), max(s), n) for n, s in enumerate(scores, 1) if len(s) > 1]:
+        low, high, position = max(ranges, key=lambda found: round(found[1] - found[0], 6))
+        spread |= {"judge_min": low, "judge_max": high, "judge_answer": position}
+    metadata = {**(verdict.score.metadata or {}), **spread}
+    return replace(verdict, score=replace(verdict.score, metadata=metadata))

@@ -1,6 +1,6 @@
 """The plan of a run: the calls that it will make, and warnings about its suite."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator
 from typing import NamedTuple
 
 from digline.core.assertions import Assertion, Repeating, innermost, is_judged
@@ -13,6 +13,7 @@ from digline.text import counted, stored
 class CallPlan(NamedTuple):
     """`cases` are those still to be put to the target; `reused` ones have their results already.
 
+    `answered` ones have recorded answers that only a judge has yet to score.
     `repeats` gives each `Repeated` check's name and count. `estimate_usd` goes by the last run.
     """
 
@@ -26,6 +27,7 @@ class CallPlan(NamedTuple):
     judge_samples: int = 0
     judged: tuple[str, ...] = ()
     estimate_usd: float | None = None
+    answered: int = 0
 
     @property
     def target_calls(self) -> int:
@@ -46,6 +48,8 @@ class CallPlan(NamedTuple):
             yield f"{counted(self.reused, 'finished case')} reused"
         if self.retried:
             yield f"{counted(self.retried, 'errored case')} retried"
+        if self.answered:
+            yield f"the recorded answers of {counted(self.answered, 'case')} judged again"
         if self.calibration:
             times = counted(self.samples * (self.judge_samples or 1), "time")
             yield f"{counted(self.calibration, 'calibration case')} judged {times}"
@@ -58,14 +62,20 @@ class CallPlan(NamedTuple):
 
 
 def planned_calls(
-    suite: Suite, *, done: Container[str] = (), retried: int = 0, judge_samples: int = 0
+    suite: Suite,
+    *,
+    done: Container[str] = (),
+    answered: Collection[str] = (),
+    retried: int = 0,
+    judge_samples: int = 0,
 ) -> CallPlan:
     """The plan for the suite's cases, less those whose ids are in `done`."""
     active = [case for case in suite.cases if case.suspended is None]
     left = [case for case in active if stored(case.id) not in done]
     calibration = sum(case.calibration is not None for case in left)
     return CallPlan(
-        cases=len(left) - calibration,
+        cases=len(left) - calibration - len(answered),
+        answered=len(answered),
         samples=suite.samples,
         tenant=suite.tenant,
         reused=len(active) - len(left),

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from digline import _native
 from digline.core.awaiting import awaited
-from digline.core.records import Record, encode
+from digline.core.records import Record, check_json, encode
 from digline.core.result import CaseResult
 from digline.core.verdict import Check, Score, Verdict, verdict_of
 from digline.secrets import Secrets
@@ -116,5 +115,5 @@ def _checked_json(to_record: Callable[[], Record]) -> str:
     text = _COMPACT.encode(record := to_record())
     if "\\ud" in text:  # A lone surrogate is stored spelt out, and one of a pair as it is.
         text = _COMPACT.encode(json.loads(encode(record)))
-    _native.check_record("case", text.encode("ascii"))
+    check_json("case", text.encode("ascii"))
     return text
