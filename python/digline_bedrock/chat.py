@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from digline.core.inputs import Finish
 from digline.core.usage import Usage
-from digline.errors import RefusedError
+from digline.errors import Private, RefusedError
 from digline.targets import retries
 from digline.targets.completion import Completion, finish_of, requested_call, unreported_usage
 from digline.targets.pricing import ModelPrice
@@ -170,7 +170,8 @@ def _credentials_of(session: Any) -> tuple[str | None, ...]:
             frozen = credentials.get_frozen_credentials()
             return frozen.access_key, frozen.secret_key, frozen.token
     except (BotoCoreError, ClientError) as error:
-        raise RefusedError(f"the AWS credentials cannot be used: {scrub(str(error))}") from None
+        cause = Private(scrub(str(error)), type(error).__name__)
+        raise RefusedError("the AWS credentials cannot be used: ", cause) from None
     raise RefusedError(
         f"no AWS credentials: set AWS_PROFILE, {_BEARER_TOKEN}, or "
         "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"

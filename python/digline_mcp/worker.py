@@ -13,7 +13,7 @@ import msgspec
 from digline.core.exit_codes import refusal_text
 from digline.errors import Refusal
 from digline.host.loader.user_code import UserCodeError
-from digline.host.project import open_project
+from digline.host.project import completing_commands, open_project
 from digline.text import visible
 from digline.wire.encoding import write_json
 from digline_mcp import handlers
@@ -49,7 +49,8 @@ def _result(request: Request, root: Path, reply: _Reply) -> bytes:
         project = open_project(
             request["suite"], root, tenant=request["tenant"], environment=request["environment"]
         )
-        payload = getattr(handlers, tool)(project, **arguments)
+        with completing_commands(project):
+            payload = getattr(handlers, tool)(project, **arguments)
     except SystemExit as error:
         raise UserCodeError(f"`{tool}` was stopped", error) from error
     text = bytearray()

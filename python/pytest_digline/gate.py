@@ -16,7 +16,7 @@ from digline.core.health import health
 from digline.errors import UsageError
 from digline.host.commands.compare import Gated, gate, no_baseline
 from digline.host.loader.imports import forget_files
-from digline.host.project import LATEST, Project, open_project
+from digline.host.project import LATEST, Project, completing_commands, open_project
 from digline.report import summary
 from digline.text import visible
 from pytest_digline.results import SuiteResult
@@ -91,6 +91,11 @@ def gate_suites(config: pytest.Config, suites: list[Named]) -> list[SuiteResult]
 
 def _gate(config: pytest.Config, named: Named, root: Path) -> SuiteResult:
     project = open_project(named.spec, root)
+    with completing_commands(project):
+        return _gate_project(config, named, project)
+
+
+def _gate_project(config: pytest.Config, named: Named, project: Project) -> SuiteResult:
     key = config.option.digline_key
     if config.option.digline_run:
         key = _run(project)

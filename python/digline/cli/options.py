@@ -9,7 +9,7 @@ import click
 
 from digline._i18n import LOCALES
 from digline.cli.console import Console
-from digline.errors import Refusal, UsageError
+from digline.errors import UsageError
 
 Body: TypeAlias = Callable[..., int | None]
 Decorator: TypeAlias = Callable[[Body], Body]
@@ -94,7 +94,7 @@ def suite_command(name: str, *, creates_root: bool = False) -> Callable[[Body], 
             spec: str, root: Path, tenant: str | None, env: str | None, **own: Any
         ) -> int | None:
             from digline.host.loader.user_code import UserCodeError
-            from digline.host.project import completed, open_project
+            from digline.host.project import completing_commands, open_project
 
             if not creates_root and not root.is_dir():
                 raise UsageError(
@@ -104,11 +104,8 @@ def suite_command(name: str, *, creates_root: bool = False) -> Callable[[Body], 
             console.take_stdout()
             project = open_project(spec, root, tenant=tenant, environment=env)
             try:
-                return body(project, console, **own)
-            except Refusal as refusal:
-                told = completed(str(refusal), project, own.get("target"))
-                refusal.args = (told, *refusal.args[1:])
-                raise
+                with completing_commands(project, own.get("target")):
+                    return body(project, console, **own)
             except SystemExit as error:
                 raise UserCodeError(f"`digline {name}` was stopped", error) from error
 

@@ -10,7 +10,7 @@ from digline.core.comparison import Comparison, compare
 from digline.core.health import some
 from digline.core.records import Lazy
 from digline.core.run import Run
-from digline.errors import Refusal
+from digline.errors import Command, Refusal
 
 DiffOutcome: TypeAlias = Literal["differs", "only_left", "only_right", "errored", "same"]
 
@@ -91,14 +91,16 @@ def diff(left: Run, right: Run) -> Difference:
         which = f", which differ in {some(rules[:_RULES_NAMED], len(rules))}" if rules else ""
         raise DifferentSuitesError(
             f"the runs were made under the configurations {left.config_hash} and "
-            f"{right.config_hash}{which}. Make both under one suite with `digline run`"
+            f"{right.config_hash}{which}. Make both under one suite with ",
+            Command("run"),
         )
     judges = left.judge_config.identities, right.judge_config.identities
     if set(judges[0]) != set(judges[1]):
         first, second = (", ".join(side) or "no recorded judge" for side in judges)
         raise DifferentJudgesError(
             f"the first run was judged by {first} and the second by {second}, so their scores "
-            "may not be on one scale. Make both under one judge with `digline run`"
+            "may not be on one scale. Make both under one judge with ",
+            Command("run"),
         )
     native = _native.Difference(comparison.native)
     return Difference(json.loads(native.counts()), tuple(sorted(judges[0])), comparison, native)

@@ -1,13 +1,13 @@
 """`Project`, a loaded suite and its store, and resolving `latest` to a run's key."""
 
-import os
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from digline.core.health import some
-from digline.errors import UsageError
+from digline.errors import Command, Part, Refusal, UsageError
 from digline.host.loader.python import Loaded, load_suite
 from digline.run.suite import Suite
 from digline.store.documents import FileResultStore
@@ -44,7 +44,8 @@ def resolve_key(store: FileResultStore, suite: Suite, key: str) -> Resolved:
         raise RunNotFoundError(
             f"the suite {suite.name!r} of the tenant {suite.tenant!r} has no run in "
             f"{store.suite_dir(suite.tenant, suite.name)}{f' ({note})' if note else ''}. "
-            "Make one with `digline run`"
+            "Make one with ",
+            Command("run"),
         )
     return Resolved(keys[-1], note)
 
@@ -77,23 +78,31 @@ def open_project(
 
 def command_line(store: FileResultStore, loaded: Loaded, command: str, *flags: str) -> str:
     """A command on this project, for a message to end with."""
-    from shlex import join
-    from subprocess import list2cmdline
-
-    root = () if store.project_root.resolve() == Path.cwd() else ("--root", str(store.project_root))
-    words = ("digline", command, "--suite", loaded.spec, *root, *flags)
-    return list2cmdline(words) if os.name == "nt" else join(words)
+    return str(_on_project(Project(store, loaded), Command(command, *flags)))
 
 
-def completed(message: str, project: Project, target: str | None = None) -> str:
-    """`message`, with the project's flags in the command that it ends with, so that it can be run.
+@contextmanager
+def completing_commands(project: Project, target: str | None = None) -> Iterator[None]:
+    """Add the project's flags to each command in a refusal from the block, so that it can be run.
 
     The store and the core name a bare command, since they know no `--suite`.
     """
-    bare = re.search(r"`digline (\w+)((?: (?!--suite)[\w.-]+)*)`\Z", message)
-    if bare is None:
-        return message
-    command, flags = bare[1], bare[2].split()
-    if target is not None and command in ("run", "promote"):
+
+    def complete(part: Part) -> Part:
+        return _on_project(project, part, target) if isinstance(part, Command) else part
+
+    try:
+        yield
+    except Refusal as refusal:
+        raise refusal.edited(complete) from refusal
+
+
+def _on_project(project: Project, command: Command, target: str | None = None) -> Command:
+    root = project.store.project_root
+    flags = ["--suite", project.loaded.spec]
+    if root.resolve() != Path.cwd():
+        flags += ["--root", str(root)]
+    flags += command.flags
+    if target is not None and command.name in ("run", "promote"):
         flags += ["--target", target]
-    return f"{message[: bare.start()]}`{command_line(*project, command, *flags)}`"
+    return Command(command.name, *flags)

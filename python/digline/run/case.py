@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Literal
 
 from digline._startup import frozen
-from digline.errors import RefusedError
+from digline.errors import Private, RefusedError
 
 if TYPE_CHECKING:
     from digline.core.inputs import Output
@@ -32,8 +32,9 @@ class Calibration:
         numbers = isinstance(self.low, int | float) and isinstance(self.high, int | float)
         if not (numbers and 0 < round(self.low, 6) <= round(self.high, 6) < 1):
             raise RefusedError(
-                f"{where} has the band {self.low!r} to {self.high!r}: "
-                "give numbers with 0 < low <= high < 1"
+                f"{where} has the band ",
+                Private(f"{self.low!r} to {self.high!r}"),
+                ": give numbers with 0 < low <= high < 1",
             )
 
 
@@ -84,7 +85,9 @@ class Case:
         if label is not None:
             if label not in ("positive", "negative"):
                 raise RefusedError(
-                    f"case {self.id!r} has the label {label!r}: write 'positive' or 'negative'"
+                    f"case {self.id!r} has the label ",
+                    Private(repr(label)),
+                    ": write 'positive' or 'negative'",
                 )
             state["label"] = label
         if group is not None:

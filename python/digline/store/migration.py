@@ -41,8 +41,8 @@ def migrate_suite(store: Layout, tenant: str, suite: str, *, dry_run: bool) -> I
 
 
 def _migrate(store: Layout, file: DocumentFile, dry_run: bool) -> Migrated:
-    if bar := file.barred(store):
-        return Migrated(file.path, refusal=str(bar))
+    if obstacle := file.obstacle(store):
+        return Migrated(file.path, refusal=str(obstacle))
     try:
         upgraded = _native.migrate(file.path)
     except (DocumentRefusedError, OSError) as fault:

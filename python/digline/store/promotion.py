@@ -5,7 +5,7 @@ from collections.abc import Collection
 from digline.core.comparison import compare
 from digline.core.health import Declared, Health, health, named, some
 from digline.core.run import Run
-from digline.errors import CrossingRefusedError
+from digline.errors import Command, CrossingRefusedError
 from digline.store import errors
 from digline.store.atomic import replacing
 from digline.store.layout import Layout, RunRef
@@ -41,17 +41,20 @@ def _check_run(run: Run, config_hash: str, declared: Declared | None) -> None:
     if barred := run.document.barred_artifacts():
         raise CrossingRefusedError(
             f"the baseline would commit files from outside the project, or from .git or .digline: "
-            f"{', '.join(barred)}. Take them out of the suite's artifacts, then `digline run`"
+            f"{', '.join(barred)}. Take them out of the suite's artifacts, then ",
+            Command("run"),
         )
     if run.config_hash != config_hash:
         raise errors.ConfigMismatchError(
             f"the run was made under the configuration {run.config_hash}, and the suite now has "
-            f"{config_hash}. Make a new run with `digline run`"
+            f"{config_hash}. Make a new run with ",
+            Command("run"),
         )
     if run.rejudged_from is not None:
         raise errors.ReplayedRunError(
             f"the run only judged the stored answers of {run.rejudged_from} again, so it did not "
-            "measure the target. Make a new run with `digline run`"
+            "measure the target. Make a new run with ",
+            Command("run"),
         )
     _check_judged(run, health(run, declared), declared)
 
@@ -60,24 +63,28 @@ def _check_judged(run: Run, found: Health, declared: Declared | None) -> None:
     if found["unreconciled"]["count"]:
         raise errors.ErroredRunError(
             "the verdicts that came back do not match the checks that were asked for: "
-            f"{named(found['unreconciled'])}. Mend those checks, then `digline run`"
+            f"{named(found['unreconciled'])}. Mend those checks, then ",
+            Command("run"),
         )
     if found["nothing_judged"]:
         raise errors.NothingJudgedError(
             f"the run judged none of the suite's cases: {_unjudged_cases(run, declared)}. "
-            "Make a run that does with `digline run`"
+            "Make a run that does with ",
+            Command("run"),
         )
     errored = [named(found["unjudged"]), named(found["errored_aggregates"])]
     if any(errored):
         raise errors.ErroredRunError(
             f"a baseline cannot hold errors, and these could not be judged: "
-            f"{', '.join(filter(None, errored))}. Mend or suspend them, then `digline run`"
+            f"{', '.join(filter(None, errored))}. Mend or suspend them, then ",
+            Command("run"),
         )
     if count := found["out_of_band"]["count"]:
         cases = some((entry["case_id"] for entry in found["out_of_band"]["first"]), count)
         raise errors.UncalibratedRunError(
             f"the judge scored these calibration cases outside their bands: {cases}. "
-            "Mend the judge or the bands, then `digline run`"
+            "Mend the judge or the bands, then ",
+            Command("run"),
         )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from digline import _native
 from digline.core.run import Run
-from digline.errors import DocumentRefusedError, Refusal, SchemaRefusedError
+from digline.errors import Command, DocumentRefusedError, Private, Refusal, SchemaRefusedError
 from digline.store.errors import (
     MisfiledRunError,
     NotAReferenceError,
@@ -30,54 +30,59 @@ class DocumentFile(NamedTuple):
     suite: str
     key: str | None
 
-    def barred(self, store: Layout) -> Refusal | None:
+    def obstacle(self, store: Layout) -> Refusal | None:
         """Why the file must not be opened, if so."""
         if self.key is not None and not os.path.lexists(self.path):
-            return RunNotFoundError(f"there is no run at {self.path}. For the keys: `digline list`")
+            return RunNotFoundError(
+                f"there is no run at {self.path}. For the keys: ", Command("list")
+            )
         try:
             is_file = store.inside(self.path).is_file()
         except Refusal as refusal:
             return refusal
-        return None if is_file else DocumentRefusedError(self._told("not a regular file"))
+        return None if is_file else DocumentRefusedError(self._with_advice("not a regular file"))
 
     def reading(self, found: _native.Document | Exception) -> Reading:
         if isinstance(found, Exception):
             return self.refusal(found)
         run = Run.of(found)
         if self.key is None and run.projected and (not run.promoted_at or found.has_responses):
-            return NotAReferenceError(self._told("it is a projected run, not a projected baseline"))
+            return NotAReferenceError(
+                self._with_advice("it is a projected run, not a projected baseline")
+            )
         return self.misplaced(run) or run
 
     def refusal(self, fault: Exception) -> Refusal | OSError:
-        """What the reader found wrong, with the file's name and the way out."""
+        """What the reader found wrong, with the file's name and what to do."""
         if isinstance(fault, SchemaRefusedError) and fault.found > _native.SCHEMA:
             return SchemaRefusedError(f"{self.path}: {fault}. Upgrade digline-rs", fault.found)
         if isinstance(fault, SchemaRefusedError):
-            return SchemaRefusedError(self._told(fault), fault.found)
+            return SchemaRefusedError(self._with_advice(str(fault)), fault.found)
         if isinstance(fault, OSError):
             return OSError(f"cannot read {self.path}: {fault}")
-        return DocumentRefusedError(self._told(fault))
+        # The parser quotes the value that it rejects.
+        return DocumentRefusedError(self._with_advice(str(fault), private=True))
 
     def misplaced(self, run: Run | _native.Header) -> Refusal | None:
         if run.tenant != self.tenant:
             fault = f"it belongs to the tenant {run.tenant!r}, not {self.tenant!r}"
-            return TenantMismatchError(self._told(fault))
+            return TenantMismatchError(self._with_advice(fault))
         if run.suite != self.suite:
             fault = f"it belongs to the suite {run.suite!r}, not {self.suite!r}"
-            return SuiteMismatchError(self._told(fault))
+            return SuiteMismatchError(self._with_advice(fault))
         if self.key is not None and run.key != self.key:
             return MisfiledRunError(f"{self.path} holds the run {run.key}: rename it to that key")
         return None
 
-    def _told(self, fault: object) -> str:
+    def _with_advice(self, fault: str, *, private: bool = False) -> Refusal:
+        """The file's name, the `fault`, and what to do about it."""
+        said = Private(f": {fault}", " is not a valid document") if private else f": {fault}"
         if self.key is None:
-            way_out = (
-                "Restore it from git, or remove it and promote a good run: "
-                "`digline promote --run latest`"
-            )
+            advice = "Restore it from git, or remove it and promote a good run: "
+            fix = Command("promote", "--run", "latest")
         else:
-            way_out = "Remove it, or make a new run with `digline run`"
-        return f"{self.path}: {fault}. {way_out}"
+            advice, fix = "Remove it, or make a new run with ", Command("run")
+        return Refusal(str(self.path), said, f". {advice}", fix)
 
 
 def read_many(store: Layout, tenant: str, suite: str, keys: Sequence[str | None]) -> list[Reading]:
@@ -89,9 +94,9 @@ def read_many(store: Layout, tenant: str, suite: str, keys: Sequence[str | None]
         return store.run_path(RunRef(tenant, suite, key))
 
     files = [DocumentFile(path_of(key), tenant, suite, key) for key in keys]
-    barred = [(file, file.barred(store)) for file in files]
-    found = iter(_native.read_runs([file.path for file, bar in barred if not bar]))
-    return [bar or file.reading(next(found)) for file, bar in barred]
+    checked = [(file, file.obstacle(store)) for file in files]
+    found = iter(_native.read_runs([file.path for file, obstacle in checked if not obstacle]))
+    return [obstacle or file.reading(next(found)) for file, obstacle in checked]
 
 
 def read_with_baseline(store: Layout, ref: RunRef) -> tuple[Run, Reading | None]:
@@ -111,7 +116,7 @@ class Scan(NamedTuple):
     """The runs of a suite, oldest first, and the files that were left out.
 
     `skipped` counts them by a schema that this release cannot read. The others give, by file
-    name, a message with the path, the cause and the way out.
+    name, a message with the path, the cause and what to do.
     """
 
     runs: list[_native.Header]
@@ -140,8 +145,8 @@ def scan(store: Layout, tenant: str, suite: str) -> Scan:
             file = DocumentFile(folder / name, tenant, suite, name.removesuffix(".json"))
             # A plain file in this folder is in the store, which spares resolving its path.
             plain = os.path.isfile(file.path) and not os.path.islink(file.path)
-            if not plain and (bar := file.barred(store)):
-                result.unreadable[name] = str(bar)
+            if not plain and (obstacle := file.obstacle(store)):
+                result.unreadable[name] = str(obstacle)
             else:
                 files.append(file)
     for file, found in zip(files, _native.read_headers([file.path for file in files]), strict=True):

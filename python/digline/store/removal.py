@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from digline import _native
-from digline.errors import Refusal
+from digline.errors import Command, Refusal
 from digline.store.atomic import naming, sync_folder, temporary_files_in
 from digline.store.documents import FileResultStore
 from digline.store.journal import Journal
@@ -56,8 +56,8 @@ def remove_run(store: FileResultStore, ref: RunRef) -> Removal:
         baseline = store.read_baseline(ref.tenant, ref.suite)
         if baseline and baseline.key == ref.key:
             raise RemovalRefusedError(
-                f"{ref.key} is the baseline's run. First promote another in its place, as with "
-                f"`digline promote --run latest --replacing {ref.key}`"
+                f"{ref.key} is the baseline's run. First promote another in its place, as with ",
+                Command("promote", "--run", "latest", "--replacing", ref.key),
             )
         stored = os.path.lexists(path)
         if stored:
@@ -131,7 +131,8 @@ def _replays(ref: RunRef, lineages: dict[Path, Lineage]) -> list[Removed]:
             if lineage.key is None:
                 raise RemovalRefusedError(
                     f"{path} replays {source} but has no key, so its own replays cannot be found. "
-                    f"Remove it by hand, then `digline delete --run {ref.key}`"
+                    "Remove it by hand, then ",
+                    Command("delete", "--run", ref.key),
                 )
             misfiled = lineage[:3] != (ref.tenant, path.parent.name, path.stem)
             replays.append(Removed(lineage.key, path, 0, misfiled))

@@ -5,7 +5,7 @@ from abc import ABC
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from digline.errors import RefusedError
+from digline.errors import Refusal, RefusedError
 from digline.run.case import Case
 from digline.targets.pricing import Pricing, no_price
 
@@ -87,10 +87,10 @@ def lacking(cases: Iterable[Case], missing: Callable[[Case], Iterable[str]]) -> 
     return [f"no value for {name} in {_cases(ids)}" for name, ids in sorted(ids_by_name.items())]
 
 
-def refuse(subject: str, problems: list[str]) -> None:
+def refuse(subject: str | Refusal, problems: Iterable[str | Refusal]) -> None:
     """Raise one refusal that lists all the problems, if there are any."""
-    if problems:
-        raise RefusedError(f"{subject} cannot run: {'; '.join(problems)}")
+    if listed := [part for problem in problems for part in ("; ", problem)]:
+        raise RefusedError(subject, " cannot run: ", *listed[1:])
 
 
 def _cases(ids: list[str]) -> str:

@@ -6,7 +6,7 @@ from digline._i18n import Locale, words_in
 from digline.core.comparison import Comparison, compare
 from digline.core.health import health
 from digline.core.run import Run
-from digline.errors import DocumentRefusedError
+from digline.errors import Command, DocumentRefusedError
 from digline.host.project import LATEST, Project, command_line, resolve_key
 from digline.host.staleness import staleness_of
 from digline.report.headlines import Headline, Staleness, exit_code, headline, stale_clause
@@ -87,8 +87,8 @@ def decide(project: Project, given: GateInput, locale: Locale = "en") -> Gated:
     if given.latest and not comparison.paired and health(baseline, None)["nothing_judged"]:
         raise DocumentRefusedError(
             f"{project.store.baseline_path(suite.tenant, suite.name)}: no case has a score to "
-            "compare with. Restore it from git, or remove it and promote a good run: "
-            "`digline promote --run latest`"
+            "compare with. Restore it from git, or remove it and promote a good run: ",
+            Command("promote", "--run", "latest"),
         )
     head = headline(
         comparison,

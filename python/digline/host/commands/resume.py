@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from digline.core.records import Record
 from digline.core.result import CalibrationBand, CaseResult
 from digline.core.run import Run, run_key
-from digline.errors import Refusal, UsageError
+from digline.errors import Command, Refusal, UsageError
 from digline.host.context import files_record, identity_of
 from digline.host.progress import Echo
 from digline.host.project import LATEST, Project, command_line
@@ -163,7 +163,8 @@ def _refuse_changes(refusal: str, fields: Sequence[str]) -> None:
     if fields:
         raise ResumeRefusedError(
             f"{refusal}: since it began, {', '.join(fields)} changed. "
-            "Undo that, or start a new run with `digline run`"
+            "Undo that, or start a new run with ",
+            Command("run"),
         )
 
 

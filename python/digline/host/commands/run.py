@@ -302,7 +302,6 @@ def _refuse_unready(evaluator: Evaluator) -> None:
             preflight(evaluator.suite, evaluator.answers.target)
     except Refusal as refusal:
         refusal.args = (evaluator.secrets.mask(str(refusal)), *refusal.args[1:])
-        raise refusal from None
 
 
 def _estimate_usd(project: Project, target_calls: int) -> float | None:

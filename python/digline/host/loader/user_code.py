@@ -5,17 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from digline.errors import Refusal, UsageError
-
-OUR_PACKAGES = {
-    "digline",
-    "digline_anthropic",
-    "digline_bedrock",
-    "digline_mcp",
-    "digline_openai",
-    "pytest_digline",
-}
-_NOT_THE_USERS = sys.stdlib_module_names | OUR_PACKAGES
+from digline.errors import OWN_FOLDERS, Private, Refusal, UsageError
 
 
 class UserCodeError(UsageError):
@@ -26,16 +16,14 @@ class UserCodeError(UsageError):
     """
 
     def __init__(self, doing: str, error: BaseException) -> None:
-        self.kind = type(error).__name__
-        self.place = place_of(error)
-        at = f" at {self.place}" if self.place else ""
+        at = f" at {place}" if (place := place_of(error)) else ""
         if isinstance(error, SystemExit):
             self.summary = f"{doing}: sys.exit() was called{at}"
             detail = f"its code was {error.code!r}"
         else:
-            self.summary = f"{doing}: {self.kind}{at}"
+            self.summary = f"{doing}: {type(error).__name__}{at}"
             detail = _text_of(error)
-        super().__init__(f"{self.summary}: {detail}" if detail else self.summary)
+        super().__init__(self.summary, Private(detail and f": {detail}", ""))
 
 
 @contextmanager
@@ -49,8 +37,7 @@ def user_code(doing: str) -> Iterator[None]:
     except KeyboardInterrupt:
         raise
     except Refusal as refusal:
-        if refusal.args and (place := place_of(refusal)):
-            refusal.args = (f"{refusal} (at {place})", *refusal.args[1:])
+        refusal.place = place_of(refusal) or refusal.place
         raise
     except BaseException as error:
         raise UserCodeError(doing, error) from error
@@ -69,7 +56,7 @@ def place_of(error: BaseException) -> str | None:
         file = step.tb_frame.f_code.co_filename
         if is_users(step.tb_frame):
             own = f"{file}:{step.tb_lineno}"
-        elif is_installed(file) and _package(step.tb_frame) not in _NOT_THE_USERS:
+        elif is_installed(file) and not _is_python_or_digline(step.tb_frame):
             installed = f"{file}:{step.tb_lineno}"
         step = step.tb_next
     return own or installed
@@ -78,7 +65,7 @@ def place_of(error: BaseException) -> str | None:
 def is_users(frame: FrameType) -> bool:
     """Whether `frame` is in a file of the user's: not Python's, digline's or a library's."""
     file = frame.f_code.co_filename
-    return not (_package(frame) in _NOT_THE_USERS or file.startswith("<") or is_installed(file))
+    return not (_is_python_or_digline(frame) or file.startswith("<") or is_installed(file))
 
 
 def is_installed(path: str) -> bool:
@@ -86,8 +73,9 @@ def is_installed(path: str) -> bool:
     return "site-packages" in path or "dist-packages" in path
 
 
-def _package(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
+def _is_python_or_digline(frame: FrameType) -> bool:
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return package in sys.stdlib_module_names or frame.f_code.co_filename.startswith(OWN_FOLDERS)
 
 
 def _text_of(error: BaseException) -> str:

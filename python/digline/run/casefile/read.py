@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from digline._startup import collector_paused
-from digline.errors import RefusedError
+from digline.errors import Private, RefusedError
 from digline.run.case import Case
 from digline.run.casefile.json import Entries, JsonArray, JsonLines
 from digline.textfile import read_text
@@ -35,7 +35,7 @@ def read_cases(path: str | os.PathLike[str]) -> list[Case]:
     except (RecursionError, ValueError) as error:
         place = f"{file}, {entries.unit} {entries.position}" if entries.position else file
         fault = "a value is nested too deeply" if isinstance(error, RecursionError) else error
-        raise RefusedError(f"{place}: {fault}") from error
+        raise RefusedError(f"{place}: ", Private(str(fault))) from error
     if not cases:
         raise RefusedError(f"{file} holds no cases: add at least one")
     return cases

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from digline.errors import RefusedError
+from digline.errors import Private, Refusal, RefusedError
 from digline.secrets import header_secrets, url_secrets
 from digline.targets.model import endpoint_host, updating
 from digline.targets.retries import Retries
@@ -42,6 +42,7 @@ class Endpoint:
             if not isinstance(value, str) or not re.fullmatch(_HEADER_VALUE, value.strip()):
                 raise RefusedError(f"the header {name} must be one line of Latin-1 text")
         self.host = host
+        self.address = Private(host, "<address>")
         self._url = url
         self._literal = {name: value.strip() for name, value in headers.items()}
         self._from_env = dict(headers_from_env)
@@ -50,17 +51,18 @@ class Endpoint:
     def secrets(self) -> tuple[str, ...]:
         return (*url_secrets(self._url), *header_secrets(self._headers()))
 
-    def obstacles(self, timeout: float | None) -> list[str]:
+    def obstacles(self, timeout: float | None) -> list[str | Refusal]:
         """What stands in the way of any call. Sends one `HEAD`, without the headers."""
         import httpx2
 
-        problems = self._unusable_variables()
+        problems: list[str | Refusal] = [*self._unusable_variables()]
         try:
             self._connect().head(self._url, timeout=timeout)
         except (httpx2.ReadError, httpx2.ReadTimeout, httpx2.RemoteProtocolError):
             pass  # Something took the connection; it need not understand HEAD.
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            problems.append(f"nothing answers at {self.host} ({self._describe(error)})")
+            cause = Private(self._describe(error), type(error).__name__)
+            problems.append(Refusal("nothing answers at ", self.address, " (", cause, ")"))
         return problems
 
     def post(self, body: str, timeout: float | None) -> bytes:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from digline.errors import RefusedError
+from digline.errors import Refusal, RefusedError
 from digline.run.case import Case
 from digline.targets import retries
 from digline.targets.http.client import Endpoint
@@ -204,7 +204,8 @@ class HttpTarget:
     def preflight(self, cases: Sequence[Case]) -> None:
         """Refuse a URL at which nothing listens, and cases that lack what the body refers to."""
         missing = lacking(cases, self._template.missing_for) if self._template else []
-        refuse(repr(self), [*self._endpoint.obstacles(self.timeout), *missing])
+        subject = Refusal(f"{type(self).__name__}(", self._endpoint.address, ")")
+        refuse(subject, [*self._endpoint.obstacles(self.timeout), *missing])
 
     @property
     def config(self) -> "Mapping[str, ConfigValue]":
