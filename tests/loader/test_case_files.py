@@ -112,6 +112,52 @@ def test_a_quoted_line_break_is_one_newline_however_the_file_was_saved(read):
     assert read('id,q\r\na,"one\r\ntwo\nthree"\r\n')[0].vars == {"q": "one\ntwo\nthree"}
 
 
+@pytest.mark.parametrize(
+    "no", ["FALSE", "No", " 0 ", "0.0", "n", "FALSCH", "NaN", "null", "N/A", ""]
+)
+def test_no_is_not_a_reason_to_suspend(read, no):
+    entries = [{"id": "a", "suspended": no}, {"id": "b", "suspended": "no stock"}]
+    for cases in (
+        read(f"id,suspended,canary\na,{no},{no}\nb,no stock,\n"),
+        read(json.dumps(entries), "c.json"),
+    ):
+        assert cases == [Case("a"), Case("b", suspended="no stock")]
+
+
+@pytest.mark.parametrize("no", [False, 0, float("nan")])
+def test_nor_is_a_false_or_missing_value(read, no):
+    assert read(json.dumps({"id": "a", "suspended": no}), "c.jsonl") == [Case("a")]
+    assert Case("a", suspended=no).calls_target
+
+
+@pytest.mark.parametrize("word", ["NaN", "nan", "None", "null", "NULL", "#N/A", "\\N", "<NA>"])
+def test_a_word_for_a_missing_value_is_an_empty_cell_unless_it_is_quoted(read, word):
+    text = f'id,q,context,expected\na,{word},{word},{word}\nb,"{word}",,\nc,{word} left,,\n'
+    assert read(text) == [
+        Case("a", {"q": ""}, expected=word),
+        Case("b", {"q": word}),
+        Case("c", {"q": f"{word} left"}),
+    ]
+
+
+def test_nan_in_json_is_null(read):
+    assert read('{"id": "a", "vars": {"q": NaN}, "expected": NaN}', "c.jsonl") == [
+        Case("a", {"q": None})
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [
+        ('id,q\na,"Hello\nthere, Ada"\n', "Hello\nthere, Ada"),
+        ('id\tq\n"a"\t"x\nb\ty"\n', "x\nb\ty"),
+        ('id\tq\na\tIs it 27" or "32"?\n', 'Is it 27" or "32"?'),
+    ],
+)
+def test_quotes_that_join_no_rows_are_read(read, text, cell):
+    assert read(text) == [Case("a", {"q": cell})]
+
+
 def test_a_cell_may_be_long(read):
     assert read("id,q\na," + "x" * 500_000)[0].vars == {"q": "x" * 500_000}
 
@@ -137,6 +183,12 @@ def test_a_line_separator_inside_a_string_does_not_end_a_json_line(read):
         ("c.csv", 'id,q\na,"1\n2"\n\nb,x,y\n', "c.csv, line 5: cell 3 is under no column name"),
         ("c.csv", ",id\n0,a\n", "line 2: cell 1 is under no column name"),
         ("c.csv", 'id,q\na,"open\nb,2\n', "line 2: a quoted cell in this row does not end"),
+        ("c.tsv", 'id\tq\te\na\t"Why\t1\nb\tHow\t2\nc\t27"\t3\n', "line 2: a quote joins 3 rows"),
+        ("c.csv", 'q,id\nWho,z\n"Why,a\n\n27",b\n', "line 3: a quote joins 2 rows"),
+        ("c.csv", 'id,q\na,"\nb,"\n', "line 2: a quote joins 2 rows"),
+        ("c.csv", 'id,vars\na,"{""q"": 1, ""q"": 2}"\n', "column `vars`: the key `q` is repeated"),
+        ("c.json", '[{"id": "a"},\n\n{"id": "b", "id": "c"}]', "line 3: the key `id` is repeated"),
+        ("c.jsonl", '\n{"id": "a", "vars": {"q": 1, "q": 2}}', "line 2: the key `q` is repeated"),
         ("c.csv", "id,q\na,1\nb,2\na,3\n", "line 4: the id 'a' is repeated from line 2"),
         ("c.csv", "id,q\n,1\n", "line 2: a case has an empty id"),
         ("c.csv", "Title\nid,Q,q\n", "line 2: two columns are named `q`"),

@@ -5,10 +5,22 @@ from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Literal
 
 from digline._startup import frozen
+from digline.core.numbers import at_precision
 from digline.errors import Private, RefusedError
 
 if TYPE_CHECKING:
     from digline.core.inputs import Output
+
+# A spreadsheet saves TRUE and FALSE in the language that it is set to.
+_YES = "true t yes y on 1 1.0 vero sì si wahr ja vrai oui verdadero verdadeiro waar"
+_NO = "false f no n off 0 0.0 falso falsch nein faux non onwaar"
+_BLANK = r"- \n #n/a <na> n/a na nan nat nil none null undefined"
+_BOOLEANS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(f"{_NO} {_BLANK}".split(), False)
+
+
+def as_boolean(value: object) -> bool | None:
+    """Whether `value` says yes, or else no or nothing. None for any other text."""
+    return _BOOLEANS.get(str(value).strip().lower())
 
 
 @frozen
@@ -30,7 +42,7 @@ class Calibration:
         if not self.output:
             raise RefusedError(f"{where} has an empty output: give the answer to be judged")
         numbers = isinstance(self.low, int | float) and isinstance(self.high, int | float)
-        if not (numbers and 0 < round(self.low, 6) <= round(self.high, 6) < 1):
+        if not (numbers and 0 < at_precision(self.low) <= at_precision(self.high) < 1):
             raise RefusedError(
                 f"{where} has the band ",
                 Private(f"{self.low!r} to {self.high!r}"),
@@ -42,8 +54,9 @@ class Calibration:
 class Case:
     """An input for the target. `id` pairs it with itself from run to run; a number becomes text.
 
-    `suspended` is a reason for leaving the case out. `label` and `group` are read by aggregates.
-    A `canary` watches the model behind the target, a `calibration` the judge.
+    `suspended` is a reason for leaving the case out; "no" and "false" are none. `label` and `group`
+    are read by aggregates. A `canary` watches the model behind the target, a `calibration` the
+    judge.
     """
 
     id: str
@@ -80,7 +93,9 @@ class Case:
             state["expected"] = expected or self._refuse_empty("expected")
         if context != ():
             state["context"] = context
-        if suspended is not None:
+        if suspended is not None and as_boolean(suspended) is False:
+            state["suspended"] = None
+        elif suspended is not None:
             state["suspended"] = suspended or self._refuse_empty("suspended")
         if label is not None:
             if label not in ("positive", "negative"):

@@ -11,9 +11,11 @@ from typing import Any
 
 from digline._tables import is_string
 from digline.errors import RefusedError
-from digline.run.casefile.json import Entries, read_calibration
+from digline.run.case import as_boolean
+from digline.run.casefile.json import DECODER, Entries, read_calibration
 
-_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+# What pandas, SQL clients and spreadsheets write for a missing value. `NA` is also Namibia.
+_MISSING = frozenset({"NaN", "nan", "NaT", "<NA>", "None", "null", "NULL", "\\N", "#N/A"})
 
 
 class Variables(dict[str, object]):
@@ -37,7 +39,8 @@ class Variables(dict[str, object]):
 class Columns:
     """The columns under `header`. Those without a name must stay empty."""
 
-    def __init__(self, header: list[str]) -> None:
+    def __init__(self, header: list[str], delimiter: str) -> None:
+        self._delimiter = delimiter
         named = [(_name(cell), index) for index, cell in enumerate(header) if cell.strip()]
         names = [name.lower() for name, _ in named]
         if len(set(names)) < len(names):
@@ -51,10 +54,19 @@ class Columns:
             (name, index) for name, index in named if name not in _FIELDS and name != "id"
         ]
 
-    def read(self, row: list[str]) -> dict[str, Any]:
-        """The fields of the case in `row`. An empty cell leaves its field unset."""
+        self._text = {index for name, index in named if name in ("id", "expected", "group")}
+
+    def read(self, row: list[str], lines: list[str]) -> dict[str, Any]:
+        """The fields of the case in `row`, which was read from `lines`.
+
+        An empty cell leaves its field unset.
+        """
         if len(row) != self._width or self._unnamed:
             self._check_shape(row)
+        if len(lines) > 1:
+            self._check_quotes(row, lines)
+        if not _MISSING.isdisjoint(map(str.strip, row)):
+            row = self._without_missing(row, "".join(lines))
         variables = Variables()
         for name, index in self._variables:
             variables[name] = row[index]
@@ -68,6 +80,30 @@ class Columns:
                     raise RefusedError(f"column `{name}`: {error}") from error
         fields["vars"] = _merged(fields["vars"], variables) if "vars" in fields else variables
         return fields
+
+    def _without_missing(self, row: list[str], written: str) -> list[str]:
+        """`row` with each word for a missing value emptied, unless it is written in quotes."""
+        return [
+            ""
+            if cell.strip() in _MISSING and n not in self._text and f'"{cell}"' not in written
+            else cell
+            for n, cell in enumerate(row)
+        ]
+
+    def _check_quotes(self, row: list[str], lines: list[str]) -> None:
+        """Refuse a row whose lines are each a whole row: two stray quotes have joined them.
+
+        Prose has a space after a comma, and whatever quotes an id also escapes its quotes.
+        """
+        plain = [line.rstrip("\n").split(self._delimiter) for line in lines if line.strip()]
+        if f'"{row[self._id]}"' in "".join(lines) or any(len(cells) != len(row) for cells in plain):
+            return
+        prose = self._delimiter != "\t" and any(f"{self._delimiter} " in cell for cell in row)
+        if not prose and all(cells[self._id].strip('" ') for cells in plain):
+            raise RefusedError(
+                f"a quote joins {len(plain)} rows into one: put a cell that starts with a quote in "
+                'double quotes, and write its own as "". If it is one row, put its id in quotes'
+            )
 
     def _check_shape(self, row: list[str]) -> None:
         if len(row) < self._width:
@@ -98,7 +134,7 @@ def _merged(from_cell: dict[str, object], from_columns: Variables) -> dict[str, 
 
 
 def _boolean(cell: str) -> bool:
-    if (value := _BOOLEANS.get(cell.strip().lower())) is None:
+    if (value := as_boolean(cell)) is None:
         raise RefusedError(f"write true or false, not {cell!r}")
     return value
 
@@ -112,12 +148,14 @@ def _object(cell: str) -> dict[str, Any]:
 
 def _passages(cell: str) -> tuple[str, ...]:
     value = _json(cell) if cell.lstrip().startswith("[") else None
-    return tuple(value) if isinstance(value, list) and all(map(is_string, value)) else (cell,)
+    if not isinstance(value, list) or not all(is_string(item) or item is None for item in value):
+        return (cell,)
+    return tuple(item for item in value if item is not None)
 
 
 def _json(cell: str) -> object:
     try:
-        return json.loads(cell)
+        return DECODER.decode(cell)
     except json.JSONDecodeError:
         return None
 
@@ -149,9 +187,8 @@ class Spreadsheet(Entries):
     def __iter__(self) -> Iterator[dict[str, Any]]:
         # The csv module's limit is global and low. Raising it for good is safe among threads.
         csv.field_size_limit(_LONGEST_CELL)
-        lines = io.StringIO(self.text, newline=None)
+        lines = io.StringIO(self.text, newline=None).readlines()
         delimiter, rows_above, header = _find_header(lines)
-        lines.seek(0)
         # A file typed as `id, question` has a space after each comma, which is not the cell's.
         spaced = all(cell.startswith(" ") for cell in header[1:])
         rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
@@ -160,11 +197,11 @@ class Spreadsheet(Entries):
             for _ in islice(rows, rows_above):
                 self.position = rows.line_num + 1
             header = next(rows)
-            columns = Columns(header)
+            columns = Columns(header, delimiter)
             self.position = rows.line_num + 1
             for row in rows:
                 if any(map(str.strip, row)) and row != header:
-                    yield columns.read(row)
+                    yield columns.read(row, lines[self.position - 1 : rows.line_num])
                 self.position = rows.line_num + 1
         except csv.Error as error:
             raise RefusedError(
@@ -173,7 +210,7 @@ class Spreadsheet(Entries):
             ) from error
 
 
-def _find_header(lines: io.StringIO) -> tuple[str, int, list[str]]:
+def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
     """The delimiter that gives the highest and then the widest header, its index, and its cells."""
     found = [
         (delimiter, *header) for delimiter in _DELIMITERS if (header := _header(lines, delimiter))
@@ -186,8 +223,7 @@ def _find_header(lines: io.StringIO) -> tuple[str, int, list[str]]:
     return min(found, key=lambda each: (each[1], -len(each[2])))
 
 
-def _header(lines: io.StringIO, delimiter: str) -> tuple[int, list[str]] | None:
-    lines.seek(0)
+def _header(lines: list[str], delimiter: str) -> tuple[int, list[str]] | None:
     widest_above = 0
     rows = csv.reader(lines, delimiter=delimiter)
     with suppress(csv.Error):

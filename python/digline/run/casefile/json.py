@@ -1,7 +1,9 @@
 """Cases in a JSON or JSON Lines file."""
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from types import NoneType
 from typing import Any
 
@@ -33,6 +35,26 @@ _CALIBRATION_KEYS = {
 }
 
 
+class RepeatedKeyError(RefusedError):
+    """An object has one key twice, and JSON does not say which value counts."""
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        keys = [key for key, _ in pairs]
+        repeated = next(key for key in keys if keys.count(key) > 1)
+        raise RepeatedKeyError(f"the key `{repeated}` is repeated in one object: keep one")
+    return table
+
+
+DECODER = json.JSONDecoder(
+    object_pairs_hook=_unique_keys,
+    # Python's `json` writes NaN for an empty cell of a data frame.
+    parse_constant=lambda name: None if name == "NaN" else float(name),
+)
+
+
 class Entries:
     """The fields of each case in `text`. `position` counts, in `unit`s, where the reader is."""
 
@@ -53,7 +75,10 @@ class JsonArray(Entries):
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         try:
-            entries = json.loads(self.text) if self.text.strip() else []
+            entries = DECODER.decode(self.text) if self.text.strip() else []
+        except RepeatedKeyError:
+            self._go_to_repeated_key()
+            raise
         except json.JSONDecodeError as error:
             lines = ". Name a JSON Lines file .jsonl" if error.msg == "Extra data" else ""
             raise RefusedError(
@@ -64,12 +89,22 @@ class JsonArray(Entries):
         for self.position, entry in enumerate(entries, 1):
             yield _fields(entry)
 
+    def _go_to_repeated_key(self) -> None:
+        """Read again entry by entry, to find the line on which the faulty one starts."""
+        self.unit = "line"
+        start, gap = self.text.find("[") + 1, re.compile(r"[\s,]*")
+        with suppress(ValueError):
+            while between := gap.match(self.text, start):
+                start = between.end()
+                start = DECODER.raw_decode(self.text, start)[1]
+        self.position = self.text.count("\n", 0, start) + 1
+
 
 class JsonLines(Entries):
     """One object a line, between any blank lines."""
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        decode = json.JSONDecoder().decode
+        decode = DECODER.decode
         # Not `splitlines`, which also breaks at characters that a JSON string may hold.
         lines = self.text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
         try:
@@ -98,6 +133,8 @@ def _fields(entry: object) -> dict[str, Any]:
         raise RefusedError(
             f'a case must be an object, as in {{"id": "a"}}, not {type_words(entry)}'
         )
+    if "suspended" in entry and entry["suspended"] in (False, ""):
+        del entry["suspended"]
     check_keys(entry, _CASE_KEYS, ("id",))
     if "context" in entry:
         entry["context"] = tuple(entry["context"] or ())
