@@ -19,6 +19,7 @@ ORDER = JsonSchema(
         "additionalProperties": False,
     }
 )
+BOTH = {"dependencies": {"a": ["b"]}}
 PAIR = {"items": [{"type": "string"}, {"type": "number"}]}
 
 
@@ -50,6 +51,16 @@ def test_a_long_list_of_violations_is_cut():
         ({"type": "object"}, '```json\n{"city": "Lisbon"}\n```', "fail"),
         ({"properties": {"p": {"maximum": 1}}}, '{"p": NaN}', "fail"),
         ({}, "[-Infinity]", "fail"),
+        ({"properties": {"p": {"maximum": 1}}}, {"p": float("nan")}, "fail"),
+        ({"$schema": "http://json-schema.org/draft-07/schema#", **BOTH}, {"a": 1}, "fail"),
+        ({"$schema": "https://json-schema.org/draft-07/schema", **BOTH}, {"a": 1}, "fail"),
+        ({"$schema": "http://json-schema.org/draft-07/schema#", **BOTH}, {"b": 1}, "pass"),
+        (
+            {"$schema": "http://json-schema.org/draft-04/schema#", "exclusiveMinimum": 1},
+            "1",
+            "fail",
+        ),
+        (BOTH, {"a": 1}, "pass"),
         ({"$ref": "#/$defs/absent"}, "1", "error"),
         ({"format": "email"}, '"nobody"', "pass"),
         ({"properties": {"a": {"type": "array"}}}, {"a": (1,)}, "fail"),

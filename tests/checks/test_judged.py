@@ -1,6 +1,7 @@
 import asyncio
 import contextvars
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -21,7 +22,7 @@ from digline.core import (
     Message,
 )
 from digline.core.awaiting import awaited
-from digline.core.judge import judge_caller
+from digline.core.judge import judge_caller, question_in
 
 GROUNDED = EvaluatorInputs("answer", context=["fact"])
 
@@ -68,12 +69,43 @@ def test_faithfulness_is_the_share_of_supported_claims(supported, unsupported):
             EvaluatorInputs([Message("user", "hi"), Message("assistant", "yes")]),
             "Output to judge:\nuser: hi\nassistant: yes",
         ),
+        (EvaluatorInputs("a", context="one"), "Context:\none\n\nOutput to judge:\na"),
         (EvaluatorInputs({"città": (1,)}), 'Output to judge:\n{"città": [1]}'),
     ],
 )
 def test_the_rubric_prompt_to_the_byte(inputs, rest):
     verdict = LlmRubric("Polite?", echo, 0.5, 0, accepts=ALL_KINDS)(inputs)
     assert verdict.reason == "Rubric:\nPolite?\n\n" + rest
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"),
+    [
+        ('{"n":1,  "q": "Open?"}', '{"n":1,  "q": "Open?"}'),
+        (r"C:\new \u00e8", r"C:\new \u00e8"),
+        (r'{"q": "\u00c8 \"aperto\"?\nC:\\new"}', '{"q": "È "aperto"?\nC:\\new"}'),
+        (r'["\ud83d\ude00 \ud83d"]', '["😀 \\ud83d"]'),
+        ({"q": "È\naperto?"}, '{"q": "È\naperto?"}'),
+        ([Message("user", "È?")], "user: È?"),
+        ([{"role": "user", "content": "È?"}], "user: È?"),
+    ],
+)
+def test_a_judge_reads_the_question_as_a_person_would(given, shown):
+    prompt = LlmRubric("r", echo, 0.5, 0)(EvaluatorInputs("a", given)).reason
+    assert prompt == f"Rubric:\nr\n\nInput:\n{shown}\n\nOutput to judge:\na"
+
+
+@pytest.mark.parametrize(
+    ("variables", "question"),
+    [
+        ({"Question": "Open?", "answer": "Yes", "tier": 2}, "Open?"),
+        ({"ticket": "Late", "Best Answer": "Sorry", "note": None, "n": float("nan")}, "Late"),
+        ({"text": "Hi", "target_language": "it", "gold": "Ciao"}, "text: Hi\ntarget_language: it"),
+        ({"expected_tool": "search", "question": ""}, None),
+    ],
+)
+def test_the_question_among_a_cases_variables_never_includes_the_answer(variables, question):
+    assert question_in(variables) == question
 
 
 def test_the_faithfulness_instruction_holds_no_label():
@@ -162,6 +194,22 @@ def test_an_autoevals_scorer_is_given_the_output_and_the_expected_value():
         0.666667,
         {"given": ("a", "b")},
     )
+
+
+def test_a_scorer_is_given_the_question_and_the_context_if_it_takes_them():
+    def everything(output, expected=None, **given):
+        return scored(1, given)
+
+    def question_only(output, expected, input=None):
+        return scored(1, {"input": input})
+
+    def given(scorer):
+        inputs = EvaluatorInputs("a", r'{"q": "\u00e8"}', context=("fact",))
+        return FromAutoevals(scorer, 0.5, 0)(inputs).score.metadata
+
+    assert given(everything) == {"input": '{"q": "è"}', "context": ["fact"]}
+    assert given(question_only) == {"input": '{"q": "è"}'}
+    assert given(partial(question_only, input="fixed")) == {"input": "fixed"}
 
 
 @pytest.mark.parametrize(

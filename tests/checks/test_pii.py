@@ -73,12 +73,28 @@ def test_a_verifier_turns_down_other_text(verify, text):
         ("+39 02 1234 5678", {"phone_it": 1}),
         ("+39 is the prefix, 347 the network", {}),
         ("order 0123456789", {"phone_it": 1}),
+        ("333 123 4567, 333-123-4567, 333\u00a012\u00a034\u00a0567", {"phone_it": 3}),
+        ("0039 333 123 45 67 or (02) 1234 5678 or 06/12345678", {"phone_it": 3}),
+        ("300 000 000 people paid 333.123.456 on 01/02/2024 at 09.30 2024", {}),
+        ("jos\u00e9@example.org, rene\u0301e@m\u00fcller.de, _ada@example.org_", {"email": 3}),
+        ("4111 1111 1111 1111 12/27", {"card": 1}),
+        ("in 2024 5555-5555-5555-4444, 378282246310005, 3782 822463 10005", {"card": 3}),
+        ("4111\u00a01111\u00a01111\u00a01111 123", {"card": 1}),
+        ("4111 1111 1111 1112, 1700000000000004, 0.4111111111111111", {}),
+        ("DE95 4111 1111 1111 1111 00", {"iban": 1}),
         ("MRTMTT91D08F205J and IT 0074 311 0157", {"codice_fiscale": 1, "partita_iva": 1}),
     ],
 )
 def test_the_default_patterns(text, counts):
     assert found(text) == counts
     assert found(text, pickle.loads(pickle.dumps(ITALIAN_PII))) == counts
+
+
+def test_cards_are_counted_with_the_default_patterns_and_only_when_there_is_one():
+    card = "4111111111111111"
+    assert "pii_card" not in PiiAbsent()(EvaluatorInputs("none")).score.metadata
+    assert found(card, [*ITALIAN_PII_PRECISE, PiiPattern("badge", "B-1")]) == {"card": 1}
+    assert found(card, ITALIAN_PII[:1]) == {}
 
 
 def test_prose_with_the_checksum_of_an_iban_is_not_one():
@@ -93,10 +109,9 @@ def test_the_precise_patterns_differ_in_phones():
     assert found(phones, ITALIAN_PII_PRECISE) == {"phone_it": 3}
 
 
-@given(
-    st.lists(st.sampled_from(["a", "1", ".", "@", "-", " ", "é", ".org", "x@y.it"])).map("".join)
-)
-def test_emails_are_those_that_the_declared_pattern_finds(text):
+@given(st.lists(st.sampled_from(["a", "1", ".", "@", "-", " ", ".org", "x@y.it"])).map("".join))
+def test_emails_are_those_that_the_declared_pattern_finds_with_accents_or_without(text):
+    assert found(text.replace("a", "à")) == found(text)
     assert found(text).get("email", 0) == len(re.findall(ITALIAN_PII[3].pattern, text))
 
 

@@ -72,8 +72,15 @@ def test_the_reason_gives_the_scores_and_explains_the_worst():
     assert folded.reason == "the mean of 3 samples (1, 0.25, 1); sample 2: rude"
 
 
+def test_only_an_error_quotes_an_errored_sample():
+    samples = [sample(1), sample(None, "400: Ada's IBAN"), sample(0.75, "curt")]
+    scored = combine_samples(samples, min_agreement=2 / 3)
+    assert scored.reason == "the mean of 3 samples (1, error, 0.75); sample 3: curt"
+    assert combine_samples(samples, min_agreement=1).reason.endswith("400: Ada's IBAN")
+
+
 @pytest.mark.parametrize("agreement", ["2/3", 0.666667, Fraction(2, 3)])
-def test_repeated_folds_under_its_own_name_and_the_inner_bars(agreement):
+def test_repeated_folds_under_its_own_name_and_the_inner_threshold(agreement):
     inner = LlmRubric("r", judge_saying(0.9, 0.3, 0.9), 0.6, 0.1, floor_standard_errors=2)
     check = Repeated(inner, 3, agreement, name="steady")
     verdict = check(EvaluatorInputs("a"))

@@ -41,8 +41,12 @@ def positions(text, needle, case_sensitive):
     """The text as it is searched, and each span at which the needle stands in it."""
     if not case_sensitive:
         text, needle = (s.lower().replace("ß", "ss") for s in (text, needle))
-    spans = [(start, start + len(needle)) for start in range(len(text))]
-    return text, [(start, end) for start, end in spans if text[start:end] == needle]
+    spans = [(start, start + len(needle)) for start in range(len(text) - len(needle) + 1)]
+    return text, [(start, end) for start, end in spans if all(map(alike, text[start:end], needle))]
+
+
+def alike(found, wanted):
+    return found == wanted or (found, wanted) == ("\u00a0", " ")
 
 
 @given(texts, needles, st.booleans())
@@ -54,8 +58,40 @@ def test_searches_agree_with_a_scan_of_every_position(text, needle, case_sensiti
     ends = any(end == len(searched) for _, end in spans)
     assert verdict(Affix(needle, "start", case_sensitive), text).passed == starts
     assert verdict(Affix(needle, "end", case_sensitive), text).passed == ends
-    if case_sensitive:
-        assert verdict(Regex(re.escape(needle)), text).passed == bool(spans)
+    assert verdict(Regex(re.escape(needle)), text).passed == (needle in text)
+
+
+@pytest.mark.parametrize("case_sensitive", [True, False])
+@pytest.mark.parametrize(
+    ("needle", "text", "found"),
+    [
+        ("I can't help", "I can\u2019t help", True),
+        ("I can\u2019t", "I can't", False),
+        ("I can\u2019t", "I can\u2018t", False),
+        ('"no" 9-5', "\u201cno\u201d\u202f9\u20135", True),
+        ("\u2014", "-", False),
+        ("'", "\u201c", False),
+        ("caf\u00e9", "cafe\u0301", True),
+        ("cafe\u0301", "caf\u00e9", True),
+        ("cafe", "cafe\u0301", False),
+        ("j", "\u01f0", False),
+    ],
+)
+def test_a_needle_matches_other_spellings_of_itself(needle, text, found, case_sensitive):
+    assert verdict(Contains(needle, case_sensitive), f"é {text}.").passed == found
+    assert verdict(NotContains(needle, case_sensitive), text).passed != found
+    assert verdict(Affix(needle, "start", case_sensitive), f"{text}.").passed == found
+    assert verdict(Affix(needle, "end", case_sensitive), f"é{text}").passed == found
+
+
+def test_an_accent_has_one_spelling_for_every_text_check_but_equals():
+    composed, decomposed = "caf\u00e9", "cafe\u0301"
+    for one, other in [(composed, decomposed), (decomposed, composed)]:
+        assert verdict(Regex(f"^{one}$"), other).passed
+        assert verdict(Length(4, 4), other).passed
+        assert verdict(Levenshtein(), one, expected=other).score.score == 1
+        assert not verdict(Equals(), one, expected=other).passed
+    assert not verdict(Regex("9-5"), "9\u20135").passed
 
 
 def test_an_affix_is_named_for_its_end():
@@ -117,7 +153,9 @@ def test_is_json_tells_the_top_level(value, top_level):
     assert result.score.metadata == {"json_kind": kind}
 
 
-@pytest.mark.parametrize("text", ["", "{", "{'a': 1}", "```json\n{}\n```", "{} {}"])
+@pytest.mark.parametrize(
+    "text", ["", "{", "{'a': 1}", "```json\n{}\n```", "{} {}", "NaN", "[Infinity]"]
+)
 def test_text_that_is_not_json_fails(text):
     result = verdict(IsJson(), text)
     assert (result.status, result.score.metadata) == ("fail", {"json_kind": "invalid"})

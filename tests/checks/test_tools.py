@@ -83,3 +83,25 @@ def test_a_failure_names_the_arguments_but_not_their_values():
     assert result.reason == "the closest call to 'pay' differs in ['to']"
     assert verdict(check, tool_calls=[]).reason == "'pay' was not called"
     assert verdict(check, tools=["pay"]).status == "error"
+
+
+def test_without_a_call_the_tool_checks_fail_and_an_empty_list_passes():
+    for response in ({"tools": []}, {"tool_calls": []}):
+        inputs = EvaluatorInputs("Sunny.", metadata={"response": response})
+        assert ToolsCalled([])(inputs).status == "pass"
+        assert ToolsCalled(["forecast"])(inputs).status == "fail"
+        assert ToolCalledWith("forecast", {"city": "Oslo"})(inputs).status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "given", "status"),
+    [
+        ("l'Aquila caf\u00e9", "l\u2019Aquila cafe\u0301", "pass"),
+        ("l\u2019Aquila", "l'Aquila", "fail"),
+        ("l'Aquila", "l\u2019Aquila!", "fail"),
+    ],
+)
+def test_text_in_arguments_is_compared_as_a_needle_is(wanted, given, status):
+    calls = [{"tool": "t", "arguments": {"to": [{"city": given}]}}]
+    inputs = EvaluatorInputs("", metadata={"response": {"tool_calls": calls}})
+    assert ToolCalledWith("t", {"to": [{"city": wanted}]})(inputs).status == status

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeAlias
 from digline._startup import frozen
 from digline.core.assertions import CheckKind, refuse_bad_threshold
 from digline.core.identity import Identified
-from digline.core.numbers import as_ratio
+from digline.core.numbers import as_ratio, at_precision
 from digline.core.verdict import Check, Verdict, verdict_of
 from digline.errors import AssertionShapeError, RefusedError
 
@@ -109,9 +109,9 @@ class RunAssertionBase(Identified):
 
     def _normalize(self) -> None:
         """Make floats of the threshold and the tolerance. Call it from `__post_init__`."""
-        for bar in ("threshold", "tolerance"):
-            what = f"{type(self).__name__} {self.name!r}: {bar}"
-            object.__setattr__(self, bar, as_ratio(getattr(self, bar), what))
+        for key in ("threshold", "tolerance"):
+            what = f"{type(self).__name__} {self.name!r}: {key}"
+            object.__setattr__(self, key, as_ratio(getattr(self, key), what))
         refuse_bad_threshold(self)
 
     def _error(self, reason: str, matrix: Matrix) -> Verdict:
@@ -120,7 +120,7 @@ class RunAssertionBase(Identified):
 
     def _graded(self, value: float, reason: str, matrix: Matrix) -> Verdict:
         """A score of `value`. Raises `ValueError` unless it is from 0 to 1, to six decimals."""
-        return verdict_of(self, round(value, 6), reason, matrix.as_metadata())
+        return verdict_of(self, at_precision(value), reason, matrix.as_metadata())
 
     def _ratio(self, numerator: float, denominator: float, label: str, matrix: Matrix) -> Verdict:
         """The quotient as a score, or an error if there is nothing to divide by."""

@@ -7,10 +7,13 @@ from digline import _native
 from digline.core.identity import Identified
 from digline.core.identity import dataclass_identity as dataclass_identity
 from digline.core.inputs import EvaluatorInputs, OutputKind, output_kind
+from digline.core.numbers import at_precision
 from digline.core.verdict import Check, Verdict, verdict_of
 from digline.errors import AssertionShapeError, RefusedError
 
 CheckKind: TypeAlias = Literal["deterministic", "judged", "budget", "aggregate", "wrapper"]
+Need: TypeAlias = Literal["expected", "context", "input", "tool_calls", "cost_usd", "latency_ms"]
+"""What a check reads besides the output. It lists these in its class variable `NEEDS`."""
 
 
 class Assertion(Check, Protocol):
@@ -28,6 +31,7 @@ class AssertionBase(Identified):
 
     if TYPE_CHECKING:
         KIND: ClassVar[CheckKind]
+        NEEDS: ClassVar[tuple[Need, ...]]
         name: str
         threshold: float
         tolerance: float
@@ -58,7 +62,7 @@ class AssertionBase(Identified):
         self, value: float, reason: str, metadata: Mapping[str, object] | None = None
     ) -> Verdict:
         """A score of `value`. Raises `ValueError` unless it is from 0 to 1, to six decimals."""
-        return verdict_of(self, round(value, 6), reason, dict(metadata) if metadata else {})
+        return verdict_of(self, at_precision(value), reason, dict(metadata) if metadata else {})
 
 
 class Repeating(AssertionBase):
@@ -74,6 +78,11 @@ def innermost(check: Assertion) -> Assertion:
     while isinstance(check, Repeating):
         check = check.inner
     return check
+
+
+def needs(check: Assertion, need: Need) -> bool:
+    """Whether the check, or the one that it repeats, declares this need."""
+    return need in getattr(innermost(check), "NEEDS", ())
 
 
 def is_judged(check: Assertion) -> bool:
@@ -98,12 +107,12 @@ def refuse_misshapen(check: object, where: str, members: Iterable[str]) -> None:
 
 
 def refuse_bad_threshold(check: Any) -> None:
-    """Refuse a threshold, tolerance or floor that no verdict could hold."""
+    """Refuse a threshold, tolerance or `floor_standard_errors` that no verdict could hold."""
     width = getattr(check, "floor_standard_errors", None)
     try:
         for field in ("threshold", "tolerance"):
-            if not isinstance(bar := getattr(check, field), int | float):
-                raise ValueError(f"{field} must be a number, not {bar!r}")
+            if not isinstance(value := getattr(check, field), int | float):
+                raise ValueError(f"{field} must be a number, not {value!r}")
         if isinstance(width, bool) or not isinstance(width, int | float | None):
             raise ValueError(f"floor_standard_errors must be a number or None, not {width!r}")
         _native.check_threshold(check.threshold, check.tolerance, width)

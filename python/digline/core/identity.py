@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, cast
 
-from digline.core.numbers import Ratio, as_ratio
+from digline.core.numbers import Ratio, as_ratio, at_precision
 from digline.core.values import canonical
 from digline.errors import AssertionShapeError, RefusedError
 
@@ -78,21 +78,21 @@ def config_hash(
     pricing: str = "",
     gates: "Iterable[RecordedGate]" = (),
 ) -> str:
-    """The digest of a suite's rules: its checks with their bars, its sampling, prices and gates."""
+    """The digest of a suite's rules: its checks, thresholds, sampling, prices and gates."""
     checks = list(assertions)
     parts: list[object] = [
-        sorted([c.identity, round(c.threshold, 6), round(c.tolerance, 6)] for c in checks),
+        sorted([c.identity, at_precision(c.threshold), at_precision(c.tolerance)] for c in checks),
         samples,
         None if min_agreement is None else as_ratio(min_agreement, "min_agreement"),
         sorted(
-            [a.identity, round(float(a.threshold), 6), round(float(a.tolerance), 6)]
+            [a.identity, at_precision(float(a.threshold)), at_precision(float(a.tolerance))]
             for a in run_assertions
         ),
     ]
     if pricing:
         parts.append(pricing)
     widths = [
-        [check.identity, round(float(width), 6)]
+        [check.identity, at_precision(float(width))]
         for check in checks
         if (width := getattr(check, "floor_standard_errors", None)) is not None
     ]
@@ -105,5 +105,5 @@ def config_hash(
 
 def price_digest(model: str, rates: Mapping[str, float | None]) -> str:
     """The digest of a model's declared price. A rate that `rates` lacks is None."""
-    known = {name: round(float(rate), 6) for name, rate in rates.items() if rate is not None}
+    known = {name: at_precision(float(rate)) for name, rate in rates.items() if rate is not None}
     return digest({"model": model} | {name: known.get(name) for name in RATE_NAMES})

@@ -1,14 +1,16 @@
 """Judges: what they are shown, how they are called, and what they answer."""
 
 import json
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 from digline._startup import frozen
 from digline.core.awaiting import awaited
 from digline.core.inputs import EvaluatorInputs, Output, output_kind
-from digline.core.values import canonical
+from digline.core.values import canonical, is_missing
+from digline.text import stored
 
 JUDGE_OUTPUT_LABEL = "Output to judge:"
 
@@ -100,12 +102,67 @@ def ask(
 def _prompt(task: str, inputs: EvaluatorInputs) -> str:
     # Users' fake judges cut this text at its labels, so every byte of it is a contract.
     blocks = [task]
-    if context := "\n".join(inputs.context):
+    if context := "\n".join(passages(inputs.context)):
         blocks.append(f"Context:\n{context}")
     if inputs.input:
-        blocks.append(f"Input:\n{inputs.input}")
+        blocks.append(f"Input:\n{readable(inputs.input)}")
     blocks.append(f"{JUDGE_OUTPUT_LABEL}\n{_as_text(inputs.output)}")
     return "\n\n".join(blocks)
+
+
+def passages(context: Sequence[str]) -> list[str]:
+    """The entries of a context. A bare string is one passage, not one for each letter."""
+    return [context] if isinstance(context, str) else list(context)
+
+
+_JSON_STRING = r'"(?:[^"\\]|\\.)*+"'
+
+
+def readable(question: object) -> str:
+    """A question as a person would read it: a chat as its turns, and JSON without its escapes."""
+    if isinstance(question, str):
+        if "\\" not in question or not _is_json(question):
+            return question
+        text = question
+    else:
+        data = canonical(question, str)
+        if not isinstance(data, dict | list):
+            return str(data)
+        if all(isinstance(turn, dict) and turn.keys() == {"role", "content"} for turn in data):
+            return "\n".join(f"{turn['role']}: {readable(turn['content'])}" for turn in data)
+        text = json.dumps(data)
+    return stored(re.sub(_JSON_STRING, lambda string: f'"{readable(json.loads(string[0]))}"', text))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+_QUESTION_NAMES = ("question", "input", "query", "prompt", "message", "messages")
+_ANSWER_NAME = (
+    r"(?:^|[\W_])(?:expected|ideal|gold|correct)(?:[\W_]|$)"
+    r"|(?:answer|truth|output|response|reply|(?<![a-z])(?:reference|target|solution|label))s?$"
+)
+
+
+def question_in(variables: Mapping[str, object]) -> str | None:
+    """What a case asks, for a target that does not say: a variable named like a question, or else
+    all of them but those named like an answer, which would sway a judge.
+    """
+    filled = {
+        str(name): text
+        for name, value in variables.items()
+        if not is_missing(value) and (text := readable(value))
+    }
+    named = [name for name in filled if name.lower() in _QUESTION_NAMES]
+    shown = named or [name for name in filled if not re.search(_ANSWER_NAME, name.lower())]
+    if len(shown) == 1:
+        return filled[shown[0]]
+    return "\n".join(f"{name}: {filled[name]}" for name in shown) or None
 
 
 def _as_text(output: Output | Any) -> Any:

@@ -14,12 +14,12 @@ def at_precision(value: float) -> float:
 
 def meets(value: float, limit: float) -> bool:
     """Whether `value` is at least `limit`, both to six decimals."""
-    return round(value, 6) >= round(limit, 6)
+    return at_precision(value) >= at_precision(limit)
 
 
 def within(value: float, limit: float) -> bool:
     """Whether `value` is at most `limit`, both to six decimals."""
-    return round(value, 6) <= round(limit, 6)
+    return at_precision(value) <= at_precision(limit)
 
 
 Ratio: TypeAlias = SupportsFloat | str
@@ -43,7 +43,7 @@ def checked_agreement(min_agreement: Ratio, samples: int) -> float:
     """`min_agreement` as a float, refused unless so many of `samples` samples can agree."""
     share = as_ratio(min_agreement, "min_agreement")
     counts = range(1, samples + 1)
-    if not any(round(count / samples, 6) == round(share, 6) for count in counts):
+    if not any(at_precision(count / samples) == at_precision(share) for count in counts):
         possible = ", ".join(f'"{count}/{samples}"' for count in counts)
         raise RefusedError(
             f"min_agreement={min_agreement!r} is no share of {samples} samples: "

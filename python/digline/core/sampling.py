@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from digline.core.numbers import STORAGE_STEP, within
+from digline.core.numbers import STORAGE_STEP, at_precision, meets, within
 from digline.core.verdict import Score, Verdict, status_of
 
 
@@ -22,10 +22,10 @@ class Spending(dict[str, object]):
 
     def held_to(self, threshold: float, score: float) -> float:
         """`score`, moved if need be so that it meets `threshold` exactly when the cap is kept."""
-        bar = round(threshold, 6)
+        threshold = at_precision(threshold)
         if self.over_cap:
-            return min(score, max(0.0, round(bar - STORAGE_STEP, 6)))
-        return max(score, bar)
+            return min(score, max(0.0, at_precision(threshold - STORAGE_STEP)))
+        return max(score, threshold)
 
 
 def combine_samples(verdicts: Sequence[Verdict], *, min_agreement: float) -> Verdict:
@@ -49,11 +49,12 @@ def combine_samples(verdicts: Sequence[Verdict], *, min_agreement: float) -> Ver
         "errored_samples": count - len(scores),
         "scores": scores,
     }
-    if round(agreeing / count, 6) < round(min_agreement, 6):
+    if not meets(agreeing / count, min_agreement):
         reason = (
             f"only {agreeing} of {count} samples agree, and min_agreement is {min_agreement:.6g}"
         )
-        return _like(first, Score(first.name, None, tally), reason + _account(verdicts))
+        reason += _details(verdicts, quote_errors=True)
+        return _like(first, Score(first.name, None, tally), reason)
     return _averaged(verdicts, scores, tally)
 
 
@@ -61,7 +62,7 @@ def _averaged(
     verdicts: Sequence[Verdict], scores: list[float], tally: Mapping[str, Any]
 ) -> Verdict:
     first, low, high = verdicts[0], min(scores), max(scores)
-    mean, reason = round(_mean(scores), 6), f"the mean of {len(verdicts)} samples"
+    mean, reason = at_precision(_mean(scores)), f"the mean of {len(verdicts)} samples"
     each = [verdict.score.metadata for verdict in verdicts]
     metadata = {**_in_common(each), **tally, "spread": high - low}
     costs: list[Any] = [sample.get("cost_usd") for sample in each]
@@ -76,7 +77,7 @@ def _averaged(
             reason += f", {over} over the cap of {metadata.cap:g}, on average {metadata.amount:g}"
     nested = any(verdict.score.samples for verdict in verdicts)
     score = Score(first.name, mean, metadata, scores, low, high, nested)
-    return _like(first, score, reason + _account(verdicts))
+    return _like(first, score, reason + _details(verdicts, quote_errors=False))
 
 
 def _in_common(each: Sequence[Mapping[str, object]]) -> dict[str, object]:
@@ -93,11 +94,15 @@ def _in_common(each: Sequence[Mapping[str, object]]) -> dict[str, object]:
     return common
 
 
-def _account(verdicts: Sequence[Verdict]) -> str:
-    """Every score, and the reason of the worst sample, which is the one that needs explaining."""
+def _details(verdicts: Sequence[Verdict], *, quote_errors: bool) -> str:
+    """Every score, and the reason of the worst sample, which is the one that needs explaining.
+
+    An error's reason may quote a request, so it stays out of a verdict that can be committed.
+    """
     scores = [verdict.score.score for verdict in verdicts]
     listed = ", ".join(["error" if score is None else f"{float(score):g}" for score in scores])
-    worst = scores.index(None if None in scores else min(s for s in scores if s is not None))
+    lowest = min(score for score in scores if score is not None)
+    worst = scores.index(None if quote_errors and None in scores else lowest)
     return f" ({listed}); sample {worst + 1}: {verdicts[worst].reason}"
 
 

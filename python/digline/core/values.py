@@ -7,10 +7,16 @@ from functools import lru_cache
 from typing import Any
 
 from digline._native import MAX_DEPTH
+from digline.core.numbers import at_precision
 
 # The deepest place for a user's value, a verdict's metadata, is itself six levels down.
 _LEVELS = MAX_DEPTH - 8
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
+
+
+def is_missing(value: object) -> bool:
+    """Whether `value` is None, or the NaN that data tools put in an empty cell."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def _type_name(value: object) -> str:
@@ -38,7 +44,7 @@ def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> A
     if isinstance(value, (int, str)):
         return value
     if isinstance(value, float):
-        return round(float(value), 6) if math.isfinite(value) else repr(float(value))
+        return at_precision(float(value)) if math.isfinite(value) else repr(float(value))
     if isinstance(value, (bytes, bytearray)):
         return value.hex()
     if levels == 0:

@@ -7,6 +7,7 @@ from typing import Literal, Protocol, Self, TypeAlias
 
 from digline import _native
 from digline._startup import frozen
+from digline.core.numbers import at_precision
 from digline.core.records import REDACTED, Record
 from digline.core.values import canonical
 
@@ -31,12 +32,12 @@ class Score:
         if not self.name:
             raise ValueError("a score needs a name")
         if self.samples != ():
-            _set(self, "samples", tuple([round(sample, 6) for sample in self.samples]))
+            _set(self, "samples", tuple([at_precision(sample) for sample in self.samples]))
         low, high = self.sample_min, self.sample_max
         _native.check_score(self.score, self.samples, low, high, self.sample_means)
         if low is not None and high is not None:
-            _set(self, "sample_min", round(low, 6))
-            _set(self, "sample_max", round(high, 6))
+            _set(self, "sample_min", at_precision(low))
+            _set(self, "sample_max", at_precision(high))
 
 
 @frozen
@@ -59,9 +60,9 @@ class Verdict:
         value = self.score.score
         threshold, tolerance, width = self.threshold, self.tolerance, self.floor_standard_errors
         _native.check_verdict(self.status, value, threshold, tolerance, width)
-        _set(self, "threshold", round(threshold, 6))
-        _set(self, "tolerance", round(tolerance, 6))
-        if value is not None and value != (rounded := round(value, 6)):
+        _set(self, "threshold", at_precision(threshold))
+        _set(self, "tolerance", at_precision(tolerance))
+        if value is not None and value != (rounded := at_precision(value)):
             _set(self, "score", replace(self.score, score=rounded))
 
     @property
@@ -146,10 +147,10 @@ def verdict_of(
     """The verdict of `check` for a score that is already rounded; None is an error.
 
     It equals what the constructors would give, in a third of their time: a frozen dataclass sets
-    each field through a call, and would validate and round the same bars for every case.
+    each field through a call, and would validate and round the same threshold for every case.
     """
     width = getattr(check, "floor_standard_errors", None)
-    threshold, tolerance = _stored_bars(check.threshold, check.tolerance, width)
+    threshold, tolerance = _stored_limits(check.threshold, check.tolerance, width)
     name, identity = check.name, check.identity
     if not (name and identity and reason):
         raise ValueError("a verdict needs a name, an assertion_id and a reason")
@@ -172,6 +173,6 @@ def verdict_of(
 
 
 @lru_cache(maxsize=1024, typed=True)
-def _stored_bars(threshold: float, tolerance: float, width: float | None) -> tuple[float, float]:
+def _stored_limits(threshold: float, tolerance: float, width: float | None) -> tuple[float, float]:
     _native.check_threshold(threshold, tolerance, width)
-    return round(threshold, 6), round(tolerance, 6)
+    return at_precision(threshold), at_precision(tolerance)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import ClassVar, NoReturn
 
 from digline.core.assertions import AssertionBase, CheckKind, refuse_bad_threshold
+from digline.core.checks.matching import PatternTimeoutError
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs
 from digline.core.verdict import Verdict
 from digline.errors import AssertionShapeError, RefusedError
@@ -50,7 +51,10 @@ class TextCheck(BuiltIn):
     def __call__(self, inputs: EvaluatorInputs) -> Verdict:
         output = inputs.output
         if isinstance(output, str) and "text" in self.accepts:
-            return self._check(output, inputs)
+            try:
+                return self._check(output, inputs)
+            except PatternTimeoutError as error:
+                return self._error(str(error))
         return self._accept(output) or self._error(f"{self.name} can only read text")
 
     def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:

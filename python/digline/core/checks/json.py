@@ -1,6 +1,7 @@
 """Checks on JSON: that the output parses, and that it fits a schema."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import field
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from digline._startup import frozen
 from digline.core.checks.base import BuiltIn, TextCheck
+from digline.core.checks.matching import PatternTimeoutError
 from digline.core.inputs import TEXT_ONLY, TEXT_OR_STRUCTURED, EvaluatorInputs, OutputKind
 from digline.core.verdict import Verdict
 
@@ -25,6 +27,15 @@ def _decoded(text: str) -> object:
 
 def _reject_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
+
+
+def _reject_non_finite(value: object) -> None:
+    """Hold a structured output to the same rule as text: NaN is within every bound."""
+    if isinstance(value, float) and not math.isfinite(value):
+        _reject_constant(json.dumps(value))
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            _reject_non_finite(item)
 
 
 @frozen
@@ -65,7 +76,7 @@ _SHAPES: dict[str, Any] = {
 class JsonSchema(BuiltIn):
     """The output, decoded if it is text, is valid under `schema`. `format` is not checked.
 
-    The schema is read as draft 2020-12, or if that refuses it, as the draft that it declares.
+    The schema is read as the draft that its `$schema` names, or else as draft 2020-12.
     """
 
     schema: Mapping[str, object]
@@ -91,12 +102,13 @@ class JsonSchema(BuiltIn):
         if refusal := self._accept(output):
             return refusal
         try:
+            _reject_non_finite(output)
             data = _decoded(output) if isinstance(output, str) else output
         except ValueError as error:
             return self._binary(False, f"the output is not JSON: {error}")
         try:
             violations = self._validator.violations(data)
-        except LookupError as error:
+        except (LookupError, PatternTimeoutError) as error:
             return self._error(str(error))
         return self._binary(not violations, violations or "the output fits the schema")
 

@@ -1,14 +1,26 @@
 """Checks that ask a judge: a rubric, faithfulness to the context, and autoevals scorers."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import field
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar
 
 from digline._startup import frozen
+from digline.core.assertions import Need
 from digline.core.awaiting import awaited
 from digline.core.checks.base import BuiltIn
 from digline.core.inputs import TEXT_ONLY, TEXT_OR_CONVERSATION, EvaluatorInputs, OutputKind
-from digline.core.judge import ClaimJudge, ClaimReply, Judge, JudgeReply, NoJudgement, ask
+from digline.core.judge import (
+    ClaimJudge,
+    ClaimReply,
+    Judge,
+    JudgeReply,
+    NoJudgement,
+    ask,
+    passages,
+    readable,
+)
 from digline.core.verdict import Verdict
 
 
@@ -16,6 +28,7 @@ class JudgedCheck(BuiltIn):
     """A check whose verdict is an error whenever its judge gives no usable reply."""
 
     KIND = "judged"
+    NEEDS: ClassVar[tuple[Need, ...]] = ("input",)
     judge: Callable[[str], Any]
 
     def __post_init__(self) -> None:
@@ -65,6 +78,8 @@ _INSTRUCTION = (
 class Faithfulness(JudgedCheck):
     """The share of the output's claims that the case's `context` supports, as `judge` counts."""
 
+    NEEDS = ("input", "context")
+
     judge: ClaimJudge
     threshold: float
     tolerance: float
@@ -86,7 +101,8 @@ class Faithfulness(JudgedCheck):
 class FromAutoevals(BuiltIn):
     """The score of an autoevals scorer, called as `scorer(output, expected)`.
 
-    Say with `judged` whether it asks a model.
+    A scorer that takes `input` or `context` is given those too. Say with `judged` whether it asks
+    a model.
     """
 
     KIND = "wrapper"
@@ -108,7 +124,7 @@ class FromAutoevals(BuiltIn):
         if refusal := self._accept(inputs.output):
             return refusal
         try:
-            result = awaited(self.scorer(inputs.output, inputs.expected))
+            result = awaited(self.scorer(inputs.output, inputs.expected, **self._extras(inputs)))
         except Exception as error:
             return self._error(f"the scorer raised {type(error).__name__}: {error}")
         score = result.score
@@ -118,3 +134,20 @@ class FromAutoevals(BuiltIn):
             return self._error(f"the scorer {result.name!r} gave {score!r}, outside 0 to 1")
         reason = f"the scorer {result.name!r} gave {float(score):g}"
         return self._graded(float(score), reason, result.metadata)
+
+    def _extras(self, inputs: EvaluatorInputs) -> dict[str, object]:
+        extras = {"input": readable(inputs.input or ""), "context": passages(inputs.context)}
+        return {name: extras[name] for name in self._keywords if extras[name]}
+
+    @cached_property
+    def _keywords(self) -> list[str]:
+        return [name for name in ("input", "context") if _takes(self.scorer, name)]
+
+
+def _takes(scorer: Callable[..., Any], keyword: str) -> bool:
+    """Whether the scorer accepts this keyword, and `functools.partial` has not already set it."""
+    try:
+        inspect.signature(scorer).bind("output", "expected", **{keyword: None})
+    except (TypeError, ValueError):
+        return False
+    return keyword not in getattr(scorer, "keywords", ())

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import field
 
 from digline._startup import frozen
+from digline.core.checks import matching
 from digline.core.checks.base import TextCheck, compiled
 from digline.core.inputs import TEXT_ONLY, EvaluatorInputs, OutputKind
 from digline.core.verdict import Verdict
@@ -34,7 +35,7 @@ class PiiPattern:
 
     def count(self, text: str) -> int:
         """How many times `text` holds this kind of data."""
-        found = self.compiled.findall(text)
+        found = matching.findall(matching.nfc_pattern(self.pattern), matching.nfc(text))
         return len(found) if self.verify is None else sum(1 for one in found if self.verify(one))
 
 
@@ -74,12 +75,27 @@ def _in_ascii_digits(code: str) -> str:
     return re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), code)
 
 
-_MAILBOX = r"\b[A-Za-z0-9._%+-]+"
-_DOMAIN = r"@[A-Za-z0-9.-]+\.[A-Za-z]{2,}\b"
+# Linear in time: a mailbox that leads to no domain is read only once.
+_MAILBOX_AND_DOMAIN = r"\b[\w.%+\u0300-\u036f-]++(@(?:[^\W_]|[.-])+\.[^\W\d_]{2,}(?![^\W_]))?"
 _PREFIXED_PHONE = r"\+39[ .-]?(?:3(?:[ .-]?\d){8,9}|0(?:[ .-]?\d){5,10})\b"
+_GROUPED_PHONE = r"""(?x)
+    \b(?:0039[ .-]?)?3\d\d[ ./-]
+    (?:\d{3}[ .-]\d\d[ .-]?\d\d | \d{4}[ .-]\d{3} | \d\d[ .-]\d\d[ .-]?\d{3} | \d{7})\b
+    # A landline, unless it is part of a longer number that is written in groups.
+    | (?<!\w)(?<!\d[ .-])(?:\(0[1-9]\d{0,2}\)[ ]?|0[1-9]\d{0,2}[ /])\d{3,4}[ ]?\d{4}\b(?![ .-]\d)
+"""
+# In a lookahead, so that four digits before a card's number do not hide it.
+_CARD = r"""(?x)(?<![^\W_])(?<!\d\.)
+    (?=(\d{13,19} | \d{4}([ .-])(?:\d{4}\2\d{4}\2\d{4}|\d{6}\2\d{4,5}))(\2\d{3})?(?![^\W_]))
+"""
+# How each network's numbers start, and how long they are.
+_CARD_NETWORKS = r"""(?x)
+    4\d{12}(?:\d{3}){0,2} | (?:5\d|2[2-7])\d{14} | 3[47]\d{13} | 3[0689]\d{12}(?:\d\d)?
+    | (?:35|6\d)\d{14,17}
+"""
 
 _IBAN = PiiPattern("iban", r"\b[A-Z]{2}[ ]?\d{2}(?:[ ]?[A-Z0-9]){11,30}\b", verify_iban)
-_EMAIL = PiiPattern("email", _MAILBOX + _DOMAIN)
+_EMAIL = PiiPattern("email", r"\b[A-Za-z0-9._%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,}\b")
 _PHONE = PiiPattern("phone_it", r"(?:\+39[ .-]?)?\b(?:3\d{2}|0\d{1,3})[ .-]?\d{6,8}\b")
 
 ITALIAN_PII = (
@@ -101,21 +117,48 @@ ITALIAN_PII_PRECISE = (
         _PREFIXED_PHONE + r"|\b(?:3\d{2}[ .-]?\d{3}[ .-]?\d{3,4}|0\d{1,3}[ ./-]\d{6,8})\b",
     ),
 )
-"""As `ITALIAN_PII`, but `333 123 4567` is a phone and a bare `0123456789` is not."""
+"""As `ITALIAN_PII`, but a bare `0123456789` is not a phone."""
+
+_BUILT_IN = (*ITALIAN_PII, ITALIAN_PII_PRECISE[-1])
 
 
 def count(pattern: PiiPattern, text: str) -> int:
     """How many times `text` holds the data that `pattern` stands for."""
-    if pattern == _IBAN:
-        matches = _IBAN.compiled.finditer(text)
-        return _places((m.span() for m in matches if verify_iban(m[0])), _registered_ibans(text))
-    if pattern == _PHONE:
-        prefixed = (match.span() for match in re.finditer(_PREFIXED_PHONE, text))
-        return _places((match.span() for match in _PHONE.compiled.finditer(text)), prefixed)
+    if pattern not in _BUILT_IN:
+        return pattern.count(text)
     if pattern == _EMAIL:
-        # The same matches in linear time: a mailbox that leads to no domain is read only once.
-        return sum(map(bool, re.findall(f"{_MAILBOX}+({_DOMAIN})?", text)))
-    return pattern.count(text)
+        return sum(map(bool, re.findall(_MAILBOX_AND_DOMAIN, text)))
+    text = matching.ascii_punctuation(text)
+    verify = pattern.verify or bool
+    found = [match.span() for match in pattern.compiled.finditer(text) if verify(match[0])]
+    if pattern == _IBAN:
+        return _places(found, _registered_ibans(text))
+    if pattern.name == _PHONE.name:
+        spellings = (_PREFIXED_PHONE, _GROUPED_PHONE)
+        return _places(found, (m.span() for each in spellings for m in re.finditer(each, text)))
+    return len(found)
+
+
+def _count_cards(text: str) -> int:
+    """How many payment card numbers `text` holds. An IBAN's groups of digits are not one."""
+    text = matching.ascii_punctuation(text)
+    cards = [
+        match.span(1)
+        for match in re.finditer(_CARD, text)
+        if _is_card(match[1]) or (match[3] and _is_card(match[1] + match[3]))
+    ]
+    if not cards:
+        return 0
+    ibans = list(_registered_ibans(text))
+    return _places(ibans, cards) - len(ibans)
+
+
+def _is_card(candidate: str) -> bool:
+    from stdnum import ean, luhn
+
+    digits = _in_ascii_digits(re.sub(r"\D", "", candidate))
+    barcode = len(digits) == 13 and ean.is_valid(digits)
+    return bool(re.fullmatch(_CARD_NETWORKS, digits)) and luhn.is_valid(digits) and not barcode
 
 
 def _places(found: Iterable[Span], more: Iterable[Span]) -> int:
@@ -145,7 +188,10 @@ def _registered_ibans(text: str) -> Iterator[Span]:
 
 @frozen
 class PiiAbsent(TextCheck):
-    """None of the `patterns` is found in the text. The verdict has counts, never what was found."""
+    """None of the `patterns` is found in the text. The verdict has counts, never what was found.
+
+    With the default patterns it also looks for payment card numbers.
+    """
 
     patterns: Sequence[PiiPattern] = ITALIAN_PII
     name: str = "pii_absent"
@@ -166,7 +212,12 @@ class PiiAbsent(TextCheck):
             self._refuse(f"more than one pattern is named {repeated[0]!r}")
 
     def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
+        text = matching.nfc(text)
         counts = {pattern.name: count(pattern, text) for pattern in self.patterns}
+        # Cards have no pattern of their own, which would change the id of every stored verdict.
+        defaults = all(pattern in self.patterns for pattern in ITALIAN_PII[:-1])
+        if defaults and "card" not in counts and (cards := _count_cards(text)):
+            counts["card"] = cards
         metadata = {f"pii_{name}": found for name, found in counts.items()}
         metadata["pii_total"] = sum(counts.values())
         if listed := ", ".join(f"{found} {name}" for name, found in counts.items() if found):

@@ -1,3 +1,5 @@
+"""`Repeated`: one check asked several times about the same answer."""
+
 import dataclasses
 from dataclasses import field
 from functools import cached_property
@@ -18,7 +20,8 @@ from digline.errors import RefusedError
 class Repeated(Repeating):
     """`inner`, asked `samples` times about the same answer. The score is the mean.
 
-    It is an error unless the share `min_agreement` of the verdicts agree. The bars are `inner`'s.
+    It is an error unless the share `min_agreement` of the verdicts agree. The threshold and the
+    tolerance are `inner`'s.
     """
 
     KIND = "wrapper"
@@ -54,7 +57,7 @@ class Repeated(Repeating):
 
     @cached_property
     def identity(self) -> str:
-        """As for any check, but a floor under `inner` does not count."""
+        """As for any check, but `floor_standard_errors` under `inner` does not count."""
         data = identifying_fields(self, self.IDENTITY_EXCLUDED)
         _drop_floors(self.inner, data.get("inner"))
         return digest(data)
@@ -67,7 +70,7 @@ class Repeated(Repeating):
 
 
 def _drop_floors(value: object, data: Any) -> None:
-    """Take the floors out of `data`, the canonical form of `value`, following dataclass fields."""
+    """Take `floor_standard_errors` out of `data`, the canonical form of `value`, at any depth."""
     if dataclasses.is_dataclass(value) and isinstance(data, dict):
         data.pop("floor_standard_errors", None)
         for declared in dataclasses.fields(value):

@@ -1,8 +1,11 @@
 """`JsonSchema`'s use of the jsonschema library, which only a run imports."""
 
 import json
+import re
+import sys
 import threading
 from collections.abc import Mapping
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 from urllib.request import urlopen
@@ -13,9 +16,28 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from digline.core.checks import matching
+
 _FETCH_SECONDS = 30
 _LISTED = 5
 _fetching = threading.Lock()
+_validating = ContextVar("validating", default=False)
+
+
+class _TimeLimitedRe:
+    """Stands in for `re` inside jsonschema, which has no hook for its regular expressions.
+
+    Overriding keywords would not do: four of them match patterns, and a `$ref` to a schema that
+    names its draft goes back to the stock validator. Other users of jsonschema still get `re`.
+    """
+
+    def __getattr__(self, name: str) -> Any:
+        return matching.search if name == "search" and _validating.get() else getattr(re, name)
+
+
+for _name, _module in list(sys.modules.items()):
+    if _name.startswith("jsonschema.") and vars(_module).get("re") is re:
+        vars(_module)["re"] = _TimeLimitedRe()
 
 
 class SchemaValidator:
@@ -29,13 +51,16 @@ class SchemaValidator:
     def violations(self, data: object) -> str:
         """Where `data` breaks which rule, without its values; empty if it is valid.
 
-        Raises `LookupError` for a `$ref` that leads nowhere.
+        Raises `LookupError` for a `$ref` that leads nowhere, and `PatternTimeoutError`.
         """
+        token = _validating.set(True)
         try:
             errors = self._validator.iter_errors(_top_level(data))
             found = list(dict.fromkeys(map(_described, errors)))
         except Unresolvable as error:
             raise LookupError(f"the schema's $ref {error.ref!r} cannot be resolved") from error
+        finally:
+            _validating.reset(token)
         more = f"; and {len(found) - _LISTED} more" if len(found) > _LISTED else ""
         return "; ".join(found[:_LISTED]) + more
 
@@ -50,17 +75,26 @@ def _top_level(data: object) -> Any:
 
 
 def _draft_of(schema: Any) -> Any:
-    drafts: list[Any] = [Draft202012Validator]
-    if isinstance(schema, dict) and isinstance(schema.get("$schema"), str):
-        drafts.append(validator_for(schema, default=Draft202012Validator))
-    for draft in drafts:
+    """The declared draft, or 2020-12 for a schema that is valid only under that."""
+    faults = []
+    for draft in dict.fromkeys([_declared_draft(schema), Draft202012Validator]):
         try:
             draft.check_schema(schema)
         except SchemaError as error:
-            fault = f"the schema is not valid at {error.json_path}: {error.message}"
+            faults.append(f"the schema is not valid at {error.json_path}: {error.message}")
         else:
             return draft
-    raise ValueError(fault)
+    raise ValueError(faults[0])
+
+
+def _declared_draft(schema: Any) -> Any:
+    declared = schema.get("$schema") if isinstance(schema, dict) else None
+    draft: Any = Draft202012Validator
+    if isinstance(declared, str):
+        # Each draft has one official scheme, and people write the other too.
+        for scheme in ("http:", "https:"):
+            draft = validator_for({"$schema": re.sub("^https?:", scheme, declared)}, default=draft)
+    return draft
 
 
 def _described(error: ValidationError) -> str:

@@ -1,12 +1,13 @@
 """Checks on text: substrings, affixes, patterns, length, edit distance and equality."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 from typing import Literal, SupportsFloat
 
 from digline._startup import frozen
+from digline.core.checks import matching
 from digline.core.checks.base import BuiltIn, TextCheck, compiled
+from digline.core.checks.matching import nfc, normalized
 from digline.core.inputs import ALL_KINDS, TEXT_ONLY, EvaluatorInputs, OutputKind, output_kind
 from digline.core.verdict import Verdict
 
@@ -23,10 +24,8 @@ class Search(TextCheck):
         self._require_one_of("case_sensitive", True, False)
 
     def _search(self, text: str, *, wanted: bool) -> Verdict:
-        if self.case_sensitive:
-            found = self.needle in text
-        else:
-            found = self.needle.casefold() in text.casefold()
+        cased = self.case_sensitive
+        found = matching.contains(normalized(text, cased), normalized(self.needle, cased))
         verb = "contains" if found else "does not contain"
         return self._binary(found == wanted, f"the output {verb} {self.needle!r}")
 
@@ -85,10 +84,10 @@ class Affix(TextCheck):
         self._require_one_of("case_sensitive", True, False)
 
     def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
-        affix = self.affix
-        if not self.case_sensitive:
-            text, affix = text.casefold(), affix.casefold()
-        found = text.startswith(affix) if self.at == "start" else text.endswith(affix)
+        cased = self.case_sensitive
+        text, affix = normalized(text, cased), normalized(self.affix, cased)
+        edge = text[: len(affix)] if self.at == "start" else text[-len(affix) :]
+        found = matching.equals(edge, affix)
         verb = f"{self.at}s" if found else f"does not {self.at}"
         return self._binary(found, f"the output {verb} with {self.affix!r}")
 
@@ -109,14 +108,14 @@ class Regex(TextCheck):
         compiled(self.pattern, f"{type(self).__name__} {self.name!r}")
 
     def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
-        found = re.search(self.pattern, text) is not None
+        found = matching.search(matching.nfc_pattern(self.pattern), nfc(text))
         verb = "matches" if found else "does not match"
         return self._binary(found, f"the output {verb} {self.pattern!r}")
 
 
 @frozen
 class Length(TextCheck):
-    """The text has from `minimum` to `maximum` code points, or words between white space."""
+    """The text has from `minimum` to `maximum` code points in NFC, or words between white space."""
 
     minimum: int | None = None
     maximum: int | None = None
@@ -139,7 +138,7 @@ class Length(TextCheck):
             self._refuse(f"the minimum {self.minimum} is above the maximum {self.maximum}")
 
     def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
-        length = len(text.split()) if self.unit == "words" else len(text)
+        length = len(text.split()) if self.unit == "words" else len(nfc(text))
         metadata: dict[str, object] = {"length": length, "unit": self.unit}
         fault = ""
         if self.minimum is not None:
@@ -157,6 +156,8 @@ class Length(TextCheck):
 class Levenshtein(TextCheck):
     """One minus the edit distance to the case's `expected`, over the length of the longer text."""
 
+    NEEDS = ("expected",)
+
     name: str = "levenshtein"
     threshold: float = 0.9
     tolerance: float = 0.0
@@ -169,6 +170,7 @@ class Levenshtein(TextCheck):
         expected = inputs.expected
         if not isinstance(expected, str):
             return self._error("the case has no expected text")
+        text, expected = nfc(text), nfc(expected)
         edits, length = distance(text, expected), max(len(text), len(expected))
         return self._graded(
             1 - edits / length if length else 1.0,
@@ -179,7 +181,9 @@ class Levenshtein(TextCheck):
 
 @frozen
 class Equals(BuiltIn):
-    """The output equals the case's `expected`. A list equals a tuple; nothing is trimmed."""
+    """The output equals the case's `expected`. A list equals a tuple; text must be identical."""
+
+    NEEDS = ("expected",)
 
     name: str = "equals"
     threshold: float = 1.0

@@ -6,10 +6,13 @@ from dataclasses import field
 from typing import Any, Literal
 
 from digline._startup import frozen
+from digline.core.checks import matching
 from digline.core.checks.base import BuiltIn, reported
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs, OutputKind
 from digline.core.values import canonical
 from digline.core.verdict import Verdict
+
+_CALL_NOT_REPORTED = "the model stopped to use a tool, but no call was reported"
 
 
 @frozen
@@ -18,6 +21,8 @@ class ToolsCalled(BuiltIn):
 
     It reads the response's metadata: the names in `tools`, or else those of the `tool_calls`.
     """
+
+    NEEDS = ("tool_calls",)
 
     expected: Sequence[str]
     name: str = "tools_called"
@@ -41,7 +46,7 @@ class ToolsCalled(BuiltIn):
         if not isinstance(tools, list | tuple) or not _all_names(t for t in tools if t is not None):
             return self._error("the response's tools are not a list of names")
         if not tools and reported(inputs, "finish") == "tool_use":
-            return self._error("the model stopped to use a tool, but no call was reported")
+            return self._error(_CALL_NOT_REPORTED)
         called, expected = list(tools), list(self.expected)
         metadata = {"tool_calls": len(called), "called": called}
         if len(called) != len(expected) or any(
@@ -68,8 +73,11 @@ def _all_names(names: Iterable[object]) -> bool:
 class ToolCalledWith(BuiltIn):
     """Some call to `tool` had these `arguments` and, unless `match` is `"subset"`, no others.
 
-    It reads `tool_calls` in the response's metadata. Floats are compared to six decimals.
+    It reads `tool_calls` in the response's metadata. Floats are compared to six decimals, and text
+    as `Contains` compares it.
     """
+
+    NEEDS = ("tool_calls",)
 
     tool: str
     arguments: Mapping[str, object]
@@ -89,8 +97,12 @@ class ToolCalledWith(BuiltIn):
 
     def __call__(self, inputs: EvaluatorInputs) -> Verdict:
         calls = reported(inputs, "tool_calls")
+        if calls is None and reported(inputs, "tools") in ([], ()):
+            calls = ()
         if not isinstance(calls, list | tuple):
             return self._error('the response\'s metadata has no list of "tool_calls"')
+        if not calls and reported(inputs, "finish") == "tool_use":
+            return self._error(_CALL_NOT_REPORTED)
         tools = [_tool_of(call) for call in calls]
         ours = [_arguments_of(c) for c, tool in zip(calls, tools, strict=True) if tool == self.tool]
         wanted = _comparable(self.arguments)
@@ -108,8 +120,18 @@ class ToolCalledWith(BuiltIn):
 
     def _differences(self, wanted: dict[str, Any], given: dict[str, Any]) -> tuple[list[str], int]:
         """The declared keys that are absent or unequal, and the number of keys too many."""
-        wrong = [key for key, value in wanted.items() if key not in given or given[key] != value]
+        wrong = [key for key in wanted if key not in given or not _same(given[key], wanted[key])]
         return wrong, len(given.keys() - wanted.keys()) if self.match == "exact" else 0
+
+
+def _same(given: Any, wanted: Any) -> bool:
+    if isinstance(given, str) and isinstance(wanted, str):
+        return matching.equals(matching.nfc(given), matching.nfc(wanted))
+    if isinstance(given, dict) and isinstance(wanted, dict):
+        return given.keys() == wanted.keys() and all(_same(given[k], wanted[k]) for k in wanted)
+    if isinstance(given, list) and isinstance(wanted, list):
+        return len(given) == len(wanted) and all(map(_same, given, wanted))
+    return bool(given == wanted)
 
 
 def _sizes(difference: tuple[list[str], int]) -> tuple[int, int]:
