@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::sync::Arc;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use digline::compare::compare;
+use digline::compare::{Context, compare, verdict};
 use digline::document::Run;
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ fn gate(criterion: &mut Criterion) {
     group.bench_function("compare", |bench| {
         bench.iter(|| {
             let comparison = compare(run.clone(), baseline.clone()).unwrap();
-            black_box((comparison.tally(), comparison.facts(None)));
+            black_box(verdict(&run, Some(&comparison), Context::default()));
         });
     });
 }

@@ -6,9 +6,10 @@
 #[cfg(feature = "python")]
 mod python;
 
-pub mod browse;
-
 pub mod history;
+
+pub mod browse;
+pub mod explain;
 
 pub mod register;
 

@@ -25,6 +25,7 @@ __all__ = [
     "compare",
     "comparison_sections",
     "difference_sections",
+    "exit_code",
     "migrate",
     "movements",
     "read_headers",
@@ -35,6 +36,7 @@ __all__ = [
     "run_key",
     "run_sections",
     "same_artifact",
+    "verdict",
     "visible_json",
 ]
 
@@ -108,7 +110,7 @@ class Header:
     def case_count(self) -> int: ...
     @property
     def causes(self) -> list[str]:
-        """Why the run is no answer, as in its `Health`."""
+        """Why the run is no answer, whatever it is compared with."""
     def check_scores(self) -> str:
         """What `check_scores` gave while it had its cases."""
     @property
@@ -122,8 +124,6 @@ class Comparison:
     def __len__(self) -> int: ...
     def summary(self) -> str:
         """[the tally, what changed besides scores, each check's mean change and gate]"""
-    def facts(self, declared: _Declared | None) -> str:
-        """The run's `health`, and the `unjudged_causes`."""
     def shape(self) -> str: ...
     def details(self, indices: Sequence[int]) -> str:
         """The records of `AssertionDelta`s."""
@@ -195,16 +195,24 @@ class History:
         """Hand the `register` array to `sink`, in chunks."""
     def rows(
         self, start: int, count: int
-    ) -> list[tuple[tuple[str, str | None] | None, str, str, tuple[str | int, ...]]]:
+    ) -> list[tuple[tuple[str, str | None] | None, str, str, str]]:
         """For each entry: the baseline's key and `promoted_at` if that key is not the previous
-        entry's, `recorded_at`, the run's key, and what was decided about which outcome."""
+        entry's, `recorded_at`, the run's key, and a `Decision`."""
 
 def check_register(path: Path) -> None:
     """Refuse a register that is unreadable or torn, in memory that does not grow with it."""
 
-def register_line(run: Document, baseline: Document, decision: bytes) -> bytes:
-    """`decision` has an entry's `disposition`, `exit_code`, `outcome` and `recorded_at`."""
+def register_line(
+    comparison: Comparison, declared: _Declared | None, disposition: str, recorded_at: str
+) -> bytes:
+    """The entry for this decision, with the comparison's verdict and counts."""
 
+def verdict(
+    run: Document, comparison: Comparison | None, declared: _Declared | None, stale: bool
+) -> str:
+    """The fields of a `digline.core.exit_codes.GateVerdict`."""
+
+def exit_code(causes: Sequence[str]) -> int: ...
 def compare(run: Document, baseline: Document) -> Comparison: ...
 def read_runs(paths: Sequence[Path]) -> list[Document | Exception]:
     """Read the files in parallel, without the GIL."""

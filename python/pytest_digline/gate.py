@@ -11,7 +11,6 @@ import pytest
 from digline._i18n import words_in
 from digline._native import release_memory
 from digline._startup import collector_paused
-from digline.core.exit_codes import EXIT_UNJUDGED
 from digline.core.health import health
 from digline.errors import UsageError
 from digline.host.commands.compare import Gated, gate, no_baseline
@@ -108,7 +107,7 @@ def _gate_project(config: pytest.Config, named: Named, project: Project) -> Suit
     return SuiteResult(
         rows=rows,
         exit_code=gated.exit_code,
-        only_stale=(gated.exit_code, gated.headline.unjudged_causes) == (EXIT_UNJUDGED, ("stale",)),
+        only_stale=gated.verdict.causes == ("stale",),
         headline=visible(gated.headline.sentence),
         notes=tuple(map(visible, gated.notes)),
         details=[visible(line) for line in _details(gated)],

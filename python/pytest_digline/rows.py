@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 from digline._i18n import figure, words_in
 from digline.host.commands.compare import Gated
+from digline.report.changes import unpinned_lines, withdrawn_clauses
+from digline.report.headlines import dropped_clauses
 from digline.report.summary import RUN_SCOPE, row_label
 from digline.run.suite import Suite
 from digline.text import stored, visible
@@ -14,19 +16,25 @@ from pytest_digline.results import Rows, State
 if TYPE_CHECKING:
     from digline.core.rows import AssertionDelta
 
+_DROPPED = "<dropped>"
+
 _STATES: dict[str, State] = {
     "regressed": "failed",
     "canary_rose": "failed",
     "errored": "error",
     "out_of_band": "error",
     "unpaired": "error",
+    "dropped": "skipped",
     "missing": "skipped",
     "suspended": "skipped",
 }
 
 
 def rows_of(label: str, path: str, suite: Suite, gated: Gated) -> Rows:
-    """A row for each delta, then one for each suspended case in place of its deltas."""
+    """A row for each delta, then one for each suspended case in place of its deltas.
+
+    Whatever was dropped from the baseline is one error, in a last row.
+    """
     suspended = {stored(case.id): case.suspended for case in suite.cases if case.suspended}
     names = _Names()
     troubled: dict[int, str] = {}
@@ -40,6 +48,8 @@ def rows_of(label: str, path: str, suite: Suite, gated: Gated) -> Rows:
     not_passed = {name: texts.of(row) for name, row in zip(troubled.values(), deltas, strict=True)}
     for case_id, reason in suspended.items():
         not_passed[names.add(case_id)] = "skipped", visible(reason)
+    if "dropped" in gated.verdict.causes:
+        not_passed[names.add(_DROPPED)] = "error", texts.of_dropped()
     return Rows(label, path, list(names), not_passed)
 
 
@@ -75,10 +85,19 @@ class _Texts:
             lines.append(f"  reason: {row.current.reason}")
         return state, "\n".join(map(visible, lines))
 
+    def of_dropped(self) -> str:
+        comparison, words = self._gated.comparison, self._words
+        lines = [
+            *dropped_clauses(comparison, words),
+            *withdrawn_clauses(comparison, words),
+            *unpinned_lines(comparison.artifact_deltas, words),
+        ]
+        return "\n".join([f"digline: {_DROPPED}", *(f"  {visible(line)}" for line in lines)])
+
     def _what_happened(self, row: "AssertionDelta") -> str:
         sentence = row.described(self._words)
         # A gate or a canary's rise decided these, so their sentence has no threshold in it.
-        elsewhere = row.gated or row.concern == "canary_rose"
+        elsewhere = row.gate_effect or row.concern == "canary_rose"
         if elsewhere and row.current and not row.current.passed:
             return f"{sentence} It is below the threshold {figure(row.current.threshold)}."
         return sentence

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Serialize;
 
+use super::scores::{bin, middle};
 use crate::compare::{Comparison, Outcome};
 use crate::document::Num;
-use crate::document::scores::{bin, middle};
 
 /// Where one check's ordinary cases scored before and now: (before, now, how many), by outcome.
 #[derive(Debug, Default, Serialize)]

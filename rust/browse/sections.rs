@@ -1,10 +1,10 @@
-//! Rows sorted into the sections of a page, the gravest first, then filtered and cut to a window.
+//! Rows sorted into the sections of a page, the most serious first, then filtered and cut to a window.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::compare::{Cause, Comparison, Concern, Delta, Outcome, Scope};
+use crate::compare::{Comparison, Concern, Delta, Outcome, Scope, Step};
 use crate::document::{Band, Case, Listed, Run, Status, Verdict};
 use crate::number::steps;
 
@@ -15,6 +15,7 @@ pub enum Section {
     Failing,
     Unjudged,
     Edited,
+    Dropped,
     Incomparable,
     Suspended,
     AddedOrRemoved,
@@ -79,7 +80,7 @@ pub fn comparison_sections(comparison: &Comparison, selection: &Selection) -> Se
     let mut sorter = Sorter::new(selection);
     for (index, delta) in comparison.deltas().enumerate() {
         let place = (delta.case_id, delta.verdict.assertion.as_str());
-        let is_gate = delta.row.decision.cause == Cause::Gate;
+        let is_gate = delta.row.decision.step == Step::Gate;
         let change = delta.change().map_or(0, |change| steps(change.0));
         let rose = delta.row.outcome() == Outcome::Improved;
         let rank = (delta.concern(), !is_gate, if rose { -change } else { change });
@@ -99,6 +100,7 @@ fn section_of(delta: Delta) -> Option<Section> {
         (Concern::Regressed | Concern::CanaryRose, _) => Section::Worse,
         (Concern::Errored, _) => Section::Unjudged,
         (Concern::Unpaired | Concern::Replacement, _) => Section::Edited,
+        (Concern::Dropped, _) => Section::Dropped,
         (Concern::Incomparable, _) => Section::Incomparable,
         _ if delta.row.role.calibration => Section::Calibration,
         (_, Outcome::Errored) => Section::Unjudged,

@@ -21,7 +21,7 @@ pub enum Outcome {
 /// The step that decided a row, in the order in which they are tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cause {
+pub enum Step {
     /// The row of a paired gate, which `paired` decides.
     Gate,
     New,
@@ -32,26 +32,30 @@ pub enum Cause {
     Denominator,
     WithinTolerance,
     WithinNoise,
-    Dropped,
+    Fell,
     Rose,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Decision {
     pub outcome: Outcome,
-    pub cause: Cause,
+    pub step: Step,
     pub denominator_moved: bool,
-    /// The run loosened a bar, and the baseline's bar decided.
-    pub frozen: bool,
+    /// The baseline's threshold, tolerance or floor width decided, against the run's looser one.
+    pub by_baseline_limits: bool,
 }
 
 impl Decision {
-    pub fn new(outcome: Outcome, cause: Cause) -> Self {
-        Self { outcome, cause, denominator_moved: false, frozen: false }
+    pub fn new(outcome: Outcome, step: Step) -> Self {
+        Self { outcome, step, denominator_moved: false, by_baseline_limits: false }
     }
 
     fn is_regression(self) -> bool {
         self.outcome == Outcome::Regressed && !self.denominator_moved
+    }
+
+    fn has_moved(self) -> bool {
+        matches!(self.outcome, Outcome::Regressed | Outcome::Improved)
     }
 }
 
@@ -61,43 +65,48 @@ pub fn decide(
     scope: Scope,
     role: Role,
 ) -> Decision {
-    let Some(before) = before else { return Decision::new(Outcome::New, Cause::New) };
-    let Some(now) = now else { return Decision::new(Outcome::Missing, Cause::Missing) };
+    let Some(before) = before else { return Decision::new(Outcome::New, Step::New) };
+    let Some(now) = now else { return Decision::new(Outcome::Missing, Step::Missing) };
     let own = decide_under(now, now, before, scope);
-    let bars =
+    let limits =
         |verdict: &Verdict| (verdict.threshold, verdict.tolerance, verdict.floor_standard_errors);
-    if role.calibration || own.is_regression() || bars(now) == bars(before) {
+    if role.calibration || own.is_regression() || limits(now) == limits(before) {
         return own;
     }
     // A change must not be able to loosen the gate that judges it.
-    let frozen = decide_under(before, now, before, scope);
-    if frozen.is_regression() { Decision { frozen: true, ..frozen } } else { own }
+    let second = decide_under(before, now, before, scope);
+    let canary_moved = role.canary && second.has_moved() && !own.has_moved();
+    if second.is_regression() || canary_moved {
+        Decision { by_baseline_limits: true, ..second }
+    } else {
+        own
+    }
 }
 
-/// Decides as if the run's verdict had the threshold, tolerance and floor width of `bars`.
-fn decide_under(bars: &Verdict, now: &Verdict, before: &Verdict, scope: Scope) -> Decision {
+/// Decides as if the run's verdict had the threshold, tolerance and floor width of `limits`.
+fn decide_under(limits: &Verdict, now: &Verdict, before: &Verdict, scope: Scope) -> Decision {
     let Some((score, Num(delta))) = now.score.zip(change(now, before)) else {
-        return Decision::new(Outcome::Errored, Cause::Errored);
+        return Decision::new(Outcome::Errored, Step::Errored);
     };
-    let passes = score >= bars.threshold;
+    let passes = score >= limits.threshold;
     let passed = before.status == Status::Pass;
     if passed && !passes {
-        return Decision::new(Outcome::Regressed, Cause::BeganFailing);
+        return Decision::new(Outcome::Regressed, Step::BeganFailing);
     }
     let denominator_moved = denominator::moved(now, before);
     let direction = if delta < 0.0 { Outcome::Regressed } else { Outcome::Improved };
-    let (outcome, cause) = if passes && !passed {
-        (Outcome::Improved, Cause::BeganPassing)
+    let (outcome, step) = if passes && !passed {
+        (Outcome::Improved, Step::BeganPassing)
     } else if denominator_moved {
-        (direction, Cause::Denominator)
-    } else if delta.abs() <= bars.tolerance.0 {
-        (Outcome::Unchanged, Cause::WithinTolerance)
-    } else if Floor::of(before, bars, scope).is_some_and(|floor| floor.holds(score)) {
-        (Outcome::Unchanged, Cause::WithinNoise)
+        (direction, Step::Denominator)
+    } else if delta.abs() <= limits.tolerance.0 {
+        (Outcome::Unchanged, Step::WithinTolerance)
+    } else if Floor::of(before, limits, scope).is_some_and(|floor| floor.holds(score)) {
+        (Outcome::Unchanged, Step::WithinNoise)
     } else {
-        (direction, if direction == Outcome::Regressed { Cause::Dropped } else { Cause::Rose })
+        (direction, if direction == Outcome::Regressed { Step::Fell } else { Step::Rose })
     };
-    Decision { outcome, cause, denominator_moved, frozen: false }
+    Decision { outcome, step, denominator_moved, by_baseline_limits: false }
 }
 
 /// The score now less the score before, if both sides have one.

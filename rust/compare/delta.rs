@@ -5,10 +5,10 @@ use std::cell::LazyCell;
 use serde::Serialize;
 
 use super::Comparison;
-use super::classify::{Cause, Outcome, change};
+use super::classify::{Outcome, Step, change};
 use super::denominator::Denominator;
 use super::noise::Floor;
-use super::row::{Concern, Gated, Row, Scope};
+use super::row::{Concern, GateEffect, Row, Scope};
 use crate::document::{Num, Status, Verdict};
 
 #[derive(Clone, Copy)]
@@ -28,23 +28,25 @@ impl<'a> Delta<'a> {
     }
 
     pub fn within_noise(self) -> bool {
-        match self.row.gated {
-            None => self.row.decision.cause == Cause::WithinNoise,
-            Some(gated) => gated == Gated::Excused && self.change() != Some(Num(0.0)),
+        match self.row.gate_effect {
+            None => self.row.decision.step == Step::WithinNoise,
+            Some(gate_effect) => {
+                gate_effect == GateEffect::Excused && self.change() != Some(Num(0.0))
+            }
         }
     }
 
-    /// Whether the baseline's bar, and not the run's own, made this row a regression.
-    pub fn is_frozen(self) -> bool {
-        self.row.decision.frozen && self.row.gated.is_none()
+    /// Whether the baseline's threshold and tolerance decided this row, and not the run's own.
+    pub fn by_baseline_limits(self) -> bool {
+        self.row.decision.by_baseline_limits && self.row.gate_effect.is_none()
     }
 
     /// The noise floor, on a row that got as far as the steps that could use one.
     pub fn floor(self) -> Option<Floor> {
-        let before = self.before.filter(|_| self.row.decision.cause >= Cause::Denominator)?;
+        let before = self.before.filter(|_| self.row.decision.step >= Step::Denominator)?;
         Floor::of(
             before,
-            if self.row.decision.frozen { before } else { self.verdict },
+            if self.row.decision.by_baseline_limits { before } else { self.verdict },
             self.row.scope,
         )
     }
@@ -56,6 +58,7 @@ impl<'a> Delta<'a> {
             Outcome::Improved if row.is_counted() && row.role.canary => Concern::CanaryRose,
             Outcome::Missing if row.unpaired => Concern::Unpaired,
             Outcome::Missing if row.role.suspended => Concern::Suspended,
+            Outcome::Missing if row.dropped => Concern::Dropped,
             Outcome::Missing => Concern::Missing,
             Outcome::New if row.unpaired => Concern::Replacement,
             _ if row.scope == Scope::Run && self.verdict.emptied_by_suspension() => {
@@ -147,10 +150,10 @@ pub struct Detail<'a> {
     baseline: Option<&'a Verdict>,
     noise_asked: Option<i64>,
     counted: Option<Denominator>,
-    cause: Cause,
+    step: Step,
     concern: Concern,
-    frozen: bool,
-    gated: Option<Gated>,
+    by_baseline_limits: bool,
+    gate_effect: Option<GateEffect>,
     band: Option<(Num, Num)>,
 }
 
@@ -173,10 +176,10 @@ impl Comparison {
                 counted: delta
                     .now
                     .and_then(|now| Denominator::of(now, cases.len(), || *unsuspended)),
-                cause: delta.row.decision.cause,
+                step: delta.row.decision.step,
                 concern: delta.concern(),
-                frozen: delta.is_frozen(),
-                gated: delta.row.gated,
+                by_baseline_limits: delta.by_baseline_limits(),
+                gate_effect: delta.row.gate_effect,
                 band: public.calibration.then(band).flatten().map(|band| (band.low, band.high)),
                 public,
             })
@@ -191,7 +194,7 @@ impl Comparison {
             .filter(|&(concern, ..)| concern < Concern::Unpaired)
             .map(|(concern, delta, index)| {
                 let change = delta.change().map_or(0, |change| crate::number::steps(change.0));
-                (concern, delta.row.decision.cause != Cause::Gate, change, index)
+                (concern, delta.row.decision.step != Step::Gate, change, index)
             })
             .collect();
         ranked.sort_unstable();

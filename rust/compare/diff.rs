@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::Comparison;
-use super::classify::Cause;
+use super::classify::Step;
 use super::delta::{Delta, Interval};
 use super::row::Scope;
 use crate::document::{Num, Status, Verdict};
@@ -140,7 +140,7 @@ impl DifferenceCounts {
 impl Comparison {
     /// The rows of stored verdicts, with their indices. A paired gate has no say in a diff.
     pub fn verdict_rows(&self) -> impl Iterator<Item = (usize, Delta<'_>)> {
-        self.deltas().enumerate().filter(|(_, delta)| delta.row.decision.cause != Cause::Gate)
+        self.deltas().enumerate().filter(|(_, delta)| delta.row.decision.step != Step::Gate)
     }
 
     pub fn difference_counts(&self) -> DifferenceCounts {

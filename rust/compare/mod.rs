@@ -2,13 +2,13 @@
 //!
 //! `pair` lines the verdicts up, `classify` decides each row, `paired` judges each check over all
 //! of its cases, and `tally` counts. `changes` says what else differs between the two runs.
+//! `verdict` makes the exit code of it all.
 
 mod changes;
 mod classify;
 mod delta;
 mod denominator;
 mod diff;
-mod explain;
 mod noise;
 mod pair;
 mod paired;
@@ -17,16 +17,17 @@ mod shape;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod verdict;
 
 use std::sync::Arc;
 
 pub use changes::Changes;
-pub use classify::{Cause, Outcome};
-pub use delta::Delta;
+pub use classify::{Outcome, Step};
+pub use delta::{Delta, Interval};
 pub use diff::CheckDifference;
-pub use explain::{CheckFact, Finding, findings_alone, outline};
-pub use row::{Concern, Scope};
-pub use tally::Facts;
+pub use row::{Concern, GateEffect, Scope};
+pub use tally::Tally;
+pub use verdict::{Cause, Context, GateVerdict, exit_code, verdict};
 
 use crate::document::{Run, Verdict};
 use crate::error::{Error, Result};
@@ -40,6 +41,7 @@ pub struct Comparison {
     pub changes: Changes,
     /// Each check's mean change over its cases, and what its gate made of it.
     pub paired: Vec<Paired>,
+    pub tally: Tally,
     rows: Vec<Row>,
     /// The means that the rows of paired gates show in place of verdicts.
     means: Vec<Verdict>,
@@ -60,9 +62,10 @@ pub fn compare(run: Arc<Run>, baseline: Arc<Run>) -> Result<Comparison> {
     let (rows, changes) = pool(2).install(|| {
         rayon::join(|| pair::rows(&run, &baseline), || Changes::between(&run, &baseline))
     });
-    let mut comparison =
-        Comparison { run, baseline, changes, paired: Vec::new(), rows, means: Vec::new() };
+    let (paired, tally, means) = Default::default();
+    let mut comparison = Comparison { run, baseline, changes, paired, tally, rows, means };
     comparison.judge_checks();
+    comparison.tally = Tally::of(&comparison);
     Ok(comparison)
 }
 

@@ -15,10 +15,10 @@ pub struct Floor {
 }
 
 impl Floor {
-    /// From the samples of `before`, at the width that `bars` declares.
-    pub fn of(before: &Verdict, bars: &Verdict, scope: Scope) -> Option<Self> {
+    /// From the samples of `before`, at the width that `limits` declares.
+    pub fn of(before: &Verdict, limits: &Verdict, scope: Scope) -> Option<Self> {
         match scope {
-            Scope::Case => Self::of_case(before, bars.floor_standard_errors?),
+            Scope::Case => Self::of_case(before, limits.floor_standard_errors?),
             Scope::Run => Self::of_aggregate(before),
         }
     }

@@ -113,7 +113,7 @@ impl Pairing<'_> {
             a.verdict.assertion_id.cmp(&b.verdict.assertion_id)
         }) {
             let slot = now.or(before).expect("a pair has a side");
-            if !role.calibration && (now.is_none() || before.is_none()) {
+            if now.is_none() || before.is_none() {
                 one_sided.push((self.rows.len(), slot.verdict.assertion.as_str()));
             }
             self.rows.push(Row {
@@ -127,9 +127,10 @@ impl Pairing<'_> {
                     scope,
                     role,
                 ),
-                gated: None,
+                gate_effect: None,
                 repeat: slot.occurrence > 0,
                 unpaired: false,
+                dropped: now.is_none() && !role.suspended && !slot.verdict.errored(),
                 out_of_band: band
                     .zip(now)
                     .is_some_and(|(band, slot)| band.is_left_by(slot.verdict)),
@@ -147,6 +148,9 @@ fn mark_edited(rows: &mut [Row], one_sided: &[(usize, &str)]) {
     let present: HashSet<(&str, bool)> =
         one_sided.iter().map(|&(at, name)| (name, is_new(&rows[at]))).collect();
     for &(at, name) in one_sided {
-        rows[at].unpaired = present.contains(&(name, !is_new(&rows[at])));
+        let row = &mut rows[at];
+        if present.contains(&(name, !is_new(row))) {
+            (row.unpaired, row.dropped) = (!row.role.calibration, false);
+        }
     }
 }

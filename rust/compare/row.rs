@@ -31,7 +31,7 @@ pub struct Role {
 /// What a paired gate made of one of its check's rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Gated {
+pub enum GateEffect {
     Excused,
     Broken,
     OverLimit,
@@ -44,20 +44,22 @@ pub struct Row {
     pub scope: Scope,
     pub role: Role,
     pub decision: Decision,
-    pub gated: Option<Gated>,
+    pub gate_effect: Option<GateEffect>,
     /// An earlier verdict of the same case has the same id.
     pub repeat: bool,
     /// A `missing` or `new` row of a check that was edited: same name, another id.
     pub unpaired: bool,
+    /// A `missing` row that the baseline scored, and that no edit or suspension accounts for.
+    pub dropped: bool,
     pub out_of_band: bool,
 }
 
 impl Row {
     pub fn outcome(&self) -> Outcome {
-        match self.gated {
+        match self.gate_effect {
             None => self.decision.outcome,
-            Some(Gated::Excused) => Outcome::Unchanged,
-            Some(Gated::Broken | Gated::OverLimit) => Outcome::Regressed,
+            Some(GateEffect::Excused) => Outcome::Unchanged,
+            Some(GateEffect::Broken | GateEffect::OverLimit) => Outcome::Regressed,
         }
     }
 
@@ -77,7 +79,7 @@ impl Row {
     }
 }
 
-/// Why a person should look at a row, the gravest first.
+/// Why a person should look at a row, the most serious first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(into = "&str")]
 pub enum Concern {
@@ -87,6 +89,7 @@ pub enum Concern {
     Incomparable,
     Errored,
     OutOfBand,
+    Dropped,
     Missing,
     NewAndFailing,
     /// The baseline's side of an edited check.
@@ -106,6 +109,7 @@ impl From<Concern> for &str {
             Concern::Incomparable => "incomparable",
             Concern::Errored => "errored",
             Concern::OutOfBand => "out_of_band",
+            Concern::Dropped => "dropped",
             Concern::Missing => "missing",
             Concern::NewAndFailing => "new_and_failing",
             Concern::Unpaired => "unpaired",

@@ -1,14 +1,15 @@
-//! Counting the rows, and naming the causes for which a comparison gives no answer.
+//! The counts of a comparison's rows, and the names of those that were not compared.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::Comparison;
-use super::classify::{Cause, Outcome};
+use super::classify::{Outcome, Step};
 use super::delta::Delta;
 use super::row::{Row, Scope};
-use crate::document::{Declared, Health, Listed, Num, Place, Status};
+use crate::document::{Listed, Num, Status};
+use crate::json::Text;
 
 #[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Counts {
@@ -54,17 +55,21 @@ pub struct Edited {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Tally<'a> {
+pub struct Tally {
     pub counts: Counts,
-    pub worse: bool,
     pub moved_canaries: usize,
     pub within_noise: usize,
     pub denominator_moved: usize,
-    /// Regressions that the baseline's bar decided, against the run's looser one.
-    pub frozen: usize,
+    /// Rows that the baseline's threshold and tolerance decided, against the run's looser ones.
+    pub by_baseline_limits: usize,
     pub unpaired: usize,
-    pub edited: BTreeMap<&'a str, Edited>,
-    /// New and missing rows that are neither an edited check's nor a suspended case's.
+    pub edited: BTreeMap<Text, Edited>,
+    /// Rows that the baseline scored, and that the run lacks with nothing in their place.
+    pub dropped: usize,
+    /// Their cases, where the run lacks the whole case; else the names of their checks.
+    pub dropped_cases: Listed<Text>,
+    pub dropped_checks: BTreeSet<Text>,
+    /// New and missing rows, but for the edited, the dropped and those of suspended cases.
     pub added: usize,
     pub added_failing: usize,
     pub removed: usize,
@@ -72,12 +77,39 @@ pub struct Tally<'a> {
     pub cases_removed: usize,
     pub nothing_compared: bool,
     /// Paired gates that had nothing to pair.
-    pub errored_gates: Listed<&'a str>,
-    pub reference_unreconciled: Vec<Place<'a>>,
+    pub errored_gates: Listed<Text>,
+    pub reference_unreconciled: Vec<(Text, Text)>,
 }
 
-impl<'a> Tally<'a> {
-    fn add(&mut self, delta: Delta<'a>) {
+impl Tally {
+    pub(super) fn of(comparison: &Comparison) -> Self {
+        let (now, before) = (&comparison.run.results, &comparison.baseline.results);
+        let shared = now.shared_with(before);
+        let unreconciled = comparison.baseline.unreconciled();
+        let mut tally = Self {
+            cases_added: now.len() - shared,
+            cases_removed: before.len() - shared,
+            nothing_compared: nothing_compared(comparison),
+            reference_unreconciled: unreconciled.map(|(a, b)| (a.into(), b.into())).collect(),
+            ..Self::default()
+        };
+        let mut last_dropped_case = None;
+        for delta in comparison.deltas() {
+            tally.add(delta);
+            if !delta.row.dropped {
+                continue;
+            }
+            tally.dropped += 1;
+            if delta.row.scope == Scope::Run || now.position(delta.case_id).is_some() {
+                tally.dropped_checks.insert(delta.verdict.assertion.clone());
+            } else if last_dropped_case.replace(delta.case_id) != Some(delta.case_id) {
+                tally.dropped_cases.push(delta.case_id.into());
+            }
+        }
+        tally
+    }
+
+    fn add(&mut self, delta: Delta) {
         let row = delta.row;
         if row.role.calibration {
             return;
@@ -85,7 +117,7 @@ impl<'a> Tally<'a> {
         self.moved_canaries += usize::from(row.is_moved_canary());
         self.within_noise += usize::from(delta.within_noise());
         self.denominator_moved += usize::from(row.decision.denominator_moved);
-        self.frozen += usize::from(delta.is_frozen());
+        self.by_baseline_limits += usize::from(delta.by_baseline_limits());
         if row.is_counted() {
             self.counts.add(row.outcome());
         }
@@ -95,16 +127,16 @@ impl<'a> Tally<'a> {
                 self.added += 1;
                 self.added_failing += usize::from(delta.verdict.status == Status::Fail);
             }
-            Outcome::Missing if !row.role.suspended => self.removed += 1,
-            Outcome::Errored if row.decision.cause == Cause::Gate => {
-                self.errored_gates.push(&delta.verdict.assertion)
+            Outcome::Missing if !(row.role.suspended || row.dropped) => self.removed += 1,
+            Outcome::Errored if row.decision.step == Step::Gate => {
+                self.errored_gates.push(delta.verdict.assertion.clone())
             }
             _ => {}
         }
     }
 
-    fn add_edited(&mut self, delta: Delta<'a>) {
-        let edited = self.edited.entry(&delta.verdict.assertion).or_default();
+    fn add_edited(&mut self, delta: Delta) {
+        let edited = self.edited.entry(delta.verdict.assertion.clone()).or_default();
         let mean = if delta.now.is_some() { &mut edited.now } else { &mut edited.before };
         if let Some(Num(score)) = delta.verdict.score {
             *mean = Mean { sum: mean.sum + score, count: mean.count + 1 };
@@ -113,57 +145,13 @@ impl<'a> Tally<'a> {
     }
 }
 
-#[derive(Debug, Serialize)]
-pub struct Facts<'a> {
-    pub health: Health<'a>,
-    /// Each is a reason to exit 2, unless something got worse.
-    pub unjudged_causes: Vec<&'static str>,
-}
-
-impl Comparison {
-    pub fn tally(&self) -> Tally<'_> {
-        let mut tally = Tally::default();
-        self.deltas().for_each(|delta| tally.add(delta));
-        tally.worse = tally.counts.regressed > 0;
-        tally.nothing_compared = self.nothing_compared();
-        let (now, before) = (&self.run.results, &self.baseline.results);
-        let shared = now.shared_with(before);
-        (tally.cases_added, tally.cases_removed) = (now.len() - shared, before.len() - shared);
-        tally.reference_unreconciled = self.baseline.unreconciled().collect();
-        tally
-    }
-
-    /// Both runs scored something, yet no row has both sides. A steady canary does not count.
-    fn nothing_compared(&self) -> bool {
-        let among = |include: fn(&Row) -> bool| {
-            let mut deltas = self.deltas().filter(|delta| include(delta.row));
-            !deltas.clone().any(|delta| delta.now.is_some() && delta.before.is_some())
-                && deltas.clone().any(|delta| delta.now.is_some_and(|now| !now.errored()))
-                && deltas.any(|delta| delta.before.is_some_and(|before| !before.errored()))
-        };
-        among(|row| row.scope == Scope::Case) || among(Row::is_ordinary)
-    }
-
-    pub fn facts(&self, declared: Option<&Declared>) -> Facts<'_> {
-        let health = self.run.health(declared);
-        let pins = &self.changes.pins;
-        let is_errored_gate =
-            |row: &Row| row.decision.cause == Cause::Gate && row.outcome() == Outcome::Errored;
-        let causes = [
-            ("unjudged", health.unjudged.any()),
-            ("scale_lost", health.out_of_band.any()),
-            ("pinned_drifted", !pins.changed.is_empty()),
-            ("pinned_lost", pins.lost),
-            ("nothing_judged", health.nothing_judged),
-            (
-                "aggregate_unjudged",
-                health.errored_aggregates.any() || self.rows.iter().any(is_errored_gate),
-            ),
-            ("unpaired", self.rows.iter().any(|row| row.unpaired)),
-            ("nothing_compared", self.nothing_compared()),
-        ];
-        let unjudged_causes =
-            causes.into_iter().filter_map(|(cause, holds)| holds.then_some(cause)).collect();
-        Facts { health, unjudged_causes }
-    }
+/// Both runs scored something, yet no row has both sides. A steady canary does not count.
+fn nothing_compared(comparison: &Comparison) -> bool {
+    let among = |include: fn(&Row) -> bool| {
+        let mut deltas = comparison.deltas().filter(|delta| include(delta.row));
+        !deltas.clone().any(|delta| delta.now.is_some() && delta.before.is_some())
+            && deltas.clone().any(|delta| delta.now.is_some_and(|now| !now.errored()))
+            && deltas.any(|delta| delta.before.is_some_and(|before| !before.errored()))
+    };
+    among(|row| row.scope == Scope::Case) || among(Row::is_ordinary)
 }

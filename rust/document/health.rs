@@ -1,4 +1,4 @@
-//! What a run shows by itself, before any comparison: whether it could be judged at all.
+//! A run's health: its counts of errors and suspensions, before any comparison.
 
 use serde::Serialize;
 
@@ -77,8 +77,6 @@ pub struct Health<'a> {
     pub errored_aggregates: Listed<&'a str>,
     /// Aggregates left without a score by suspensions, which never fail a run.
     pub suspended_aggregates: Listed<&'a str>,
-    /// Why this run is no answer, whatever it is compared with.
-    pub causes: Vec<&'static str>,
 }
 
 impl<'a> Health<'a> {
@@ -137,14 +135,6 @@ impl Run {
         };
         self.results.iter().for_each(|case| health.add_case(case));
         self.aggregate.iter().for_each(|verdict| health.add_aggregate(verdict));
-        let causes = [
-            ("unjudged", health.unjudged.any()),
-            ("scale_lost", health.out_of_band.any()),
-            ("nothing_judged", health.nothing_judged),
-            ("aggregate_unjudged", health.errored_aggregates.any()),
-        ];
-        health.causes =
-            causes.into_iter().filter_map(|(cause, holds)| holds.then_some(cause)).collect();
         health
     }
 

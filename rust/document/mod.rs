@@ -8,7 +8,6 @@ mod artifact;
 mod case;
 mod config;
 mod gate;
-mod header;
 mod health;
 mod lineage;
 mod metadata;
@@ -18,7 +17,6 @@ mod redact;
 mod response;
 mod rewrite;
 mod run;
-pub mod scores;
 mod usage;
 mod verdict;
 
@@ -26,7 +24,6 @@ pub use artifact::Artifact;
 pub use case::{Band, Case, Cases, ErrorKind};
 pub use config::Config;
 pub use gate::Gate;
-pub use header::Header;
 pub use health::{Declared, Health, Listed, Place};
 pub use lineage::Lineage;
 pub use metadata::Metadata;
@@ -40,6 +37,11 @@ pub use usage::{Tokens, Totals, Usage};
 pub use verdict::{
     Num, Status, Verdict, check_samples, check_score, check_status, check_threshold, split_group,
 };
+
+/// Whether it could be a document at all, valid or not.
+pub fn is_json_object(bytes: &[u8]) -> bool {
+    crate::json::decode(bytes).ok().and_then(migrate::schema_of).is_some()
+}
 
 /// For `skip_serializing_if`.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

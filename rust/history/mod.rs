@@ -9,11 +9,49 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use serde::Serialize;
 
-use crate::document::{Header, Run};
-use crate::register::Register;
+use crate::browse::Header;
+use crate::document::Run;
+use crate::register::{Disposition, Entry, Register};
 use sighting::{Side, Sighting};
 use spans::{Roll, Span, rolls, spans};
 use spread::{Causes, Spread, spreads};
+
+/// What the text of `log` says of an entry, besides its time and its keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Decision {
+    disposition: Disposition,
+    superseded: bool,
+    exit_code: i64,
+    regressed: i64,
+    improved: i64,
+    unjudged: i64,
+    unpaired: i64,
+    dropped: i64,
+    canary_moved: bool,
+    nothing_judged: bool,
+    aggregate_unjudged: bool,
+    nothing_compared: bool,
+}
+
+impl Decision {
+    pub fn of(entry: &Entry<&str>, superseded: bool) -> Self {
+        let outcome = &entry.outcome;
+        Self {
+            disposition: entry.disposition,
+            superseded,
+            exit_code: entry.exit_code,
+            regressed: outcome.regressed,
+            improved: outcome.improved,
+            unjudged: outcome.unjudged,
+            unpaired: outcome.unpaired,
+            dropped: outcome.dropped,
+            canary_moved: outcome.canary_moved,
+            nothing_judged: outcome.nothing_judged == Some(true),
+            aggregate_unjudged: outcome.aggregate_unjudged,
+            nothing_compared: outcome.nothing_compared,
+        }
+    }
+}
 
 /// Inclusive bounds. Each is compared with as much of a time's text as it is long.
 #[derive(Debug, Default, Serialize)]

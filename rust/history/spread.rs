@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::sighting::{Side, Sighting};
-use crate::compare::Changes;
-use crate::document::{Config, Header, Num, Run, Verdict};
+use crate::browse::Header;
+use crate::compare::{Cause, Changes};
+use crate::document::{Config, Num, Run, Verdict};
 
 /// How many of something, by cause.
 pub type Causes = BTreeMap<&'static str, usize>;
@@ -102,8 +103,8 @@ fn exclusion(other: &Header, newest: &Header, since: Option<&str>) -> Option<&'s
     let changes = Changes::between(now, then);
     let causes = [
         ("rejudged", then.rejudged_from.is_some()),
-        ("unjudged", other.causes.contains(&"unjudged")),
-        ("scale_lost", other.causes.contains(&"scale_lost")),
+        ("unjudged", other.causes.contains(&Cause::Unjudged)),
+        ("scale_lost", other.causes.contains(&Cause::ScaleLost)),
         ("config_hash", changes.config_changed),
         ("population", other.population != newest.population),
         ("artifacts", changes.artifacts_changed),

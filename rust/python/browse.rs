@@ -5,7 +5,6 @@ use pyo3::prelude::*;
 use super::comparison::Comparison;
 use super::document::Document;
 use crate::browse::{self, Selection};
-use crate::document::scores;
 use crate::json;
 
 fn parsed(selection: &[u8]) -> PyResult<Selection> {
@@ -29,7 +28,7 @@ pub fn run_sections(run: &Document, selection: &[u8]) -> PyResult<String> {
 
 #[pyfunction]
 pub fn check_scores(run: &Document) -> String {
-    json::compact(&scores::check_scores(&run.0))
+    json::compact(&browse::check_scores(&run.0))
 }
 
 #[pyfunction]

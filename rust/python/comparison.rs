@@ -3,15 +3,12 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use pyo3::exceptions::{PyIndexError, PyValueError};
+use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
-use serde::Deserialize;
-use serde::de::IntoDeserializer;
-use serde::de::value::Error as NameError;
 
-use super::convert::stream;
-use super::document::{DeclaredIds, Document, with_declared};
+use super::convert::{stream, variants};
+use super::document::Document;
 use crate::compare::{self, Delta, Outcome, Scope};
 use crate::json;
 
@@ -42,11 +39,7 @@ impl Comparison {
     }
 
     fn summary(&self) -> String {
-        json::compact(&(self.0.tally(), &self.0.changes, &self.0.paired))
-    }
-
-    fn facts(&self, declared: Option<DeclaredIds>) -> PyResult<String> {
-        with_declared(declared, |declared| json::compact(&self.0.facts(declared)))
+        json::compact(&(&self.0.tally, &self.0.changes, &self.0.paired))
     }
 
     fn shape(&self) -> String {
@@ -60,8 +53,7 @@ impl Comparison {
     }
 
     fn counted(&self, outcomes: Vec<String>) -> PyResult<Vec<usize>> {
-        let outcomes = Vec::<Outcome>::deserialize(outcomes.into_deserializer())
-            .map_err(|error: NameError| PyValueError::new_err(error.to_string()))?;
+        let outcomes: Vec<Outcome> = variants(outcomes)?;
         Ok(self.indices(|delta| delta.row.is_counted() && outcomes.contains(&delta.row.outcome())))
     }
 

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 use crate::json;
 
@@ -25,6 +27,13 @@ pub fn with_stored<T>(
 ) -> PyResult<T> {
     let texts = texts.iter().map(stored).collect::<PyResult<Vec<_>>>()?;
     Ok(use_texts(texts.iter().map(AsRef::as_ref).collect()))
+}
+
+/// The variants of an enum, from their names in JSON.
+pub fn variants<T: DeserializeOwned>(names: Vec<String>) -> PyResult<Vec<T>> {
+    let variant = |name: String| T::deserialize(name.into_deserializer());
+    let found: Result<_, value::Error> = names.into_iter().map(variant).collect();
+    found.map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
 /// A Python callable that takes bytes, such as a buffered file's `write`.

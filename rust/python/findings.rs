@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::comparison::Comparison;
 use super::convert::stream;
 use super::document::Document;
-use crate::compare::{self, CheckFact, Finding};
+use crate::explain::{self, CheckFact, Finding};
 use crate::json::{self, Value};
 
 #[derive(FromPyObject)]
@@ -29,8 +29,8 @@ pub struct Findings(Source);
 impl Findings {
     fn all(&self) -> Vec<Finding<'_>> {
         match &self.0 {
-            Source::Compared(comparison) => comparison.get().0.findings(),
-            Source::Alone(run) => compare::findings_alone(&run.get().0),
+            Source::Compared(comparison) => explain::findings(&comparison.get().0),
+            Source::Alone(run) => explain::findings_alone(&run.get().0),
         }
     }
 }
@@ -43,7 +43,7 @@ impl Findings {
     }
 
     fn outline(&self) -> String {
-        compare::outline(self.all())
+        explain::outline(self.all())
     }
 
     fn write_facts(&self, sink: &Bound<PyAny>, first: &[u8]) -> PyResult<()> {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 
 use super::document::{Document, read_each};
-use crate::document;
+use crate::{browse, json};
 
 #[pyclass(frozen, module = "digline._native")]
-pub struct Header(pub Arc<document::Header>);
+pub struct Header(pub Arc<browse::Header>);
 
 #[pymethods]
 impl Header {
@@ -64,12 +64,12 @@ impl Header {
     }
 
     #[getter]
-    fn causes(&self) -> Vec<&'static str> {
-        self.0.causes.clone()
+    fn causes(&self) -> Vec<String> {
+        self.0.causes.iter().map(|cause| json::compact(cause).trim_matches('"').into()).collect()
     }
 
     fn check_scores(&self) -> String {
-        crate::json::compact(&self.0.scores)
+        json::compact(&self.0.scores)
     }
 
     #[getter]
@@ -80,5 +80,5 @@ impl Header {
 
 #[pyfunction]
 pub fn read_headers(py: Python, paths: Vec<PathBuf>) -> PyResult<Vec<Py<PyAny>>> {
-    read_each(py, &paths, |path| document::Header::read(path).map(Arc::new).map(Header))
+    read_each(py, &paths, |path| browse::Header::read(path).map(Arc::new).map(Header))
 }

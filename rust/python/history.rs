@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::{PyList, PyString};
 
 use super::convert::stream;
 use super::document::Document;
 use super::header::Header;
 use super::register::Register;
-use crate::history::{self, Window};
+use crate::history::{self, Decision, Window};
 use crate::json;
-use crate::register::Outcome;
 
 #[pyclass(frozen, module = "digline._native")]
 pub struct History(history::History);
@@ -64,33 +63,18 @@ impl History {
         let history::History { register, shown, .. } = &self.0;
         let mut reference =
             start.checked_sub(1).and_then(|at| Some(register.entry(*shown.get(at)?).baseline.key));
-        // Few entries differ in these, so one tuple serves many.
-        let mut shared: HashMap<_, Bound<PyTuple>> = HashMap::default();
+        // Few entries differ in this, so one string serves many.
+        let mut shared: HashMap<Decision, Bound<PyString>> = HashMap::default();
         let rows = PyList::empty(py);
         for &at in shown.iter().skip(start).take(count) {
             let entry = register.entry(at);
-            let Outcome { regressed, improved, unjudged, unpaired, .. } = entry.outcome;
-            let Outcome { canary_moved, aggregate_unjudged, nothing_compared, .. } = entry.outcome;
-            let facts = (
-                entry.disposition.name(),
-                register.is_superseded(at),
-                entry.exit_code,
-                regressed,
-                improved,
-                unjudged,
-                unpaired,
-                canary_moved,
-                entry.outcome.nothing_judged == Some(true),
-                aggregate_unjudged,
-                nothing_compared,
-            );
-            let facts = match shared.get(&facts) {
-                Some(tuple) => tuple,
-                None => shared.entry(facts).or_insert(facts.into_pyobject(py)?),
-            };
+            let decision = Decision::of(&entry, register.is_superseded(at));
+            let decision = &*shared
+                .entry(decision)
+                .or_insert_with(|| PyString::new(py, &json::compact(&decision)));
             let baseline = (entry.baseline.key, entry.baseline.promoted_at);
             let changed = reference.replace(baseline.0) != Some(baseline.0);
-            rows.append((changed.then_some(baseline), entry.recorded_at, entry.run.key, facts))?;
+            rows.append((changed.then_some(baseline), entry.recorded_at, entry.run.key, decision))?;
         }
         Ok(rows)
     }

@@ -14,6 +14,7 @@ mod history;
 mod maintenance;
 mod register;
 mod validators;
+mod verdict;
 
 use pyo3::prelude::*;
 
@@ -54,6 +55,8 @@ mod _native {
     use super::release_memory;
     #[pymodule_export]
     use super::validators::{check_record, check_score, check_threshold, check_verdict};
+    #[pymodule_export]
+    use super::verdict::{exit_code, verdict};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

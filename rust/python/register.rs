@@ -7,7 +7,9 @@ use std::sync::Arc;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 
-use super::document::Document;
+use super::comparison::Comparison;
+use super::convert::variants;
+use super::document::{DeclaredIds, with_declared};
 use crate::error::{Error, Result};
 use crate::json::{self, MAX_FILE_BYTES};
 use crate::register::{self, Disposition, Entry};
@@ -19,8 +21,8 @@ pub struct Register(pub Arc<register::Register>);
 fn open(path: &Path, room: u64) -> Result<File> {
     let file = File::open(path)?;
     if file.metadata()?.len() + room > MAX_FILE_BYTES {
-        let told = "it has reached the limit of 4 GiB. Move its older lines to another file";
-        return Err(Error::Register(told.into()));
+        let message = "it has reached the limit of 4 GiB. Move its older lines to another file";
+        return Err(Error::Register(message.into()));
     }
     Ok(file)
 }
@@ -61,7 +63,15 @@ pub fn check_register(py: Python, path: PathBuf) -> PyResult<()> {
 }
 
 #[pyfunction]
-pub fn register_line(run: &Document, baseline: &Document, decision: &[u8]) -> PyResult<Vec<u8>> {
-    let entry = Entry::new(&run.0, &baseline.0, json::parse(json::decode(decision)?)?);
+pub fn register_line(
+    comparison: &Comparison,
+    declared: Option<DeclaredIds>,
+    disposition: String,
+    recorded_at: String,
+) -> PyResult<Vec<u8>> {
+    let disposition = variants(vec![disposition])?[0];
+    let entry = with_declared(declared, |declared| {
+        Entry::new(&comparison.0, declared, disposition, recorded_at)
+    })?;
     Ok(register::write(&entry)?.into_bytes())
 }

@@ -5,7 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::document::{Run, is_default};
+use crate::compare::{Cause, Comparison, Context, GateVerdict, verdict};
+use crate::document::{Declared, is_default};
 use crate::error::{Result, ensure};
 use crate::json::present;
 
@@ -65,6 +66,8 @@ pub struct Outcome {
     pub artifacts_changed: bool,
     pub canary_moved: bool,
     pub config_changed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dropped: i64,
     pub errored: i64,
     pub improved: i64,
     pub judge_config_changed: bool,
@@ -88,13 +91,36 @@ pub struct Outcome {
     pub worse: bool,
 }
 
-/// What a person decided about a comparison, and when. Any other key is dropped on reading it.
-#[derive(Debug, Deserialize)]
-pub struct Decision {
-    pub disposition: Disposition,
-    pub exit_code: i64,
-    pub outcome: Outcome,
-    pub recorded_at: String,
+impl Outcome {
+    fn of(comparison: &Comparison, verdict: &GateVerdict) -> Self {
+        let Comparison { run, changes, tally, .. } = comparison;
+        let (counts, health) = (&tally.counts, &verdict.health);
+        let holds = |cause| verdict.causes.contains(&cause);
+        Self {
+            aggregate_unjudged: holds(Cause::AggregateUnjudged),
+            artifacts_changed: changes.artifacts_changed,
+            canary_moved: holds(Cause::CanaryMoved),
+            config_changed: changes.config_changed,
+            dropped: tally.dropped as i64,
+            errored: counts.errored as i64,
+            improved: counts.improved as i64,
+            judge_config_changed: changes.judge.changed,
+            missing: counts.missing as i64,
+            new: counts.new as i64,
+            nothing_compared: holds(Cause::NothingCompared),
+            nothing_judged: Some(holds(Cause::NothingJudged)),
+            on_the_line: health.on_the_line as i64,
+            regressed: counts.regressed as i64,
+            rejudged: run.rejudged_from.is_some(),
+            suspended: health.suspended as i64,
+            target_config_changed: changes.target.changed,
+            unchanged: counts.unchanged as i64,
+            unjudged: health.unjudged.count as i64,
+            unpaired: tally.unpaired as i64,
+            within_noise: tally.within_noise as i64,
+            worse: holds(Cause::Worse),
+        }
+    }
 }
 
 impl Disposition {
@@ -108,7 +134,15 @@ impl Disposition {
 }
 
 impl Entry<String> {
-    pub fn new(run: &Run, baseline: &Run, decision: Decision) -> Self {
+    /// An entry is about two runs, named by their keys, so staleness has no part in it.
+    pub fn new(
+        comparison: &Comparison,
+        declared: Option<&Declared>,
+        disposition: Disposition,
+        recorded_at: String,
+    ) -> Self {
+        let Comparison { run, baseline, .. } = comparison;
+        let verdict = verdict(run, Some(comparison), Context { declared, ..Context::default() });
         Self {
             baseline: BaselineNamed {
                 config_hash: baseline.config_hash.clone(),
@@ -116,10 +150,10 @@ impl Entry<String> {
                 promoted_at: baseline.promoted_at.clone(),
             },
             digline_version: Some(env!("CARGO_PKG_VERSION").to_owned()),
-            disposition: decision.disposition,
-            exit_code: decision.exit_code,
-            outcome: decision.outcome,
-            recorded_at: decision.recorded_at,
+            disposition,
+            exit_code: verdict.exit_code.into(),
+            outcome: Outcome::of(comparison, &verdict),
+            recorded_at,
             register_version: Some(FORMAT),
             run: RunNamed {
                 config_hash: run.config_hash.clone(),

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 
 use crate::error::Result;
 use block::{Block, Row};
-pub use entry::{Decision, Disposition, Entry, Outcome};
+pub use entry::{Disposition, Entry, Outcome};
 pub use line::{BadLine, Fault, MAX_LINE_BYTES, write};
 
 /// Refuses a register that may not be appended to: one that is unreadable, or torn.

@@ -53,8 +53,8 @@ def test_a_truncated_newest_run_is_not_passed_over(green):
     green.edit("suite.py", "0.95", "0.2")
     name = f".digline/acme/runs/support/{green.run()}.json"
     green.write(name, (green.path / name).read_bytes()[:700])
-    told = green.refused("compare", "--run", "latest")
-    assert name.rpartition("/")[2] in told and "cut short" in told and "line " in told
+    output = green.refused("compare", "--run", "latest")
+    assert name.rpartition("/")[2] in output and "cut short" in output and "line " in output
 
 
 def test_a_check_edited_and_not_rerun(green):
@@ -66,8 +66,8 @@ def test_a_check_edited_and_not_rerun(green):
 
 def test_a_prompt_edited_and_not_rerun(green):
     green.write("prompt.txt", "Refuse everything.\n")
-    told = green.digline("compare", exits=2).stdout
-    assert "prompt.txt changed" in told and "Run the suite again" in told
+    output = green.digline("compare", exits=2).stdout
+    assert "prompt.txt changed" in output and "Run the suite again" in output
     (green.path / "prompt.txt").unlink()
     assert causes(green) == ["stale"]
 
@@ -86,27 +86,61 @@ def test_a_check_edited_and_rerun(green):
 
 
 @pytest.mark.parametrize(
-    ("quality", "bars"),
+    ("quality", "limits"),
     [("0.71", "threshold=0.7, tolerance=0.25"), ("0.2", "threshold=0.1, tolerance=0.8")],
 )
-def test_a_bar_loosened_in_the_change_that_drops_the_score(green, quality, bars):
+def test_a_threshold_loosened_in_the_change_that_drops_the_score(green, quality, limits):
     green.edit("suite.py", "0.95", quality)
-    green.edit("suite.py", "threshold=0.7, tolerance=0.05", bars)
+    green.edit("suite.py", "threshold=0.7, tolerance=0.05", limits)
     green.run()
-    told = green.digline("compare", exits=1).stdout
-    assert told.startswith("2 checks got worse") and "baseline's bar" in told
+    output = green.digline("compare", exits=1).stdout
+    assert output.startswith("2 checks got worse") and "baseline's threshold" in output
 
 
 def test_every_case_renamed(green):
     green.edit("suite.py", '[Case("a"), Case("b")]', '[Case("x"), Case("y")]')
     green.run()
-    assert causes(green) == ["nothing_compared"]
+    assert causes(green) == ["nothing_compared", "dropped"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "count", "named"),
+    [
+        (', Case("b")', "", 2, "(the case b)"),
+        ('Case("b")', 'Case("c")', 2, "(the case b)"),
+        ('Contains("refund"), ', "", 2, "(the check contains)"),
+    ],
+)
+def test_what_the_baseline_gates_cannot_just_go(green, old, new, count, named):
+    green.edit("suite.py", old, new)
+    key = green.run()
+    answer = green.json("compare", "--json", exits=2)
+    assert (answer["unjudged_causes"], answer["dropped"]) == (["dropped"], count)
+    assert f"{named}; promoting approves the removal." in answer["sentence"]
+    assert green.json("explain", "--json", exits=2)["unjudged_causes"] == ["dropped"]
+    assert "Removed, so not compared" in green.digline("report", exits=2).stdout
+    green.digline("register", "--run", key, "--disposition", "accepted")
+    assert f"0 not judged, {count} checks dropped" in green.digline("log").stdout
+    green.digline("promote", "--run", key, "--replacing", answer["baseline_key"])
+    assert causes(green, exits=0) == []
+
+
+def test_a_file_unpinned_in_the_change_that_edits_it(folder):
+    folder.write("suite.py", SUITE.replace("artifacts=", 'pinned=["prompt.txt"], artifacts='))
+    folder.write("prompt.txt", "Offer a refund.\n")
+    folder.run_and_promote()
+    folder.write("suite.py", SUITE)
+    folder.write("prompt.txt", "Offer a refund, or not.\n")
+    folder.run()
+    assert causes(folder) == ["dropped"]
+    for command in ("compare", "explain"):
+        assert "file: prompt.txt · no longer pinned" in folder.digline(command, exits=2).stdout
 
 
 def test_a_baseline_without_results(green):
     green.edit(BASELINE_FILE, '"results"', '"result"')
-    told = green.refused("compare")
-    assert "support.json" in told and "`results`" in told
+    output = green.refused("compare")
+    assert "support.json" in output and "`results`" in output
 
 
 def test_a_baseline_emptied_of_its_cases(green):
@@ -126,8 +160,8 @@ def test_a_case_that_lost_its_verdicts(green):
 def test_a_newer_run_that_was_interrupted_is_named(green):
     stop = "def target(case):\n    if case.id == 'b': raise KeyboardInterrupt\n"
     green.edit("suite.py", "def target(case):\n", stop)
-    told = green.digline("run", exits=130).stderr
-    key = told.partition("--resume ")[2].partition("`")[0]
+    output = green.digline("run", exits=130).stderr
+    key = output.partition("--resume ")[2].partition("`")[0]
     answer = green.json("compare", "--json")
     assert answer["run_key"] == green.key
     assert answer["note"] == f"a newer run, {key}, is unfinished, and was not read"

@@ -53,16 +53,24 @@ def test_rows_carry_both_verdicts_and_a_reason():
     ]
 
 
-def test_added_and_removed_cases_are_counted_and_do_not_gate():
+def test_added_and_removed_cases_are_counted_and_only_a_removal_gates():
     _, head = gate(
         document(case("a", 1.0), case("n", 0.0)), baseline(case("a", 1.0), case("o", 1.0))
     )
-    assert exit_code(head) == 0
+    assert (exit_code(head), head.dropped) == (2, 1)
     assert "unchanged" not in head.sentence
     assert "1 case was added. 1 case was removed. 1 check is new (1 failing)." in head.sentence
+    _, head = gate(document(case("a", 1.0), case("n", 0.0)), baseline(case("a", 1.0)))
+    assert exit_code(head) == 0
 
 
-def test_a_loosened_bar_is_judged_by_the_baselines():
+def test_a_suspended_case_is_not_dropped_whatever_its_id():
+    odd = "rtl\u202e"
+    _, head = gate(document(case("a", 1.0), suspended(odd)), baseline(case("a", 1.0), case(odd, 1)))
+    assert (exit_code(head), head.dropped) == (0, 0)
+
+
+def test_a_loosened_tolerance_is_judged_by_the_baselines():
     comparison, head = gate(
         document(case("a", verdict(0.71, tolerance=0.25))),
         baseline(case("a", verdict(0.95, tolerance=0.05))),

@@ -159,9 +159,12 @@ def test_a_missing_row_says_why(session, evals, now, count, reason):
     evals.declare(**before).approve().declare(**before | now).run()
     ended = session("-rs")
     assert (ended.code, skips(ended)) == (
-        0,
+        1,
         [f"SKIPPED [{count}] eval/suite.py:1: the suite {reason}"],
     )
+    assert ended.names("ERROR") == ["<dropped>"]
+    _, why = ended.section("ERROR at setup of <dropped>")
+    assert why.startswith(f"  {count} checks of the reference are missing")
 
 
 @pytest.mark.parametrize("cases", ['["alpha"]', '["alpha", Case("beta", suspended="on hold")]'])

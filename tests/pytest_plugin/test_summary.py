@@ -139,5 +139,5 @@ def test_a_check_edited_since_the_run_is_not_green(session, green):
 def test_a_run_that_shares_no_case_with_the_baseline_is_not_green(session, evals):
     evals.approve().declare('["gamma"]').run()
     ended = session()
-    assert (ended.code, ended.counts()) == (1, {"passed": 2, "skipped": 4})
+    assert (ended.code, ended.counts()) == (1, {"passed": 2, "skipped": 4, "errors": 1})
     assert exits(2) in ended.lines

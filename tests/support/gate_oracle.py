@@ -18,6 +18,10 @@ def assert_may_be_green(root):
     assert key_of(run) == latest.stem
     assert all(verdict["score"] is not None for verdict in now.values())
     assert all(case["verdicts"] or case["suspended"] for case in run["results"])
+    suspended = {str(case["case_id"]) for case in run["results"] if case["suspended"]}
+    gone = [key for key, was in before.items() if key not in now and was["score"] is not None]
+    assert all(case_id in suspended for case_id, *_ in gone)
+    assert set(baseline.get("pinned", [])) <= set(run.get("pinned", []))
     pairs = {key: (now[key], was) for key, was in before.items() if key in now}
     pairs = {key: pair for key, pair in pairs.items() if pair[1]["score"] is not None}
     canaries = {case["case_id"] for case in run["results"] if case.get("canary")}
@@ -29,9 +33,9 @@ def assert_may_be_green(root):
         assert not has_shifted(gate, [new["score"] - old["score"] for new, old in gated])
     for (case_id, check, _), (new, old) in pairs.items():
         if not all(check in side for side in gates):
-            for bars in (new, old):
-                assert movement(new, old, bars) >= 0, f"{case_id} is worse"
-            assert case_id not in canaries or movement(new, old, new) == 0
+            for limits in (new, old):
+                assert movement(new, old, limits) >= 0, f"{case_id} is worse"
+                assert case_id not in canaries or movement(new, old, limits) == 0
 
     for path in run.get("pinned", []):
         if path in baseline.get("artifacts", {}):
@@ -59,14 +63,14 @@ def read(path):
     return document, found
 
 
-def movement(new, old, bars):
-    """-1, 0 or 1, under the threshold, tolerance and floor of `bars`."""
-    if flip := (new["score"] >= bars["threshold"]) - (old["status"] == "pass"):
+def movement(new, old, limits):
+    """-1, 0 or 1, under the threshold, tolerance and floor of `limits`."""
+    if flip := (new["score"] >= limits["threshold"]) - (old["status"] == "pass"):
         return flip
-    allowed, samples = bars["tolerance"], old.get("samples", [])
+    allowed, samples = limits["tolerance"], old.get("samples", [])
     if len(samples) > 1:
         error = statistics.stdev(samples) * math.sqrt(2 / len(samples))
-        allowed = max(allowed, bars.get("floor_standard_errors", 0) * error)
+        allowed = max(allowed, limits.get("floor_standard_errors", 0) * error)
     change = round(new["score"] - old["score"], 6)
     return 0 if abs(change) <= allowed else math.copysign(1, change)
 

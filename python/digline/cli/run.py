@@ -9,7 +9,7 @@ import click
 
 from digline.cli.console import Console
 from digline.cli.options import Body, option, price_option, run_option, suite_command
-from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED
+from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, gate_verdict
 from digline.core.health import health
 from digline.host.commands.run import Measured, RunOptions, rejudge_run, run_suite
 from digline.host.progress import progress
@@ -146,7 +146,7 @@ def run_command(project: Project, console: Console, as_json: bool, **flags: Any)
     except RunStopped:
         return EXIT_UNJUDGED
     print_outcome(console, measured, as_json=as_json)
-    if health(measured.run, None)["nothing_judged"]:
+    if "nothing_judged" in gate_verdict(measured.run).causes:
         console.err("digline: nothing was judged, as every measured case is suspended or errored")
         return EXIT_UNJUDGED
     return EXIT_OK

@@ -56,7 +56,7 @@ class Comparison:
     summary: Record = field(repr=False, compare=False)
     native: _native.Comparison = field(repr=False, compare=False)
 
-    has_regressions = _Fact(bool, "worse")
+    has_regressions = _Fact(bool, "counts", "regressed")
     canary_moved = _Fact(bool, "moved_canaries")
     artifacts_changed = _Fact(bool, "artifacts_changed")
     target_config_changed = _Fact(bool, "target", "changed")

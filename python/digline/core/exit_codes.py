@@ -1,11 +1,18 @@
-"""Exit codes. Green means compared, and not worse."""
+"""Exit codes, and the gate's verdict. Green means compared, and not worse.
 
-from typing import TYPE_CHECKING
+The exit code and its causes are decided in `rust/compare/verdict.rs`, and nowhere else.
+"""
 
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from digline import _native
 from digline.errors import Refusal, UsageError
 
 if TYPE_CHECKING:
-    from digline.core.health import Declared
+    from digline.core.comparison import Comparison
+    from digline.core.health import Declared, Health
     from digline.core.run import Run
 
 
@@ -18,11 +25,40 @@ EXIT_INTERNAL = 70
 NOT_A_VERDICT = "the failure above was not anticipated. It is not a verdict on the suite"
 
 
+class GateVerdict(NamedTuple):
+    """`causes` are all the reasons why it is not green; `unjudged_causes` those for no answer."""
+
+    exit_code: int
+    causes: tuple[str, ...]
+    unjudged_causes: tuple[str, ...]
+    health: "Health"
+
+
+def gate_verdict(
+    run: "Run",
+    comparison: "Comparison | None" = None,
+    *,
+    declared: "Declared | None" = None,
+    stale: bool = False,
+) -> GateVerdict:
+    """The verdict on `run`, given its `comparison` with the baseline if there is one.
+
+    Without `declared`, the run's own cases stand for the suite's.
+    """
+    compared, ids = comparison.native if comparison else None, declared.ids() if declared else None
+    found = json.loads(_native.verdict(run.document, compared, ids, stale))
+    causes = tuple(found["causes"]), tuple(found["unjudged_causes"])
+    return GateVerdict(found["exit_code"], *causes, found["health"])
+
+
+def exit_code_of(causes: Sequence[str]) -> int:
+    """The exit code of a verdict with these `causes`."""
+    return _native.exit_code(causes)
+
+
 def run_exit_code(run: "Run", *, declared: "Declared | None") -> int:
     """For a run with no baseline: 2 if it could not be judged, else 0, whatever fails."""
-    from digline.core.health import health
-
-    return EXIT_UNJUDGED if health(run, declared)["causes"] else EXIT_OK
+    return gate_verdict(run, declared=declared).exit_code
 
 
 def refusal_text(error: Refusal | OSError) -> str:

@@ -17,6 +17,10 @@ class Declared:
     subject: frozenset[str]
     watching: frozenset[str]
 
+    def ids(self) -> tuple[list[str], list[str]]:
+        """As the Rust core takes them."""
+        return list(self.subject), list(self.watching)
+
 
 class Listed(TypedDict):
     """A count, and the first 20 of what was counted."""
@@ -38,17 +42,12 @@ class Health(TypedDict):
     out_of_band: Listed  # {case_id, score, samples, low, high}
     errored_aggregates: Listed  # names
     suspended_aggregates: Listed  # the names of those left without a score by suspensions
-    causes: list[str]  # why the run is no answer, whatever it is compared with
 
 
 def health(run: "Run", declared: Declared | None) -> Health:
     """Without `declared`, the run's own cases stand for the suite's."""
-    found: Health = json.loads(run.document.health(as_lists(declared)))
+    found: Health = json.loads(run.document.health(declared.ids() if declared else None))
     return found
-
-
-def as_lists(declared: Declared | None) -> tuple[list[str], list[str]] | None:
-    return None if declared is None else (list(declared.subject), list(declared.watching))
 
 
 def named(listed: Listed, limit: int = 20) -> str:

@@ -22,7 +22,7 @@ FindingKind: TypeAlias = Literal[
 class FindingFacts(NamedTuple):
     """What one or more lines have in common. The names are `AssertionDelta`'s.
 
-    `cause` is empty where no comparison decided anything. `gate` is the id of the check whose
+    `step` is empty where no comparison decided anything. `gate` is the id of the check whose
     paired gate the line is.
     """
 
@@ -31,14 +31,14 @@ class FindingFacts(NamedTuple):
     before: float | None
     after: float | None
     delta: float | None
-    bars: Sequence[float] | None
+    limits: Sequence[float] | None
     noise_min: float | None = None
     noise_max: float | None = None
     noise_samples: int = 0
-    cause: str = ""
+    step: str = ""
     concern: str = "none"
-    gated: str | None = None
-    frozen: bool = False
+    gate_effect: str | None = None
+    by_baseline_limits: bool = False
     denominators: Sequence[object] | None = None
     gate: str | None = None
 
@@ -56,10 +56,16 @@ def how_it_went(row: FindingFacts, words: Words) -> str:
     """For a row that is not a gate's, whatever band it has."""
     if row.delta is None:
         return _not_compared(row, words)
-    sentences = [_gated(row, words) if row.gated else _movement(row, words), _noise(row, words)]
-    if row.frozen:
+    sentences = [
+        _gate_effect(row, words) if row.gate_effect else _movement(row, words),
+        _noise(row, words),
+    ]
+    if row.by_baseline_limits:
         sentences.append(
-            words.say("The baseline's bar decided this; promoting approves the new one.")
+            words.say(
+                "The baseline's threshold and tolerance decided this; "
+                "promoting approves the new ones."
+            )
         )
     if row.concern == "canary_rose":
         sentences.append(words.say("A canary that rises has moved too."))
@@ -74,13 +80,13 @@ def _not_compared(row: FindingFacts, words: Words) -> str:
         if row.scope == "run":
             return words.say("Has no score, because the cases that it needs are suspended.")
         return words.say("The case is suspended; it scored {before} before.", before=before)
-    if row.bars is None:
+    if row.limits is None:
         return words.say("Not in this run; it scored {before} in the reference.", before=before)
     if row.after is None:
         return words.say("Could not be judged.")
-    if row.cause != "new":
+    if row.step != "new":
         return words.say("Scored {after}; the reference could not judge it.", after=after)
-    threshold, _ = row.bars
+    threshold, _ = row.limits
     if row.after >= threshold:
         return words.say("New, and passing ({after}).", after=after)
     return words.say(
@@ -91,26 +97,26 @@ def _not_compared(row: FindingFacts, words: Words) -> str:
 
 
 def _movement(row: FindingFacts, words: Words) -> str:
-    assert row.bars is not None and row.after is not None
-    threshold, tolerance = row.bars
+    assert row.limits is not None and row.after is not None
+    threshold, tolerance = row.limits
     numbers = {
         "scores": scores(row.before, row.after),
         "threshold": figure(threshold),
         "tolerance": figure(tolerance),
     }
-    if row.cause == "began_failing":
+    if row.step == "began_failing":
         return words.say(
             "Went from passing to failing ({scores}), below the threshold {threshold}.", **numbers
         )
     if row.denominators:
         return _incomparable(row, words, *row.denominators)
-    if row.cause == "began_passing":
+    if row.step == "began_passing":
         return words.say("Went from failing to passing ({scores}).", **numbers)
-    if row.cause == "within_tolerance":
+    if row.step == "within_tolerance":
         return words.say("Within the tolerance {tolerance} ({scores}).", **numbers)
-    if row.cause == "within_noise":
+    if row.step == "within_noise":
         return words.say("Moved within the noise ({scores}).", **numbers)
-    if row.cause == "rose":
+    if row.step == "rose":
         return words.say("Rose by more than the tolerance {tolerance} ({scores}).", **numbers)
     if row.after < threshold:
         return words.say(
@@ -131,11 +137,11 @@ def _incomparable(row: FindingFacts, words: Words, before: object, now: object) 
     )
 
 
-def _gated(row: FindingFacts, words: Words) -> str:
+def _gate_effect(row: FindingFacts, words: Words) -> str:
     both = scores(row.before, row.after)
-    if row.gated == "broken":
+    if row.gate_effect == "broken":
         return words.say("Passed every sample before, and none now ({scores}).", scores=both)
-    if row.gated == "over_limit":
+    if row.gate_effect == "over_limit":
         return words.say(
             "Dropped by the gate's limit for one case, or more ({scores}).", scores=both
         )
@@ -195,7 +201,7 @@ def gate_findings(check: Mapping[str, Any], words: Words) -> str:
         )
     if gate["frozen"]:
         sentences.append(
-            words.say("The baseline's bar decided this; promoting approves the new one.")
+            words.say("The baseline's settings decided this; promoting approves the new ones.")
         )
     return " ".join([*sentences, _reach(gate, words)])
 

@@ -66,6 +66,7 @@ Concern: TypeAlias = Literal[
     "incomparable",  # an aggregate measured over another number of cases
     "errored",
     "out_of_band",
+    "dropped",  # the baseline scored it, and the run lacks it
     "missing",
     "new_and_failing",
     "unpaired",  # the baseline's side of an edited check
@@ -91,9 +92,10 @@ class Denominator:
 class AssertionDelta:
     """One check on one case, or one aggregate or paired gate, in the run and in the baseline.
 
-    `cause` is the step that decided it, and `concern` why a person should look at it. `frozen`
-    says that the baseline's bar decided, against a looser one in the run. `gated` is what the
-    check's paired gate made of it; the gate's own row has its findings in `paired`.
+    `step` is the step that decided it, and `concern` why a person should look at it.
+    `by_baseline_limits` says that the baseline's threshold and tolerance decided, against looser
+    ones in the run. `gate_effect` is what the check's paired gate made of it; the gate's own row
+    has its findings in `paired`.
     """
 
     case_id: str
@@ -115,10 +117,10 @@ class AssertionDelta:
     calibration: bool
     denominator_moved: bool
     counted: Denominator | None
-    cause: str
+    step: str
     concern: Concern
-    frozen: bool
-    gated: Literal["excused", "broken", "over_limit"] | None
+    by_baseline_limits: bool
+    gate_effect: Literal["excused", "broken", "over_limit"] | None
     band: tuple[float, float] | None
     paired: Mapping[str, Any] | None = field(default=None, repr=False)
 
@@ -131,9 +133,9 @@ class AssertionDelta:
         return self.current.score.score if self.current else None
 
     @property
-    def bars(self) -> tuple[float, float] | None:
+    def limits(self) -> tuple[float, float] | None:
         """The threshold and the tolerance that decided the row."""
-        verdict = self.baseline if self.frozen else self.current
+        verdict = self.baseline if self.by_baseline_limits else self.current
         return (verdict.threshold, verdict.tolerance) if verdict else None
 
     @property
@@ -168,7 +170,7 @@ class AssertionDelta:
             "noise_judged": tuple(record["noise_judged"]),
             "counted": counted and Denominator(counted["considered"], excluded),
             "band": record["band"] and tuple(record["band"]),
-            "paired": gates[now["assertion_id"]] if record["cause"] == "gate" else None,
+            "paired": gates[now["assertion_id"]] if record["step"] == "gate" else None,
         }
         del fields["after"], fields["before"], fields["before_interval"]
         return cls(**fields)

@@ -33,10 +33,18 @@ def artifact_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
             "{n} pinned files are not in the reference.",
             count,
         )
-    if count := len(comparison.pinned_withdrawn):
-        yield words.count("{n} pin was withdrawn.", "{n} pins were withdrawn.", count)
+    yield from withdrawn_clauses(comparison, words)
     if comparison.pinned_lost:
         yield words.say("One pin went and another came: a rename cannot be told from a removal.")
+
+
+def withdrawn_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
+    if count := len(comparison.pinned_withdrawn):
+        yield words.count(
+            "{n} pin was withdrawn; promoting approves the removal.",
+            "{n} pins were withdrawn; promoting approves the removal.",
+            count,
+        )
 
 
 def target_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
@@ -93,7 +101,7 @@ def shown_value(value: object) -> str:
 
 
 def artifact_lines(deltas: Sequence["ArtifactDelta"], words: Words) -> Iterator[str]:
-    """A line for each changed file. Where any is withheld, paths are not told either."""
+    """A line for each changed or unpinned file. Where any is withheld, so are all paths."""
     if any(delta.withheld for delta in deltas):
         return
     happened = {
@@ -106,6 +114,14 @@ def artifact_lines(deltas: Sequence["ArtifactDelta"], words: Words) -> Iterator[
             pinned = delta.pinned or delta.reference_pinned
             pin = " " + words.say("(pinned)") if pinned else ""
             yield f"{delta.path} · {happened[delta.outcome]}{pin}"
+    yield from unpinned_lines(deltas, words)
+
+
+def unpinned_lines(deltas: Sequence["ArtifactDelta"], words: Words) -> Iterator[str]:
+    """A line for each withdrawn pin, unless its file is withheld."""
+    for delta in deltas:
+        if delta.reference_pinned and not (delta.pinned or delta.withheld):
+            yield f"{delta.path} · {words.say('no longer pinned')}"
 
 
 def rule_line(delta: "SuiteDelta", words: Words) -> str:

@@ -10,10 +10,11 @@ from digline import _native
 from digline._i18n import Words, figure
 from digline._startup import collector_paused
 from digline.core.comparison import Comparison
+from digline.core.exit_codes import GateVerdict
 from digline.core.health import Health
 from digline.core.reasons import FindingFacts, FindingKind, gate_findings, how_it_went
 from digline.core.run import ConfigValue, Run, SystemConfig
-from digline.report.changes import rule_line, shown_value
+from digline.report.changes import rule_line, shown_value, unpinned_lines
 from digline.report.headlines import Staleness, stale_clause
 from digline.report.summary import RUN_SCOPE, mean_lines, noise_hint
 
@@ -152,8 +153,8 @@ def _differing(comparison: Comparison) -> Iterator[Setting]:
     for kind in ("target", "judge"):
         for delta in comparison.summary[kind]["deltas"]:
             if delta["outcome"] != "same":
-                told = (delta[key] for key in ("field", "outcome", "before", "after", "withheld"))
-                yield Setting(kind, *told)
+                fields = (delta[key] for key in ("field", "outcome", "before", "after", "withheld"))
+                yield Setting(kind, *fields)
 
 
 def _lines_added_and_removed(file: "ArtifactDelta") -> tuple[int, int]:
@@ -186,8 +187,11 @@ def setting_lines(found: list[Setting], comparison: Comparison | None, words: Wo
         for setting in found
         if setting.kind != "rule"
     ]
-    rules = comparison.suite_deltas if comparison else ()
-    return lines + [f"{labels['rule']}: {rule_line(delta, words)}" for delta in rules]
+    if comparison:
+        unpinned = unpinned_lines(comparison.artifact_deltas, words)
+        lines += (f"{labels['artifact']}: {line}" for line in unpinned)
+        lines += (f"{labels['rule']}: {rule_line(d, words)}" for d in comparison.suite_deltas)
+    return lines
 
 
 def _setting_text(setting: Setting, words: Words) -> str:
@@ -210,19 +214,19 @@ def _setting_text(setting: Setting, words: Words) -> str:
 def check_groups(
     findings: _native.Findings, comparison: Comparison | None, words: Words
 ) -> Iterator[tuple[str, list[str]]]:
-    """A heading and its lines for each kind of finding, the gravest kind and largest move first."""
+    """A heading and its lines for each kind of finding, the worst kind and largest move first."""
     with collector_paused():
         records, lines = json.loads(findings.outline())
-        happenings = [FindingFacts(**record) for record in records]
+        distinct = [FindingFacts(**record) for record in records]
     gates = {check["assertion_id"]: check for check in (comparison.paired if comparison else ())}
-    told = [
+    texts = [
         gate_findings(gates[facts.gate], words) if facts.gate else _finding_text(facts, words)
-        for facts in happenings
+        for facts in distinct
     ]
     headings = _headings(words)
-    for kind, of_kind in groupby(lines, lambda line: happenings[line[2]].kind):
+    for kind, of_kind in groupby(lines, lambda line: distinct[line[2]].kind):
         group = [
-            f"{case_id or RUN_SCOPE} · {check} · {told[at]}" if check else case_id
+            f"{case_id or RUN_SCOPE} · {check} · {texts[at]}" if check else case_id
             for case_id, check, at in of_kind
         ]
         yield f"{headings[kind]} ({len(group)})", group
@@ -243,12 +247,12 @@ def _headings(words: Words) -> dict[FindingKind, str]:
 
 
 def _finding_text(facts: FindingFacts, words: Words) -> str:
-    if facts.kind != "failing" or facts.bars is None:
+    if facts.kind != "failing" or facts.limits is None:
         return how_it_went(facts, words)
     failing = words.say(
         "Scored {score}, below the threshold {threshold}.",
         score=figure(facts.after),
-        threshold=figure(facts.bars[0]),
+        threshold=figure(facts.limits[0]),
     )
     if facts.noise_min is None:
         return failing
@@ -266,8 +270,7 @@ class Explanation(NamedTuple):
     baseline: Run | None
     comparison: Comparison | None
     sentence: str
-    exit_code: int
-    unjudged_causes: tuple[str, ...]
+    verdict: GateVerdict
     stale: bool
     tallies: list[Tally]
     settings: list[Setting]
@@ -275,6 +278,10 @@ class Explanation(NamedTuple):
     latest: bool
     note: str
     notes: tuple[str, ...]
+
+    @property
+    def exit_code(self) -> int:
+        return self.verdict.exit_code
 
     def groups(self, words: Words) -> Iterator[tuple[str, list[str]]]:
         """The three headings, each with its lines."""
@@ -294,10 +301,11 @@ class Explanation(NamedTuple):
         yield heading, lines or nothing
 
 
-def alone_sentence(causes: tuple[str, ...], staleness: Staleness | None, words: Words) -> str:
+def alone_sentence(verdict: GateVerdict, staleness: Staleness | None, words: Words) -> str:
     """What stands in for the headline where there is no baseline."""
+    causes = verdict.causes
     clauses = [words.say("There is no baseline, so this run is read alone.")]
-    if staleness and staleness.gates:
+    if staleness and "stale" in causes:
         clauses.append(stale_clause(staleness, words))
         clauses.append(words.say("Run the suite again, or name this run by its key."))
     if "nothing_judged" in causes:

@@ -1,14 +1,13 @@
-"""The headline: the facts that a gate rests on, and the sentence that tells them."""
+"""The headline: the facts behind the gate's verdict, and the sentence that sums them up."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from digline._i18n import Locale, Words, figure, words_in
 from digline._startup import frozen
 from digline.core.comparison import Comparison
-from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE
-from digline.core.health import Declared, Health, Listed, as_lists, named
+from digline.core.exit_codes import GateVerdict, exit_code_of, gate_verdict
+from digline.core.health import Declared, Health, Listed, named, some
 from digline.core.run import Run
 from digline.report import changes
 
@@ -27,7 +26,7 @@ class Staleness(NamedTuple):
 
 @frozen
 class Headline:
-    """What `compare --json` says. `digline.wire.exit_code` turns it into the verdict."""
+    """What `compare --json` says. `digline.wire.exit_code` gives its exit code."""
 
     worse: bool
     unjudged: int
@@ -58,6 +57,7 @@ class Headline:
     reference_unreconciled: int = 0
     misnamed: int = 0
     unpaired: int = 0
+    dropped: int = 0
     stale: bool = False
     run_is_baseline: bool = False
     private_config_changed: bool = False
@@ -70,43 +70,54 @@ def headline(
     *,
     locale: Locale,
     declared: Declared | None,
-    staleness: Staleness | None = None,
 ) -> Headline:
     """`declared` is `suite.declared()`; with None, the run's own cases stand for the suite's."""
-    facts = json.loads(comparison.native.facts(as_lists(declared)))
-    health, summary = facts["health"], comparison.summary
-    stale = ("stale",) if staleness and staleness.gates else ()
+    verdict = gate_verdict(run, comparison, declared=declared)
+    return headline_of(verdict, comparison, run, baseline, None, words_in(locale))
+
+
+def headline_of(
+    verdict: GateVerdict,
+    comparison: Comparison,
+    run: Run,
+    baseline: Run,
+    staleness: Staleness | None,
+    words: Words,
+) -> Headline:
+    """The headline for a verdict that is already decided."""
+    health, summary, causes = verdict.health, comparison.summary, verdict.causes
     modules = run.modules_unchecked
     return Headline(
-        worse=comparison.has_regressions,
+        worse="worse" in causes,
         unjudged=health["unjudged"]["count"],
         suspended=health["suspended"],
         config_changed=comparison.config_changed,
         counts=dict(summary["counts"]),
         reasons_available=not (run.redacted or baseline.redacted),
-        sentence=str(Sentence(comparison, run, baseline, health, staleness, words_in(locale))),
-        unjudged_causes=(*facts["unjudged_causes"], *stale),
+        sentence=str(Sentence(comparison, run, baseline, health, staleness, words)),
+        unjudged_causes=verdict.unjudged_causes,
         artifacts_changed=comparison.artifacts_changed,
         target_config_changed=comparison.target_config_changed,
         judge_config_changed=comparison.judge_config_changed,
         rejudged=run.rejudged_from is not None,
-        canary_moved=comparison.canary_moved,
-        pinned_drifted=comparison.pinned_drifted,
-        nothing_judged=health["nothing_judged"],
+        canary_moved="canary_moved" in causes,
+        pinned_drifted="pinned_drifted" in causes,
+        nothing_judged="nothing_judged" in causes,
         pinned_unchecked=len(comparison.pinned_unchecked),
         pinned_unreferenced=len(comparison.pinned_unreferenced),
         pinned_withdrawn=len(comparison.pinned_withdrawn),
-        pinned_lost=comparison.pinned_lost,
+        pinned_lost="pinned_lost" in causes,
         modules_unchecked=None if modules is None else len(modules),
         target_echoed=summary["target_echoed"],
         on_the_line=health["on_the_line"],
         within_noise=summary["within_noise"],
-        scale_lost=health["out_of_band"]["count"] > 0,
+        scale_lost="scale_lost" in causes,
         denominator_moved=summary["denominator_moved"],
         unreconciled=health["unreconciled"]["count"],
         reference_unreconciled=len(comparison.reference_unreconciled),
         misnamed=health["misnamed"]["count"],
         unpaired=summary["unpaired"],
+        dropped=summary["dropped"],
         stale=staleness is not None,
         run_is_baseline=run.key == baseline.key,
         private_config_changed=any(
@@ -139,6 +150,7 @@ class Sentence:
             self._no_answer(),
             self._verdict(),
             self._not_compared(),
+            dropped_clauses(self.comparison, self.words),
             self._noise(),
             self._judged(),
             self._suite(),
@@ -197,10 +209,12 @@ class Sentence:
             )
         else:
             yield words.say("Nothing got worse compared with the reference.")
-        if count := self.tally["frozen"]:
+        if count := self.tally["by_baseline_limits"]:
             yield words.count(
-                "The baseline's bar decided {n} of them; promoting approves the new one.",
-                "The baseline's bars decided {n} of them; promoting approves the new ones.",
+                "The baseline's threshold and tolerance decided {n} check; "
+                "promoting approves the new ones.",
+                "The baseline's threshold and tolerance decided {n} checks; "
+                "promoting approves the new ones.",
                 count,
             )
         if self.run.key == self.baseline.key:
@@ -273,9 +287,12 @@ class Sentence:
     def _suite(self) -> Iterator[str]:
         words, tally = self.words, self.tally
         moved = list(self._population())
+        stale_or_unpinned = self.staleness or self.comparison.pinned_withdrawn
         if self.comparison.config_changed:
             yield words.say("The suite's rules differ from the reference's.")
-        elif not (moved or tally["unpaired"] or tally["rules"] or self.staleness):
+        elif not (
+            moved or tally["unpaired"] or tally["dropped"] or tally["rules"] or stale_or_unpinned
+        ):
             yield words.say("The suite is unchanged from the reference.")
         if count := len(self.comparison.loosened_rules):
             yield words.count("{n} rule was loosened.", "{n} rules were loosened.", count)
@@ -296,8 +313,8 @@ class Sentence:
             )
         if count := tally["removed"]:
             yield words.count(
-                "{n} check of the reference is missing.",
-                "{n} checks of the reference are missing.",
+                "{n} check that the reference could not judge is missing.",
+                "{n} checks that the reference could not judge are missing.",
                 count,
             )
 
@@ -328,6 +345,27 @@ class Sentence:
             )
 
 
+def dropped_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
+    """The cases and checks that the baseline scored, and that the run lacks."""
+    tally = comparison.summary
+    cases, checks, gone = tally["dropped_cases"], tally["dropped_checks"], []
+    if count := cases["count"]:
+        names = named(cases, _NAMED)
+        gone.append(words.count("the case {names}", "the cases {names}", count, names=names))
+    if count := len(checks):
+        names = some(checks[:_NAMED], count)
+        gone.append(words.count("the check {names}", "the checks {names}", count, names=names))
+    if gone:
+        yield words.count(
+            "{n} check of the reference is missing, so it was not compared ({gone}); "
+            "promoting approves the removal.",
+            "{n} checks of the reference are missing, so they were not compared ({gone}); "
+            "promoting approves the removal.",
+            tally["dropped"],
+            gone="; ".join(gone),
+        )
+
+
 def stale_clause(staleness: "Staleness", words: Words) -> str:
     moved = []
     if staleness.config:
@@ -341,6 +379,5 @@ def stale_clause(staleness: "Staleness", words: Words) -> str:
 
 def exit_code(head: Headline) -> int:
     """1 for a regression or a moved canary; else 2 if there is no answer; else 0."""
-    if head.worse or head.canary_moved:
-        return EXIT_WORSE
-    return EXIT_UNJUDGED if head.unjudged_causes else EXIT_OK
+    regressions = [cause for cause in ("worse", "canary_moved") if getattr(head, cause)]
+    return exit_code_of([*regressions, *head.unjudged_causes])

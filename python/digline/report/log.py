@@ -3,10 +3,11 @@
 It never says whether the newest score lies in the range: a few runs make no test of it.
 """
 
+import json
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from digline import _native
 from digline._i18n import Words, figure
@@ -189,26 +190,10 @@ def _counted(counts: dict[str, int], words: Words) -> str:
         "projected": words.say("the reference is projected"),
         "flipped": words.say("another status than in the reference"),
     }
-    return ", ".join(f"{told} ({counts[name]})" for name, told in causes.items() if name in counts)
+    return ", ".join(f"{text} ({counts[name]})" for name, text in causes.items() if name in counts)
 
 
 _BATCH = 2048
-
-
-class _Decided(NamedTuple):
-    """The last item of a row of `History.rows`."""
-
-    disposition: str
-    superseded: bool
-    exit_code: int
-    regressed: int
-    improved: int
-    unjudged: int
-    unpaired: int
-    canary_moved: bool
-    nothing_judged: bool
-    aggregate_unjudged: bool
-    nothing_compared: bool
 
 
 def disposition_lines(log: Log, words: Words) -> Iterator[str]:
@@ -226,8 +211,8 @@ def disposition_lines(log: Log, words: Words) -> Iterator[str]:
 
 def _entries(log: Log, words: Words) -> Iterator[str]:
     @cache  # there may be a million entries, which differ in few ways
-    def told(facts: tuple[Any, ...]) -> tuple[str, str]:
-        return _told(_Decided(*facts), words)
+    def text_of(facts: str) -> tuple[str, str]:
+        return _decision_text(json.loads(facts), words)
 
     between: tuple[str, ...] = ()
     changed = ("  " + words.say("The reference changed."),)
@@ -238,32 +223,37 @@ def _entries(log: Log, words: Words) -> Iterator[str]:
                 yield "  " + words.say("Against reference {key}:", key=reference[0])
                 yield f"    ({promotion_time(reference[1], words)})"
                 between = changed
-            disposition, outcome = told(facts)
+            disposition, outcome = text_of(facts)
             yield f"    {recorded_at} · {disposition}: {run_key}, {outcome}"
 
 
-def _told(decided: _Decided, words: Words) -> tuple[str, str]:
+def _decision_text(decision: Record, words: Words) -> tuple[str, str]:
     disposition = {
         "accepted": words.say("accepted"),
         "rejected": words.say("rejected"),
         "unsure": words.say("unsure"),
-    }[decided.disposition]
+    }[decision["disposition"]]
     counts = words.say(
-        "exit {exit_code} — {regressed} worse, {improved} better, {unjudged} not judged",
-        **decided._asdict(),
+        "exit {exit_code} — {regressed} worse, {improved} better, {unjudged} not judged", **decision
     )
-    unpaired = words.count(
-        "{n} edited check not compared", "{n} edited checks not compared", decided.unpaired
-    )
+    unpaired, dropped = decision["unpaired"], decision["dropped"]
     causes = (
-        (decided.canary_moved, words.say("a canary moved")),
-        (decided.nothing_judged, words.say("nothing judged")),
-        (decided.aggregate_unjudged, words.say("an aggregate not judged")),
-        (decided.unpaired, unpaired),
-        (decided.nothing_compared, words.say("nothing compared")),
+        (decision["canary_moved"], words.say("a canary moved")),
+        (decision["nothing_judged"], words.say("nothing judged")),
+        (decision["aggregate_unjudged"], words.say("an aggregate not judged")),
+        (
+            unpaired,
+            words.count(
+                "{n} edited check not compared", "{n} edited checks not compared", unpaired
+            ),
+        ),
+        (decision["nothing_compared"], words.say("nothing compared")),
+        (dropped, words.count("{n} check dropped", "{n} checks dropped", dropped)),
     )
     outcome = ", ".join([counts, *(cause for holds, cause in causes if holds)])
-    return disposition, f"{outcome} ({words.say('superseded')})" if decided.superseded else outcome
+    if decision["superseded"]:
+        outcome += f" ({words.say('superseded')})"
+    return disposition, outcome
 
 
 def log_lines(log: Log, words: Words) -> Iterator[str]:

@@ -4,12 +4,22 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from digline import _native
+from digline.core.comparison import Comparison
+from digline.core.health import Declared
 from digline.store.atomic import naming, replacing, write_all
 from digline.store.layout import Layout
 from digline.store.lock import write_lock
-from digline.store.register import check_register
+from digline.store.register import Disposition, check_register
 
 _NOT_RECORDED = "nothing was recorded"
+
+
+def entry_line(
+    comparison: Comparison, declared: Declared, disposition: Disposition, recorded_at: str
+) -> bytes:
+    """The line that records a decision, with the comparison's exit code, counts and flags."""
+    return _native.register_line(comparison.native, declared.ids(), disposition, recorded_at)
 
 
 def append_entry(store: Layout, tenant: str, suite: str, make_line: Callable[[], bytes]) -> None:

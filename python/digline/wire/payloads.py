@@ -64,7 +64,7 @@ def explain_payload(explanation: Explanation) -> dict[str, object]:
         "scope": "run",
         "exit_code": explanation.exit_code,
         "sentence": explanation.sentence,
-        "unjudged_causes": explanation.unjudged_causes,
+        "unjudged_causes": explanation.verdict.unjudged_causes,
         "stale": explanation.stale,
         "note": explanation.note,
         "run_key": explanation.run.key,
@@ -126,7 +126,7 @@ def _run(header: _native.Header) -> Record:
 
 
 def verdict_outline(verdict: Record) -> Record:
-    """A stored verdict's name, score and bars."""
+    """A stored verdict's name, score, threshold and tolerance."""
     return {"name": verdict["assertion"]} | {key: verdict[key] for key in _OUTLINE}
 
 

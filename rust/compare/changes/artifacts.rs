@@ -65,7 +65,7 @@ pub struct Pins {
     pub changed: Vec<String>,
     unchecked: Vec<String>,
     unreferenced: Vec<String>,
-    withdrawn: Vec<String>,
+    pub withdrawn: Vec<String>,
     /// Withdrawn, and no longer recorded.
     gone: Vec<String>,
     /// One pin went and another came: a rename that may hide an edit.

@@ -10,12 +10,12 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use super::Comparison;
-use super::classify::{Cause, Decision, Outcome};
+use super::classify::{Decision, Outcome, Step};
 use super::pair::merge;
 use super::row::{At, Role, Row, Scope};
 use crate::document::{Gate, Num, Run, Verdict};
 use crate::json::Text;
-use rule::{Pair, Ruling};
+use rule::{GateResult, Pair};
 use statistics::Sums;
 
 #[derive(Debug, Serialize)]
@@ -33,7 +33,7 @@ pub struct Paired {
     fell: u64,
     /// Without a gate, it is red in a way that noise alone would explain.
     looks_like_noise: bool,
-    gate: Option<Ruling>,
+    gate: Option<GateResult>,
 }
 
 /// The rows of one check that are ordinary and scored on both sides.
@@ -73,11 +73,11 @@ impl Comparison {
             self.checks().into_iter().map(|(id, check)| self.summarise(id, &check)).collect();
         paired.sort_by(|a, b| (&a.check, &a.assertion_id).cmp(&(&b.check, &b.assertion_id)));
         for check in &mut paired {
-            let Some(ruling) = &mut check.gate else { continue };
-            for (row, gated) in std::mem::take(&mut ruling.rows) {
-                self.rows[row].gated = Some(gated);
+            let Some(result) = &mut check.gate else { continue };
+            for (row, gate_effect) in std::mem::take(&mut result.rows) {
+                self.rows[row].gate_effect = Some(gate_effect);
             }
-            self.add_gate_row(&check.assertion_id, [check.after, check.before], ruling.outcome);
+            self.add_gate_row(&check.assertion_id, [check.after, check.before], result.outcome);
         }
         self.paired = paired;
     }
@@ -128,7 +128,7 @@ impl Comparison {
                 && spans_zero
                 && 2 * sums.rose >= sums.fell
                 && 4 * check.largest_rise >= check.largest_fall,
-            gate: Ruling::of(check.gates, sums, &check.pairs),
+            gate: GateResult::of(check.gates, sums, &check.pairs),
         }
     }
 
@@ -147,10 +147,11 @@ impl Comparison {
             before,
             scope: Scope::Run,
             role: Role::default(),
-            decision: Decision::new(outcome, Cause::Gate),
-            gated: None,
+            decision: Decision::new(outcome, Step::Gate),
+            gate_effect: None,
             repeat: false,
             unpaired: false,
+            dropped: false,
             out_of_band: false,
         };
         self.rows.insert(at, row);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::statistics::{Sums, binomial_tail, chance_of_a_break, normal_cdf};
 use crate::compare::classify::Outcome;
 use crate::compare::delta::Delta;
-use crate::compare::row::Gated;
+use crate::compare::row::GateEffect;
 use crate::document::{Gate, Listed, Num, Verdict};
 use crate::json::Text;
 use crate::number::steps;
@@ -84,13 +84,14 @@ impl Breaks {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Ruling {
+pub struct GateResult {
     pub outcome: Outcome,
     /// The parameters that decided: the run's, unless only the baseline's make the gate red.
     alpha: f64,
     min_drop: f64,
     max_case_drop: Option<f64>,
-    frozen: bool,
+    #[serde(rename = "frozen")]
+    by_baseline_limits: bool,
     /// Those of `shift`, `breaks` and `limit` that hold.
     fired: Vec<&'static str>,
     shift_p: f64,
@@ -108,33 +109,33 @@ pub struct Ruling {
     too_few_cases: bool,
     /// What becomes of the check's rows, by index. Empty unless the gate answers for them.
     #[serde(skip)]
-    pub rows: Vec<(usize, Gated)>,
+    pub rows: Vec<(usize, GateEffect)>,
 }
 
-impl Ruling {
-    /// Bars are frozen in the baseline: the gate is red if it is under either side's.
+impl GateResult {
+    /// The gate is red if it is under either side's parameters, so a change cannot loosen it.
     pub fn of(gates: [Option<&Gate>; 2], sums: &Sums, pairs: &[Pair]) -> Option<Self> {
         let samples =
             Samples { now: commonest_samples(pairs, 0), before: commonest_samples(pairs, 1) };
         let mut own = Self::under(gates[0].or(gates[1])?, 0, samples, sums, pairs);
-        let mut frozen = Self::under(gates[1].or(gates[0])?, 1, samples, sums, pairs);
+        let mut second = Self::under(gates[1].or(gates[0])?, 1, samples, sums, pairs);
         let mut rows = std::mem::take(&mut own.rows);
-        for (row, other) in rows.iter_mut().zip(std::mem::take(&mut frozen.rows)) {
-            if row.1 == Gated::Excused {
+        for (row, other) in rows.iter_mut().zip(std::mem::take(&mut second.rows)) {
+            if row.1 == GateEffect::Excused {
                 *row = other;
             }
         }
         let declared_by_both = gates.iter().all(Option::is_some);
-        let too_few_cases = own.too_few_cases || frozen.too_few_cases;
+        let too_few_cases = own.too_few_cases || second.too_few_cases;
         if !declared_by_both || too_few_cases {
             rows.clear();
         }
-        let ruling = if own.fired.is_empty() && !frozen.fired.is_empty() {
-            Self { frozen: true, ..frozen }
+        let result = if own.fired.is_empty() && !second.fired.is_empty() {
+            Self { by_baseline_limits: true, ..second }
         } else {
             own
         };
-        Some(Self { rows, declared_by_both, too_few_cases, ..ruling })
+        Some(Self { rows, declared_by_both, too_few_cases, ..result })
     }
 
     fn under(gate: &Gate, side: usize, samples: Samples, sums: &Sums, pairs: &[Pair]) -> Self {
@@ -156,10 +157,10 @@ impl Ruling {
             [("shift", shifted(1.0)), ("breaks", breaks.p <= level), ("limit", over_limit.any())];
         let fired: Vec<_> =
             rules.into_iter().filter_map(|(rule, holds)| holds.then_some(rule)).collect();
-        let gated = |(pair, &broke): (&Pair, &bool)| match () {
-            () if broke && breaks.p <= level => (pair.row, Gated::Broken),
-            () if is_over_limit(pair) => (pair.row, Gated::OverLimit),
-            () => (pair.row, Gated::Excused),
+        let effect = |(pair, &broke): (&Pair, &bool)| match () {
+            () if broke && breaks.p <= level => (pair.row, GateEffect::Broken),
+            () if is_over_limit(pair) => (pair.row, GateEffect::OverLimit),
+            () => (pair.row, GateEffect::Excused),
         };
         let settles =
             |&more: &usize| chance_of_a_break(more, more).powf(breaks.broken as f64) <= level;
@@ -173,7 +174,7 @@ impl Ruling {
             alpha: gate.alpha,
             min_drop: gate.min_drop,
             max_case_drop: gate.max_case_drop,
-            frozen: false,
+            by_baseline_limits: false,
             shift_p: normal_cdf(sums.z()),
             breaks_p: breaks.p,
             samples: samples.before,
@@ -191,7 +192,7 @@ impl Ruling {
                 .flatten(),
             declared_by_both: true,
             too_few_cases: normal_cdf(-(sums.count as f64).sqrt()) > level,
-            rows: pairs.iter().zip(&breaks.broke).map(gated).collect(),
+            rows: pairs.iter().zip(&breaks.broke).map(effect).collect(),
             fired,
         }
     }

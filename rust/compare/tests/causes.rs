@@ -2,10 +2,6 @@ use super::*;
 use crate::document::Declared;
 use crate::error::Error;
 
-fn causes(comparison: &Comparison) -> Vec<&'static str> {
-    comparison.facts(None).unjudged_causes
-}
-
 #[test]
 fn rows_are_tallied_but_for_a_calibrations() {
     let noisy = |score| verdict(score, json!({"samples": [0.7, 0.9], "floor_standard_errors": 2}));
@@ -27,15 +23,16 @@ fn rows_are_tallied_but_for_a_calibrations() {
         .to_vec();
     before.push(case("noise", [noisy(0.8)]));
     let comparison = of_cases(now, before);
-    let tally = json!(comparison.tally());
+    let tally = json!(comparison.tally);
     assert_eq!(
         tally["counts"],
         json!({"regressed": 1, "errored": 1, "new": 3, "missing": 2, "improved": 1, "unchanged": 2})
     );
-    let keys = "worse moved_canaries within_noise frozen added added_failing removed cases_added cases_removed unpaired";
-    assert_eq!(pick(&tally, keys), json!([true, 1, 1, 1, 3, 1, 1, 3, 1, 0]));
+    let keys = "moved_canaries within_noise by_baseline_limits added added_failing dropped cases_added cases_removed unpaired";
+    assert_eq!(pick(&tally, keys), json!([1, 1, 1, 3, 1, 1, 3, 1, 0]));
     assert_eq!(tally["errored_gates"]["count"], 0);
-    assert_eq!(causes(&comparison), ["unjudged"]);
+    assert_eq!(causes(&comparison), ["unjudged", "dropped"]);
+    assert_eq!(comparison.verdict(Context::default()).exit_code, 1);
 }
 
 #[test]
@@ -45,7 +42,7 @@ fn a_moved_denominator_is_tallied_apart() {
         over(0.6, json!({"considered": 0, "errored_excluded": 1})),
         over(0.9, json!({"considered": 1})),
     );
-    assert_eq!(pick(&json!(comparison.tally()), "worse denominator_moved"), json!([false, 1]));
+    assert_eq!((comparison.is_worse(), comparison.tally.denominator_moved), (false, 1));
 }
 
 #[test]
@@ -64,7 +61,7 @@ fn an_edited_check_was_not_compared() {
         [plain("a", 0.9), plain("b", 0.6), plain("c", 1.0)],
     );
     assert_eq!(
-        pick(&json!(comparison.tally()), "unpaired edited added"),
+        pick(&json!(comparison.tally), "unpaired edited added"),
         json!([2, {"quality": {"before": 0.75, "now": 0.3}}, 2])
     );
     assert_eq!(
@@ -75,21 +72,27 @@ fn an_edited_check_was_not_compared() {
     assert!(comparison.worst_first().is_empty(), "the headline tells it once for all cases");
     let errored =
         of_cases([case("a", [verdict((), json!({"assertion_id": "r"}))])], [plain("a", 0.9)]);
-    assert_eq!(json!(errored.tally())["edited"]["quality"], json!({"before": 0.9, "now": null}));
+    assert_eq!(json!(errored.tally)["edited"]["quality"], json!({"before": 0.9, "now": null}));
 }
 
 #[test]
 fn nothing_is_compared_when_no_ordinary_case_has_both_sides() {
-    assert_eq!(causes(&of_cases([plain("new", 1.0)], [plain("old", 1.0)])), ["nothing_compared"]);
-    assert_eq!(causes(&of_cases([canary("new", 1.0)], [canary("old", 1.0)])), ["nothing_compared"]);
+    assert_eq!(
+        causes(&of_cases([plain("new", 1.0)], [plain("old", 1.0)])),
+        ["nothing_compared", "dropped"]
+    );
+    assert_eq!(
+        causes(&of_cases([canary("new", 1.0)], [canary("old", 1.0)])),
+        ["nothing_compared", "dropped"]
+    );
     let beside_a_canary =
         of_cases([plain("new", 1.0), canary("c", 1.0)], [plain("old", 1.0), canary("c", 1.0)]);
-    assert_eq!(causes(&beside_a_canary), ["nothing_compared"]);
-    assert!(beside_a_canary.tally().nothing_compared);
+    assert_eq!(causes(&beside_a_canary), ["nothing_compared", "dropped"]);
+    assert!(beside_a_canary.tally.nothing_compared);
     assert!(causes(&of_cases([plain("new", 1.0)], [plain("old", ())])).is_empty());
     assert_eq!(
         causes(&of_cases([plain("new", ())], [plain("old", 1.0)])),
-        ["unjudged", "nothing_judged"]
+        ["unjudged", "nothing_judged", "dropped"]
     );
 }
 
@@ -98,9 +101,10 @@ fn only_the_declared_subjects_count_as_judged() {
     let cases = [suspended("a"), canary("c", 1.0)];
     let comparison = of_cases(&cases, &cases);
     assert_eq!(causes(&comparison), ["nothing_judged"]);
-    let declared = |subject| Declared { subject, watching: vec!["c"] };
-    assert!(comparison.facts(Some(&declared(vec!["a"]))).health.nothing_judged);
-    assert!(!comparison.facts(Some(&declared(vec![]))).health.nothing_judged);
+    for (subject, exit_code) in [(vec!["a"], 2), (vec![], 0)] {
+        let declared = Some(&Declared { subject, watching: vec!["c"] });
+        assert_eq!(comparison.verdict(Context { declared, stale: false }).exit_code, exit_code);
+    }
 }
 
 #[test]
@@ -116,10 +120,8 @@ fn an_errored_aggregate_is_no_answer_unless_suspensions_emptied_it() {
     ] {
         let comparison =
             of_headers(json!({"aggregate": [verdict((), json!({"metadata": counts}))]}), json!({}));
-        assert_eq!(
-            (causes(&comparison), &details(&comparison)[1]["concern"]),
-            (cause, &json!(concern))
-        );
+        assert_eq!(causes(&comparison), cause);
+        assert_eq!(details(&comparison)[1]["concern"], concern);
     }
 }
 
@@ -135,7 +137,7 @@ fn a_band_includes_its_ends() {
 fn on_the_line_needs_a_sample_on_each_side() {
     for (samples, count) in [([0.4, 0.5], 1), ([0.5, 0.6], 0), ([0.3, 0.4], 0)] {
         let cases = [case("a", [verdict(0.5, json!({"samples": samples}))])];
-        assert_eq!(of_cases(&cases, &cases).facts(None).health.on_the_line, count);
+        assert_eq!(run(cases, json!({})).health(None).on_the_line, count);
     }
 }
 
@@ -166,5 +168,52 @@ fn a_namesake_of_a_check_that_still_pairs_is_no_edit_and_neither_is_a_calibratio
 fn removed_cases_are_counted_and_suspended_ones_are_not() {
     let before = ["a", "b", "c", "d", "e"].map(|id| plain(id, 0.9));
     let comparison = of_cases([plain("a", 0.9), suspended("b")], before);
-    assert_eq!(pick(&json!(comparison.tally()), "removed cases_removed"), json!([3, 3]));
+    assert_eq!(
+        pick(&json!(comparison.tally), "dropped dropped_cases removed cases_removed"),
+        json!([3, {"count": 3, "first": ["c", "d", "e"]}, 0, 3])
+    );
+    assert_eq!(causes(&comparison), ["dropped"]);
+}
+
+#[test]
+fn whatever_the_baseline_scored_is_dropped_by_its_absence() {
+    let tone = |score| verdict(score, json!({"assertion": "tone", "assertion_id": "t"}));
+    let both = |id| case(id, [scored(0.9), tone(Some(0.9))]);
+    let before = [
+        both("a"),
+        both("gone"),
+        canary("bird", 0.9),
+        calibration("scale", 0.5),
+        case("unscored", [tone(None)]),
+    ];
+    let recall = verdict(1.0, json!({"assertion": "recall"}));
+    let baseline = run(before, json!({"aggregate": [recall]}));
+    let comparison = compare(run([plain("a", 0.9)], json!({})), baseline).unwrap();
+    assert_eq!(
+        pick(&json!(comparison.tally), "dropped dropped_cases dropped_checks removed"),
+        json!([6, {"count": 3, "first": ["bird", "gone", "scale"]}, ["recall", "tone"], 1])
+    );
+}
+
+#[test]
+fn a_withdrawn_pin_is_dropped_and_staleness_comes_last() {
+    let file = |pinned: &[&str]| json!({"artifacts": {"p": {"sha": "1"}}, "pinned": pinned});
+    let comparison = of_headers(file(&[]), file(&["p"]));
+    let stale = comparison.verdict(Context { stale: true, ..Context::default() });
+    assert_eq!(pick(&json!(stale), "exit_code causes"), json!([2, ["dropped", "stale"]]));
+    assert_eq!(comparison.tally.dropped, 0);
+}
+
+#[test]
+fn a_canary_cannot_rise_unseen_under_a_widened_tolerance() {
+    let wide = |canary| {
+        with(case("c", [verdict(0.9, json!({"tolerance": 0.5}))]), json!({"canary": canary}))
+    };
+    for (is_canary, expected) in
+        [(true, json!(["improved", true])), (false, json!(["unchanged", false]))]
+    {
+        let comparison = of_cases([wide(is_canary)], [plain("c", 0.6)]);
+        assert_eq!(pick(&details(&comparison)[0], "outcome by_baseline_limits"), expected);
+        assert_eq!(comparison.verdict(Context::default()).exit_code, u8::from(is_canary));
+    }
 }

@@ -25,8 +25,8 @@ fn artifacts_and_their_pins() {
         json!({"changed": ["edited"], "unchecked": ["hidden"], "unreferenced": ["new"], "withdrawn": ["gone", "loose"], "gone": ["gone"], "lost": true, "implicated": ["edited", "gone", "new"]})
     );
     assert_eq!(
-        of_headers(now.clone(), before.clone()).facts(None).unjudged_causes,
-        ["pinned_drifted", "pinned_lost"]
+        causes(&of_headers(now.clone(), before.clone())),
+        ["pinned_drifted", "pinned_lost", "dropped"]
     );
     assert_eq!(found["artifacts_changed"], true);
     assert_eq!(changes(now.clone(), now.clone())["artifacts_changed"], false);

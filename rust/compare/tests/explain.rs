@@ -1,13 +1,13 @@
 use super::paired::gate;
 use super::*;
-use crate::compare::{Finding, findings_alone, outline};
+use crate::explain::{Finding, findings, findings_alone, outline};
 
 fn facts(findings: Vec<Finding>) -> Value {
     findings.into_iter().map(|finding| json!(finding.fact())).collect()
 }
 
 fn outlined(comparison: &Comparison) -> (Value, Value) {
-    serde_json::from_str(&outline(comparison.findings())).unwrap()
+    serde_json::from_str(&outline(findings(comparison))).unwrap()
 }
 
 fn noisy(score: f64) -> Value {
@@ -38,7 +38,7 @@ fn every_row_that_moved_is_listed_by_kind() {
     ]);
     let comparison = of_cases(now, before);
     assert_eq!(
-        columns(&facts(comparison.findings()), "kind case_id threshold noise_source"),
+        columns(&facts(findings(&comparison)), "kind case_id threshold noise_source"),
         json!([
             ["regressed", "frozen", 0.5, ""],
             ["errored", "broken", 0.5, ""],
@@ -57,7 +57,7 @@ fn every_row_that_moved_is_listed_by_kind() {
 fn a_fact_holds_the_figures_of_its_row() {
     let comparison = of_cases([case("a", [noisy(0.6)])], [case("a", [noisy(0.8)])]);
     assert_eq!(
-        facts(comparison.findings()),
+        facts(findings(&comparison)),
         json!([{
             "about": "check", "kind": "regressed", "scope": "case", "case_id": "a",
             "assertion": "quality", "assertion_id": "q", "threshold": 0.5,
@@ -96,7 +96,7 @@ fn an_outline_puts_gates_and_large_moves_first_and_tells_equal_rows_once() {
     let limited = || gate(json!({"max_case_drop": 0.05}));
     let now = [plain("a", 0.8), plain("b", 0.6), plain("c", 0.8)];
     let before = ["a", "b", "c"].map(|id| plain(id, 0.9));
-    let (happenings, lines) =
+    let (distinct, lines) =
         outlined(&compare(run(now, limited()), run(before, limited())).unwrap());
     assert_eq!(
         lines,
@@ -108,11 +108,11 @@ fn an_outline_puts_gates_and_large_moves_first_and_tells_equal_rows_once() {
         ])
     );
     assert_eq!(
-        columns(&happenings, "cause gate bars delta"),
+        columns(&distinct, "step gate limits delta"),
         json!([
             ["gate", "q", null, -0.166667],
-            ["dropped", null, [0.5, 0.0], -0.3],
-            ["dropped", null, [0.5, 0.0], -0.1]
+            ["fell", null, [0.5, 0.0], -0.3],
+            ["fell", null, [0.5, 0.0], -0.1]
         ])
     );
 }
@@ -125,5 +125,5 @@ fn a_moved_denominator_is_told_with_both_counts() {
         over(0.9, json!({"considered": 3})),
     );
     assert_eq!(outlined(&comparison).0[0]["denominators"], json!([3, 2]));
-    assert_eq!(facts(comparison.findings())[0]["denominator_moved"], true);
+    assert_eq!(facts(findings(&comparison))[0]["denominator_moved"], true);
 }

@@ -30,18 +30,19 @@ fn a_run_counts_its_cases_checks_and_errors() {
             "out_of_band": one(json!({"case_id": "d", "score": 0.7, "samples": [], "low": 0.4, "high": 0.6})),
             "errored_aggregates": one(json!("quality")),
             "suspended_aggregates": one(json!("recall")),
-            "causes": ["unjudged", "scale_lost", "aggregate_unjudged"],
         })
     );
+    let alone = crate::compare::verdict(&run, None, Context::default());
+    assert_eq!(json!(alone.causes), json!(["unjudged", "scale_lost", "aggregate_unjudged"]));
     assert_eq!(Vec::from_iter(run.unreconciled()), [("a", "quality")]);
 }
 
 #[test]
 fn watching_cases_count_as_judged_only_where_there_is_no_subject() {
     let watching = run([canary("c", 1.0)], json!({}));
-    assert!(watching.health(None).causes.is_empty());
+    assert!(!watching.health(None).nothing_judged);
     let declared = Declared { subject: vec!["absent"], watching: vec!["c"] };
-    assert_eq!(watching.health(Some(&declared)).causes, ["nothing_judged"]);
+    assert!(watching.health(Some(&declared)).nothing_judged);
 }
 
 #[test]

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Comparison, compare};
+use super::{Comparison, Context, GateVerdict, compare};
 use crate::document::Run;
 
 /// `base` with the members of `more` set, and its status and sample range made to fit.
@@ -81,6 +81,21 @@ pub fn of_cases(now: impl Serialize, before: impl Serialize) -> Comparison {
 /// Two runs with one steady case, which differ in their other members.
 pub fn of_headers(now: Value, before: Value) -> Comparison {
     compare(run([plain("a", 1.0)], now), run([plain("a", 1.0)], before)).unwrap()
+}
+
+impl Comparison {
+    fn verdict(&self, context: Context) -> GateVerdict<'_> {
+        super::verdict(&self.run, Some(self), context)
+    }
+
+    fn is_worse(&self) -> bool {
+        self.verdict(Context::default()).causes.contains(&super::Cause::Worse)
+    }
+}
+
+/// The names of the causes for which a comparison gives no answer.
+pub fn causes(comparison: &Comparison) -> Vec<String> {
+    serde_json::from_value(json!(comparison.verdict(Context::default()).unjudged_causes)).unwrap()
 }
 
 pub fn details(comparison: &Comparison) -> Value {

@@ -27,7 +27,7 @@ fn draws(samples: &[f64]) -> Value {
     verdict(f64::from(samples.iter().all(|&x| x == 1.0)), json!({"samples": samples}))
 }
 
-fn ruling(comparison: &Comparison, keys: &str) -> Value {
+fn gate_result(comparison: &Comparison, keys: &str) -> Value {
     pick(&json!(comparison.paired)[0]["gate"], keys)
 }
 
@@ -73,15 +73,15 @@ fn a_shift_must_be_both_clear_and_large_enough() {
         (vec![moved(6, 0.9, 0.6)], json!(["unchanged", [], true])),
         (vec![moved(7, 0.9, 0.9)], json!(["unchanged", [], false])),
     ] {
-        assert_eq!(ruling(&gated(&groups), "outcome fired too_few_cases"), expected);
+        assert_eq!(gate_result(&gated(&groups), "outcome fired too_few_cases"), expected);
     }
     let spread = gated(&[moved(4, 0.9, 0.8), moved(4, 0.8, 0.9)]);
     assert_eq!(
-        ruling(&spread, "shift_p detectable_drop samples_to_settle"),
+        gate_result(&spread, "shift_p detectable_drop samples_to_settle"),
         json!([0.5, 0.129106, null])
     );
     assert_eq!(
-        ruling(&gated(&[moved(8, 0.9, 0.9)]), "shift_p detectable_drop"),
+        gate_result(&gated(&[moved(8, 0.9, 0.9)]), "shift_p detectable_drop"),
         json!([0.5, 0.01])
     );
 }
@@ -89,10 +89,10 @@ fn a_shift_must_be_both_clear_and_large_enough() {
 #[test]
 fn a_shift_exactly_at_the_level_fires_and_so_has_enough_cases() {
     let groups = [moved(9, 0.9, 0.8)];
-    let alpha = 2.0 * ruling(&gated(&groups), "shift_p")[0].as_f64().unwrap();
+    let alpha = 2.0 * gate_result(&gated(&groups), "shift_p")[0].as_f64().unwrap();
     let exact = || gate(json!({"alpha": alpha}));
     let comparison = judged(&groups, exact(), exact());
-    assert_eq!(ruling(&comparison, "fired too_few_cases"), json!([["shift"], false]));
+    assert_eq!(gate_result(&comparison, "fired too_few_cases"), json!([["shift"], false]));
 }
 
 #[test]
@@ -108,20 +108,20 @@ fn breaks_are_told_from_flakes_by_their_samples() {
         ])
     };
     let keys = "fired samples discordant samples_to_settle";
-    assert_eq!(ruling(&with_breaks(3), keys), json!([["breaks"], 3, 4, null]));
+    assert_eq!(gate_result(&with_breaks(3), keys), json!([["breaks"], 3, 4, null]));
     assert_eq!(
-        ruling(&with_breaks(3), "broken"),
+        gate_result(&with_breaks(3), "broken"),
         json!([{"count": 3, "first": ["000", "001", "002"]}])
     );
-    assert_eq!(with_breaks(3).tally().counts.regressed, 4);
+    assert_eq!(with_breaks(3).tally.counts.regressed, 4);
     assert_eq!(with_breaks(3).worst_first(), [96, 0, 1, 2]);
-    assert_eq!(ruling(&with_breaks(1), keys), json!([[], 3, 2, 5]));
-    assert_eq!(ruling(&with_breaks(2), keys), json!([[], 3, 3, 4]));
-    assert!(!with_breaks(2).tally().worse);
+    assert_eq!(gate_result(&with_breaks(1), keys), json!([[], 3, 2, 5]));
+    assert_eq!(gate_result(&with_breaks(2), keys), json!([[], 3, 3, 4]));
+    assert!(!with_breaks(2).is_worse());
     let tied = gated(&[(1, passes.clone(), passes.clone()), moved(1, 1.0, 1.0)]);
-    assert_eq!(ruling(&tied, "samples"), json!([3]));
+    assert_eq!(gate_result(&tied, "samples"), json!([3]));
     let mostly_one = gated(&[(1, passes.clone(), passes), moved(2, 1.0, 1.0)]);
-    assert_eq!(ruling(&mostly_one, "samples"), json!([1]));
+    assert_eq!(gate_result(&mostly_one, "samples"), json!([1]));
 }
 
 #[test]
@@ -139,10 +139,10 @@ fn a_change_in_the_number_of_samples_hides_no_break() {
             (90, side(before, 1.0), side(now, 1.0)),
         ]);
         assert_eq!(
-            ruling(&comparison, "fired samples discordant samples_to_settle"),
+            gate_result(&comparison, "fired samples discordant samples_to_settle"),
             json!([fired, before, 2, settle])
         );
-        assert!((ruling(&comparison, "breaks_p")[0].as_f64().unwrap() - p).abs() < 1e-12);
+        assert!((gate_result(&comparison, "breaks_p")[0].as_f64().unwrap() - p).abs() < 1e-12);
     }
 }
 
@@ -152,7 +152,7 @@ fn a_gate_answers_for_its_cases_but_for_those_over_the_limit() {
     let groups =
         [moved(1, 0.9, 0.6), moved(1, 0.9, 0.600001), moved(1, 0.6, 0.9), moved(5, 0.9, 0.9)];
     let comparison = judged(&groups, limited(), limited());
-    let rows = columns(&details(&comparison), "outcome gated within_noise");
+    let rows = columns(&details(&comparison), "outcome gate_effect within_noise");
     assert_eq!(
         rows.as_array().unwrap()[..4],
         [
@@ -162,12 +162,12 @@ fn a_gate_answers_for_its_cases_but_for_those_over_the_limit() {
             json!(["unchanged", "excused", false])
         ]
     );
-    assert_eq!(ruling(&comparison, "fired frozen"), json!([["limit"], false]));
+    assert_eq!(gate_result(&comparison, "fired frozen"), json!([["limit"], false]));
     let dropped = judged(&groups, gate(json!({})), limited());
-    assert_eq!(ruling(&dropped, "fired frozen max_case_drop"), json!([["limit"], true, 0.3]));
-    assert_eq!(dropped.tally().counts.regressed, 2);
+    assert_eq!(gate_result(&dropped, "fired frozen max_case_drop"), json!([["limit"], true, 0.3]));
+    assert_eq!(dropped.tally.counts.regressed, 2);
     let added = judged(&groups, limited(), gate(json!({})));
-    assert_eq!(added.tally().counts.regressed, 2);
+    assert_eq!(added.tally.counts.regressed, 2);
 }
 
 #[test]
@@ -182,9 +182,9 @@ fn a_gate_excuses_only_if_both_declare_it_and_either_could_fire() {
         (usual(), strict(), true, true),
     ] {
         let comparison = judged(&groups, now, before);
-        assert_eq!((comparison.tally().worse, comparison.deltas().len()), (!by_both || too_few, 9));
+        assert_eq!((comparison.is_worse(), comparison.deltas().len()), (!by_both || too_few, 9));
         assert_eq!(
-            ruling(&comparison, "declared_by_both too_few_cases"),
+            gate_result(&comparison, "declared_by_both too_few_cases"),
             json!([by_both, too_few])
         );
     }
@@ -205,9 +205,9 @@ fn a_gates_row_sorts_among_the_aggregates_and_errors_with_nothing_to_pair() {
         ])
     );
     let orphan = of_headers(json!({}), gate(json!({"assertion_id": "gone"})));
-    assert_eq!(orphan.facts(None).unjudged_causes, ["aggregate_unjudged"]);
-    assert_eq!(orphan.tally().errored_gates.first, ["gone[paired]"]);
-    assert!(gated(&[moved(1, 0.9, 0.9)]).facts(None).unjudged_causes.is_empty());
+    assert_eq!(causes(&orphan), ["aggregate_unjudged"]);
+    assert_eq!(orphan.tally.errored_gates.first, ["gone[paired]"]);
+    assert!(causes(&gated(&[moved(1, 0.9, 0.9)])).is_empty());
 }
 
 #[test]

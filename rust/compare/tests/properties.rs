@@ -20,7 +20,7 @@ proptest! {
 
     #[test]
     fn a_run_is_never_worse_than_itself(cases in any_cases()) {
-        let counts = of_cases(&cases, &cases).tally().counts;
+        let counts = of_cases(&cases, &cases).tally.counts;
         prop_assert_eq!(counts.regressed + counts.improved + counts.new + counts.missing, 0);
     }
 
@@ -39,7 +39,7 @@ proptest! {
 
     #[test]
     fn no_choice_of_bars_hides_a_regression(now in any_verdict(), before in any_verdict()) {
-        let worse = |now| of_cases([case("a", [now])], [case("a", [&before])]).tally().worse;
+        let worse = |now| of_cases([case("a", [now])], [case("a", [&before])]).is_worse();
         let under_old_bars = with(before.clone(), json!({"score": now["score"]}));
         let under_new_bars = with(now, json!({"assertion_id": before["assertion_id"]}));
         prop_assert!(!worse(under_old_bars) || worse(under_new_bars));

@@ -17,11 +17,11 @@ fn each_step_decides_in_its_turn() {
         (tolerant(0.499999), tolerant(0.5), json!(["regressed", "began_failing", -0.000001])),
         (tolerant(0.5), tolerant(0.49), json!(["improved", "began_passing", 0.01])),
         (tolerant(0.7), tolerant(0.8), json!(["unchanged", "within_tolerance", -0.1])),
-        (tolerant(0.699999), tolerant(0.8), json!(["regressed", "dropped", -0.100001])),
-        (tolerant(0.1), tolerant(0.4), json!(["regressed", "dropped", -0.3])),
+        (tolerant(0.699999), tolerant(0.8), json!(["regressed", "fell", -0.100001])),
+        (tolerant(0.1), tolerant(0.4), json!(["regressed", "fell", -0.3])),
         (tolerant(0.900001), tolerant(0.8), json!(["improved", "rose", 0.100001])),
     ] {
-        assert_eq!(pick(&case_row(now, before), "outcome cause delta"), expected);
+        assert_eq!(pick(&case_row(now, before), "outcome step delta"), expected);
     }
 }
 
@@ -60,7 +60,10 @@ fn a_loosened_bar_hides_no_drop_and_invents_none() {
         (verdict(0.6, json!({"tolerance": 0.1})), scored(0.9), json!(["regressed", false, null])),
         (verdict(0.9, json!({"threshold": 0.95})), scored(0.9), json!(["regressed", false, null])),
     ] {
-        assert_eq!(pick(&case_row(now, before), "outcome frozen noise_width"), expected);
+        assert_eq!(
+            pick(&case_row(now, before), "outcome by_baseline_limits noise_width"),
+            expected
+        );
     }
     let loosened =
         with(calibration("c", 0.5), json!({"verdicts": [verdict(0.5, json!({"tolerance": 0.5}))]}));
@@ -201,7 +204,7 @@ fn rows_are_listed_by_concern_and_then_by_the_drop() {
             ["up", "canary_rose", null],
             ["error", "errored", null],
             ["out", "out_of_band", [0.4, 0.6]],
-            ["gone", "missing", null],
+            ["gone", "dropped", null],
             ["fails", "new_and_failing", null]
         ])
     );

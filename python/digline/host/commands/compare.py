@@ -1,15 +1,17 @@
 """`digline compare`: the gate, which pytest, the MCP server and the viewer call too."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 from digline._i18n import Locale, words_in
+from digline._startup import frozen
 from digline.core.comparison import Comparison, compare
-from digline.core.health import health
+from digline.core.exit_codes import GateVerdict, gate_verdict
 from digline.core.run import Run
 from digline.errors import Command, DocumentRefusedError
 from digline.host.project import LATEST, Project, command_line, resolve_key
 from digline.host.staleness import staleness_of
-from digline.report.headlines import Headline, Staleness, exit_code, headline, stale_clause
+from digline.report.headlines import Headline, Staleness, headline_of, stale_clause
 from digline.store.errors import NoBaselineError
 from digline.store.layout import RunRef
 from digline.store.reader import readable
@@ -29,20 +31,31 @@ class GateInput(NamedTuple):
     notes: tuple[str, ...]
 
 
-class Gated(NamedTuple):
-    """The answer to: did anything get worse? `latest`, `note` and `notes` are as in `GateInput`."""
+@frozen
+class Gated:
+    """The answer to: did anything get worse? `locale` is that of the headline's sentence.
+
+    `staleness`, `latest`, `note` and `notes` are as in `GateInput`.
+    """
 
     run: Run
     baseline: Run
     comparison: Comparison
-    headline: Headline
+    verdict: GateVerdict
+    staleness: Staleness | None
     latest: bool
     note: str
     notes: tuple[str, ...]
+    locale: Locale
 
     @property
     def exit_code(self) -> int:
-        return exit_code(self.headline)
+        return self.verdict.exit_code
+
+    @cached_property
+    def headline(self) -> Headline:
+        sides = self.comparison, self.run, self.baseline
+        return headline_of(self.verdict, *sides, self.staleness, words_in(self.locale))
 
 
 def gate(
@@ -84,21 +97,22 @@ def decide(project: Project, given: GateInput, locale: Locale = "en") -> Gated:
         raise no_baseline(project, run.key)
     comparison = compare(run, baseline)
     # No such run can be promoted, and against it every check would be new, and so green.
-    if given.latest and not comparison.paired and health(baseline, None)["nothing_judged"]:
+    is_unpaired = given.latest and not comparison.paired
+    if is_unpaired and "nothing_judged" in gate_verdict(baseline).causes:
         raise DocumentRefusedError(
             f"{project.store.baseline_path(suite.tenant, suite.name)}: no case has a score to "
             "compare with. Restore it from git, or remove it and promote a good run: ",
             Command("promote", "--run", "latest"),
         )
-    head = headline(
-        comparison,
-        run,
-        baseline,
-        locale=locale,
-        declared=suite.declared(),
-        staleness=given.staleness,
-    )
-    return Gated(run, baseline, comparison, head, given.latest, given.note, given.notes)
+    verdict = verdict_on(project, given, comparison)
+    context = given.staleness, given.latest, given.note, given.notes
+    return Gated(run, baseline, comparison, verdict, *context, locale)
+
+
+def verdict_on(project: Project, given: GateInput, comparison: Comparison | None) -> GateVerdict:
+    """The verdict on the run, against the baseline or, with no `comparison`, alone."""
+    stale = given.staleness is not None and given.staleness.gates
+    return gate_verdict(given.run, comparison, declared=project.suite.declared(), stale=stale)
 
 
 def no_baseline(project: Project, key: str = LATEST) -> NoBaselineError:

@@ -1,11 +1,9 @@
 """`digline register`: recording a decision. pytest and MCP cannot import this."""
 
-from digline import _native
-from digline.core.records import encode
 from digline.host.commands.compare import Gated, gate
 from digline.host.project import Project, utc_now_iso
 from digline.store.register import Disposition
-from digline.store.register_append import append_entry
+from digline.store.register_append import append_entry, entry_line
 
 
 def record(project: Project, key: str, disposition: Disposition) -> Gated:
@@ -15,18 +13,9 @@ def record(project: Project, key: str, disposition: Disposition) -> Gated:
     """
     suite = project.suite
     gated = gate(project, key, stale_gates=False)
-    append_entry(project.store, suite.tenant, suite.name, lambda: _line(gated, disposition))
+
+    def line() -> bytes:
+        return entry_line(gated.comparison, suite.declared(), disposition, utc_now_iso())
+
+    append_entry(project.store, suite.tenant, suite.name, line)
     return gated
-
-
-def _line(gated: Gated, disposition: Disposition) -> bytes:
-    head = gated.headline
-    # The entry's type takes its counts and flags from these, and has no place for the rest.
-    facts = {**dict.fromkeys(head.unjudged_causes, True), **vars(head)}
-    decision = {
-        "disposition": disposition,
-        "exit_code": gated.exit_code,
-        "outcome": facts | {str(outcome): count for outcome, count in head.counts.items()},
-        "recorded_at": utc_now_iso(),
-    }
-    return _native.register_line(gated.run.document, gated.baseline.document, encode(decision))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from digline._i18n import Locale, words_in
-from digline.host.commands.compare import GateInput, decide, read_gate_input
+from digline.host.commands.compare import GateInput, decide, read_gate_input, verdict_on
 from digline.host.project import LATEST, Project
 from digline.report.html import content
 from digline.report.html.page import page
@@ -34,7 +34,7 @@ def content_of(
     if secrecy.redacted and not suite.disclosure.artifacts:
         staleness = content.without_paths(staleness, words)
     if given.baseline is None:
-        return content.alone(given.run, suite.declared(), secrecy, staleness, words)
+        return content.alone(given.run, verdict_on(project, given, None), secrecy, staleness, words)
     gated = decide(project, given._replace(staleness=staleness), locale)
     sides = gated.comparison, gated.run, gated.baseline, gated.headline
     return content.compared(*sides, secrecy, staleness, words)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from digline._i18n import Words
 from digline.core.comparison import Comparison, compare
-from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED
-from digline.core.health import Declared, Listed, health
+from digline.core.exit_codes import GateVerdict
+from digline.core.health import Listed
 from digline.core.redaction import Disclosure, redact
 from digline.core.run import Run, SystemConfig
 from digline.report.changes import artifact_clauses
@@ -79,16 +79,13 @@ def compared(
 
 def alone(
     run: Run,
-    declared: Declared | None,
+    verdict: GateVerdict,
     secrecy: Secrecy,
     staleness: Staleness | None,
     words: Words,
 ) -> Alone:
-    causes = tuple(health(run, declared)["causes"])
-    code = EXIT_UNJUDGED if causes or (staleness and staleness.gates) else EXIT_OK
-    systems = public_systems(run)
-    sentence = alone_sentence(causes, staleness, words)
-    return Alone(secrecy.applied(run), sentence, systems, code, _stale_note(staleness, words))
+    sentence, note = alone_sentence(verdict, staleness, words), _stale_note(staleness, words)
+    return Alone(secrecy.applied(run), sentence, public_systems(run), verdict.exit_code, note)
 
 
 def _stale_note(staleness: Staleness | None, words: Words) -> str:

@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 
 from digline._i18n import Locale, Words, figure, words_in
 from digline.core.comparison import Comparison
+from digline.core.exit_codes import gate_verdict
 from digline.core.health import Declared
 from digline.core.records import Record
 from digline.core.redaction import Disclosure
@@ -98,7 +99,9 @@ def render_html(
 
 def render_run_html(run: Run, *, locale: Locale) -> str:
     """The page for a run that has no baseline."""
-    return page(content.alone(run, None, _secrecy_of(run), None, words_in(locale)), locale)
+    return page(
+        content.alone(run, gate_verdict(run), _secrecy_of(run), None, words_in(locale)), locale
+    )
 
 
 def _secrecy_of(run: Run, *others: Run) -> content.Secrecy:

@@ -14,7 +14,7 @@ from digline.core.rows import AssertionDelta
 from digline.core.run import Run
 from digline.core.verdict import Verdict
 
-GRAVE = frozenset({"worse", "failing", "unjudged", "edited", "incomparable", "differs"})
+GRAVE = frozenset({"worse", "failing", "unjudged", "edited", "dropped", "incomparable", "differs"})
 """The sections that are open, and that may list many rows."""
 
 _IN_FULL = GRAVE | {"aggregates", "suspended", "calibration"}

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::scores::{CheckScores, check_scores};
-use super::{Cases, Run, migrate};
+use crate::compare::{Cause, Context, verdict};
+use crate::document::{Cases, Run, is_json_object};
 use crate::error::{Error, Result};
 use crate::json;
 
@@ -15,8 +16,8 @@ pub struct Header {
     /// With no `results`.
     pub run: Arc<Run>,
     pub case_count: usize,
-    /// As in [`super::Health`].
-    pub causes: Vec<&'static str>,
+    /// Why the run is no answer, whatever it is compared with.
+    pub causes: Vec<Cause>,
     /// Equal, within one process, for runs with the same case ids in the same roles.
     pub population: u64,
     pub scores: Vec<CheckScores>,
@@ -30,15 +31,18 @@ impl Header {
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
         Run::from_bytes(bytes).map(Self::from).map_err(|error| {
-            let is_object = json::decode(bytes).ok().and_then(migrate::schema_of).is_some();
-            if is_object { error } else { Error::Io(io::Error::other(error.to_string())) }
+            if is_json_object(bytes) {
+                error
+            } else {
+                Error::Io(io::Error::other(error.to_string()))
+            }
         })
     }
 }
 
 impl From<Run> for Header {
     fn from(mut run: Run) -> Self {
-        let causes = run.health(None).causes;
+        let causes = verdict(&run, None, Context::default()).causes;
         let scores = check_scores(&run);
         let cases = std::mem::take(&mut run.results);
         Self {

@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use super::{Finding, Kind, Subject};
-use crate::compare::delta::{Delta, Interval};
-use crate::compare::row::Scope;
+use crate::compare::{Delta, Interval, Scope};
 use crate::document::{Num, Verdict};
 
 /// A check among the `facts` of `explain --json`: no reason, and no metadata.
@@ -52,7 +51,7 @@ impl<'a> Finding<'a> {
             noise_source: "",
             noise_width: None,
             scope: if self.case_id.is_some() { Scope::Case } else { Scope::Run },
-            threshold: self.bars().map(|bars| bars.threshold),
+            threshold: self.limits().map(|limits| limits.threshold),
         };
         match self.subject {
             Subject::Row(delta) => blank.of_row(delta),

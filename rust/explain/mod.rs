@@ -8,10 +8,7 @@ use serde::Serialize;
 pub use fact::CheckFact;
 pub use outline::outline;
 
-use super::Comparison;
-use super::classify::{Cause, Outcome};
-use super::delta::Delta;
-use super::row::Scope;
+use crate::compare::{Comparison, Delta, Outcome, Scope, Step};
 use crate::document::{Num, Run, Status, Verdict};
 
 /// In the order in which they are listed. `WithinNoise` goes with `Unchanged`.
@@ -53,34 +50,33 @@ impl<'a> Finding<'a> {
         }
     }
 
-    /// The verdict whose threshold and tolerance apply. The row of a gate has no such bars.
-    fn bars(self) -> Option<&'a Verdict> {
+    /// The verdict whose threshold and tolerance apply. The row of a gate has no such limits.
+    fn limits(self) -> Option<&'a Verdict> {
         match self.subject {
-            Subject::Row(delta) if delta.row.decision.cause == Cause::Gate => None,
-            Subject::Row(delta) if delta.is_frozen() => delta.before,
+            Subject::Row(delta) if delta.row.decision.step == Step::Gate => None,
+            Subject::Row(delta) if delta.by_baseline_limits() => delta.before,
             Subject::Row(delta) => delta.now,
             _ => self.verdict(),
         }
     }
 }
 
-impl Comparison {
-    /// Every row but those that stood still. A calibration case is listed only if it errored.
-    pub fn findings(&self) -> Vec<Finding<'_>> {
-        let finding = |delta| {
-            let kind = kind_of(delta)?;
-            let case_id = (delta.row.scope == Scope::Case).then_some(delta.case_id);
-            Some(Finding { kind, case_id, subject: Subject::Row(delta) })
-        };
-        let mut found: Vec<_> = self.deltas().filter_map(finding).collect();
-        found.sort_by_key(|finding| finding.kind.min(Kind::WithinNoise));
-        found.extend(suspensions(&self.run));
-        found
-    }
+/// Every row but those that stood still. A calibration case is listed only if it errored or went.
+pub fn findings(comparison: &Comparison) -> Vec<Finding<'_>> {
+    let finding = |delta| {
+        let kind = kind_of(delta)?;
+        let case_id = (delta.row.scope == Scope::Case).then_some(delta.case_id);
+        Some(Finding { kind, case_id, subject: Subject::Row(delta) })
+    };
+    let mut found: Vec<_> = comparison.deltas().filter_map(finding).collect();
+    found.sort_by_key(|finding| finding.kind.min(Kind::WithinNoise));
+    found.extend(suspensions(&comparison.run));
+    found
 }
 
 fn kind_of(delta: Delta) -> Option<Kind> {
     Some(match delta.row.outcome() {
+        _ if delta.row.dropped => Kind::Missing,
         _ if delta.row.role.calibration && !delta.now.is_some_and(Verdict::errored) => return None,
         Outcome::Errored => Kind::Errored,
         Outcome::Regressed => Kind::Regressed,

@@ -1,4 +1,4 @@
-//! Findings on their way into words. Many share all their figures, and are worded only once.
+//! The findings for `explain`'s text. Many share all their figures, and are worded only once.
 
 use std::cmp::Reverse;
 
@@ -7,14 +7,12 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{Finding, Kind, Subject};
-use crate::compare::classify::Cause;
-use crate::compare::delta::Delta;
-use crate::compare::row::{Concern, Gated, Scope};
+use crate::compare::{Concern, Delta, GateEffect, Scope, Step};
 use crate::document::{Num, Verdict};
 use crate::json;
 use crate::number::steps;
 
-/// What the sentence about a finding rests on: the fields of `digline.core.facts.FindingFacts`.
+/// What the sentence about a finding rests on: the fields of `digline.core.reasons.FindingFacts`.
 #[derive(Serialize)]
 struct FindingFacts<'a> {
     kind: Kind,
@@ -23,7 +21,7 @@ struct FindingFacts<'a> {
     after: Option<Num>,
     delta: Option<Num>,
     /// The threshold and the tolerance.
-    bars: Option<(Num, Num)>,
+    limits: Option<(Num, Num)>,
     #[serde(flatten)]
     noise: Option<Noise>,
     #[serde(flatten)]
@@ -39,11 +37,11 @@ struct Noise {
 
 #[derive(Serialize)]
 struct Decided<'a> {
-    cause: Cause,
+    step: Step,
     concern: Concern,
     #[serde(skip_serializing_if = "Option::is_none")]
-    gated: Option<Gated>,
-    frozen: bool,
+    gate_effect: Option<GateEffect>,
+    by_baseline_limits: bool,
     /// The numbers of cases before and now, where they keep the scores from comparing.
     #[serde(skip_serializing_if = "Option::is_none")]
     denominators: Option<[Option<i64>; 2]>,
@@ -61,7 +59,7 @@ impl<'a> FindingFacts<'a> {
             before: fact.before,
             after: fact.after,
             delta: fact.delta,
-            bars: finding.bars().map(|bars| (bars.threshold, bars.tolerance)),
+            limits: finding.limits().map(|limits| (limits.threshold, limits.tolerance)),
             noise: fact.noise_min.zip(fact.noise_max).map(|(noise_min, noise_max)| Noise {
                 noise_min,
                 noise_max,
@@ -80,38 +78,38 @@ impl<'a> Decided<'a> {
         let decision = delta.row.decision;
         let considered = |side: Option<&Verdict>| side?.metadata.int("considered");
         Self {
-            cause: decision.cause,
+            step: decision.step,
             concern: delta.concern(),
-            gated: delta.row.gated,
-            frozen: delta.is_frozen(),
+            gate_effect: delta.row.gate_effect,
+            by_baseline_limits: delta.by_baseline_limits(),
             denominators: (decision.denominator_moved)
                 .then(|| [delta.before, delta.now].map(considered)),
-            gate: (decision.cause == Cause::Gate).then_some(&delta.verdict.assertion_id),
+            gate: (decision.step == Step::Gate).then_some(&delta.verdict.assertion_id),
         }
     }
 }
 
-/// `[happenings, lines]` as JSON. A line is a case id, a check and the index of a facts.
+/// `[distinct facts, lines]` as JSON. A line is a case id, a check and the index of its facts.
 ///
 /// Lines are by kind; within a kind gates come first, then the largest moves.
 pub fn outline(mut findings: Vec<Finding>) -> String {
     findings.sort_by_cached_key(|finding| {
         let (change, is_gate) = match finding.subject {
-            Subject::Row(delta) => (delta.change(), delta.row.decision.cause == Cause::Gate),
+            Subject::Row(delta) => (delta.change(), delta.row.decision.step == Step::Gate),
             _ => (None, false),
         };
         (finding.kind, !is_gate, Reverse(change.map_or(0, |change| steps(change.0).abs())))
     });
-    let (mut indices, mut happenings) = (HashMap::default(), Vec::<Box<RawValue>>::new());
+    let (mut indices, mut distinct) = (HashMap::default(), Vec::<Box<RawValue>>::new());
     let mut lines = Vec::with_capacity(findings.len());
     for finding in findings {
         let facts =
             serde_json::value::to_raw_value(&FindingFacts::of(finding)).expect("keys are strings");
         let index = *indices.entry(facts.get().to_owned()).or_insert_with(|| {
-            happenings.push(facts);
-            happenings.len() - 1
+            distinct.push(facts);
+            distinct.len() - 1
         });
         lines.push((finding.case_id, finding.verdict().map(|verdict| &verdict.assertion), index));
     }
-    json::compact(&(happenings, lines))
+    json::compact(&(distinct, lines))
 }

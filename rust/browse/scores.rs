@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::{Num, Run, Status};
+use crate::document::{Num, Run, Status};
 use crate::json::Text;
 
 /// Scores are taken to the nearest multiple of one over this.
