@@ -185,6 +185,17 @@ def test_the_commit_is_dirty_for_any_change_but_the_stores_own(cli, folder, proj
     assert ".digline/acme/runs/" in warning
 
 
+def test_a_repository_that_git_distrusts_is_refused_before_any_call(folder, project):
+    subprocess.run(["git", "init", "--quiet"], cwd=folder.path, check=True)
+    as_another_user = {
+        "GIT_TEST_ASSUME_DIFFERENT_OWNER": "1",
+        "GIT_CONFIG_GLOBAL": str(folder.path / "no-config"),
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }
+    assert "git config --global --add safe.directory" in folder.refused("run", env=as_another_user)
+    assert not (folder.path / "calls.log").exists()
+
+
 def test_progress_is_told_in_plain_lines_off_a_terminal(cli, project, monkeypatch):
     monkeypatch.setattr(progress, "LINE_SECONDS", 0)
     project.order("raise c0")

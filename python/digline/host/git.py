@@ -1,7 +1,9 @@
-"""What git says about the project. Without git, or outside a repository, it says nothing."""
+"""What git says about the project. Without git, or outside a repository, there is no commit."""
 
 import subprocess
 from pathlib import Path
+
+from digline.errors import UsageError
 
 DIRTY_SUFFIX = "-dirty"
 _UNCOMMITTED_FOLDERS = ("runs", "name-table")
@@ -39,5 +41,20 @@ def _git(root: Path, *arguments: str) -> list[str] | None:
     except OSError:
         return None
     if ended.returncode not in (0, 1):
+        _refuse_if_untrusted(ended.stderr.decode("utf-8", "replace"))
         return None
     return ended.stdout.decode("utf-8", "replace").splitlines()
+
+
+def _refuse_if_untrusted(stderr: str) -> None:
+    """A repository that git will not open has a commit, so the run must not say that it has none.
+
+    git's own advice is a command, which reads the same in every language. digline does not pass
+    the setting itself, since git then runs whatever that repository's configuration names.
+    """
+    for line in stderr.splitlines():
+        if "--add safe.directory" in line:
+            raise UsageError(
+                "git will not read this repository, which another user owns, so its commit is "
+                f"unknown. If you trust it: {line.strip()}"
+            )

@@ -301,7 +301,7 @@ def _refuse_unready(evaluator: Evaluator) -> None:
         with user_code("the run cannot start"):
             preflight(evaluator.suite, evaluator.answers.target)
     except Refusal as refusal:
-        refusal.args = (evaluator.secrets.mask(str(refusal)), *refusal.args[1:])
+        raise refusal.masked(evaluator.secrets.mask) from None
 
 
 def _estimate_usd(project: Project, target_calls: int) -> float | None:
