@@ -1,6 +1,7 @@
 """Loading each suite and gating it, after running it under `--digline-run`."""
 
 import gc
+import os
 import sys
 from contextlib import redirect_stdout
 from functools import partial
@@ -14,7 +15,7 @@ from digline._startup import collector_paused
 from digline.core.health import health
 from digline.errors import UsageError
 from digline.host.commands.compare import Gated, gate, no_baseline
-from digline.host.loader.imports import forget_files
+from digline.host.loader.imports import searching_last
 from digline.host.project import LATEST, Project, completing_commands, open_project
 from digline.report import summary
 from digline.text import visible
@@ -74,24 +75,40 @@ def check_options(config: pytest.Config, suites: list[Named]) -> None:
         )
 
 
-def gate_suites(config: pytest.Config, suites: list[Named]) -> list[SuiteResult]:
-    """Leaves neither a suite's folder on `sys.path` nor its modules for the tests to find."""
+def gate_suites(
+    config: pytest.Config, suites: list[Named], start_path: list[str]
+) -> list[SuiteResult]:
+    """Leaves neither a suite's folder on `sys.path` nor its modules for the tests to find.
+
+    `start_path` is `sys.path` as it was before collection.
+    """
     given = config.option.digline_root
     root = config.rootpath if given is None else config.invocation_params.dir / given
     try:
         with redirect_stdout(sys.stderr):
-            return [_gate(config, suite, root) for suite in suites]
+            return [_gate(config, suite, root, start_path) for suite in suites]
     finally:
-        forget_files()
         # Suites and documents make room for the items.
         gc.collect()
         release_memory()
 
 
-def _gate(config: pytest.Config, named: Named, root: Path) -> SuiteResult:
-    project = open_project(named.spec, root)
-    with completing_commands(project):
-        return _gate_project(config, named, project)
+def _gate(config: pytest.Config, named: Named, root: Path, start_path: list[str]) -> SuiteResult:
+    with searching_last(_folders_of_other_tests(named, start_path)):
+        project = open_project(named.spec, root)
+        with completing_commands(project):
+            return _gate_project(config, named, project)
+
+
+def _folders_of_other_tests(named: Named, start_path: list[str]) -> list[str]:
+    """What pytest put on `sys.path` for tests elsewhere, which `digline run` would not search."""
+    above = named.source.resolve().parents if isinstance(named.source, Path) else ()
+    return [
+        entry
+        for entry in sys.path
+        if (entry not in start_path or os.path.isfile(os.path.join(entry, "conftest.py")))
+        and Path(entry).resolve() not in above
+    ]
 
 
 def _gate_project(config: pytest.Config, named: Named, project: Project) -> SuiteResult:

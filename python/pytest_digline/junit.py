@@ -1,23 +1,44 @@
 """What pytest's JUnit report would get wrong or miss."""
 
+from typing import TYPE_CHECKING
+
 import pytest
-from _pytest.junitxml import LogXML, xml_key
 
 from pytest_digline.results import SuiteSummary
+
+if TYPE_CHECKING:
+    from _pytest.junitxml import LogXML
+
+_USED = ("node_reporter", "prefix", "pytest_runtest_logreport")
 
 
 class JUnit:
     """pytest has no public way to reach its JUnit report outside a test."""
 
-    def __init__(self, xml: LogXML, labels: list[str]) -> None:
+    def __init__(self, xml: "LogXML", labels: list[str]) -> None:
         self._xml = xml
         self._labels = set(labels)
         self._red: set[str] = set()
 
     @classmethod
     def of(cls, config: pytest.Config, labels: list[str]) -> "JUnit | None":
-        xml = config.stash.get(xml_key, None)
-        return None if xml is None else cls(xml, labels)
+        """None without `--junit-xml`, or with a warning if pytest's internals have changed."""
+        if not config.getoption("xmlpath", None):
+            return None
+        try:
+            from _pytest.junitxml import xml_key
+        except ImportError:
+            xml = None
+        else:
+            xml = config.stash.get(xml_key, None)
+        if xml is not None and all(hasattr(xml, name) for name in _USED):
+            return cls(xml, labels)
+        warning = pytest.PytestWarning(
+            "digline: with this pytest, the JUnit report lacks a failure that belongs to no row. "
+            "Go by the exit status"
+        )
+        config.issue_config_time_warning(warning, stacklevel=2)
+        return None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

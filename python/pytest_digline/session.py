@@ -66,6 +66,7 @@ class Gate:
         self._prefixes = tuple(f"{suite.label}::" for suite in suites)
         self._results: list[SuiteResult] = []
         self._summaries: list[SuiteSummary] = []
+        self._start_path = list(sys.path)
         self._junit: JUnit | None = None
         self.selected_ids: Sequence[str] = ()
 
@@ -74,7 +75,7 @@ class Gate:
         with stopping_the_session():
             if not self._results:
                 warn_of_idle_deselections(self._config, self._suites)
-                self._results = gate_suites(self._config, self._suites)
+                self._results = gate_suites(self._config, self._suites, self._start_path)
             return [self._arguments.chosen(result.rows) for result in self._results]
 
     def is_row(self, report: pytest.TestReport) -> bool:

@@ -10,6 +10,7 @@ from digline._tables import did_you_mean
 from digline.core import RefusedError
 from digline.errors import UsageError
 from digline.host import load_suite, load_target
+from digline.host.loader.imports import forget_files
 from digline.host.loader.python import Spec, price_for
 from digline.host.loader.user_code import UserCodeError
 
@@ -204,3 +205,55 @@ def test_a_sibling_named_like_a_standard_module_is_only_the_users(write, monkeyp
     write("suite.py", suite_named("colorsys.NAME_NOW", "import colorsys"))
     assert load_suite("suite.py")[0].name == "mine"
     assert did_you_mean("nedle", ["needle"]) == "Did you mean `needle`?"
+
+
+def outdate_bytecode(file, text):
+    """Leave a `.pyc` that Python takes for that of `text`."""
+    py_compile.compile(file)
+    before = file.stat()
+    file.write_text(text, encoding="utf-8")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize("when", ["at the top", "in the target", "before the suite"])
+def test_stale_bytecode_in_another_folder_is_not_trusted(write, tmp_path, monkeypatch, when):
+    outdate_bytecode(write("src/faraway.py", "NAME_NOW = 'old'"), "NAME_NOW = 'new'")
+    monkeypatch.syspath_prepend(tmp_path / "src")
+    if when == "before the suite":
+        assert __import__("faraway").NAME_NOW == "old"
+    code = "import faraway\n" * (when == "at the top")
+    code += "def target(case): import faraway; return faraway.NAME_NOW"
+    write("evals/suite.py", suite_named("'x'", code))
+    answer = load_target(None, load_suite("evals/suite.py")[1], "")(None)
+    forget_files()
+    sys.modules.pop("faraway")
+    assert answer == "new"
+
+
+def test_a_suites_module_has_a_spec(write):
+    path = write("suite.py", suite_named("'x'"))
+    module = load_suite("suite.py")[1].module
+    assert (module.__spec__.name, module.__spec__.origin) == (module.__name__, str(path))
+    assert (module.__spec__.loader, module.__package__) == (module.__loader__, "")
+
+
+@pytest.mark.parametrize("home", [".", "src"])
+def test_a_suite_is_told_how_to_import_its_projects_package(write, tmp_path, home):
+    write(f"{home}/storefront/__init__.py", "")
+    write("evals/suite.py", "from storefront.model import answer")
+    with pytest.raises(UsageError) as refusal:
+        load_suite("evals/suite.py")
+    assert str(refusal.value).endswith(f"`pip install -e .`, or set PYTHONPATH={tmp_path / home}")
+
+
+def test_a_suite_that_changes_the_path_is_executed_once(write, tmp_path):
+    write("evals/shop.py", "NAME_NOW = 'beside'")
+    write("src/shop.py", "NAME_NOW = 'src'")
+    reach = (
+        f"import shop, sys; from pathlib import Path; sys.path.insert(0, {str(tmp_path / 'src')!r})"
+    )
+    write(
+        "evals/suite.py",
+        suite_named("shop.NAME_NOW", f"{reach}; Path('log').touch(exist_ok=False)"),
+    )
+    assert load_suite("evals/suite.py")[0].name == "beside"

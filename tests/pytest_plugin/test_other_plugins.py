@@ -148,3 +148,13 @@ def test_all_at_once(beside, mixed):
     flags = "-n2", "--cov=eval", "--reruns=1", "--timeout=60", *ASYNCIO_SCOPE
     ended = beside("asyncio cov randomly rerunfailures timeout xdist", *flags)
     assert (ended.code, ended.rows) == (1, mixed)
+
+
+def test_the_gate_holds_if_pytest_renames_its_junit_internals(session, red, pytester):
+    pytester.makeconftest("""
+        import sys, types
+        sys.modules["_pytest.junitxml"] = types.ModuleType("_pytest.junitxml")
+    """)
+    plain, reported = session(apart=True), session("--junit-xml=out.xml", apart=True)
+    assert plain.counts() == {"failed": 1, "passed": 3}
+    assert "the JUnit report lacks" in reported.out and "1 failed, 3 passed" in reported.out

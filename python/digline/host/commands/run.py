@@ -18,6 +18,7 @@ from digline.host.commands.resume import (
 )
 from digline.host.context import context_of, pricing_of
 from digline.host.git import git_commit, unignored_notes
+from digline.host.loader.imports import refuse_shadowing
 from digline.host.loader.python import load_target, price_for
 from digline.host.loader.user_code import user_code
 from digline.host.progress import Echo, Watch, unwatched
@@ -241,6 +242,7 @@ def _run_and_store(
     with journal.open_segment(earlier.last_segment + 1 if earlier else 1, header) as segment:
 
         def write(evaluated: Evaluated) -> None:
+            refuse_shadowing()
             segment.write(evaluated, executor.observed())
 
         if not earlier:  # Results taken from a finished run must be there for a resume, too.

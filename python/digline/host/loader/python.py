@@ -10,12 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 from digline._startup import collector_paused
 from digline.errors import UsageError
-from digline.host.loader.imports import (
-    execute_file,
-    forget_files,
-    imported_siblings,
-    no_bytecode_for_users,
-)
+from digline.host.loader.imports import execute_file, forget_files, load, unread_siblings
 from digline.host.loader.user_code import user_code
 from digline.run.suite import Suite
 from digline.textfile import on_disk
@@ -46,7 +41,8 @@ class Loaded(NamedTuple):
     """A suite, and what came with it.
 
     A Python suite has a `module`, a TOML suite a `target`. `modules_unchecked` names the files
-    beside the suite that were not read, because a module of their name was imported already.
+    beside the suite that were not read, because a module of their name was imported already
+    and could stay: from that same file, or as part of Python or pytest.
     `directory` is the folder that the suite's artifacts are relative to.
     """
 
@@ -72,8 +68,9 @@ def load_suite(spec: str, *, root: Path | None = None) -> tuple[Suite, Loaded]:
 
             suite, target = read_suite(where.path, root)
             return suite, Loaded(suite, None, target, (), spec, where.path.resolve().parent)
-        unchecked = imported_siblings(where.path) if where.path else ()
+        imported = set(sys.modules)
         module = _module(where)
+        unchecked = unread_siblings(where.path, imported) if where.path else ()
     found = _attribute(module, where.attribute, where.source, "--suite")
     if not isinstance(found, Suite):
         raise UsageError(
@@ -117,12 +114,15 @@ def price_for(loaded: Loaded, target_spec: str | None) -> str:
     return "" if target is None else price_digest_of(target)
 
 
-@no_bytecode_for_users()
 def _module(where: Spec) -> ModuleType:
     if where.path:
         return execute_file(where.path)
     if not all(where.source.split(".")):
         raise UsageError(f"{where.source!r} is not a .py file, a .toml file or a module's name")
+    return load(lambda: _imported(where))
+
+
+def _imported(where: Spec) -> ModuleType:
     with user_code(f"cannot import {where.source}"):
         try:
             return import_module(where.source)

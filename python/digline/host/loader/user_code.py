@@ -1,8 +1,10 @@
 """Failures of the user's own code, traced to the user's own line."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import FrameType
 
 from digline.errors import OWN_FOLDERS, Private, Refusal, UsageError
@@ -23,7 +25,7 @@ class UserCodeError(UsageError):
         else:
             self.summary = f"{doing}: {type(error).__name__}{at}"
             detail = _text_of(error)
-        super().__init__(self.summary, Private(detail and f": {detail}", ""))
+        super().__init__(self.summary, Private(detail and f": {detail}", ""), _import_advice(error))
 
 
 @contextmanager
@@ -87,3 +89,18 @@ def _text_of(error: BaseException) -> str:
             "`import app`, not `from . import app`"
         )
     return str(error)
+
+
+def _import_advice(error: BaseException) -> str:
+    """How to make a missing module importable, above all if it is the project's own."""
+    if not isinstance(error, ModuleNotFoundError) or not error.name or "." in error.name:
+        return ""
+    name, file = error.name, (place_of(error) or "").rpartition(":")[0]
+    above = () if not file or is_installed(file) else Path(file).parents
+    for folder in (home for parent in (*above, Path.cwd()) for home in (parent, parent / "src")):
+        if os.path.isfile(folder / f"{name}.py") or any((folder / name).glob("*.py")):
+            return (
+                f". `{name}` is in {folder}, which is not on sys.path: install the project with "
+                f"`pip install -e .`, or set PYTHONPATH={folder}"
+            )
+    return f". Install it for {sys.executable}, or add its folder to PYTHONPATH"
