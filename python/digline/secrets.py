@@ -1,8 +1,9 @@
 """Secrets: finding credentials in URLs, headers and the environment, and masking them."""
 
+import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from digline.text import masked
@@ -11,7 +12,7 @@ _PUBLIC_HEADERS = ("accept", "content-", "user-agent")
 
 # Shorter values are flags and versions, and masking a "1" would wreck every message.
 _SHORTEST = 6
-_TELLING_WORDS = ("auth", "code", "cookie", "key", "pass", "secret", "sig", "token")
+_SECRET_WORDS = ("auth", "code", "cookie", "key", "pass", "secret", "sig", "token")
 
 
 def url_secrets(url: str | None) -> list[str]:
@@ -22,7 +23,7 @@ def url_secrets(url: str | None) -> list[str]:
     parts = urlsplit(url or "")
     user, password = parts.username or "", parts.password or ""
     query = (pair.partition("=") for pair in parts.query.split("&"))
-    found = [value for name, _, value in query if value and _is_telling(name)]
+    found = [value for name, _, value in query if value and _names_a_secret(name)]
     if user or password:
         basic = b64encode(f"{unquote(user)}:{unquote(password)}".encode()).decode()
         found += [basic, password or user, *([user] if len(user) >= _SHORTEST else [])]
@@ -46,11 +47,11 @@ def key_secrets(*keys: object) -> list[str]:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    return len(value.strip()) >= (1 if _is_telling(name) else _SHORTEST)
+    return len(value.strip()) >= (1 if _names_a_secret(name) else _SHORTEST)
 
 
-def _is_telling(name: str) -> bool:
-    return any(word in name.lower() for word in _TELLING_WORDS)
+def _names_a_secret(name: str) -> bool:
+    return any(word in name.lower() for word in _SECRET_WORDS)
 
 
 _NAMED_LIKE_A_SECRET = re.compile(
@@ -78,25 +79,55 @@ class Secrets:
                 values.update(value for value in declared() if len(value) >= _DECLARED_AT_LEAST)
         # An exception may quote a value, which spells out the line break that made it invalid.
         values |= {bare for value in values if len(bare := value.strip()) >= _DECLARED_AT_LEAST}
-        self._all = values
-        self._long = [value for value in values if len(value) >= _IN_DATA_AT_LEAST]
+        long = {value for value in values if len(value) >= _IN_DATA_AT_LEAST}
+        self._all, self._long = _spellings(values), _spellings(long)
+        self._not_words = _spellings(long | {value for value in values if not value.isalpha()})
+        self._long_as_json = [json.dumps(value)[1:-1] for value in self._long]
 
     def mask(self, message: str) -> str:
         """A reason or a message without credentials, or passwords in URLs."""
-        for value in self._all:
-            if value in message:
-                message = masked(message, self._all)
-                break
-        return _URL_PASSWORD.sub(r"\1***@", message) if "://" in message else message
+        return _without(message, self._all)
 
-    def occur_in(self, text: str) -> bool:
-        """Whether `mask_data` has anything to do to the data of which this is the JSON."""
-        return any(value in text for value in self._long)
+    def mask_shown(self, data: Any) -> Any:
+        """As `mask`, for JSON data that a person wrote and no check reads. Ordinary words stay."""
+        return _each_string(data, lambda text: _without(text, self._not_words))
 
     def mask_data(self, data: Any) -> Any:
         """JSON data without those credentials that are too long to be there by chance."""
-        if isinstance(data, dict):
-            return {self.mask_data(key): self.mask_data(item) for key, item in data.items()}
-        if isinstance(data, list):
-            return [self.mask_data(item) for item in data]
-        return masked(data, self._long) if isinstance(data, str) else data
+        return _each_string(data, lambda text: masked(text, self._long))
+
+    def occur_in(self, text: str) -> bool:
+        """Whether `mask_data` has anything to do to the data of which this is the ASCII JSON."""
+        return any(value in text for value in self._long_as_json)
+
+
+def _spellings(values: Iterable[str]) -> set[str]:
+    """Each value as it is, inside a JSON string, and inside a URL."""
+    from urllib.parse import quote
+
+    return {
+        spelling
+        for value in values
+        for spelling in (
+            value,
+            json.dumps(value)[1:-1],
+            json.dumps(value, ensure_ascii=False)[1:-1],
+            quote(value, safe="", errors="replace"),
+        )
+    }
+
+
+def _without(text: str, values: set[str]) -> str:
+    for value in values:
+        if value in text:
+            text = masked(text, values)
+            break
+    return _URL_PASSWORD.sub(r"\1***@", text) if "://" in text else text
+
+
+def _each_string(data: Any, edit: Callable[[str], str]) -> Any:
+    if isinstance(data, dict):
+        return {edit(key): _each_string(item, edit) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_each_string(item, edit) for item in data]
+    return edit(data) if isinstance(data, str) else data

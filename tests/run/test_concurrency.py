@@ -1,12 +1,17 @@
 import asyncio
+import contextvars
+import json
+import signal
+import sqlite3
 import threading
 import time
+from contextlib import closing
 
 import pytest
 
 from digline.core import JudgeReply, LatencyBudget, Usage, run_to_json
 from digline.run import Response, call_timeout
-from support.running import rubric, run_of, statuses, suite_of, yes
+from support.running import rubric, run_of, statuses, suite_of, wait_until, yes
 
 
 class Crowd:
@@ -159,3 +164,113 @@ def test_a_target_that_asks_for_the_timeout_is_left_to_enforce_it():
 
     assert statuses(run_of(suite_of(), retrying, timeout=0.5)) == [["pass"]]
     assert call_timeout() is None
+
+
+THREAD_BOUND = """
+    import asyncio, functools, signal, sqlite3, threading
+
+    from digline.core import Contains
+    from digline.run import Case, Response, Suite
+
+    db, local = sqlite3.connect(":memory:"), threading.local()
+    local.answer = "yes"
+    connect_later = functools.cache(lambda: sqlite3.connect(":memory:"))
+
+
+    def target(case):
+    {body}
+
+
+    suite = Suite("acme", "test", "bound", [Contains("yes")], [Case(str(n)) for n in range(6)])
+"""
+BODIES = {
+    "sqlite": """
+        try:
+            return Response(db.execute("select 'yes'").fetchone()[0])
+        except Exception:
+            return Response("sorry")
+    """,
+    "thread-local": """
+        return Response(getattr(local, "answer", "sorry"))
+    """,
+    "signal handler": """
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        return Response("yes")
+    """,
+    "event loop": """
+        return Response(asyncio.get_event_loop().run_until_complete(asyncio.sleep(0, "yes")))
+    """,
+}
+needs_signals = pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="POSIX signals")
+
+
+def passes(folder, key):
+    document = json.loads((folder.path / f".digline/acme/runs/bound/{key}.json").read_bytes())
+    return [case["verdicts"][0]["status"] == "pass" for case in document["results"]]
+
+
+@pytest.mark.parametrize("flag", ["--jobs=3", pytest.param("--timeout=60", marks=needs_signals)])
+@pytest.mark.parametrize("kind", BODIES)
+def test_a_target_that_needs_the_main_thread_gets_the_same_verdicts(folder, kind, flag):
+    source = THREAD_BOUND.format(body=BODIES[kind])
+    if kind == "event loop":
+        source += "    asyncio.set_event_loop(asyncio.new_event_loop())\n"
+    folder.write("suite.py", source)
+    done = folder.digline("run", flag)
+    assert passes(folder, done.stdout.strip()) == [True] * 6
+    assert ("cases ran one at a time" in done.stderr) == (flag == "--jobs=3")
+
+
+def test_state_that_a_worker_thread_took_for_itself_stops_the_run_until_it_has_one_job(folder):
+    body = """
+        with first_two:
+            db = connect_later()
+        if case.id in "01" and threading.current_thread().daemon:
+            together.wait(30)
+        return Response(db.execute("select 'yes'").fetchone()[0])
+    """
+    shared = "    first_two, together = threading.Lock(), threading.Barrier(2)\n"
+    folder.write("suite.py", THREAD_BOUND.format(body=body) + shared)
+    assert "it needs --jobs 1" in folder.digline("run", "--jobs=2", exits=2).stderr
+    assert passes(folder, folder.run("--resume", "--keep-errors")) == [True] * 6
+
+
+@needs_signals
+def test_a_late_call_is_interrupted_where_it_is_and_the_next_has_its_state():
+    calls, cleaned = contextvars.ContextVar("calls", default=0), []
+
+    def target(case):
+        calls.set(calls.get() + 1)
+        while case.id == "c0":
+            try:
+                time.sleep(60)
+            except Exception:
+                continue
+            finally:
+                cleaned.append(case.id)
+        return Response("yes" if calls.get() == 2 else "no")
+
+    before = signal.getsignal(signal.SIGURG)
+    run = run_of(suite_of(cases=2), target, timeout=0.5)
+    assert (statuses(run), cleaned) == ([["error"], ["pass"]], ["c0"])
+    assert "--timeout of 0.5 s" in run.results[0].verdicts[0].reason
+    assert signal.getsignal(signal.SIGURG) == before
+
+
+def test_state_that_any_thread_can_use_keeps_the_jobs():
+    db, local = sqlite3.connect(":memory:", check_same_thread=False), threading.local()
+    together = meeting(3, Response("yes"))
+    with closing(db):
+        run = run_of(suite_of(cases=3), lambda case: db and local and together(case), jobs=3)
+    assert statuses(run) == [["pass"]] * 3
+
+
+@needs_signals
+def test_ctrl_c_ends_a_run_whose_threads_are_all_matching_a_slow_pattern(folder, project, start):
+    folder.edit("suite.py", "import Accuracy,", "import Regex, Accuracy,")
+    folder.edit("suite.py", '[Contains("yes"),', '[Regex("^(a|aa)+$"), Contains("yes"),')
+    folder.edit("suite.py", 'Response(f"', 'Response("a" * 80 + f"')
+    process = start("digline", "run", "--suite", "suite.py", "--jobs", "4")
+    wait_until(lambda: len(project.calls()) >= 4)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 130

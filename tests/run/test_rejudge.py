@@ -3,7 +3,16 @@ from dataclasses import replace
 
 import pytest
 
-from digline.core import Contains, Equals, JudgeReply, Message, ToolCalledWith, ToolsCalled, redact
+from digline.core import (
+    Contains,
+    Equals,
+    JudgeReply,
+    Message,
+    Repeated,
+    ToolCalledWith,
+    ToolsCalled,
+    redact,
+)
 from digline.run import Case, ReplayError, Response, rejudge
 from support.running import NOW, rubric, run_of, statuses, suite_of
 
@@ -116,6 +125,7 @@ RECORDING = suite_of(record_responses=True)
         (RECORDING, redact(run_of(RECORDING)), "withheld"),
         (RECORDING, run_of(RECORDING, lambda case: Response("x" * 70_000)), "too long"),
         (suite_of(ToolsCalled(["find"])), run_of(RECORDING), "tool_calls"),
+        (suite_of(Repeated(ToolsCalled(["find"]), 2, 1)), run_of(RECORDING), "tool_calls"),
     ],
 )
 def test_refused_sources(suite, source, named):

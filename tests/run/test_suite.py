@@ -198,7 +198,6 @@ class Kindless(Custom):
         ),
         (suite_of(Custom(None, tolerance=0.5)), "custom has a tolerance of 0.5"),
         (suite_of(Custom(None, threshold=0)), "custom has a threshold of 0"),
-        (suite_of(cases=[Case("a", context="abc")]), "'a' first, is a bare string"),
         (
             suite_of(
                 cases=[Case("a", label="negative", group="g")],

@@ -18,10 +18,24 @@ _LIMIT_MIB = 64  # every run holds the whole text, and the baseline commits it
 def read_artifact(path: Path) -> Artifact:
     """The file's digest and text, with its line endings untouched."""
     if not on_disk(path).exists():
-        way_out = lookalike_hint(path) or ": restore it, or take it out of `artifacts`"
-        raise UsageError(f"the artifact {path} does not exist{way_out}")
+        remedy = lookalike_hint(path) or ": restore it, or take it out of `artifacts`"
+        raise UsageError(f"the artifact {path} does not exist{remedy}")
     text = read_exactly(path, UsageError, limit_mib=_LIMIT_MIB)
-    return Artifact(hashlib.sha256(text.encode()).hexdigest(), text)
+    return Artifact(_sha(text), text)
+
+
+def is_unchanged(recorded: Artifact, path: Path) -> bool:
+    """Whether the file is as it was recorded, but for its line endings."""
+    current = read_artifact(path)
+    # A recorded text may have secrets masked, and then only its digest can tell.
+    unix = (current.text or "").replace("\r\n", "\n")
+    return recorded.is_same_as(current) or recorded.sha in map(
+        _sha, (unix, unix.replace("\n", "\r\n"))
+    )
+
+
+def _sha(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def read_artifacts(

@@ -42,11 +42,11 @@ def _prices(run: Run, loaded: Loaded) -> Iterator[str]:
 
 
 def _has_changed(recorded: Artifact, root: Path, key: str) -> bool:
-    from digline.host.artifacts import read_artifact
+    from digline.host.artifacts import is_unchanged
 
     if recorded.withheld:
         return False
     try:
-        return not recorded.is_same_as(read_artifact(root / key.replace("\\", "/")))
+        return not is_unchanged(recorded, root / key.replace("\\", "/"))
     except (Refusal, OSError, ValueError):
         return True

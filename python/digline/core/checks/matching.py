@@ -78,9 +78,11 @@ def search(pattern: str | re.Pattern[str], text: str) -> bool:
 def findall(pattern: str | re.Pattern[str], text: str) -> list[Any]:
     """What `re.findall` would return. Raises `PatternTimeoutError`."""
     try:
-        return list(_compile(pattern).findall(text, timeout=TIME_LIMIT_SECONDS))
+        matches = _compile(pattern).finditer(text, timeout=TIME_LIMIT_SECONDS)
+        found = [match.groups("") or (match[0],) for match in matches]
     except TimeoutError:
         raise PatternTimeoutError(pattern) from None
+    return [groups if len(groups) > 1 else groups[0] for groups in found]
 
 
 @lru_cache(maxsize=1024)

@@ -209,7 +209,11 @@ def _carry_out(
         _executor(project, prepared, evaluator, options) as executor,
     ):
         measured = _run_and_store(store, prepared, executor, announce, watch)
-    closing_notes = [*error_lines(measured.run), *unignored_notes(store.project_root, suite.tenant)]
+    closing_notes = [
+        *executor.notes,
+        *error_lines(measured.run),
+        *unignored_notes(store.project_root, suite.tenant),
+    ]
     if (schema := options.accepting_baseline_schema) is not None:
         closing_notes.append(f"ran with the baseline at schema {schema}, as accepted")
     for line in closing_notes:
@@ -227,7 +231,7 @@ def _run_and_store(
     """Journal each case as it ends. `announce` is called once only a preflight can still refuse."""
     evaluator, context, work = executor.evaluator, prepared.context, prepared.work
     suite, earlier = evaluator.suite, prepared.resume
-    empty = context.empty_run(suite)
+    empty = context.empty_run(suite, evaluator.secrets)
     journal = Journal(store, RunRef(suite.tenant, suite.name, empty.key))
     if journal.is_live():
         raise journal.busy()

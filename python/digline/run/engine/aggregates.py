@@ -25,7 +25,7 @@ def aggregate(suite: Suite, results: Sequence[CaseResult], secrets: Secrets) -> 
             verdict, check, seen, secrets
         )
         found.append(verdict)
-    return list(map(sanitize.storable_verdict, sanitize.reconciled(found, suite.run_assertions)))
+    return sanitize.storable_aggregates(sanitize.reconciled(found, suite.run_assertions), secrets)
 
 
 def _outcomes(

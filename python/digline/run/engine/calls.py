@@ -1,32 +1,17 @@
 """The calls that one case makes: awaited, limited in time, and billed."""
 
-import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from inspect import isawaitable
-from queue import Empty, SimpleQueue
 from typing import Any
 
 from digline.core.awaiting import awaited
 from digline.run.engine.billing import Call, CostCap, Ledger, Meter, as_call
-from digline.run.engine.concurrency import (
-    Outcome,
-    in_background,
-    is_async,
-    outcome_of,
-    result_of,
-)
+from digline.run.engine.concurrency import CallTimeoutError, is_async, within_limit
 
 
 class Halted(BaseException):
     """No more calls may start. It is no `Exception`, so that no check takes it for a verdict."""
-
-
-class CallTimeoutError(TimeoutError):
-    """A call was given up on."""
-
-    def __init__(self, limit: float) -> None:
-        super().__init__(f"no answer within the --timeout of {limit:g} s")
 
 
 class CaseCalls(Ledger):
@@ -48,10 +33,11 @@ class CaseCalls(Ledger):
         self.admit()
         if self.timeout is None:
             return awaited(function(argument))
+        self.timeout_taken = False
         answer: Any = (
             function(argument)
             if is_async(function)
-            else self._on_a_thread(function, argument, self.timeout)
+            else within_limit(function, argument, self.timeout, lambda: self.timeout_taken)
         )
         return awaited(_cancelled_after(self.timeout, answer) if isawaitable(answer) else answer)
 
@@ -89,21 +75,6 @@ class CaseCalls(Ledger):
             call = as_call(*call)
             self._cap.charge(call.cost)
         return call
-
-    def _on_a_thread(
-        self, function: Callable[[Any], Any], argument: object, limit: float
-    ) -> object:
-        """A plain function cannot be interrupted, so it runs where it can be left behind."""
-        ended: SimpleQueue[Outcome[object]] = SimpleQueue()
-        self.timeout_taken = False
-        in_background(lambda: ended.put(outcome_of(function, argument)))
-        try:
-            outcome = ended.get(timeout=min(limit, threading.TIMEOUT_MAX))
-        except Empty:
-            if not self.timeout_taken:
-                raise CallTimeoutError(limit) from None
-            outcome = ended.get()
-        return result_of(outcome)
 
 
 async def _cancelled_after(limit: float, answer: Awaitable[object]) -> object:

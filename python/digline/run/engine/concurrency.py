@@ -1,13 +1,14 @@
-"""Concurrency: how many cases run at once, and the threads that run them."""
+"""Concurrency: how many cases run at once, the threads that run them, and calls' time limits."""
 
 import contextvars
 import inspect
+import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from digline.core.assertions import innermost
+from digline.core.assertions import needs
 from digline.run.suite import Suite
 
 DEFAULT_JOBS = 8
@@ -16,8 +17,8 @@ DEFAULT_JOBS = 8
 class Limits(NamedTuple):
     """The cases in flight, the seconds that one call may take, and the USD that a run may spend.
 
-    With `jobs` None, `default_jobs` decides, and code that is not known to bear threads is entered
-    by one at a time.
+    With `jobs` None, `default_jobs` decides, and code that is not known to be thread-safe is
+    entered by one thread at a time.
     """
 
     jobs: int | None = None
@@ -41,12 +42,8 @@ def is_thread_safe(system: object) -> bool:
 
 def default_jobs(suite: Suite, target: object) -> int:
     """One for a plain function, which may keep state, and where latency is being measured."""
-    if not is_thread_safe(target):
-        return 1
-    from digline.core.checks.budgets import LatencyBudget
-
-    timed = any(isinstance(innermost(check), LatencyBudget) for check in suite.assertions)
-    return 1 if timed else DEFAULT_JOBS
+    timed = any(needs(check, "latency_ms") for check in suite.assertions)
+    return DEFAULT_JOBS if is_thread_safe(target) and not timed else 1
 
 
 Item = TypeVar("Item")
@@ -121,3 +118,80 @@ def in_background(function: Callable[[], None]) -> threading.Thread:
     thread = threading.Thread(target=contextvars.copy_context().run, args=(function,), daemon=True)
     thread.start()
     return thread
+
+
+class CallTimeoutError(TimeoutError):
+    """A call was given up on."""
+
+    def __init__(self, limit: float) -> None:
+        super().__init__(f"no answer within the --timeout of {limit:g} s")
+
+
+class _Interrupt(BaseException):
+    """Raised inside a late call. As no `Exception`, it gets past the call's own retry loop."""
+
+
+_SECONDS_TO_CLEAN_UP = 1.0
+
+
+def can_interrupt() -> bool:
+    """Whether a signal can stop a call on this thread: on the main one, except on Windows."""
+    return hasattr(signal, "pthread_kill") and threading.current_thread() is threading.main_thread()
+
+
+def within_limit(
+    function: Callable[[Item], Result], item: Item, seconds: float, waived: Callable[[], bool]
+) -> Result:
+    """The plain function's result. Raises `CallTimeoutError` if it is late, unless `waived()`."""
+    call = _interrupted_if_late if can_interrupt() else _abandoned_if_late
+    return call(function, item, min(seconds, threading.TIMEOUT_MAX), waived)
+
+
+def _interrupted_if_late(
+    function: Callable[[Item], Result], item: Item, seconds: float, waived: Callable[[], bool]
+) -> Result:
+    """Call on this thread, where the function's connections, event loop and thread-locals are."""
+    caller, ended = threading.get_ident(), threading.Event()
+    running = late = False
+
+    def watch() -> None:
+        nonlocal late
+        while not ended.wait(_SECONDS_TO_CLEAN_UP if late else seconds) and not waived():
+            late = True
+            # Not SIGALRM, which the function may use itself. A stray SIGURG is ignored.
+            signal.pthread_kill(caller, signal.SIGURG)
+
+    def interrupt(*_: object) -> None:
+        if running and late:
+            raise _Interrupt
+
+    previous = signal.signal(signal.SIGURG, interrupt)
+    watchdog = in_background(watch)
+    try:
+        running = True
+        outcome = outcome_of(function, item)
+    except _Interrupt as error:  # It came just as the function returned.
+        outcome = error
+    finally:
+        running = False
+        ended.set()
+        watchdog.join()
+        signal.signal(signal.SIGURG, previous or signal.SIG_DFL)
+    if late and not isinstance(outcome, KeyboardInterrupt | SystemExit):
+        raise CallTimeoutError(seconds)
+    return result_of(outcome)
+
+
+def _abandoned_if_late(
+    function: Callable[[Item], Result], item: Item, seconds: float, waived: Callable[[], bool]
+) -> Result:
+    """Call on a thread of its own, which can be left behind."""
+    ended: SimpleQueue[Outcome[Result]] = SimpleQueue()
+    in_background(lambda: ended.put(outcome_of(function, item)))
+    try:
+        outcome = ended.get(timeout=seconds)
+    except Empty:
+        if not waived():
+            raise CallTimeoutError(seconds) from None
+        outcome = ended.get()
+    return result_of(outcome)

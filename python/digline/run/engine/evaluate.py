@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from digline.core.assertions import Assertion, innermost, is_judged
+from digline.core.assertions import Assertion, innermost, is_judged, needs
 from digline.core.awaiting import awaited
 from digline.core.inputs import EvaluatorInputs
-from digline.core.judge import judge_caller
+from digline.core.judge import judge_caller, question_in
 from digline.core.result import CalibrationBand, CaseResult, ErrorKind, RecordedResponse
 from digline.core.sampling import combine_samples
 from digline.core.verdict import Verdict
@@ -54,6 +54,7 @@ class Judging(NamedTuple):
 
     check: Assertion
     judged: bool
+    reads_question: bool
     meters: list[Meter]
     lock: AbstractContextManager[Any]
 
@@ -88,6 +89,7 @@ class Evaluator:
             self._checks[check.identity] = Judging(
                 check,
                 is_judged(check),
+                is_judged(check) or needs(check, "input") or _is_wrapper(check),
                 [meters[id(judge)] for judge in own if id(judge) in meters],
                 nullcontext() if free else one_at_a_time,
             )
@@ -129,9 +131,11 @@ class Evaluator:
         return CaseResult(case.id, errors, None, (), bool(case.canary), self._band(case), kind)
 
     def _verdict(
-        self, judging: Judging, answers: Sequence[EvaluatorInputs], calls: CaseCalls
+        self, judging: Judging, case: Case, answers: Sequence[EvaluatorInputs], calls: CaseCalls
     ) -> Verdict:
         """One check's verdict on all the answers to a case."""
+        if judging.reads_question and case.calibration is None:
+            answers = [_with_question(answer, case) for answer in answers]
         times = self._judge_samples
         if not (times and judging.judged):
             return self._combined(judging, [self._ask(judging, one, calls) for one in answers])
@@ -200,7 +204,7 @@ class Evaluator:
         for judging in checks:
             try:
                 verdict = scored.get(judging.check.identity) if scored else None
-                found.append(verdict or self._verdict(judging, answers, calls))
+                found.append(verdict or self._verdict(judging, case, answers, calls))
             except Halted as halt:  # What was paid for is kept for the resume.
                 found.append(self._error(judging, str(halt)))
                 cause = "stopped"
@@ -227,6 +231,17 @@ class Evaluator:
             return None
         identity = self.suite.check_named(known.check).identity
         return CalibrationBand(known.check, known.low, known.high, identity)
+
+
+def _is_wrapper(check: Assertion) -> bool:
+    return getattr(innermost(check), "KIND", None) == "wrapper"
+
+
+def _with_question(answer: EvaluatorInputs, case: Case) -> EvaluatorInputs:
+    """The answer with the case's question as its input, if the target reported none."""
+    if isinstance(answer, EvaluatorInputs) and answer.input is None:
+        return replace(answer, input=question_in(case.vars))
+    return answer
 
 
 def _recorded(response: Response) -> RecordedResponse:

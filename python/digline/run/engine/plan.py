@@ -105,8 +105,8 @@ def _repeats(check: Assertion) -> int:
 
 def suite_notes(suite: Suite) -> tuple[str, ...]:
     """One line for each finding. None of them changes an exit code."""
-    bars = [_bar_note(check) for check in (*suite.assertions, *suite.run_assertions)]
-    return (*_kind_note(suite), *filter(None, bars), *_group_notes(suite), *_context_note(suite))
+    thresholds = [_threshold_note(check) for check in (*suite.assertions, *suite.run_assertions)]
+    return (*_kind_note(suite), *filter(None, thresholds), *_group_notes(suite))
 
 
 def _kind_note(suite: Suite) -> Iterator[str]:
@@ -123,7 +123,7 @@ def _declares_kind(check: Assertion) -> bool:
     return isinstance(getattr(inner, "judged", None), bool) if kind == "wrapper" else bool(kind)
 
 
-def _bar_note(check: Check) -> str | None:
+def _threshold_note(check: Check) -> str | None:
     threshold, tolerance = check.threshold, check.tolerance
     if within(max(1 - threshold, threshold - STORAGE_STEP if threshold > 0 else 0), tolerance):
         return (
@@ -145,11 +145,3 @@ def _group_notes(suite: Suite) -> Iterator[str]:
     for aggregate, group in copies:
         if isinstance(aggregate, F1 | Precision | Recall) and group not in with_positives:
             yield f"{aggregate.name} cannot pass: the group {group!r} has no positive case"
-
-
-def _context_note(suite: Suite) -> Iterator[str]:
-    if ids := [case.id for case in suite.cases if case.context and isinstance(case.context, str)]:
-        yield (
-            f"the context of {counted(len(ids), 'case')}, {ids[0]!r} first, is a bare string, "
-            "which a judge is shown one character to a line: put it in a list"
-        )

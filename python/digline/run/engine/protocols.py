@@ -5,10 +5,11 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from digline.core.assertions import Assertion, innermost
+from digline.core.assertions import Assertion, Need, innermost, needs
 from digline.core.awaiting import awaited
 from digline.core.run import ConfigValue, SystemConfig
 from digline.errors import RefusedError
+from digline.secrets import Secrets
 
 if TYPE_CHECKING:
     from digline.run.suite import Suite
@@ -86,6 +87,22 @@ def preflight(suite: "Suite", target: object) -> None:
             awaited(part.preflight())
 
 
+def refuse_unmet_needs(suite: "Suite", target: object) -> None:
+    """Refuse a check that could only error: no case, or no response, has what it `NEEDS`."""
+    cases = [case for case in suite.cases if case.calls_target]
+    remedies: dict[Need, str] = dict(getattr(target, "never_reports", {}))
+    if not any(case.expected for case in cases):
+        remedies["expected"] = "no case that runs has one. Give the cases an `expected`"
+    if not any(case.context for case in cases):
+        remedies["context"] = "no case that runs has one. Give the cases a `context`"
+    for check in suite.assertions if cases else ():
+        for need, remedy in remedies.items():
+            if needs(check, need):
+                raise RefusedError(
+                    f"the check {check.name!r} needs `{need}`, and {remedy}, or remove the check"
+                )
+
+
 def seed_observed(suite: "Suite", target: object, observed: Observed) -> None:
     """Have the target and the judges carry on from what an earlier part of the run observed."""
     seeds = [(judge, observed.judge) for judge in judges(suite.assertions)]
@@ -119,7 +136,9 @@ def _config_of(system: object, who: str) -> dict[str, ConfigValue]:
             raise RefusedError(
                 f"in the config of {who}, {name!r} must be text, a finite number, a bool or None"
             )
-    return values
+    # A model's name is no secret, even if a variable such as MODEL_KEY holds it.
+    named = {name: values[name] for name in ("provider", "model") if name in values}
+    return {**Secrets([system]).mask_data(values), **named}
 
 
 def _identity(config: Mapping[str, object]) -> str:

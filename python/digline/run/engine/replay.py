@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 
-from digline.core.checks.tools import ToolCalledWith, ToolsCalled
+from digline.core.assertions import needs
 from digline.core.inputs import EvaluatorInputs
 from digline.core.result import RecordedResponse
 from digline.core.run import Run, SystemConfig
@@ -38,7 +38,7 @@ class Replay:
             raise ReplayError(
                 f"run {source.key} recorded no answers: set record_responses=True and run again"
             )
-        needs_calls = any(isinstance(c, ToolsCalled | ToolCalledWith) for c in suite.assertions)
+        needs_calls = any(needs(check, "tool_calls") for check in suite.assertions)
         self._answers = {}
         for case in suite.cases:
             if case.calls_target:

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import filterfalse
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from digline import __version__
 from digline.core.result import CaseResult
 from digline.core.run import Artifact, Run
 from digline.core.usage import NO_CALLS, RunUsage
+from digline.core.values import canonical
 from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.billing import (
     CostCap,
@@ -22,7 +24,14 @@ from digline.run.engine.billing import (
     refuse_unpriced,
     totals,
 )
-from digline.run.engine.concurrency import NO_LIMITS, Limits, default_jobs, on_threads
+from digline.run.engine.concurrency import (
+    NO_LIMITS,
+    Limits,
+    can_interrupt,
+    default_jobs,
+    is_thread_safe,
+    on_threads,
+)
 from digline.run.engine.evaluate import Evaluated, Evaluator, Task
 from digline.run.engine.protocols import (
     Observed,
@@ -30,13 +39,19 @@ from digline.run.engine.protocols import (
     judges,
     preflight,
     price_digest_of,
+    refuse_unmet_needs,
 )
+from digline.run.engine.thread_affinity import failed_on_wrong_thread, thread_bound_state
 from digline.run.response import Mapper, Target, default_mapper
 from digline.run.suite import Suite
+from digline.secrets import Secrets
 from digline.text import stored
 
 Observer: TypeAlias = Callable[[Evaluated], None]
 """Is given each case as it ends, on the thread that called `run_cases`."""
+
+
+_ONE_AT_A_TIME = "cases ran one at a time"
 
 
 class RunContext(NamedTuple):
@@ -53,7 +68,7 @@ class RunContext(NamedTuple):
     rejudged_from: str | None = None
     judge_samples: int = 0
 
-    def empty_run(self, suite: Suite) -> Run:
+    def empty_run(self, suite: Suite, secrets: Secrets) -> Run:
         """The run without results. Building it first refuses, at no cost, what cannot be stored."""
         modules = self.modules_unchecked
         return Run(
@@ -63,8 +78,12 @@ class RunContext(NamedTuple):
             suite.config_hash(pricing=self.pricing),
             self.created_at,
             self.git_commit,
-            metadata=dict(self.metadata),
-            artifacts=dict(self.artifacts),
+            metadata=secrets.mask_shown(canonical(self.metadata)),
+            # The digest stays that of the file, which is what staleness and pins go by.
+            artifacts={
+                key: replace(file, text=secrets.mask_shown(file.text))
+                for key, file in self.artifacts.items()
+            },
             pinned=tuple(sorted(self.pinned)),
             digline_version=__version__,
             rejudged_from=self.rejudged_from,
@@ -104,6 +123,7 @@ class Executor:
             evaluator.suite.assertions,
         )
         self.evaluator = evaluator
+        self.notes: list[str] = []
         self.cap = CostCap(
             limits.max_cost, work.spent.target.spent_usd + work.spent.judge.spent_usd
         )
@@ -115,15 +135,58 @@ class Executor:
         ]
         self._configs: list[object] = []
         self._observed = self._observe()
+        # A mapper of the user's own may supply what the cases and the target lack.
+        if evaluator.mapper in (default_mapper, getattr(evaluator.answers, "mapper", None)):
+            refuse_unmet_needs(evaluator.suite, target)
         if limits.max_cost is not None:
             refuse_unpriced(target, checks)
 
     def evaluate(self, tasks: Iterable[Task]) -> Iterator[Evaluated]:
         """Each case's result, in the order in which they end."""
-        evaluator = self.evaluator
-        evaluate = partial(evaluator, cap=self.cap)
-        jobs = evaluator.limits.jobs or default_jobs(evaluator.suite, evaluator.answers.target)
-        return on_threads(evaluate, tasks, jobs) if jobs > 1 else map(evaluate, tasks)
+        evaluator, target = self.evaluator, self.evaluator.answers.target
+        jobs = evaluator.limits.jobs or default_jobs(evaluator.suite, target)
+        callables = [target, evaluator.mapper, *evaluator.suite.assertions]
+        if jobs > 1 and (held := thread_bound_state(filterfalse(is_thread_safe, callables))):
+            self.notes.append(f"{_ONE_AT_A_TIME}: the suite's code holds a {held}")
+        elif jobs > 1:
+            return self._on_threads(iter(tasks), jobs)
+        if evaluator.limits.timeout is not None and not can_interrupt():
+            return map(self._unless_on_wrong_thread, tasks)
+        return map(partial(evaluator, cap=self.cap), tasks)
+
+    def _on_threads(self, tasks: Iterator[Task], jobs: int) -> Iterator[Evaluated]:
+        """On worker threads until a case fails for being on one, and from then on on this one."""
+        failed: list[tuple[Task, Evaluated]] = []
+
+        def until_one_fails() -> Iterator[Task]:
+            while not failed and (task := next(tasks, None)):
+                yield task
+
+        for task, evaluated in on_threads(
+            lambda task: (task, self.evaluator(task, self.cap)), until_one_fails(), jobs
+        ):
+            if failed_on_wrong_thread(evaluated.result):
+                failed.append((task, evaluated))
+            else:
+                yield evaluated
+        if failed:
+            self.notes.append(f"{_ONE_AT_A_TIME}: the suite's code failed on a worker thread")
+        for task, first in failed:
+            again = self._unless_on_wrong_thread(task)
+            yield again._replace(
+                target_calls=[*first.target_calls, *again.target_calls],
+                judge_calls=[*first.judge_calls, *again.judge_calls],
+            )
+        yield from map(self._unless_on_wrong_thread, tasks)
+
+    def _unless_on_wrong_thread(self, task: Task) -> Evaluated:
+        """Evaluate here. An error that is due to threads stops the run, and is not stored."""
+        evaluated = self.evaluator(task, self.cap)
+        if not failed_on_wrong_thread(evaluated.result):
+            return evaluated
+        flags = "--jobs 1" + ("" if can_interrupt() else " and no --timeout")
+        self.cap.stop(f"the suite's code works on one thread only, so it needs {flags}")
+        return evaluated._replace(cause="stopped")
 
     def observed(self) -> Observed:
         """The configurations now; if they can no longer be read, the last that could."""
@@ -146,7 +209,7 @@ def run_cases(
 ) -> Run:
     """The run of all the suite's cases. Raises `RunStopped` if `stop` leaves some undone."""
     evaluator = executor.evaluator
-    empty = context.empty_run(evaluator.suite)
+    empty = context.empty_run(evaluator.suite, evaluator.secrets)
     cases = {stored(case.id): case for case in evaluator.suite.cases}
     finished = {key: evaluator.adopt(result) for key, result in work.done.items()}
     tasks = (

@@ -85,23 +85,30 @@ def reconciled(verdicts: list[Verdict], checks: Sequence[Check]) -> list[Verdict
 
 
 def storable(result: CaseResult, secrets: Secrets) -> tuple[CaseResult, str]:
-    """The result as it can be stored, and its compact ASCII JSON."""
+    """The result as it can be stored, with no known secret, and its compact ASCII JSON."""
+    if result.suspended:
+        result = replace(result, suspended=secrets.mask_shown(result.suspended))
     try:
         text = _checked_json(result.to_record)
     except Exception:
-        result = replace(result, verdicts=[storable_verdict(v) for v in result.verdicts])
+        result = replace(result, verdicts=[_storable_verdict(v) for v in result.verdicts])
         text = _checked_json(result.to_record)
     if secrets.occur_in(text):
         record = json.loads(text)
         record["responses"] = secrets.mask_data(record.get("responses", []))
         for verdict in record["verdicts"]:
-            verdict["metadata"] = secrets.mask_data(verdict["metadata"])
+            verdict.update({key: secrets.mask_data(verdict[key]) for key in ("metadata", "reason")})
         result = CaseResult.from_record(record)
         text = _checked_json(result.to_record)
     return result, text
 
 
-def storable_verdict(verdict: Verdict) -> Verdict:
+def storable_aggregates(verdicts: Sequence[Verdict], secrets: Secrets) -> list[Verdict]:
+    """The verdicts of aggregates, by the same rules as those of a case."""
+    return [storable(CaseResult("-", [verdict]), secrets)[0].verdicts[0] for verdict in verdicts]
+
+
+def _storable_verdict(verdict: Verdict) -> Verdict:
     """The verdict, or an error in its place if no document could hold it."""
     try:
         _checked_json(CaseResult("-", [verdict]).to_record)

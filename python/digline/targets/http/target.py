@@ -217,6 +217,19 @@ class HttpTarget:
         """Whether every call will report its cost."""
         return self.cost_path is not None
 
+    @property
+    def never_reports(self) -> dict[str, str]:
+        """What checks may need and no response will have, each with the way to get it."""
+        paths = {
+            "cost_usd": ("cost_path", self.cost_path),
+            "tool_calls": ("tool_calls_path", self.tool_calls_path or self.tools_path),
+        }
+        return {
+            need: f"the target reports none. Set its `{name}`"
+            for need, (name, path) in paths.items()
+            if path is None
+        }
+
     def seed_observed(self, values: "Mapping[str, ConfigValue]") -> None:
         """Hold the rest of an interrupted run to the `config` that it recorded."""
         self._reported.values = dict(values)

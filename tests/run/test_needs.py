@@ -1,0 +1,86 @@
+"""What checks need: a refusal before the first call, and the question for a judge."""
+
+import socket
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from digline.core import (
+    ClaimReply,
+    CostBudget,
+    Equals,
+    Faithfulness,
+    FromAutoevals,
+    JudgeReply,
+    Levenshtein,
+    RefusedError,
+    Repeated,
+    ToolsCalled,
+)
+from digline.run import Case, Response, default_mapper
+from digline.targets import HttpTarget
+from support.running import Custom, rubric, run_of, statuses, suite_of
+
+
+class Cites(Custom):
+    NEEDS = ("context",)
+
+
+@pytest.mark.parametrize(
+    ("check", "need"),
+    [
+        (Equals(), "expected"),
+        (Repeated(Levenshtein(), 2, 1), "expected"),
+        (Faithfulness(lambda prompt: ClaimReply(1, 1, "all"), 0.5, 0), "context"),
+        (Cites(None), "context"),
+    ],
+)
+def test_a_check_that_no_running_case_can_serve_is_refused_before_any_call(check, need):
+    calls = []
+    cases = [Case("a"), Case("b", expected="yes", context=["fact"], suspended="flaky")]
+    with pytest.raises(RefusedError, match=f"{check.name!r} needs `{need}`"):
+        run_of(suite_of(check, cases=cases), calls.append)
+    assert calls == []
+
+
+def test_the_command_refuses_it_too(cli, folder, project):
+    folder.edit("suite.py", "import Accuracy,", "import Equals, Accuracy,")
+    folder.edit("suite.py", '[Contains("yes"),', '[Equals(), Contains("yes"),')
+    assert "'equals' needs `expected`" in cli("run", exits=64).err
+    assert not project.calls()
+
+
+def test_one_case_or_a_mapper_that_has_it_is_enough():
+    some = suite_of(Equals(), cases=[Case("a"), Case("b", expected="yes")])
+    assert statuses(run_of(some)) == [["error"], ["pass"]]
+
+    def mapper(response, case):
+        return replace(default_mapper(response, case), expected="yes")
+
+    assert statuses(run_of(suite_of(Equals()), mapper=mapper)) == [["pass"]]
+
+
+@pytest.mark.parametrize(
+    ("check", "path"), [(CostBudget(1, 0), "cost_path"), (ToolsCalled([]), "tool_calls_path")]
+)
+def test_a_check_of_what_an_http_target_never_reports_is_refused(check, path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        with pytest.raises(RefusedError, match=f"Set its `{path}`"):
+            run_of(suite_of(check), HttpTarget(url, body={}, output_path="answer", timeout=1))
+
+
+@pytest.mark.parametrize(("reported", "shown"), [(None, "È aperto?"), ("Own", "Own"), ("", None)])
+def test_judges_and_scorers_get_the_cases_question_if_the_target_reports_none(reported, shown):
+    def scorer(output, expected, input=None):
+        return SimpleNamespace(name="s", score=1, metadata={"input": input})
+
+    judged = Repeated(rubric(lambda prompt: JudgeReply(1, prompt)), 2, 1)
+    plain = Custom(lambda check, inputs: check._graded(1, "ok", {"input": inputs.input}))
+    case = Case("a", {"question": "È aperto?", "answer": "Sì"})
+    suite = suite_of(judged, FromAutoevals(scorer, 0.5, 0), plain, cases=[case])
+    first, second, third = run_of(suite, lambda case: Response("yes", reported)).results[0].verdicts
+    block = f"Input:\n{shown}\n\n" if shown else ""
+    assert first.reason.endswith(f"Be kind.\n\n{block}Output to judge:\nyes")
+    assert (second.score.metadata, third.score.metadata) == ({"input": shown}, {"input": reported})
