@@ -19,7 +19,7 @@ pub enum Error {
     #[error("cannot project: {0}")]
     Projection(String),
     #[error("these artifacts lie outside the project, or in .git or .digline: {0:?}")]
-    Barred(Vec<String>),
+    ForbiddenArtifacts(Vec<String>),
     #[error("{0}")]
     Register(String),
     #[error(transparent)]

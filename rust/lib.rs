@@ -19,5 +19,6 @@ pub mod document;
 
 pub mod error;
 pub mod json;
+pub mod memory;
 pub mod number;
 pub mod parallel;

@@ -26,7 +26,8 @@ pub struct Header {
 impl Header {
     /// Validates the whole document. A file that is not even a JSON object is an [`Error::Io`].
     pub fn read(path: &Path) -> Result<Self> {
-        json::with_file(path, Self::from_bytes)
+        let large = Run::read_large(path).map(Self::from);
+        large.map_or_else(|| json::with_file(path, Self::from_bytes), Ok)
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::run_key;
@@ -28,7 +29,10 @@ struct Stated {
 impl Lineage {
     /// Refuses only a file that is no JSON object. A field that is not text counts as absent.
     pub fn read(path: &Path) -> Result<Self> {
-        json::with_file(path, Self::from_bytes)
+        match json::split_file::<IgnoredAny>(path, "results") {
+            Some((header, _)) => Self::from_bytes(header.as_bytes()),
+            None => json::with_file(path, Self::from_bytes),
+        }
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {

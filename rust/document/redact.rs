@@ -64,7 +64,7 @@ impl Run {
         usage.iter().for_each(keep_usage);
 
         let forbidden = run.barred_artifacts();
-        if forbidden.is_empty() { Ok(run) } else { Err(Error::Barred(forbidden)) }
+        if forbidden.is_empty() { Ok(run) } else { Err(Error::ForbiddenArtifacts(forbidden)) }
     }
 }
 

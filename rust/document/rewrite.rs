@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use foldhash::HashMap;
+use serde::de::IgnoredAny;
 
 use super::Run;
 use super::migrate::{self, SCHEMA};
@@ -11,6 +12,10 @@ use crate::json::{self, Value};
 
 /// The schema that the file has and its migrated bytes. `None` for the present schema, valid or not.
 pub fn migrated(path: &Path) -> Result<Option<(i64, Vec<u8>)>> {
+    let large = json::split_file::<IgnoredAny>(path, "results");
+    if large.is_some_and(|(header, _)| migrate::schema_of(&header) == Some(SCHEMA)) {
+        return Ok(None);
+    }
     json::with_file(path, migrated_bytes)
 }
 

@@ -74,7 +74,15 @@ pub fn run_key(created_at: &str, config_hash: &str) -> String {
 
 impl Run {
     pub fn read(path: &Path) -> Result<Self> {
-        json::with_file(path, Self::from_bytes)
+        Self::read_large(path).map_or_else(|| json::with_file(path, Self::from_bytes), Ok)
+    }
+
+    /// A large, valid document of an additive schema, read case by case so that its text is never
+    /// whole in memory. `None` for any other file.
+    pub fn read_large(path: &Path) -> Option<Self> {
+        let (header, cases) = json::split_file::<Case>(path, "results")?;
+        let run = Self { results: Arc::new(cases.into()), ..serde_json::from_str(&header).ok()? };
+        ADDITIVE_SCHEMAS.contains(&run.schema_version).then(|| run.renumbered().validated().ok())?
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {

@@ -5,7 +5,7 @@ mod read;
 mod value;
 mod write;
 
-pub use file::{MAX_FILE_BYTES, with_file};
+pub use file::{MAX_FILE_BYTES, split_file, with_file};
 pub use read::{MAX_DEPTH, decode, parse, present};
 pub use value::{Map, Text, Value};
 pub use write::{compact, visible, write_array, write_pretty};

@@ -18,9 +18,11 @@ mod verdict;
 
 use pyo3::prelude::*;
 
+use crate::memory::ExitOnFailure;
+
 // A document is a few hundred thousand small allocations, on several threads.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: ExitOnFailure<mimalloc::MiMalloc> = ExitOnFailure(mimalloc::MiMalloc);
 
 #[pyfunction]
 fn release_memory() {

@@ -230,6 +230,13 @@ def test_stale_bytecode_in_another_folder_is_not_trusted(write, tmp_path, monkey
     assert answer == "new"
 
 
+def test_what_only_claims_to_be_a_module_is_left_alone(write, monkeypatch):
+    impostor = type("Lib", (), {"__slots__": (), "__class__": type(sys)})()
+    monkeypatch.setitem(sys.modules, "native_lib", impostor)
+    write("suite.py", suite_named("'x'"))
+    assert load_suite("suite.py")[0].name == "x"
+
+
 def test_a_suites_module_has_a_spec(write):
     path = write("suite.py", suite_named("'x'"))
     module = load_suite("suite.py")[1].module

@@ -99,6 +99,9 @@ def _outcome(argv: Sequence[str] | None, console: Console) -> int:
         if not isinstance(stop.__context__, BrokenPipeError):
             raise  # shell completion: a command turns a user's exit into a refusal
         console.err(f"digline: {refusal_text(stop.__context__)}")  # click's 1 would be a verdict
+    except MemoryError:
+        console.err("digline: out of memory. It is not a verdict on the suite")
+        return EXIT_INTERNAL
     except BaseException:  # a panic in Rust is no Exception, and Python's own 1 would be a verdict
         import traceback
 

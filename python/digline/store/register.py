@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias, cast, get_args
 
 from digline import _native
 from digline.core.records import Lazy, Record
-from digline.errors import Private, RegisterRefusedError
+from digline.errors import RegisterRefusedError
 
 Disposition: TypeAlias = Literal["accepted", "rejected", "unsure"]
 DISPOSITIONS: tuple[Disposition, ...] = get_args(Disposition)
@@ -66,6 +66,6 @@ def _naming(path: Path) -> Iterator[None]:
     try:
         yield
     except RegisterRefusedError as error:
-        raise RegisterRefusedError(f"{path}: ", Private(str(error))) from None
+        raise RegisterRefusedError(f"{path}: ", error) from None
     except OSError as error:
         raise RegisterRefusedError(f"cannot read {path}: {error.strerror or error}") from error

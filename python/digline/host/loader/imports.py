@@ -248,7 +248,8 @@ def _files() -> dict[str, dict[str, str]]:
 
 def _attributes(module: object) -> dict[str, object]:
     """`vars`, but that would make a lazy module load, and fail on what is no module."""
-    return object.__getattribute__(module, "__dict__") if isinstance(module, ModuleType) else {}
+    is_module = issubclass(type(module), ModuleType)  # cffi's objects fool `isinstance`
+    return object.__getattribute__(module, "__dict__") if is_module else {}
 
 
 def _is_found_again(name: str, members: dict[str, str]) -> bool | None:
