@@ -185,6 +185,7 @@ def test_a_line_separator_inside_a_string_does_not_end_a_json_line(read):
         ("c.csv", 'id,q\na,"open\nb,2\n', "line 2: a quoted cell in this row does not end"),
         ("c.tsv", 'id\tq\te\na\t"Why\t1\nb\tHow\t2\nc\t27"\t3\n', "line 2: a quote joins 3 rows"),
         ("c.csv", 'q,id\nWho,z\n"Why,a\n\n27",b\n', "line 3: a quote joins 2 rows"),
+        ("c.csv", 'id, q\na, "Why\nb, 27"\n', "line 2: a quote joins 2 rows"),
         ("c.csv", 'id,q\na,"\nb,"\n', "line 2: a quote joins 2 rows"),
         ("c.csv", 'id,vars\na,"{""q"": 1, ""q"": 2}"\n', "column `vars`: the key `q` is repeated"),
         ("c.json", '[{"id": "a"},\n\n{"id": "b", "id": "c"}]', "line 3: the key `id` is repeated"),

@@ -39,8 +39,9 @@ class Variables(dict[str, object]):
 class Columns:
     """The columns under `header`. Those without a name must stay empty."""
 
-    def __init__(self, header: list[str], delimiter: str) -> None:
+    def __init__(self, header: list[str], delimiter: str, spaced: bool) -> None:
         self._delimiter = delimiter
+        self._spaced = spaced
         named = [(_name(cell), index) for index, cell in enumerate(header) if cell.strip()]
         names = [name.lower() for name, _ in named]
         if len(set(names)) < len(names):
@@ -98,7 +99,8 @@ class Columns:
         plain = [line.rstrip("\n").split(self._delimiter) for line in lines if line.strip()]
         if f'"{row[self._id]}"' in "".join(lines) or any(len(cells) != len(row) for cells in plain):
             return
-        prose = self._delimiter != "\t" and any(f"{self._delimiter} " in cell for cell in row)
+        spaces_mean_prose = self._delimiter != "\t" and not self._spaced
+        prose = spaces_mean_prose and any(f"{self._delimiter} " in cell for cell in row)
         if not prose and all(cells[self._id].strip('" ') for cells in plain):
             raise RefusedError(
                 f"a quote joins {len(plain)} rows into one: put a cell that starts with a quote in "
@@ -197,7 +199,7 @@ class Spreadsheet(Entries):
             for _ in islice(rows, rows_above):
                 self.position = rows.line_num + 1
             header = next(rows)
-            columns = Columns(header, delimiter)
+            columns = Columns(header, delimiter, spaced)
             self.position = rows.line_num + 1
             for row in rows:
                 if any(map(str.strip, row)) and row != header:
