@@ -81,16 +81,16 @@ def test_the_id_of_each_built_in(check, identity):
     assert pickle.loads(pickle.dumps(check)) == check
 
 
-def test_an_id_is_the_digest_of_the_class_name_and_the_fields_but_the_bars():
+def test_an_id_is_the_digest_of_the_class_name_and_the_fields_but_threshold_and_tolerance():
     text = '{"__type__":"Plain","judge":{"calls":0},"name":"citt\\u00e0"}'
     assert Plain(Counting(), "città", 0.9, 0.1, 2).identity == digest_of(text)
     assert dataclass_identity(Counting(), {"calls"}) == digest_of('{"__type__":"Counting"}')
     assert core.Length(800).identity != core.Length(800.0).identity
 
 
-def test_repeated_counts_the_inner_bars_but_not_the_floor():
-    def repeated(**bars):
-        return core.Repeated(core.Repeated(core.Contains("a", **bars), 2, 1), 2, 1).identity
+def test_repeated_counts_the_inner_threshold_but_not_floor_standard_errors():
+    def repeated(**fields):
+        return core.Repeated(core.Repeated(core.Contains("a", **fields), 2, 1), 2, 1).identity
 
     assert repeated() == repeated(floor_standard_errors=2) != repeated(threshold=0.5)
 

@@ -28,18 +28,18 @@ def shown(text, encoding):
     ("env", "encoding"), [(C_LOCALE, "ascii"), (CP1252, "cp1252")], ids=["C", "cp1252"]
 )
 def test_reading_commands(project, clean, env, encoding):
-    def told(*words, exits, encoding=encoding):
+    def output(*words, exits, encoding=encoding):
         done = project.call("digline", *words, exits=exits, env=env | STRICT, encoding=encoding)
         assert done.stderr == ""
         return done.stdout
 
-    assert shown(WORSE, encoding) in told("compare", "--env", "qualità", exits=1)
-    assert shown(WORSE, encoding) in told("explain", exits=1)
-    assert shown("図書館 · così", encoding) in told("diff", clean.approved, "latest", exits=0)
-    assert shown("qualità", encoding) in told("list", exits=0)
-    assert "rejected" in told("log", exits=0)
-    assert "図書館" in told("report", exits=1, encoding="utf-8")
-    answer = json.loads(told("compare", "--json", "full", exits=1, encoding="utf-8"))
+    assert shown(WORSE, encoding) in output("compare", "--env", "qualità", exits=1)
+    assert shown(WORSE, encoding) in output("explain", exits=1)
+    assert shown("図書館 · così", encoding) in output("diff", clean.approved, "latest", exits=0)
+    assert shown("qualità", encoding) in output("list", exits=0)
+    assert "rejected" in output("log", exits=0)
+    assert "図書館" in output("report", exits=1, encoding="utf-8")
+    answer = json.loads(output("compare", "--json", "full", exits=1, encoding="utf-8"))
     assert [row["case_id"] for row in answer["deltas"]] == ["lunedì", "図書館"]
     assert not answer["stale"]
 

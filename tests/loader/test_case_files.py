@@ -5,7 +5,7 @@ import json
 import pickle
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from digline.core import RefusedError
@@ -246,6 +246,9 @@ CELLS = st.text(st.sampled_from('ab,;\t|"\n 0é\u2028\\'), max_size=12)
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_whatever_a_csv_writer_saves_comes_back(tmp_path_factory, rows, delimiter, quoting):
+    if quoting == csv.QUOTE_MINIMAL:
+        # Lines that are each a whole row cannot be told from stray quotes, and are refused.
+        assume(not any("\n" in a + b and (a + b).count(delimiter) >= 2 for a, b in rows))
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter, quoting=quoting)

@@ -233,9 +233,9 @@ def _refuse_without_group_field(aggregate: object) -> None:
 
 
 def _for_group(aggregate: RunAssertion, group: str) -> RunAssertion:
-    twin = copy.copy(aggregate)
-    object.__setattr__(twin, "name", f"{aggregate.name}{GROUP_MARKER}{group}]")
-    object.__setattr__(twin, "group", group)
-    if isinstance(twin, Identified):
-        vars(twin).pop("identity", None)  # The copy's id follows from its own name.
-    return twin
+    grouped = copy.copy(aggregate)
+    object.__setattr__(grouped, "name", f"{aggregate.name}{GROUP_MARKER}{group}]")
+    object.__setattr__(grouped, "group", group)
+    if isinstance(grouped, Identified):
+        vars(grouped).pop("identity", None)  # The copy's id follows from its own name.
+    return grouped

@@ -92,7 +92,7 @@ def is_judged(check: Assertion) -> bool:
     return kind == "judged" or (kind == "wrapper" and getattr(inner, "judged", None) is True)
 
 
-def refuse_misshapen(check: object, where: str, members: Iterable[str]) -> None:
+def refuse_unless_check(check: object, where: str, members: Iterable[str]) -> None:
     """Refuse what is given `where` as a check, unless it can be called and has these members."""
     if isinstance(check, type):
         name = check.__name__

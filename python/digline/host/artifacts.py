@@ -80,5 +80,5 @@ def _key(path: Path, root: Path) -> str:
         raise UsageError(f"the name of the artifact {file} is not UTF-8: rename it")
     # macOS opens a name with its accents composed or not. Git checks it out composed elsewhere.
     composed = normalize("NFC", key)
-    twin = on_disk(root / composed)
-    return composed if twin.exists() and file.exists() and twin.samefile(file) else key
+    other = on_disk(root / composed)
+    return composed if other.exists() and file.exists() and other.samefile(file) else key

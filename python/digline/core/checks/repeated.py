@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from digline._startup import frozen
-from digline.core.assertions import Assertion, Repeating, refuse_misshapen
+from digline.core.assertions import Assertion, Repeating, refuse_unless_check
 from digline.core.awaiting import awaited
 from digline.core.identity import digest, identifying_fields
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs, OutputKind
@@ -37,7 +37,7 @@ class Repeated(Repeating):
 
     def __post_init__(self) -> None:
         inner, samples = self.inner, self.samples
-        refuse_misshapen(inner, "Repeated's inner", ("name", "threshold", "tolerance"))
+        refuse_unless_check(inner, "Repeated's inner", ("name", "threshold", "tolerance"))
         name = self.name or inner.name
         if not isinstance(samples, int) or samples < 2:
             raise RefusedError(f"Repeated {name!r}: samples must be 2 or more, not {samples!r}")
