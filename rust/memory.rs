@@ -24,7 +24,8 @@ pub fn try_reserve(bytes: &mut Vec<u8>, more: usize) -> io::Result<()> {
     CALLER_HANDLES_FAILURE.set(true);
     let reserved = reserve(bytes, more);
     CALLER_HANDLES_FAILURE.set(false);
-    Ok(reserved?)
+    // Not `OutOfMemory`, which Python would take for a `MemoryError` of the whole process.
+    reserved.map_err(|_| io::Error::other("there is not enough memory for it"))
 }
 
 /// An allocator that ends the process when the one inside has no memory left.
