@@ -35,6 +35,7 @@ def prices(table: dict[str, Any], providers: tuple[str, ...]) -> dict[str, Any]:
     """The chat models that are priced by the token, in USD per million."""
     models: dict[str, Any] = {}
     regions: dict[str, Any] = {}
+    shutdown: dict[str, str] = {}
     for key, entry in sorted(table.items()):
         match = KEY.fullmatch(key)
         if not match or entry.get("litellm_provider") not in providers or entry["mode"] != "chat":
@@ -43,7 +44,18 @@ def prices(table: dict[str, Any], providers: tuple[str, ...]) -> dict[str, Any]:
         if costs[0] and costs[1]:
             home = regions.setdefault(match["region"], {}) if match["region"] else models
             home[match["model"]] = [c if c is None else round(c * 1e6, 6) for c in costs]
-    return {"models": models, "regions": regions}
+            if not match["region"] and "deprecation_date" in entry:
+                shutdown[match["model"]] = entry["deprecation_date"]
+    for regional in regions.values():
+        for model in regional.keys() & models.keys():
+            regional[model] = with_cache_rates(regional[model], models[model])
+    return {"models": models, "regions": regions, "shutdown": shutdown}
+
+
+def with_cache_rates(regional: list[Any], general: list[Any]) -> list[Any]:
+    """A region's rates. A missing cache rate is the same share of input as in the general entry."""
+    scaled = [rate and round(rate * regional[0] / general[0], 6) for rate in general]
+    return [own if own is not None else other for own, other in zip(regional, scaled, strict=True)]
 
 
 def claude_prices() -> dict[str, Any]:
