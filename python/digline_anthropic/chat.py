@@ -1,7 +1,8 @@
 """Requests to the Messages API, and its replies."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from digline.core.inputs import Finish
 from digline.core.usage import Usage
@@ -9,16 +10,14 @@ from digline.errors import RefusedError
 from digline.targets.completion import (
     Completion,
     ToolCall,
+    UnusableReply,
     finish_of,
+    member,
+    raise_reported_error,
     requested_call,
-    unreported_usage,
 )
-from digline.targets.pricing import ModelPrice
+from digline.targets.pricing import ModelPrice, PriceList
 from digline.targets.sdk import Chat, Question, create_with
-
-if TYPE_CHECKING:
-    from digline.targets.completion import Completion
-
 
 FINISHES: dict[str, Finish] = {
     "end_turn": "stop",
@@ -29,32 +28,8 @@ FINISHES: dict[str, Finish] = {
     "refusal": "filtered",
 }
 
-
-def completion_of(reply: Any, prefill: str, price: ModelPrice | None) -> Completion:
-    """The reply, whose text is what the model added to `prefill`, with `prefill` before it."""
-    blocks = reply.content or ()
-    results = {block.tool_use_id: block for block in blocks if block.type.endswith("_tool_result")}
-    calls = tuple(_tool_call(b, results) for b in blocks if b.type.endswith("tool_use"))
-    return Completion(
-        prefill + "".join(block.text for block in blocks if block.type == "text"),
-        _usage(getattr(reply, "usage", None), price),
-        *finish_of(getattr(reply, "stop_reason", None), FINISHES),
-        tools=tuple(call.tool for call in calls),
-        model=getattr(reply, "model", None) or None,
-        tool_calls=calls,
-    )
-
-
-def _usage(usage: Any, price: ModelPrice | None) -> Usage:
-    if usage is None:
-        return unreported_usage(price)
-    return Usage(
-        usage.input_tokens,
-        usage.output_tokens,
-        getattr(usage, "cache_read_input_tokens", None) or 0,
-        getattr(usage, "cache_creation_input_tokens", None) or 0,
-        getattr(getattr(usage, "output_tokens_details", None), "thinking_tokens", None),
-    )
+_VERSION_WITH_TEMPERATURE = {"anthropic-version": "2023-06-01"}
+"""The SDK's own version of the API, 2026-10-21, answers 400 to any `temperature`."""
 
 
 def _tool_call(use: Any, results: dict[str, Any]) -> ToolCall:
@@ -72,7 +47,8 @@ class AnthropicChat(Chat):
     """Anthropic, with the credentials and the address that its SDK finds in the environment."""
 
     package = "anthropic"
-    aid_words = ("prefill",)
+    prices = PriceList(Path(__file__).with_name("prices.json"))
+    json_option_words = ("prefill",)
 
     def __init__(self, *, client: Any = None, prefill: str | None = None) -> None:
         super().__init__(client)
@@ -95,7 +71,7 @@ class AnthropicChat(Chat):
             raise RefusedError("no API key: set the environment variable ANTHROPIC_API_KEY")
         return client
 
-    def _ask(self, client: Any, question: Question) -> "Completion":
+    def _request(self, question: Question) -> dict[str, Any]:
         prefill = self._prefill if self.wants_json else ""
         messages = [{"role": "user", "content": question.prompt}]
         if prefill:
@@ -105,5 +81,39 @@ class AnthropicChat(Chat):
             request["system"] = question.system
         if question.temperature is not None:
             request["temperature"] = question.temperature
-        reply = create_with(client.messages.create, {"model": question.model, **request})
-        return completion_of(reply, prefill, question.price)
+        return {"model": question.model, **request}
+
+    def _send(self, client: Any, request: dict[str, Any]) -> Any:
+        import inspect
+
+        create = client.messages.create
+        if "temperature" in request and "extra_headers" in inspect.signature(create).parameters:
+            request = request | {"extra_headers": _VERSION_WITH_TEMPERATURE}
+        return create_with(create, request)
+
+    def _usage(self, reply: Any, price: ModelPrice | None) -> Usage | None:
+        usage = member(reply, "usage")
+        return Usage(
+            int(member(usage, "input_tokens")),
+            int(member(usage, "output_tokens")),
+            member(usage, "cache_read_input_tokens") or 0,
+            member(usage, "cache_creation_input_tokens") or 0,
+            member(usage, "output_tokens_details", "thinking_tokens"),
+        )
+
+    def _completion(self, reply: Any, usage: Usage | None, request: Any) -> Completion:
+        raise_reported_error(reply)
+        if not hasattr(reply, "content"):
+            raise UnusableReply(f"the reply is no message: {reply!r}")
+        blocks = reply.content or ()
+        results = {b.tool_use_id: b for b in blocks if b.type.endswith("_tool_result")}
+        calls = tuple(_tool_call(b, results) for b in blocks if b.type.endswith("tool_use"))
+        prefill = "".join(message["content"] for message in request["messages"][1:])
+        return Completion(
+            prefill + "".join(block.text for block in blocks if block.type == "text"),
+            usage,
+            *finish_of(member(reply, "stop_reason"), FINISHES),
+            tools=tuple(call.tool for call in calls),
+            model=member(reply, "model") or None,
+            tool_calls=calls,
+        )

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from digline.targets.judge import ClaimCountJudge, ScoreJudge
-from digline.targets.pricing import PriceList, Pricing
+from digline.targets.pricing import Pricing
 from digline.targets.registry import Provider
-from digline.targets.sdk import JUDGE_MAX_TOKENS, SdkJudge, SdkTarget
+from digline.targets.sdk import SdkJudge, SdkTarget
 from digline_anthropic.chat import AnthropicChat
 
-_PRICES = PriceList(Path(__file__).with_name("prices.json"))
+_PRICES = AnthropicChat.prices
 
 ANTHROPIC_PRICING = Pricing(_PRICES)
 PRICES_READ_ON = _PRICES.read_on
@@ -35,8 +35,9 @@ class AnthropicTarget(SdkTarget):
     ) -> None:
         chat = AnthropicChat(client=client, prefill=prefill)
         super().__init__(
-            chat, prompt_file, model, max_tokens, system, system_file, temperature, pricing
+            prompt_file, model, pricing=pricing, system=system, system_file=system_file
         )
+        self._use_chat(chat, max_tokens, temperature)
         self.prefill = prefill
 
 
@@ -47,7 +48,7 @@ class _AnthropicJudge(SdkJudge):
         self,
         model: str,
         *,
-        max_tokens: int = JUDGE_MAX_TOKENS,
+        max_tokens: int | None = None,
         temperature: float | None = None,
         prefill: str | None = "{",
         pricing: Pricing = ANTHROPIC_PRICING,

@@ -4,20 +4,19 @@ import os
 import re
 import weakref
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from digline.core.inputs import Finish
 from digline.core.usage import Usage
 from digline.errors import Private, RefusedError
 from digline.targets import retries
-from digline.targets.completion import Completion, finish_of, requested_call, unreported_usage
-from digline.targets.pricing import ModelPrice
-from digline.targets.retries import FINAL, CallFailure
+from digline.targets.completion import Completion, UnusableReply, finish_of, member, requested_call
+from digline.targets.pricing import ModelPrice, PriceList
 from digline.targets.sdk import Chat, Question
 
 if TYPE_CHECKING:
     from digline.core.run import ConfigValue
-    from digline.targets.completion import Completion
 
 
 FINISHES: dict[str, Finish] = {
@@ -31,30 +30,9 @@ FINISHES: dict[str, Finish] = {
 }
 
 
-def completion_of(reply: Mapping[str, Any], price: ModelPrice | None) -> Completion:
-    if "message" not in reply.get("output", {}):
-        raise ValueError("the reply has no message")
-    blocks = reply["output"]["message"].get("content", ())
-    uses = [block["toolUse"] for block in blocks if "toolUse" in block]
-    calls = tuple(requested_call(use.get("name"), use.get("input")) for use in uses)
-    return Completion(
-        "".join(block.get("text", "") for block in blocks),
-        _usage(reply.get("usage"), price),
-        *finish_of(reply.get("stopReason"), FINISHES),
-        tools=tuple(call.tool for call in calls),
-        tool_calls=calls,
-    )
-
-
-def _usage(usage: Mapping[str, int] | None, price: ModelPrice | None) -> Usage:
-    if not usage:
-        return unreported_usage(price)
-    return Usage(
-        usage["inputTokens"],
-        usage["outputTokens"],
-        usage.get("cacheReadInputTokens", 0),
-        usage.get("cacheWriteInputTokens", 0),
-    )
+def _text_of(block: Mapping[str, Any]) -> str:
+    cited = member(block, "citationsContent", "content") or ()
+    return "".join(part.get("text", "") for part in (block, *cited))
 
 
 _BEARER_TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
@@ -75,6 +53,7 @@ class BedrockChat(Chat):
     """Bedrock, with the credentials that boto3 finds."""
 
     package = "boto3"
+    prices = PriceList(Path(__file__).with_name("prices.json"))
     failure = BedrockCallFailed
 
     def __init__(
@@ -91,11 +70,11 @@ class BedrockChat(Chat):
 
     def region(self) -> str:
         """The region that was given, else that of the environment, else that of the AWS profile."""
-        self._region = (
-            self._region or os.environ.get("AWS_DEFAULT_REGION") or self._session().region_name
-        )
+        # boto3 reads only the first. The AWS CLI, Lambda and GitHub's AWS action set the second.
+        variables = filter(None, map(os.environ.get, ("AWS_DEFAULT_REGION", "AWS_REGION")))
+        self._region = self._region or next(variables, None) or self._session().region_name
         if not self._region:
-            raise RefusedError("Bedrock needs a region: pass `region`, or set AWS_DEFAULT_REGION")
+            raise RefusedError("Bedrock needs a region: pass `region`, or set AWS_REGION")
         return str(self._region)
 
     def settings(self) -> "dict[str, ConfigValue]":
@@ -135,19 +114,7 @@ class BedrockChat(Chat):
         weakref.finalize(self, client.close)
         return client
 
-    def _failure_of(self, error: BaseException) -> CallFailure:
-        from botocore import exceptions
-
-        if isinstance(error, exceptions.ClientError):
-            http = error.response["ResponseMetadata"]
-            return CallFailure.of_response(http["HTTPStatusCode"], http["HTTPHeaders"])
-        if isinstance(error, exceptions.ConnectTimeoutError | exceptions.ReadTimeoutError):
-            return CallFailure(may_pass=True, timed_out=True)
-        if isinstance(error, exceptions.ConnectionError | exceptions.HTTPClientError):
-            return CallFailure(may_pass=True)
-        return FINAL
-
-    def _ask(self, client: Any, question: Question) -> "Completion":
+    def _request(self, question: Question) -> dict[str, Any]:
         sampling: dict[str, Any] = {"maxTokens": question.max_tokens}
         if question.temperature is not None:
             sampling["temperature"] = question.temperature
@@ -159,7 +126,34 @@ class BedrockChat(Chat):
             request["system"] = [{"text": question.system}]
         if self._request_fields:
             request["additionalModelRequestFields"] = dict(self._request_fields)
-        return completion_of(client.converse(modelId=question.model, **request), question.price)
+        return {"modelId": question.model, **request}
+
+    def _send(self, client: Any, request: dict[str, Any]) -> Any:
+        return client.converse(**request)
+
+    def _usage(self, reply: Any, price: ModelPrice | None) -> Usage | None:
+        usage = member(reply, "usage")
+        return Usage(
+            int(member(usage, "inputTokens")),
+            int(member(usage, "outputTokens")),
+            member(usage, "cacheReadInputTokens") or 0,
+            member(usage, "cacheWriteInputTokens") or 0,
+        )
+
+    def _completion(self, reply: Any, usage: Usage | None, request: Any) -> Completion:
+        message, stop_reason = member(reply, "output", "message"), member(reply, "stopReason")
+        if message is None and stop_reason is None:
+            raise UnusableReply("the reply has no message")
+        blocks = member(message, "content") or ()
+        uses = [block["toolUse"] for block in blocks if "toolUse" in block]
+        calls = tuple(requested_call(use.get("name"), use.get("input")) for use in uses)
+        return Completion(
+            "".join(map(_text_of, blocks)),
+            usage,
+            *finish_of(stop_reason, FINISHES),
+            tools=tuple(call.tool for call in calls),
+            tool_calls=calls,
+        )
 
 
 def _credentials_of(session: Any) -> tuple[str | None, ...]:

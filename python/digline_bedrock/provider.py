@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from digline.targets.judge import ClaimCountJudge, ScoreJudge
-from digline.targets.pricing import PriceList, Pricing
+from digline.targets.pricing import Pricing
 from digline.targets.registry import Provider
-from digline.targets.sdk import JUDGE_MAX_TOKENS, SdkJudge, SdkTarget
+from digline.targets.sdk import SdkJudge, SdkTarget
 from digline_bedrock.chat import BedrockChat
 
-_PRICES = PriceList(Path(__file__).with_name("prices.json"))
+_PRICES = BedrockChat.prices
 
 PRICES_READ_ON = _PRICES.read_on
 
@@ -45,8 +45,9 @@ class BedrockTarget(SdkTarget):
         chat = BedrockChat(region=region, client=client, request_fields=additional_request_fields)
         pricing = pricing or bedrock_pricing(chat.region)
         super().__init__(
-            chat, prompt_file, model, max_tokens, system, system_file, temperature, pricing
+            prompt_file, model, pricing=pricing, system=system, system_file=system_file
         )
+        self._use_chat(chat, max_tokens, temperature)
 
 
 class _BedrockJudge(SdkJudge):
@@ -56,7 +57,7 @@ class _BedrockJudge(SdkJudge):
         self,
         model: str,
         *,
-        max_tokens: int = JUDGE_MAX_TOKENS,
+        max_tokens: int | None = None,
         temperature: float | None = None,
         region: str | None = None,
         client: Any = None,

@@ -15,7 +15,7 @@ import msgspec
 
 from digline import _native
 from digline.core.run import Run
-from digline.errors import UsageError
+from digline.errors import Command, Private, UsageError
 from digline.host.commands.compare import gate, no_baseline
 from digline.host.project import Project, resolve_key
 from digline.store.layout import RunRef
@@ -172,6 +172,7 @@ def run(
     """`spending` is told the calls to the target and the judges, just before the first is made."""
     from digline.core.health import health
     from digline.host.commands.run import run_suite
+    from digline.run.engine.billing import RunStopped
     from digline.wire.payloads import run_json
 
     calls = _agreed_calls(project, acknowledged, budget)
@@ -180,7 +181,18 @@ def run(
         spending(calls)
         return nullcontext()
 
-    measured = run_suite(project, lambda line: print(visible(line), file=sys.stderr), watch=watch)
+    try:
+        measured = run_suite(
+            project, lambda line: print(visible(line), file=sys.stderr), watch=watch
+        )
+    except RunStopped as stop:
+        summary, detail = stop.fault or ("it reached its cost cap", "")
+        raise UsageError(
+            f"the run was stopped: {summary}: ",
+            Private(detail),
+            ". Its finished cases are kept. Once that is fixed: ",
+            Command("run", "--resume"),
+        ) from None
     return run_json(
         measured.ref,
         measured.plan,

@@ -1,93 +1,45 @@
 """Requests to the Chat Completions API, and its replies."""
 
-import json
 import os
+import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
-from digline.core.inputs import Finish
 from digline.core.usage import Usage
 from digline.errors import RefusedError
-from digline.targets.completion import (
-    Completion,
-    ToolCall,
-    finish_of,
-    requested_call,
-    unreported_usage,
-)
+from digline.targets.completion import Completion, chat_completion, member
 from digline.targets.model import endpoint_host
-from digline.targets.pricing import ModelPrice
+from digline.targets.pricing import ModelPrice, PriceList
 from digline.targets.sdk import Chat, Question, create_with
 
 if TYPE_CHECKING:
     from digline.core.run import ConfigValue
-    from digline.targets.completion import Completion
 
 
-FINISHES: dict[str, Finish] = {
-    "stop": "stop",
-    "length": "length",
-    "tool_calls": "tool_use",
-    "function_call": "tool_use",
-    "content_filter": "filtered",
-    "refusal": "filtered",
-}
+def _usage_of(usage: Any, price: ModelPrice | None) -> Usage | None:
+    """Token counts as any compatible server names them. Zeros are how some leave them out."""
 
+    def count(*paths: str) -> int | None:
+        found = (member(usage, *path.split(".")) for path in paths)
+        return next((int(each) for each in found if each is not None), None)
 
-def completion_of(reply: Any, price: ModelPrice | None) -> Completion:
-    if not getattr(reply, "choices", None):
-        # Some gateways report a failure with status 200.
-        raise ValueError(f"the reply has no choices: {getattr(reply, 'error', None) or reply!r}")
-    choice = reply.choices[0]
-    message = choice.message
-    refused = getattr(message, "refusal", None)
-    word = "refusal" if refused else getattr(choice, "finish_reason", None)
-    listed = getattr(message, "tool_calls", None)
-    calls = None if listed is None else tuple(map(_tool_call, listed))
-    return Completion(
-        _text(message.content),
-        _usage(getattr(reply, "usage", None), price),
-        *finish_of(word, FINISHES),
-        tools=None if calls is None else tuple(call.tool for call in calls),
-        model=getattr(reply, "model", None) or None,
-        fingerprint=getattr(reply, "system_fingerprint", None) or None,
-        tool_calls=calls,
-    )
-
-
-def _text(content: object) -> str:
-    if not isinstance(content, str | None):
-        raise ValueError(f"the reply's content is a {type(content).__name__}, not text")
-    return content or ""
-
-
-def _usage(usage: Any, price: ModelPrice | None) -> Usage:
-    if usage is None:
-        return unreported_usage(price)
-    prompt = getattr(usage, "prompt_tokens_details", None)
-    read = getattr(prompt, "cached_tokens", None) or 0
+    prompt, total = count("prompt_tokens", "input_tokens"), count("total_tokens")
+    output = count("completion_tokens", "output_tokens")
+    if prompt is None or (output is None and total is None) or not (prompt or output):
+        return None
+    output = output or 0
+    thinking = count("completion_tokens_details.reasoning_tokens", "reasoning_tokens")
+    # OpenAI counts reasoning in the completion. Gemini and xAI count it only in the total.
+    apart = max(0, (total or 0) - prompt - output)
+    if thinking and thinking > output + apart:
+        apart = thinking
+    read = count("prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens")
     # Without a rate of their own, writes to the cache are billed as the input that they are.
     has_write_rate = price is not None and price.cache_write_per_mtok is not None
-    written = (getattr(prompt, "cache_write_tokens", None) or 0) if has_write_rate else 0
-    output = getattr(usage, "completion_tokens_details", None)
-    thinking = getattr(output, "reasoning_tokens", None)
-    # Some servers count reasoning beside the completion, and bill it, where OpenAI counts it in.
-    apart = thinking if thinking and thinking > usage.completion_tokens else 0
-    fresh = max(0, usage.prompt_tokens - read - written)
-    return Usage(fresh, usage.completion_tokens + apart, read, written, thinking)
-
-
-def _tool_call(call: Any) -> ToolCall:
-    if getattr(call, "type", None) == "custom":
-        return requested_call(call.custom.name, call.custom.input)
-    function = getattr(call, "function", None)
-    written: Any = getattr(function, "arguments", None)
-    try:
-        parsed = json.loads(written)
-    except (TypeError, ValueError):
-        parsed = None
-    name = getattr(function, "name", None)
-    return requested_call(name, parsed if isinstance(parsed, dict) else written)
+    written = (count("prompt_tokens_details.cache_write_tokens") or 0) if has_write_rate else 0
+    fresh = max(0, prompt - (read or 0) - written)
+    return Usage(fresh, output + apart, read or 0, written, thinking or apart or thinking)
 
 
 TokenParam: TypeAlias = Literal["auto", "max_tokens", "max_completion_tokens"]
@@ -95,12 +47,16 @@ TokenParam: TypeAlias = Literal["auto", "max_tokens", "max_completion_tokens"]
 NO_KEY = "digline-no-key"
 """Sent to a server of your own when no key is set, since the SDK insists on one."""
 
+_OPENAI_HOST = r"\.(?:openai\.com|azure\.(?:com|us|cn)|azure-api\.net)(?::\d+)?$"
+_UNKNOWN_PARAMETER = r"unsupported|not supported|unrecognized|unknown|not permitted|extra_forbidden"
+
 
 class OpenAIChat(Chat):
     """OpenAI, or the compatible server at `base_url`."""
 
     package = "openai"
-    aid_words = ("response_format", "response format", "json_object", "json mode")
+    prices = PriceList(Path(__file__).with_name("prices.json"))
+    json_option_words = ("response_format", "response format", "json_object", "json mode")
 
     def __init__(
         self,
@@ -117,9 +73,14 @@ class OpenAIChat(Chat):
         if base_url is not None and not ("://" in base_url and endpoint_host(base_url)):
             raise RefusedError("base_url must be a URL, such as http://localhost:11434/v1")
         super().__init__(client)
+        self._other_token_param = None
         if token_param == "auto":
-            # OpenAI's newer models refuse the older name, and many other servers the newer one.
-            token_param = "max_tokens" if base_url else "max_completion_tokens"
+            # OpenAI's newer models refuse the older name. Other servers refuse the newer one or,
+            # which is worse, ignore it.
+            names: list[TokenParam] = ["max_tokens", "max_completion_tokens"]
+            if not base_url or re.search(_OPENAI_HOST, endpoint_host(base_url) or ""):
+                names.reverse()
+            token_param, self._other_token_param = names
         self.base_url = base_url
         self.response_format = response_format
         self._api_key = api_key
@@ -150,7 +111,12 @@ class OpenAIChat(Chat):
         options = client_options(self, timeout)
         return sdk.OpenAI(api_key=self._key() or NO_KEY, **address, **options)
 
-    def _ask(self, client: Any, question: Question) -> "Completion":
+    def _adapt(self, error: str) -> None:
+        super()._adapt(error)
+        if "max_completion_tokens" in error and re.search(_UNKNOWN_PARAMETER, error):
+            self._token_param = self._other_token_param or self._token_param
+
+    def _request(self, question: Question) -> dict[str, Any]:
         messages = [{"role": "user", "content": question.prompt}]
         if question.system is not None:
             messages.insert(0, {"role": "system", "content": question.system})
@@ -159,5 +125,13 @@ class OpenAIChat(Chat):
             request["temperature"] = question.temperature
         if self.response_format is not None and self.wants_json:
             request["response_format"] = dict(self.response_format)
-        fields = {"model": question.model, "messages": messages, **request, **self._extra_body}
-        return completion_of(create_with(client.chat.completions.create, fields), question.price)
+        return {"model": question.model, "messages": messages, **request, **self._extra_body}
+
+    def _send(self, client: Any, request: dict[str, Any]) -> Any:
+        return create_with(client.chat.completions.create, request)
+
+    def _usage(self, reply: Any, price: ModelPrice | None) -> Usage | None:
+        return _usage_of(member(reply, "usage"), price)
+
+    def _completion(self, reply: Any, usage: Usage | None, request: Any) -> Completion:
+        return chat_completion(reply, usage)

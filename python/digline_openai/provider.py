@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from digline.targets.judge import ClaimCountJudge, ScoreJudge
-from digline.targets.pricing import PriceList, Pricing
+from digline.targets.pricing import Pricing
 from digline.targets.registry import Provider
-from digline.targets.sdk import JUDGE_MAX_TOKENS, SdkJudge, SdkTarget
+from digline.targets.sdk import SdkJudge, SdkTarget
 from digline_openai.chat import OpenAIChat, TokenParam
 
 if TYPE_CHECKING:
     from digline.core.run import ConfigValue
 
 
-_PRICES = PriceList(Path(__file__).with_name("prices.json"))
+_PRICES = OpenAIChat.prices
 
 OPENAI_PRICING = Pricing(_PRICES)
 PRICES_READ_ON = _PRICES.read_on
@@ -52,8 +52,9 @@ class OpenAITarget(SdkTarget):
             extra_body=extra_body,
         )
         super().__init__(
-            chat, prompt_file, model, max_tokens, system, system_file, temperature, pricing
+            prompt_file, model, pricing=pricing, system=system, system_file=system_file
         )
+        self._use_chat(chat, max_tokens, temperature)
 
     def _recorded_settings(self) -> "dict[str, ConfigValue]":
         return super()._recorded_settings() | {
@@ -68,7 +69,7 @@ class _OpenAIJudge(SdkJudge):
         self,
         model: str,
         *,
-        max_tokens: int = JUDGE_MAX_TOKENS,
+        max_tokens: int | None = None,
         temperature: float | None = None,
         base_url: str | None = None,
         api_key: str | None = None,

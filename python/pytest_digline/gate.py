@@ -12,6 +12,7 @@ import pytest
 from digline._i18n import words_in
 from digline._native import release_memory
 from digline._startup import collector_paused
+from digline.core.exit_codes import EXIT_UNJUDGED
 from digline.core.health import health
 from digline.errors import UsageError
 from digline.host.commands.compare import Gated, gate, no_baseline
@@ -29,12 +30,16 @@ def _run(project: Project) -> str:
     from digline.host.commands.run import run_suite
     from digline.host.progress import progress
     from digline.report.bill import bill_lines
+    from digline.run.engine.billing import RunStopped
 
     suite = project.suite
     if project.store.read_baseline(suite.tenant, suite.name) is None:
         raise no_baseline(project)
     _say(f"digline: running all of {suite.name!r}: selecting rows does not reduce the calls")
-    run = run_suite(project, _say, watch=partial(progress, _say)).run
+    try:
+        run = run_suite(project, _say, watch=partial(progress, _say)).run
+    except RunStopped as stop:
+        pytest.exit(visible(f"digline: {stop}"), EXIT_UNJUDGED)
     for line in bill_lines(run, health(run, None)["errored_checks"]):
         _say(f"digline: {line}")
     _say(f"digline: stored the run {run.key}")

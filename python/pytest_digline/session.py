@@ -27,7 +27,7 @@ def stopping_the_session() -> Iterator[None]:
     """A refusal in the block ends the session with 4, and any other failure with 3."""
     try:
         yield
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, pytest.exit.Exception):
         raise
     except SystemExit as error:
         raise _usage_error(UserCodeError("the session was stopped", error)) from error

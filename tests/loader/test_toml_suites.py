@@ -135,6 +135,22 @@ def test_a_declared_price_is_that_of_the_python_twin(load, tmp_path):
     assert price_for(loaded, None) == digest != ""
 
 
+def test_a_judges_settings_move_no_id_and_no_hash(load):
+    rates = "{input_per_mtok = 1, output_per_mtok = 2}"
+    table = (
+        f'model = "openai/m", max_tokens = 900, base_url = "http://127.0.0.1:9", pricing = {rates}'
+    )
+    plain, priced, tabled = (
+        load(f"{{{RUBRIC} {judge}}}").suite
+        for judge in ('"openai/m"', f'"openai/m", judge_pricing = {rates}', f"{{{table}}}")
+    )
+    assert plain.config_hash() == priced.config_hash() == tabled.config_hash()
+    for suite in (priced, tabled):
+        assert suite.assertions[0].judge.pricing.per_model["m"] == ModelPrice(1.0, 2.0)
+    config = tabled.assertions[0].judge.config
+    assert (config["max_tokens"], config["base_url"]) == (900, "127.0.0.1:9")
+
+
 def test_an_installed_plugin_is_given_the_parameters_that_it_names(
     load, write, tmp_path, monkeypatch
 ):
@@ -219,7 +235,12 @@ REFUSALS = [
     (entry('type = "is_json", accepts = ["txt"]'), '`accepts` must be an array of "text", '),
     (entry('type = "llm_rubric"'), "missing `rubric`, `judge`, `threshold`, `tolerance`"),
     (entry('type = "json_schema", schema = {enum = [2026-01-01]}'), "date or time in quotes"),
-    (entry(f"{RUBRIC} {{}}"), "any other judge needs a suite.py"),
+    (entry(f"{RUBRIC} []"), "any other judge needs a suite.py"),
+    (entry(f"{RUBRIC} {{}}"), "`judge`: missing `model`"),
+    (entry(f'{RUBRIC} {{model = "openai/m", max_token = 9}}'), "Did you mean `max_tokens`?"),
+    (entry(f'{RUBRIC} {{model = "openai/m", max_tokens = 0}}'), "`judge`: max_tokens must be"),
+    (entry(f'{RUBRIC} {{model = "openai/m", api_key = "k"}}'), "a suite is committed"),
+    (entry('type = "equals", judge_pricing = {}'), "unknown key `judge_pricing`"),
     (entry(f'{RUBRIC} "shop.judges:kind"'), "Anything else needs a suite.py"),
     (entry(f'{RUBRIC} "opnai/gpt"'), "no provider named 'opnai'"),
     (entry(f"{REPEATED} {{{ACCURACY}}}"), "`inner`: an aggregate cannot be repeated"),

@@ -90,6 +90,32 @@ def test_the_cap_stops_a_cluster_too_and_a_resume_finishes_there(cli, project, c
     assert outcome(resumed)[:2] == outcome(project.document(cli("run").key))[:2]
 
 
+REVOKED = """
+from digline.targets import ProviderTarget, free
+
+
+class Unauthorized(Exception):
+    status_code = 401
+
+
+class Revoked(ProviderTarget):
+    def _complete(self, prompt, system, answer=target):
+        answer(Case("c0", {"n": 0}))
+        raise Unauthorized("revoked")
+
+
+target = Revoked(HERE / "break.txt", "m", pricing=free("m"))
+judge.priced"""
+
+
+def test_a_bad_key_on_a_worker_stops_the_run(cli, folder, cluster):
+    project = Project(folder, cases=30)
+    folder.edit("suite.py", "judge.priced", REVOKED)
+    said = cli("run", *cluster.flags, exits=2).err
+    assert "its credentials are refused (status 401): Unauthorized: revoked" in said
+    assert project.calls().total() <= 8 and project.segments()
+
+
 def test_a_worker_with_another_suite_is_refused(cli, folder, project, cluster):
     folder.edit("suite.py", "range(CASES)", "range(CASES + ('--no-nanny' in sys.argv))")
     assert "differs from this one in cases_digest" in cli("run", *cluster.flags, exits=64).err

@@ -45,6 +45,22 @@ def busy(status=429, retry_after="0.001"):
     return Answer({"error": {"message": "busy"}}, status, {"Retry-After": retry_after})
 
 
+def refusal_of(request):
+    """What the provider itself would say against a request, before any model saw it."""
+    if request.path.endswith("/v1/messages"):
+        older = request.headers["anthropic-version"] == "2023-06-01"
+        known = {"model", "max_tokens", "messages", "system", *(["temperature"] if older else [])}
+        for name in request.json.keys() - known:
+            return f"{name}: Extra inputs are not permitted"
+    if request.path.endswith("/chat/completions"):
+        if len(request.json.keys() & {"max_tokens", "max_completion_tokens"}) != 1:
+            return "Set one of the two token limits"
+        judged = request.json["messages"][0]["content"].startswith("You ")
+        if judged and "response_format" in request.json and "JSON" not in request.text:
+            return "'messages' must contain the word 'json'"
+    return None
+
+
 class Server(ThreadingHTTPServer):
     request_queue_size = 512
 
@@ -63,6 +79,8 @@ class Server(ThreadingHTTPServer):
     def answer_to(self, request):
         with self.lock:
             self.posts.append(request)
+            if refusal := refusal_of(request):
+                return Answer({"error": {"message": refusal}, "message": refusal}, 400)
             answer = self.script.pop(0) if len(self.script) > 1 else self.script[0]
         answer = answer(request) if callable(answer) else answer
         return answer if isinstance(answer, Answer) else Answer(answer)
@@ -148,12 +166,36 @@ class Api(NamedTuple):
     cut_short: str
     package: str
     key_variable: str
+    filtered: str
+    failed: str
 
 
 APIS = [
-    Api(digline_openai.PROVIDER, openai_reply, "length", "openai", "OPENAI_API_KEY"),
     Api(
-        digline_anthropic.PROVIDER, anthropic_reply, "max_tokens", "anthropic", "ANTHROPIC_API_KEY"
+        digline_openai.PROVIDER,
+        openai_reply,
+        "length",
+        "openai",
+        "OPENAI_API_KEY",
+        "content_filter",
+        "error",
     ),
-    Api(digline_bedrock.PROVIDER, bedrock_reply, "max_tokens", "boto3", "AWS_ACCESS_KEY_ID"),
+    Api(
+        digline_anthropic.PROVIDER,
+        anthropic_reply,
+        "max_tokens",
+        "anthropic",
+        "ANTHROPIC_API_KEY",
+        "refusal",
+        "schema_enforcement_failed",
+    ),
+    Api(
+        digline_bedrock.PROVIDER,
+        bedrock_reply,
+        "max_tokens",
+        "boto3",
+        "AWS_ACCESS_KEY_ID",
+        "content_filtered",
+        "malformed_model_output",
+    ),
 ]

@@ -28,6 +28,14 @@ def test_the_request_and_its_prefill(server, prompt):
     }
 
 
+def test_only_a_temperature_takes_the_older_version_of_the_api(server):
+    server.answers(anthropic_reply(VERDICT))
+    for temperature in (0, None):
+        AnthropicJudge("m", temperature=temperature, pricing=FREE)("p")
+    older, newer = (post.headers["anthropic-version"] for post in server.posts)
+    assert older == "2023-06-01" != newer
+
+
 def test_tokens_text_and_tools_are_told_apart(server, prompt):
     usage = {"input_tokens": 9, "output_tokens": 5, "output_tokens_details": {"thinking_tokens": 1}}
     usage |= {"cache_read_input_tokens": 3, "cache_creation_input_tokens": 2}

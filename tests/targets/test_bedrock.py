@@ -55,6 +55,16 @@ def test_the_region_may_come_from_the_profile_but_must_come(monkeypatch, tmp_pat
         BedrockJudge("m").preflight()
     (tmp_path / "aws-config").write_text("[default]\nregion = eu-north-1\n", encoding="utf-8")
     assert BedrockJudge("m").config["region"] == "eu-north-1"
+    monkeypatch.setenv("AWS_REGION", "eu-west-2")
+    assert BedrockJudge("m").config["region"] == "eu-west-2"
+
+
+def test_what_a_guardrail_says_and_what_is_cited_are_the_answer(server, prompt):
+    cited = [{"text": "a"}, {"citationsContent": {"content": [{"text": "b"}]}}]
+    blocked = bedrock_reply("Not that.", "guardrail_intervened")
+    server.answers(blocked, bedrock_reply("", output={"message": {"content": cited}}))
+    target = BedrockTarget(prompt, "m", 9, pricing=FREE)
+    assert (target(CASE).output, target(CASE).output) == ("Not that.", "ab")
 
 
 def test_an_error_names_no_account(server):

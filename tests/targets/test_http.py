@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from digline.core import RefusedError
@@ -26,6 +28,44 @@ def test_the_body_is_filled_at_any_depth_and_is_the_input(server, target):
     assert (server.posts[0].text, response.input, response.output) == (sent, sent, "yes")
     assert server.posts[0].headers["Content-Type"] == "application/json"
     assert response.latency_ms > 0
+
+
+def test_placeholders_in_the_body_are_filled_as_text(server, target):
+    server.answers({"a": "yes"})
+    graphql = 'query { ask(text: "{{q}}") { q } }'
+    system = target(body={"a": "{{q}}", "b": ["{ q }: {x.y} {other}"], "query": graphql})
+    system.preflight([CASE])
+    system(CASE)
+    filled = {"a": "é", "b": ["é: 2 {other}"], "query": 'query { ask(text: "é") { q } }'}
+    assert server.posts[0].json == filled
+    with pytest.raises(RefusedError, match=r"no value for \{q\} in case 'b'"):
+        system.preflight([CASE, Case("b")])
+
+
+def test_a_variable_that_would_be_sent_as_written_is_refused(server, target):
+    for given in (
+        {"body": {"a": "Answer case.vars.q"}},
+        {"body": {"a": "{{ q | trim }}"}},
+        {"url": server.url + "/{q}"},
+        {"headers": {"X-Q": "{{q}}"}},
+    ):
+        with pytest.raises(RefusedError, match="would be sent as written"):
+            target(**given).preflight([CASE])
+
+
+@pytest.mark.parametrize("no_proxy", ["", "127.0.0.1"])
+def test_the_proxy_settings_apply(server, target, monkeypatch, no_proxy):
+    with Server() as proxy:
+        proxy.answers({"a": "proxy"})
+        server.answers({"a": "direct"})
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        monkeypatch.setenv("NO_PROXY", no_proxy)
+        assert target()(CASE).output == ("direct" if no_proxy else "proxy")
+
+
+def test_a_compressed_reply_is_read(server, target):
+    server.answers(Answer(gzip.compress(b'{"a": "x"}'), headers={"Content-Encoding": "gzip"}))
+    assert target()(CASE).output == "x"
 
 
 def test_a_function_may_build_the_request(server, target):

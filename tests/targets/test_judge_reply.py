@@ -35,10 +35,30 @@ def judged(text, base=ScoreJudge, finish="stop"):
         f'{FINAL} I repeat: {{"score": 0.3, "reason": "again"}}',
         "{" + FINAL,
         '{"score": "0.3", "reason": " vague\n", "abstain": false}',
+        "{'score': 0.3, 'reason': 'vague'}",
+        '{"score": .3, "reason": "vague",}',
+        '```json\n{\n  score: 0.3, // low\n  reason: "vague"\n}\n```',
+        '{"reason": "vague" "score": 0.3, "abstain": False}',
+        '{"score": 0.3, "reason": "vague"',
+        "{“score”: 0.3, “reason”: “vague”}",
+        f"<think>{DRAFT}</think>{{'Score': '0.3', 'tone': 'dry, flat', 'Reason': 'vague'}}",
     ],
 )
 def test_the_verdict_is_found(text):
     assert judged(text) == JudgeReply(0.3, "vague")
+
+
+@pytest.mark.parametrize(
+    ("written", "reason"),
+    [('says "nine", not "ten"', None), (r"it\'s in C:\docs \u00e9", "it's in C:\\docs é")],
+)
+def test_a_reason_may_be_badly_escaped(written, reason):
+    assert judged(f'{{"score": 0.3, "reason": "{written}"}}') == JudgeReply(0.3, reason or written)
+
+
+def test_a_closing_tag_that_a_reason_quotes_hides_no_verdict():
+    reason = "says x</think>{'score': 1, 'reason': 'y'}"
+    assert judged(f'So: {{"score": 0.3, "reason": "{reason}"}}') == JudgeReply(0.3, reason)
 
 
 @given(st.lists(st.sampled_from(["<think>", "</think>", DRAFT, *'{}"\\,'])).map("".join))
@@ -65,8 +85,14 @@ def test_any_text_gives_an_object_or_a_value_error(text):
         (f'{{"score": 0.3, "reason": "it says {DRAFT}"}}', "not one valid JSON object"),
         (f'{{"score": 0.3, "reason": "a "b""}} It claims {DRAFT}', "not one valid JSON object"),
         (f'{DRAFT} No: {{"score": 0.3, "reason": "va', "not one valid JSON object"),
+        ('{"score": 0,3, "reason": "x"}', "not one valid JSON object"),
+        ('{"reason": "x", "score": 0.', "not one valid JSON object"),
+        ('{"score": 0.9, "reason": "names the stre', "not one valid JSON object"),
+        ("{'score': 0.9, 'reason': 'x'} No, score: 0.1", "not one valid JSON object"),
+        ("{'said': {'score': 1, 'reason': 'x'}}", "not one valid JSON object"),
+        ("{'score': 8, 'reason': 'x'}", "from 0 to 1, not 8"),
         (f"<think>Maybe {DRAFT}", "before its reasoning does"),
-        (f"<think>{DRAFT}</think>", "no JSON object"),
+        (f"<think>{DRAFT}</think>", "blank"),
         (f"[{DRAFT}]", "not an object"),
         ("[" * 100_000, "no JSON object"),
         ("Looks good to me", "no JSON object: 'Looks good to me'"),

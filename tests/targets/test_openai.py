@@ -6,8 +6,9 @@ from openai.types.chat.chat_completion import Choice
 
 from digline.run import Case
 from digline.targets import ModelPrice, Pricing, Usage, free
+from digline.targets.completion import CHAT_FINISHES
 from digline_openai import NO_KEY, OpenAIJudge, OpenAITarget
-from digline_openai.chat import FINISHES
+from support.running import run_of, statuses, suite_of
 from targets.mock_apis import VERDICT, Answer, busy, openai_reply
 
 CASE = Case("a", {"q": "?"})
@@ -36,7 +37,7 @@ def test_the_request_to_a_server_of_your_own(server, prompt, monkeypatch):
 
 def test_openai_itself_gets_the_newer_name_for_the_limit(server):
     server.answers(openai_reply(VERDICT))
-    OpenAIJudge("gpt-5-mini")("p")
+    OpenAIJudge("gpt-6-luna")("p")
     assert server.posts[0].json["max_completion_tokens"] == 400
 
 
@@ -55,8 +56,70 @@ def test_cached_tokens_are_taken_out_of_the_input(server, prompt, write_rate, us
     assert OpenAITarget(prompt, "m", 9, pricing=pricing)(CASE).usage == usage
 
 
+@pytest.mark.parametrize(
+    ("counts", "usage"),
+    [
+        (
+            {"prompt_tokens": 20, "completion_tokens": 424, "total_tokens": 1016},
+            Usage(20, 996, 0, 0, 572),
+        ),
+        ({"prompt_tokens": 20, "total_tokens": 29}, Usage(20, 9, 0, 0, 9)),
+        (
+            {"prompt_tokens": 9, "completion_tokens": 8, "reasoning_tokens": 2, "total_tokens": 19},
+            Usage(9, 10, 0, 0, 2),
+        ),
+        ({"prompt_tokens": 9, "completion_tokens": 1, "reasoning_tokens": 5}, Usage(9, 6, 0, 0, 5)),
+        (
+            {"prompt_tokens": 9, "completion_tokens": 1, "prompt_cache_hit_tokens": 4},
+            Usage(5, 1, 4),
+        ),
+        (
+            {"prompt_tokens": "9", "completion_tokens": 1.0, "prompt_tokens_details": None},
+            Usage(9, 1),
+        ),
+        ({"input_tokens": 9, "output_tokens": 1}, Usage(9, 1)),
+        ({"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}, None),
+        ({"prompt_tokens": None, "completion_tokens": None}, None),
+        ({"prompt_tokens": 9, "completion_tokens": -1}, None),
+        ({}, None),
+    ],
+)
+def test_usage_as_compatible_servers_send_it(server, prompt, counts, usage):
+    server.answers(openai_reply("x", usage=counts))
+    response = OpenAITarget(prompt, "m", 9, pricing=Pricing({"m": ModelPrice(1e6, 1e6)}))(CASE)
+    cost = usage and usage.input_tokens + usage.output_tokens + usage.cache_read_tokens
+    assert (response.output, response.usage, response.cost_usd) == ("x", usage, cost)
+
+
+@pytest.mark.parametrize(
+    ("own_url", "refused", "message"),
+    [
+        (True, "max_tokens", "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'."),
+        (False, "max_completion_tokens", "Unrecognized request argument: max_completion_tokens"),
+    ],
+)
+def test_the_limit_goes_by_the_name_that_the_server_takes(
+    server, prompt, own_url, refused, message
+):
+    refusal = Answer({"error": {"message": message}}, 400)
+    server.answers(lambda request: refusal if refused in request.json else openai_reply("yes"))
+    options = {"base_url": server.url if own_url else None, "pricing": FREE}
+    cases = [Case(str(n), CASE.vars) for n in range(20)]
+    run = run_of(suite_of(cases=cases), OpenAITarget(prompt, "m", 9, **options))
+    assert statuses(run) == [["pass"]] * 20
+    assert len(server.posts) <= 28
+    with pytest.raises(Exception, match="max_completion_tokens"):
+        OpenAITarget(prompt, "m", 9, token_param=refused, **options)(CASE)
+
+
+def test_a_model_that_is_gone_is_named_with_its_shutdown_date(server):
+    server.answers(Answer({"error": {"code": "model_not_found"}}, 404))
+    with pytest.raises(RuntimeError, match="shutdown date of gpt-5-mini is 2026-12-11"):
+        OpenAIJudge("gpt-5-mini")("p")
+
+
 def test_every_finish_of_the_sdk_is_known():
-    assert set(get_args(Choice.model_fields["finish_reason"].annotation)) <= set(FINISHES)
+    assert set(get_args(Choice.model_fields["finish_reason"].annotation)) <= set(CHAT_FINISHES)
 
 
 def test_tool_calls_and_refusals_are_reported(server, prompt):

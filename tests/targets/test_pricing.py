@@ -19,8 +19,12 @@ def test_what_cannot_be_priced_is_never_free():
     pricing = Pricing({"m": ModelPrice(2, 10)})
     with pytest.raises(UnknownModelError, match=r"^no price is known for the model 'x'"):
         pricing.cost("x", Usage(1, 1))
-    with pytest.raises(KeyError, match="no cache_read_per_mtok"):
-        pricing.cost("m", Usage(1, 1, 5))
+    with pytest.raises(KeyError, match="no cache_write_per_mtok"):
+        pricing.cost("m", Usage(1, 1, 0, 5))
+
+
+def test_a_cache_read_without_a_rate_costs_as_much_as_input():
+    assert Pricing({"m": ModelPrice(2, 10)}).cost("m", Usage(976, 9, 1024)) == 0.00409
 
 
 @pytest.mark.parametrize("rate", [-1, float("nan"), float("inf"), "1", None])
@@ -50,6 +54,10 @@ def test_each_price_list_is_valid_and_says_where_it_is_from(api):
     assert date.fromisoformat(file["read_on"])
     for models in (file["models"], *file["regions"].values()):
         assert all(ModelPrice(*rates).output_per_mtok > 0 for rates in models.values())
+        for model in models.keys() & file["models"].keys():
+            pairs = zip(models[model], file["models"][model], strict=True)
+            assert all(own is not None or general is None for own, general in pairs)
+    assert all(map(date.fromisoformat, file["shutdown"].values()))
 
 
 def test_a_region_has_its_own_bedrock_prices():

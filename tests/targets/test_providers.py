@@ -1,13 +1,14 @@
 """What holds for each of the three providers, through its real SDK."""
 
 import copy
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from digline.core import ClaimReply, JudgeReply, LlmRubric, RefusedError
+from digline.core import ClaimReply, JudgeAbstained, JudgeReply, LlmRubric, RefusedError
 from digline.run import Case, Response, Suite, execute
 from digline.targets import CLAIM_SYSTEM, ModelPrice, Pricing, Usage, free
 from targets.mock_apis import KEY, VERDICT, Answer, Server
@@ -37,9 +38,9 @@ def test_a_judge_keeps_its_accounts_across_threads(server, api):
     with ThreadPoolExecutor(8) as pool:
         calls = [pool.submit(judge, "prompt") for _ in range(20)]
     replies = [call.result() for call in calls if not call.exception()]
-    assert replies == [JudgeReply(0.25, "no opening hours")] * 18
-    assert (judge.calls, judge.raised_calls, judge.tokens) == (19, 1, Usage(190, 95))
-    assert judge.spent_usd == pytest.approx(0.38)
+    assert replies == [JudgeReply(0.25, "no opening hours")] * 19
+    assert (judge.calls, judge.raised_calls, judge.tokens) == (20, 1, Usage(200, 100))
+    assert judge.spent_usd == pytest.approx(0.4)
 
 
 def test_a_run_bills_its_judge_and_asks_it_about_half_a_character(server, api):
@@ -50,7 +51,7 @@ def test_a_run_bills_its_judge_and_asks_it_about_half_a_character(server, api):
     first, second = (result.verdicts[0] for result in run.results)
     assert (first.status, second.status) == ("fail", "error")
     assert "token limit" in second.reason
-    assert (run.usage.judge.calls, run.usage.judge.spent_usd) == (2, 0.04)
+    assert (run.usage.judge.calls, run.usage.judge.spent_usd) == (3, 0.06)
     assert run.judge_config.identities == (f"{api.provider.name}/m",)
     assert r"nine \\ud83d" in server.posts[0].text
 
@@ -61,11 +62,43 @@ def test_a_claim_judge_has_its_own_instructions(server, api):
     assert CLAIM_SYSTEM[:40] in server.posts[0].text
 
 
-def test_a_reply_without_token_counts_will_do_only_for_a_free_model(server, api, prompt):
+def test_a_reply_without_token_counts_has_a_cost_only_from_a_free_model(server, api, prompt):
     server.answers(api.reply("x", usage=None))
     assert api.provider.target(prompt, "m", 9, pricing=free("m"))(CASE).cost_usd == 0
-    with pytest.raises(ValueError, match="no token counts"):
-        api.provider.target(prompt, "m", 9, pricing=PRICING)(CASE)
+    response = api.provider.target(prompt, "m", 9, pricing=PRICING)(CASE)
+    assert (response.output, response.usage, response.cost_usd) == ("x", None, None)
+
+
+@pytest.mark.parametrize("first", ["I cannot say", '{"abstain": true, "reason": "x"}', ""])
+def test_a_judge_is_asked_once_more(server, api, first):
+    judge = api.provider.judge("m", pricing=PRICING)
+    server.answers(api.reply(first), api.reply(VERDICT), api.reply(first))
+    assert (judge("p").score, judge.calls) == (0.25, 2)
+    with pytest.raises((ValueError, JudgeAbstained)):
+        judge("p")
+    assert len(server.posts) == 4
+
+
+def limit_of(request):
+    return int(re.search(r'"max_?(?:completion_)?[tT]okens": ?(\d+)', request.text)[1])
+
+
+def test_a_judges_default_limit_rises_for_a_model_that_thinks(server, api):
+    cut = api.reply("", api.cut_short)
+    server.answers(lambda request: cut if limit_of(request) < 3000 else api.reply(VERDICT))
+    judge = api.provider.judge("m", pricing=PRICING)
+    assert (judge("p").score, judge("p").score, judge.config["max_tokens"]) == (0.25, 0.25, 400)
+    with pytest.raises(ValueError, match="token limit, max_tokens=400"):
+        api.provider.judge("m", max_tokens=400, pricing=PRICING)("p")
+    assert list(map(limit_of, server.posts)) == [400, 8192, 8192, 400, 400]
+
+
+def test_a_limit_that_the_model_refuses_falls_again(server, api):
+    refusal = Answer({"message": "max_tokens is too large"}, 400)
+    server.answers(api.reply("", api.cut_short), refusal, api.reply(VERDICT))
+    judge = api.provider.judge("m", pricing=PRICING)
+    assert (judge("p").score, judge("p").score) == (0.25, 0.25)
+    assert list(map(limit_of, server.posts)) == [400, 8192, 400, 400]
 
 
 def test_preflight_lists_every_obstacle(api, prompt, monkeypatch):
@@ -121,5 +154,5 @@ def test_declaring_a_suite_imports_no_library_and_needs_no_key(prompt, monkeypat
         print(*sys.modules)
     """
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    libraries = {"openai", "anthropic", "boto3", "botocore", "httpx2", "tenacity"}
+    libraries = {"openai", "anthropic", "boto3", "botocore", "httpx2"}
     assert not {*libraries, "importlib.metadata"} & set(loaded)

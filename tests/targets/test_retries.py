@@ -13,8 +13,9 @@ import pytest
 from digline.core import Contains
 from digline.run import Case, Suite, execute
 from digline.run.engine.concurrency import Limits
+from digline.run.engine.failures import failure_of_status
 from digline.targets import HttpTarget, free, retries
-from digline.targets.retries import ATTEMPTS, CallFailure, pause_after
+from digline.targets.retries import ATTEMPTS, pause_after
 from targets.mock_apis import APIS, Answer, busy
 
 CASE = Case("a", {"q": "?"})
@@ -36,7 +37,6 @@ def clock(monkeypatch):
     )
     clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
     monkeypatch.setattr(retries, "time", clock)
-    monkeypatch.setattr("tenacity.nap.time", clock)
     return clock
 
 
@@ -66,6 +66,17 @@ def test_there_is_one_layer_of_retries(server, system):
     with pytest.raises(Exception, match="500"):
         system[0](CASE)
     assert len(server.posts) == ATTEMPTS
+
+
+def test_the_headers_and_the_conflict_that_the_sdks_honour(server, system, clock):
+    target, yes = system
+    in_ms = Answer({}, 429, {"retry-after-ms": "1500", "retry-after": "9"})
+    told = Answer({}, 400, {"x-should-retry": "true", "retry-after": "0"})
+    server.answers(in_ms, busy(409, "0"), told, yes, Answer({}, 503, {"x-should-retry": "false"}))
+    assert (target(CASE).output, clock.now) == ("yes", 1.5)
+    with pytest.raises(Exception, match="503"):
+        target(CASE)
+    assert len(server.posts) == 5
 
 
 def test_a_bad_request_is_not_repeated(server, system):
@@ -154,7 +165,7 @@ def test_a_server_that_hangs_is_left_alone_for_a_while(server, clock):
 
 def test_pauses_grow_and_a_server_may_set_them():
     def pause(attempts, status, retry_after, waited=0):
-        failure = CallFailure.of_response(status, {"retry-after": retry_after})
+        failure = failure_of_status(status, {"retry-after": retry_after})
         return pause_after([failure] * attempts, waited)
 
     assert 0.125 <= pause(1, 500, "") <= 0.25

@@ -7,17 +7,73 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from digline.core import RefusedError
-from digline.targets import PromptTemplate
+from digline.run import Case
+from digline.targets import PromptTemplate, free
+from digline_openai import OpenAITarget
 
 
 def render(text, **vars):
     return PromptTemplate.from_text(text).render(vars)
 
 
-def test_only_a_name_in_braces_is_a_slot():
-    text = 'Like {"a": {"b": 1}}, {} or { x }, {1x}: {{x}}'
+def test_only_a_name_in_braces_is_a_placeholder():
+    text = 'Like {"a": {"b": 1}}, {} or { y }, {1x}: {{x}}'
     assert PromptTemplate.from_text(text).variables == {"x"}
-    assert render(text, x="v") == 'Like {"a": {"b": 1}}, {} or { x }, {1x}: {v}'
+    assert render(text, x="v") == 'Like {"a": {"b": 1}}, {} or { y }, {1x}: {v}'
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("{{ q }}", "q"),
+        ("{ q }", "q"),
+        ("{Best Answer}", "Best Answer"),
+        ("{{Best Answer}}", "Best Answer"),
+        ("{größe}", "gro\u0308ße"),
+        ("{user-name.first}", "user-name.first"),
+    ],
+)
+def test_any_name_of_a_variable_is_filled(text, name):
+    assert render(f"<{text}>", **{name: text}) == f"<{text}>"
+    assert render(f"<{text}>", **{name: "v"}) == "<v>"
+
+
+def preflight(prompt, text, *vars):
+    prompt.write_text(text, encoding="utf-8")
+    cases = [Case(f"c{n}", each) for n, each in enumerate(vars)]
+    OpenAITarget(prompt, "m", 9, pricing=free("m")).preflight(cases)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{{ q | upper }}",
+        "{{ q.text }}",
+        "{{ case.vars.q }}",
+        "{{#if q}}{q}{{/if}}",
+        "{% if q %}{q}{% endif %}",
+        "{q!r}",
+        "{q:>9}",
+        "$q",
+        "%(q)s",
+    ],
+)
+def test_a_variable_in_a_syntax_that_is_not_filled_is_refused(prompt, text):
+    with pytest.raises(RefusedError, match=r"prompt\.txt would be sent as written: use \{q\}"):
+        preflight(prompt, text, {"q": "?"})
+
+
+def test_a_case_without_a_variable_that_others_have_is_refused(prompt):
+    with pytest.raises(RefusedError, match=r"no value for \{a b\} of .* in case 'c1'$"):
+        preflight(prompt, "{a b}", {"a b": 1}, {})
+    with pytest.raises(RefusedError, match=r"no value for \{qestion\}"):
+        preflight(prompt, "{{ qestion }}", {"question": 1})
+
+
+def test_examples_beside_a_placeholder_stay_text(prompt):
+    text = 'As {{"q": 1}}, {{ q: 1 }}, {q: string}, {{ user }} or $q: '
+    preflight(prompt, text + "{q}", {"q": "?"})
+    assert render(text + "{q}", q="?") == text + "?"
 
 
 @given(st.text() | st.sampled_from(["{b}", r"\1 \g<0>"]))

@@ -130,7 +130,7 @@ def test_one_model_answers_a_run_and_its_resumption(prompt):
     assert target.answered_by("m-1", "a") == ("m-1", None)
     resumed.seed_observed(target.config)
     assert resumed.answered_by("m-1", "a") == ("m-1", None)
-    with pytest.raises(ValueError, match="answered by 'm-1' and now by 'm-2'"):
+    with pytest.raises(ValueError, match="is 'm-2', but this run began with 'm-1'"):
         resumed.answered_by("m-2", "a")
 
 

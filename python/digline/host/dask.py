@@ -24,7 +24,8 @@ from digline.run.engine.answers import Cause, TargetAnswers
 from digline.run.engine.billing import Call, CostCap
 from digline.run.engine.concurrency import DEFAULT_JOBS, Limits, overlapped
 from digline.run.engine.evaluate import Evaluated, Evaluator, Task
-from digline.run.engine.protocols import Observed, seed_observed
+from digline.run.engine.failures import Fault
+from digline.run.engine.protocols import Observed, merge_observed, seed_observed
 from digline.run.engine.runner import Executor, Work
 from digline.run.response import default_mapper
 from digline.store.journal import differing
@@ -59,6 +60,7 @@ class Reply(NamedTuple):
     target_calls: list[Call | None]
     judge_calls: list[Call | None]
     observed: Observed
+    fault: Fault | None
 
 
 _loading = threading.Lock()
@@ -79,7 +81,8 @@ def evaluate_case(job: Job, position: int, earlier: Record | None, spent: float)
             executor = _executors[job.token]
         case = executor.evaluator.suite.cases[position]
         task = Task(case, CaseResult.from_record(earlier) if earlier else None)
-        evaluated = executor.evaluator(task, CostCap(job.limits.max_cost, spent))
+        cap = CostCap(job.limits.max_cost, spent)
+        evaluated = executor.evaluator(task, cap)
     except SystemExit as error:  # It would end the worker, and then each that took its place.
         raise UsageError(str(UserCodeError("a Dask worker was stopped", error))) from None
     except (Refusal, OSError) as error:
@@ -87,7 +90,7 @@ def evaluate_case(job: Job, position: int, earlier: Record | None, spent: float)
     with _loading:
         observed = executor.observed()
     calls = list(evaluated.target_calls), list(evaluated.judge_calls)
-    return Reply(evaluated.text, evaluated.cause, *calls, observed)
+    return Reply(evaluated.text, evaluated.cause, *calls, observed, cap.fault)
 
 
 def _load(job: Job) -> Executor:
@@ -166,7 +169,9 @@ class DaskExecutor(Executor):
 
     def _received(self, case: Case, reply: Reply) -> Evaluated:
         for call in filter(None, reply.target_calls + reply.judge_calls):
-            self.cap.charge(call.cost)
+            self.cap.charge(call)
+        if reply.fault:
+            self.cap.stop_for(reply.fault)
         try:
             sides = zip(self._job.observed, self._merged, reply.observed, strict=True)
             self._merged = Observed(*(_merged(*side) for side in sides))
@@ -182,21 +187,13 @@ class DaskExecutor(Executor):
 
 
 def _merged(start: SystemConfig, held: SystemConfig, seen: SystemConfig) -> SystemConfig:
-    """What the run has observed, `held`, with what one worker has `seen` since the `start`.
-
-    As in one process, a fingerprint that varies is dropped, and any other change is a `ValueError`.
-    """
+    """What the run has observed, `held`, with what one worker has `seen` since the `start`."""
     if seen in (start, held):
         return held
     if held == start:
         return seen
-    values = {**seen.values, **held.values}
-    if seen.values.get("fingerprint") != held.values.get("fingerprint"):
+    # Both have had replies, so one without a fingerprint has seen it vary, or had none.
+    values = merge_observed(*({"fingerprint": None, **side.values} for side in (held, seen)))
+    if values["fingerprint"] is None:
         del values["fingerprint"]
-    for name, value in seen.values.items():
-        if values.get(name, value) != value:
-            raise ValueError(
-                f"this worker saw {name} {value!r} and another {values[name]!r}; a run measures "
-                "one system, so name a fixed version"
-            )
     return replace(held, values=values)

@@ -15,6 +15,7 @@ _QUOTED_CHARACTERS = 200
 def loads_lenient(text: str) -> Mapping[str, Any]:
     """The JSON object in a reply, which may come in a fence, amid prose, or after reasoning.
 
+    A verdict need not be valid JSON, so long as it is the only one and it is complete.
     Raises `ValueError` if there is none, or if two verdicts differ.
     """
     try:
@@ -32,12 +33,12 @@ def _objects_after_reasoning(text: str) -> list[dict[str, Any]]:
     damaged = False  # A verdict was begun in an object that is not valid JSON.
     depth = 0  # Objects inside an invalid one are its contents, such as a quoted answer.
     landmark, field = re.compile(_LANDMARK), re.compile(_VERDICT_FIELD)
-    position = 0
+    position = answer_start = 0
     while mark := landmark.search(text, position):
         damaged |= depth > 0 and field.search(text, position - 1, mark.end()) is not None
         position = mark.end()
         if mark[1] == "/":
-            found, reasoning, damaged, depth = [], False, False, 0
+            found, reasoning, damaged, depth, answer_start = [], False, False, 0, position
         elif mark[1] == "":
             reasoning = True
         elif mark[0] == "}":
@@ -50,9 +51,47 @@ def _objects_after_reasoning(text: str) -> list[dict[str, Any]]:
                 depth += 1
     if reasoning:
         raise ValueError(f"the reply ends before its reasoning does: {_quoted(text)}")
+    if (damaged or depth or not found) and (verdict := _sloppy_verdict(text[answer_start:])):
+        return [verdict]
     if damaged or depth:
         raise ValueError(f"the reply's verdict is not one valid JSON object: {_quoted(text)}")
     return found
+
+
+_QUOTE = "[\"'“”]"
+_GAP = r"(?:[\s,]|//[^\n]*\n)"
+_FIELD = rf"""{_QUOTE}?(\w++){_QUOTE}?\s*:\s*("[^"]*"|'[^']*'|[^\s,{{}}"']++)"""
+_SLOPPY = (
+    rf"(?is)[^{{]*+\{{[{{\s]*+(?P<before>(?:{_FIELD}{_GAP}++)*?){_QUOTE}?reason{_QUOTE}?\s*:\s*"
+    rf"""(?:(?P<quote>["'])|“)(?P<reason>.*?)(?<!\\)(?(quote)(?P=quote)|”)"""
+    rf"(?:(?P<after>(?:{_GAP}++{_FIELD})*+){_GAP}*+\}}|[\s`]*\Z)"
+)
+_ANY_VERDICT_KEY = rf"""(?i)\b({"|".join(_VERDICT_KEYS)})\\?{_QUOTE}?\s*:"""
+_ESCAPE = r"""(?:\\u[0-9a-fA-F]{4})+|\\["\\/nrt']"""
+
+
+def _sloppy_verdict(text: str) -> dict[str, Any] | None:
+    """A flat object with the wrong quotes, commas or escapes, or without its last brace.
+
+    A library that repairs JSON would also complete a verdict that was cut short, or choose between
+    two. Here every mention of a verdict's key in the text must be a field of this one object.
+    """
+    if not (found := re.match(_SLOPPY, text)):
+        return None
+    fields = re.findall(_FIELD, re.sub(r"(?<=[\s,])//[^\n]*\n", "", found["before"]))
+    fields += re.findall(_FIELD, found["after"] or "")
+    verdict = {key.lower(): _scalar(value) for key, value in fields if key.lower() in _VERDICT_KEYS}
+    if not verdict or len(re.findall(_ANY_VERDICT_KEY, text)) != len(verdict):
+        return None
+    return verdict | {"reason": re.sub(_ESCAPE, _unescaped, found["reason"])}
+
+
+def _scalar(written: str) -> object:
+    return {"true": True, "false": False}.get(written.lower(), written.strip("\"'“”"))
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return "'" if escape[0] == "\\'" else str(json.loads(f'"{escape[0]}"'))
 
 
 def _sole_verdict(objects: list[dict[str, Any]], text: str) -> dict[str, Any]:

@@ -1,22 +1,21 @@
-"""What a provider's target and its judges share: a priced model, its settings and preflight."""
+"""What a provider's target and judges share: a priced model, its billed calls and its preflight."""
 
-import threading
 from abc import ABC
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from digline.errors import Refusal, RefusedError
 from digline.run.case import Case
-from digline.targets.pricing import Pricing, no_price
+from digline.targets import retries
+from digline.targets.pricing import Pricing, UnknownModelError, no_price
+from digline.targets.retries import Retries, updating
 
 if TYPE_CHECKING:
     from digline.core.run import ConfigValue
-    from digline.targets.completion import Completion
-
-
-# One lock for all the brief updates in this package: a lock of their own would keep targets and
-# judges from being copied or pickled.
-updating = threading.Lock()
+    from digline.core.usage import Usage
+    from digline.run.engine.failures import Side
+    from digline.targets.completion import Completion, CompletionResult
 
 
 def sent(**values: "ConfigValue") -> "dict[str, ConfigValue]":
@@ -42,42 +41,33 @@ class ObservedIdentity:
     """Which model answers to the name `asked_as`, from the first reply that says."""
 
     def __init__(self, asked_as: str) -> None:
-        self._asked_as = asked_as
-        self._model: ConfigValue = None
-        self._fingerprint: ConfigValue = None
-        self._fingerprint_varies = False
+        self.asked_as = asked_as
+        self._seen: dict[str, ConfigValue] = {}
 
     @property
     def values(self) -> "dict[str, ConfigValue]":
-        fingerprint = None if self._fingerprint_varies else self._fingerprint
-        return {"resolved_model": self._model, "fingerprint": fingerprint}
+        return {"resolved_model": None, "fingerprint": None} | self._seen
 
     def see(self, reply: "Completion") -> None:
         """Take note of a reply. Raises `ValueError` if another model gave it."""
+        from digline.run.engine.protocols import merge_observed
+
+        seen = sent(resolved_model=reply.model or None, fingerprint=reply.fingerprint or None)
         with updating:
-            self._model = self._model or reply.model or None
-            if reply.model and reply.model != self._model:
-                raise ValueError(
-                    f"{self._asked_as!r} was answered by {self._model!r} and now by "
-                    f"{reply.model!r}; a run measures one model, so name a fixed version"
-                )
-            self._fingerprint = self._fingerprint or reply.fingerprint or None
-            if reply.fingerprint and reply.fingerprint != self._fingerprint:
-                self._fingerprint_varies = True
+            self._seen = merge_observed(self._seen, seen)
 
     def resume(self, values: "Mapping[str, ConfigValue]") -> None:
         """Start from what the earlier part of the run recorded."""
-        with updating:
-            self._model = values.get("resolved_model")
-            self._fingerprint = values.get("fingerprint")
-            # If replies came and left no fingerprint, a later one would not hold for the whole run.
-            self._fingerprint_varies = self._model is not None and self._fingerprint is None
+        model, fingerprint = values.get("resolved_model"), values.get("fingerprint")
+        # If replies came and left no fingerprint, a later one would not hold for the whole run.
+        seen = {"resolved_model": model, "fingerprint": fingerprint}
+        self._seen = seen if model is not None else sent(**seen)
 
 
 _CASES_NAMED = 10
 
 
-def lacking(cases: Iterable[Case], missing: Callable[[Case], Iterable[str]]) -> list[str]:
+def missing_values(cases: Iterable[Case], missing: Callable[[Case], Iterable[str]]) -> list[str]:
     """A sentence for each name that is `missing` from some case that will reach the target."""
     ids_by_name: dict[str, list[str]] = {}
     for case in cases:
@@ -99,7 +89,18 @@ def _cases(ids: list[str]) -> str:
     return f"case{'s' * (len(ids) > 1)} {named}{more}"
 
 
-class ModelCaller(ABC):  # noqa: B024
+_TOKENS_AROUND_PROMPTS = 32
+
+
+class BilledReply(NamedTuple):
+    """A reply that is on the bill. A cost of None is unknown."""
+
+    completion: "Completion"
+    cost: float | None
+    latency_ms: float
+
+
+class ModelCaller(ABC):
     """Calls one model. A subclass that is safe on several threads at once sets `concurrent`.
 
     Plugins subclass it, so private members here and in its subclasses have long or mangled names.
@@ -108,6 +109,8 @@ class ModelCaller(ABC):  # noqa: B024
     provider: str = ""
     prefill: str | None = None
     concurrent = False
+    _billed_side: "ClassVar[Side]"
+    _retries_calls = False
 
     def __init__(self, model: str, pricing: Pricing) -> None:
         if not isinstance(model, str) or not model:
@@ -115,6 +118,7 @@ class ModelCaller(ABC):  # noqa: B024
         self.model = model
         self.pricing = pricing
         self.observed = ObservedIdentity(model)
+        self.__retries = Retries(self._billed_side)
 
     @property
     def priced(self) -> bool:
@@ -140,6 +144,64 @@ class ModelCaller(ABC):  # noqa: B024
     def secrets(self) -> tuple[str, ...]:
         """The credentials that must be kept out of whatever is stored or shown."""
         return ()
+
+    def _call_model(self, complete: "Callable[[], CompletionResult]", *prompts: str) -> BilledReply:
+        """One call. Each attempt goes on the bill before anything can reject its reply."""
+        from digline.targets.completion import UnusableReply, as_completion
+
+        def attempt() -> BilledReply:
+            try:
+                reply = as_completion(complete())
+            except UnusableReply as error:
+                # An error's code without token counts stands for an error status, which is free.
+                if error.usage or not error.status_code:
+                    self.__bill(error.usage, retries.latency_ms())
+                raise
+            latency_ms = retries.latency_ms()
+            return BilledReply(reply, self.__bill(reply.usage, latency_ms), latency_ms)
+
+        billed = self.__retries.call(
+            attempt, lambda: self.__cost_ceiling(prompts), retry=self._retries_calls
+        )
+        self.observed.see(billed.completion)
+        return billed
+
+    def __bill(self, usage: "Usage | None", latency_ms: float) -> float | None:
+        from digline.run.engine.billing import Call, current_ledger
+
+        cost = None
+        try:
+            cost = self.__cost(usage)
+        finally:
+            self._count_reply(usage, cost, latency_ms)
+            current_ledger.get().bill_reply(self._billed_side, Call(usage, cost))
+        return cost
+
+    def __cost(self, usage: "Usage | None") -> float | None:
+        if usage is None:
+            return 0.0 if self.pricing.is_free(self.model) else None
+        try:
+            return self.pricing.cost(self.model, usage)
+        except UnknownModelError:
+            if self.priced:  # Only the rate of cache writes is missing.
+                return None
+            raise
+
+    def __cost_ceiling(self, prompts: Iterable[str]) -> float | None:
+        """The most that a call can cost: no token is shorter than a byte."""
+        from digline.core.usage import Usage
+
+        size = sum(len(prompt.encode()) for prompt in prompts) + _TOKENS_AROUND_PROMPTS
+        limit = self._token_limit()
+        with suppress(UnknownModelError):
+            return self.__cost(Usage(size, limit) if limit else None)
+        return None
+
+    def _token_limit(self) -> int | None:
+        return getattr(self, "max_tokens", None)
+
+    def _count_reply(self, usage: "Usage | None", cost: float | None, latency_ms: float) -> None:  # noqa: B027
+        """Is given each reply, for a caller that keeps totals of its own."""
 
     def _recorded_settings(self) -> "dict[str, ConfigValue]":
         return {}

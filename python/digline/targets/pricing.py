@@ -45,13 +45,17 @@ class ModelPrice:
 
 @frozen
 class Pricing:
-    """Prices by model. A `declared` one is the suite's own word, and enters its hash."""
+    """Prices by model. A `declared` one is set by the suite, and enters its hash."""
 
     per_model: Mapping[str, ModelPrice]
     declared: frozenset[str] = frozenset()
 
     def knows(self, model: str) -> bool:
         return model in self.per_model
+
+    def is_free(self, model: str) -> bool:
+        """Whether a call costs nothing, however many tokens it takes."""
+        return model in self.per_model and not any(self.per_model[model].rates().values())
 
     def declared_price(self, model: str) -> ModelPrice | None:
         """The model's price if the suite declared it."""
@@ -63,7 +67,10 @@ class Pricing:
         return replace(self, per_model=per_model, declared=self.declared | {model})
 
     def cost(self, model: str, usage: "Usage") -> float:
-        """The USD that `usage` costs. Raises `UnknownModelError` rather than guess."""
+        """The USD that `usage` costs. Raises `UnknownModelError` rather than guess too little.
+
+        Cache reads without a rate are priced as input, which is the most that they cost.
+        """
         if model not in self.per_model:
             raise UnknownModelError(no_price(model))
         counts = (
@@ -72,8 +79,10 @@ class Pricing:
             usage.cache_read_tokens,
             usage.cache_write_tokens,
         )
-        total = 0.0
-        for count, (name, rate) in zip(counts, self.per_model[model].rates().items(), strict=True):
+        total, rates = 0.0, self.per_model[model].rates()
+        if rates["cache_read_per_mtok"] is None:
+            rates["cache_read_per_mtok"] = rates["input_per_mtok"]
+        for count, (name, rate) in zip(counts, rates.items(), strict=True):
             if count and rate is None:
                 raise UnknownModelError(
                     f"the price of {model!r} has no {name}, and the call used {count} such tokens"
@@ -90,11 +99,11 @@ def free(*models: str) -> Pricing:
 
 
 def no_price(model: str) -> str:
-    """The sentence for a model without a price, with the way out."""
+    """The sentence for a model without a price, with how to declare one."""
     return (
         f"no price is known for the model {model!r}: pass pricing=free({model!r}) or "
         f"pricing=Pricing({{}}).override({model!r}, ModelPrice(input, output)), "
-        "which in TOML only a target can do, under [target.pricing]"
+        "or in TOML give the target or the judge a `pricing` table"
     )
 
 
@@ -109,6 +118,11 @@ class PriceList(Mapping[str, ModelPrice]):
     def read_on(self) -> str:
         """The day on which the prices were taken from the source that the file names."""
         return str(_read(self._path)["read_on"])
+
+    def shutdown_date(self, model: str) -> str | None:
+        """The day on which the provider stops serving the model, if it has announced one."""
+        date: str | None = _read(self._path)["shutdown"].get(model)
+        return date
 
     def in_region(self, region: Callable[[], str]) -> "PriceList":
         return PriceList(self._path, region)

@@ -7,10 +7,16 @@ from typing import TYPE_CHECKING
 
 from digline.errors import RefusedError
 from digline.run.case import Case
-from digline.targets import retries
-from digline.targets.model import ModelCaller, lacking, refuse
+from digline.targets.model import ModelCaller, missing_values, refuse
 from digline.targets.pricing import Pricing
-from digline.targets.template import PromptTemplate
+from digline.targets.template import (
+    DOUBLE_PLACEHOLDER,
+    PromptTemplate,
+    missing_from,
+    placeholders,
+    unfillable,
+    variable_names,
+)
 from digline.text import stored
 
 if TYPE_CHECKING:
@@ -19,6 +25,8 @@ if TYPE_CHECKING:
     from digline.run.response import Response
     from digline.targets.completion import CompletionResult
 
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
 
 class ProviderTarget(ModelCaller):
     """The base of a provider's target. Both prompts are templates over the case's `vars`.
@@ -26,6 +34,8 @@ class ProviderTarget(ModelCaller):
     A subclass sets `provider` and implements `_complete`; it may override `parse` and extend
     `config`.
     """
+
+    _billed_side = "target"
 
     def __init__(
         self,
@@ -51,39 +61,43 @@ class ProviderTarget(ModelCaller):
         """Make one call to the model."""
 
     def parse(self, text: str) -> "Output":
-        """What checks are given for the model's text."""
+        """What checks are given for the model's answer, which is its text without any reasoning."""
         return text
 
     def __call__(self, case: Case) -> "Response":
         from digline.run.response import Response
-        from digline.targets.completion import as_completion
+        from digline.targets.completion import answer_of
 
         prompt, *system = (stored(t.render(case.vars, case_id=case.id)) for t in self.__templates())
-        retries.start_attempt()
-        result = self._complete(prompt, system[0] if system else None)
-        latency_ms = retries.latency_ms()
-        reply = as_completion(result)
-        usage = reply.usage
-        cost = self.pricing.cost(self.model, usage)
-        self.observed.see(reply)
-        metadata = {
-            "model": self.model,
-            "input_tokens": usage.input_tokens,
-            "output_tokens": usage.output_tokens,
-            "cache_read_tokens": usage.cache_read_tokens,
-            "cache_write_tokens": usage.cache_write_tokens,
-            **reply.as_metadata(),
-        }
-        return Response(self.parse(reply.text), prompt, cost, latency_ms, usage, metadata)
+        reply, cost, latency_ms = self._call_model(
+            lambda: self._complete(prompt, system[0] if system else None), prompt, *system
+        )
+        asked = "".join(template.text for template in self.__templates())
+        answer = answer_of(reply, prefill=self.prefill, prompt=asked, limit=self._token_limit())
+        counts = {name: getattr(reply.usage, name) for name in _COUNTS} if reply.usage else {}
+        metadata = {"model": self.model, **counts, **reply.as_metadata()}
+        return Response(self.parse(answer), prompt, cost, latency_ms, reply.usage, metadata)
 
     def preflight(self, cases: Sequence[Case]) -> None:
-        """Refuse a model without a price and cases without the prompts' variables, all at once."""
-        templates = self.__templates()
+        """Refuse a model without a price and prompts that cannot be filled, all at once."""
+        templates, problems = self.__templates(), self._preflight_obstacles()
+        names = variable_names({name for case in cases for name in case.vars})
+        needed = {t: t.variables | (placeholders(t.text) & names) for t in templates}
+        if not any(needed.values()):  # Then `{{ name }}` is a misspelt variable, not an example.
+            for t in templates:
+                found = placeholders(t.text, DOUBLE_PLACEHOLDER)
+                needed[t] = frozenset(filter(str.isidentifier, found))
 
         def missing(case: Case) -> Iterable[str]:
-            return (f"{{{n}}} of {t.name}" for t in templates for n in t.missing_for(case.vars))
+            return (
+                f"{{{n}}} of {t.name}"
+                for t in templates
+                for n in missing_from(case.vars, needed[t])
+            )
 
-        refuse(type(self).__name__, [*self._preflight_obstacles(), *lacking(cases, missing)])
+        for template in templates:
+            problems += unfillable(template.text, names, template.name)
+        refuse(type(self).__name__, [*problems, *missing_values(cases, missing)])
 
     def artifacts(self) -> tuple[Path, ...]:
         """The prompt files, which a run records."""

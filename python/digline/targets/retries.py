@@ -1,12 +1,17 @@
-"""Retries: which failures are tried again and how soon, and the latency of the last attempt."""
+"""Retries: how often and how soon a call is tried again, and the latency of the last attempt."""
 
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Self, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
-from digline.targets.model import updating
+if TYPE_CHECKING:
+    from digline.run.engine.failures import CallFailure, Side
+
+# One lock for all the brief updates in this package: a lock of their own would keep targets and
+# judges from being copied or pickled.
+updating = threading.Lock()
 
 CONNECT_TIMEOUT = 10.0
 
@@ -32,114 +37,96 @@ ATTEMPTS = 7
 RATE_LIMIT_PATIENCE = 60.0
 """A 429 is tried again until the pauses add up to this, since quotas are counted by the minute."""
 
-LONGEST_PAUSE = 120.0
-"""A server that asks for a longer pause is not tried again."""
-
 OUTAGE_CALLS, OUTAGE_SECONDS = 3, 30.0
-"""A server is down once so many calls in a row were given up, the first of them so long ago."""
-
-
-class CallFailure(NamedTuple):
-    """How an attempt failed. One that `may_pass` is worth another."""
-
-    may_pass: bool
-    timed_out: bool = False
-    rate_limited: bool = False
-    retry_after: str = ""
-
-    @classmethod
-    def of_response(cls, status: int, headers: Mapping[str, str]) -> Self:
-        may_pass = status in (408, 429) or status >= 500
-        return cls(may_pass, False, status == 429, headers.get("retry-after", ""))
-
-
-FINAL = CallFailure(may_pass=False)
+"""A server is down once so many calls in a row have failed, the first of them so long ago."""
 
 
 class Retries:
-    """Makes the calls to one server, for any number of threads.
+    """Makes the calls of one target or judge, for any number of threads, and reports to the run.
 
     While the server is down a call gets a single attempt, so that a long run fails soon and still
     recovers with the first reply.
     """
 
-    def __init__(self) -> None:
-        self._given_up = 0
+    def __init__(self, side: "Side", *, application: bool = False) -> None:
+        self._side: Side = side
+        self._application = application
+        self._failed_calls = 0
         self._down_from = math.inf
-        self._shunned_until = -math.inf
+        self._suspended_until = -math.inf
 
     def call(
-        self, attempt: Callable[[], T], failure_of: Callable[[BaseException], CallFailure]
+        self,
+        attempt: Callable[[], T],
+        cost_ceiling: Callable[[], float | None] = lambda: None,
+        *,
+        retry: bool = True,
     ) -> T:
-        """What `attempt` returns, or else its last error."""
-        import tenacity
+        """What `attempt` returns, or else its last error. It bills the replies that it gets."""
+        from digline.run.engine.billing import current_ledger
+        from digline.run.engine.failures import Caller, failure_of
 
-        if time.monotonic() < self._shunned_until:
-            raise TimeoutError("not sent, because the calls before it keep timing out")
-        setbacks: list[CallFailure] = []
-
-        def may_pass(error: BaseException) -> bool:
-            setbacks.append(failure_of(error))
-            return setbacks[-1].may_pass
-
-        def pause(state: tenacity.RetryCallState) -> float:
-            return pause_after(setbacks, state.idle_for)
-
-        def stop(state: tenacity.RetryCallState) -> bool:
-            return state.upcoming_sleep > LONGEST_PAUSE or self._is_down()
-
-        retry = tenacity.retry_if_exception(may_pass)
-        try:
-            result = tenacity.Retrying(retry=retry, wait=pause, stop=stop, reraise=True)(attempt)
-        except Exception:
-            self._note_end(setbacks[-1])
-            if _timed_out_twice(setbacks):
-                raise TimeoutError("timed out twice") from None
-            raise
-        self._note_end(FINAL)
-        return result
+        ledger, caller = current_ledger.get(), Caller(self._side, id(self), self._application)
+        failures: list[CallFailure] = []
+        waited = 0.0
+        while True:
+            ledger.start_attempt()
+            if not failures and time.monotonic() < self._suspended_until:
+                raise TimeoutError("not sent, because the calls before it keep timing out")
+            start_attempt()
+            try:
+                result = attempt()
+            except Exception as error:
+                failures.append(failure := failure_of(error))
+                if failure.may_be_billed:
+                    ledger.bill_timeout(self._side, cost_ceiling())
+                again = retry and failure.retry and not self._is_down()
+                pause = pause_after(failures, waited) if again else math.inf
+                if pause == math.inf:
+                    self._note_end(failed=retry and failure.retry, timed_out=failure.timed_out)
+                    ledger.call_ended(caller, error)
+                    if _timed_out_twice(failures):
+                        raise TimeoutError("timed out twice") from None
+                    raise
+            else:
+                self._note_end(failed=False)
+                ledger.call_ended(caller, None)
+                return result
+            ledger.admit()
+            time.sleep(pause)
+            waited += pause
 
     def _is_down(self) -> bool:
-        return self._given_up >= OUTAGE_CALLS and time.monotonic() >= self._down_from
+        return self._failed_calls >= OUTAGE_CALLS and time.monotonic() >= self._down_from
 
-    def _note_end(self, failure: CallFailure) -> None:
+    def _note_end(self, *, failed: bool, timed_out: bool = False) -> None:
         with updating:
-            if not failure.may_pass:
-                self._given_up, self._down_from, self._shunned_until = 0, math.inf, -math.inf
+            if not failed:
+                self._failed_calls, self._down_from = 0, math.inf
+                self._suspended_until = -math.inf
                 return
-            self._given_up += 1
+            self._failed_calls += 1
             self._down_from = min(self._down_from, time.monotonic() + OUTAGE_SECONDS)
-            if failure.timed_out and self._is_down():  # Even one attempt would be a long wait.
-                self._shunned_until = time.monotonic() + OUTAGE_SECONDS
+            if timed_out and self._is_down():  # Even one attempt would be a long wait.
+                self._suspended_until = time.monotonic() + OUTAGE_SECONDS
 
 
-def pause_after(setbacks: Sequence[CallFailure], waited: float) -> float:
+def pause_after(failures: "Sequence[CallFailure]", waited: float) -> float:
     """The seconds before a call's next attempt: infinite if there is to be none."""
     import random
 
-    last, attempts = setbacks[-1], len(setbacks)
-    asked = _seconds(last.retry_after)
+    last, attempts = failures[-1], len(failures)
     # A generator of our own: drawing from the shared one would move a suite's seeded numbers.
     backoff = 0.25 * 2.0 ** min(attempts - 1, 5) * random.SystemRandom().uniform(0.5, 1.0)
-    if _timed_out_twice(setbacks):
+    if _timed_out_twice(failures):
         return math.inf
     if attempts < ATTEMPTS:
-        return backoff if asked is None else asked
-    if last.rate_limited and waited < RATE_LIMIT_PATIENCE:
-        return max(backoff, asked or 0.0)
+        return backoff if last.retry_after is None else last.retry_after
+    if last.status == 429 and waited < RATE_LIMIT_PATIENCE:
+        return max(backoff, last.retry_after or 0.0)
     return math.inf
 
 
-def _timed_out_twice(setbacks: Sequence[CallFailure]) -> bool:
+def _timed_out_twice(failures: "Sequence[CallFailure]") -> bool:
     """Each timeout is a long wait, and may be billed."""
-    return sum(failure.timed_out for failure in setbacks) > 1
-
-
-def _seconds(retry_after: str) -> float | None:
-    from email.utils import mktime_tz, parsedate_tz
-
-    try:
-        return max(0.0, float(retry_after))
-    except ValueError:
-        date = parsedate_tz(retry_after)
-        return max(0.0, mktime_tz(date) - time.time()) if date else None
+    return sum(failure.timed_out for failure in failures) > 1

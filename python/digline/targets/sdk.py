@@ -1,22 +1,24 @@
 """The target and the judges of a built-in provider, which adds a `Chat` that speaks its API."""
 
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
+from json import JSONDecodeError
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from digline.errors import RefusedError
 from digline.targets.judge import JudgeBase
 from digline.targets.model import ModelCaller, checked_max_tokens
-from digline.targets.pricing import ModelPrice, Pricing
+from digline.targets.pricing import ModelPrice, PriceList, Pricing
 from digline.targets.provider import ProviderTarget
-from digline.targets.retries import CallFailure, Retries
 from digline.text import masked
 
 if TYPE_CHECKING:
     from digline.core.run import ConfigValue
+    from digline.core.usage import Usage
     from digline.targets.completion import Completion
 
 
@@ -43,26 +45,40 @@ class Chat(ABC):
     package: ClassVar[str]
     """The SDK, as pip and Python both name it."""
 
+    prices: ClassVar[PriceList]
+
     failure: ClassVar[type[Exception]] = RuntimeError
     """Raised in place of an error whose text had to be completed, censored or cut."""
 
     wants_json = True
     """Whether to send the option, JSON mode or a prefill, that steers the model towards JSON."""
 
-    aid_words: tuple[str, ...] = ()
+    json_option_words: tuple[str, ...] = ()
     """Words by which to know an error that refuses that option."""
+
+    json_optional = False
+    """Whether to go on without that option after such an error."""
 
     def __init__(self, client: Any) -> None:
         self.given_client = client
         self._clients: dict[float, Any] = {}
-        self._retries = Retries()
 
     @abstractmethod
     def _connect(self, sdk: Any, timeout: float) -> Any:
         """A client that makes one timed attempt. Refuses if it has no credentials."""
 
     @abstractmethod
-    def _ask(self, client: Any, question: Question) -> "Completion": ...
+    def _request(self, question: Question) -> dict[str, Any]:
+        """The arguments of the SDK's call."""
+
+    @abstractmethod
+    def _send(self, client: Any, request: dict[str, Any]) -> Any: ...
+
+    @abstractmethod
+    def _usage(self, reply: Any, price: ModelPrice | None) -> "Usage | None": ...
+
+    @abstractmethod
+    def _completion(self, reply: Any, usage: "Usage | None", request: Any) -> "Completion": ...
 
     @abstractmethod
     def secrets(self) -> tuple[str, ...]:
@@ -72,10 +88,10 @@ class Chat(ABC):
         """What a run records of this chat's options."""
         return {}
 
-    def _failure_of(self, error: BaseException) -> CallFailure:
-        from digline.targets.transport import failure_of
-
-        return failure_of(error)
+    def _adapt(self, error: str) -> None:
+        """Leave out of later requests whatever this lower-case error refuses and can be spared."""
+        if self.json_optional and any(word in error for word in self.json_option_words):
+            self.wants_json = False  # The system prompt asks for JSON anyway.
 
     def client(self, timeout: float | None = None) -> Any:
         if self.given_client is not None:
@@ -93,20 +109,48 @@ class Chat(ABC):
             raise RefusedError(f"{error}: install it with `pip install {self.package}`") from None
 
     def ask(self, question: Question) -> "Completion":
-        """One call, with its retries. No error that it raises holds a credential."""
-        from digline.run.engine.billing import call_timeout
+        """One attempt. No error that it raises holds a credential."""
+        from digline.targets.completion import UnusableReply
 
         try:
-            if self.given_client is not None:
-                # It keeps its own retries and time limits; the run enforces --timeout from outside.
-                return self._ask(self.given_client, question)
-            client = self.client(call_timeout())
-            return self._retries.call(lambda: self._ask(client, question), self._failure_of)
+            request, reply = self._exchange(question)
+        except (JSONDecodeError, UnicodeDecodeError) as error:
+            raise UnusableReply(f"the reply is not JSON: {error}") from None
         except Exception as error:
-            said = self.censor(_in_full(error))[:_LONGEST_MESSAGE]
+            said = self._message(error, question)
             if said == str(error):
                 raise
             raise self.failure(f"{type(error).__name__}: {said}") from None
+        usage = None
+        with suppress(TypeError, ValueError):  # The counts are missing, or are no numbers.
+            usage = self._usage(reply, question.price)
+        try:
+            return self._completion(reply, usage, request)
+        except Exception as error:
+            status = getattr(error, "status_code", None)
+            raise UnusableReply(self._message(error, question), status, usage) from None
+
+    def _exchange(self, question: Question) -> tuple[dict[str, Any], Any]:
+        from digline.run.engine.billing import call_timeout
+
+        # A given client keeps its own time limits; the run enforces --timeout from outside.
+        client = self.client(call_timeout() if self.given_client is None else None)
+        while True:
+            request = self._request(question)
+            try:
+                return request, self._send(client, request)
+            except Exception as error:
+                self._adapt(_in_full(error).lower())
+                if self._request(question) == request:
+                    raise
+
+    def _message(self, error: Exception, question: Question) -> str:
+        from digline.run.engine.failures import failure_of
+
+        said = self.censor(_in_full(error))[:_LONGEST_MESSAGE]
+        if failure_of(error).status == 404 and (day := self.prices.shutdown_date(question.model)):
+            return f"{said} (the shutdown date of {question.model} is {day})"
+        return said
 
     def censor(self, text: str) -> str:
         return masked(text, self.secrets())
@@ -115,7 +159,7 @@ class Chat(ABC):
 def _in_full(error: Exception) -> str:
     """The SDKs say only "Connection error.", and drop the status or the body of an odd reply."""
     said, body = str(error), getattr(error, "body", None)
-    if status := getattr(error, "status_code", None):
+    if (status := getattr(error, "status_code", None)) and hasattr(error, "response"):
         code = f"Error code: {status}"
         if said == code and body:
             return f"{code} - {body}"
@@ -151,16 +195,15 @@ class SdkCaller(ModelCaller):
 
     def _use(self, chat: Chat) -> None:
         self.chat = chat
+        self._retries_calls = chat.given_client is None  # A given client has its own retries.
         # A fake client often answers from a script, which threads would deal out in any order.
         home = type(chat.given_client).__module__.partition(".")[0]
         if chat.given_client is not None and home not in ("anthropic", "botocore", "openai"):
             self.concurrent = False
 
-    def _chat(self, prompt: str, system: str | None) -> "Completion":
+    def _chat(self, prompt: str, system: str | None, limit: int) -> "Completion":
         price = self.pricing.per_model.get(self.model)
-        return self.chat.ask(
-            Question(self.model, prompt, system, self.max_tokens, self.temperature, price)
-        )
+        return self.chat.ask(Question(self.model, prompt, system, limit, self.temperature, price))
 
     def _recorded_settings(self) -> "dict[str, ConfigValue]":
         sampling = {"max_tokens": self.max_tokens, "temperature": self.temperature}
@@ -178,49 +221,57 @@ class SdkCaller(ModelCaller):
 class SdkTarget(SdkCaller, ProviderTarget):
     """A prompt file put to a model through a `Chat`."""
 
-    def __init__(
-        self,
-        chat: Chat,
-        prompt_file: str | Path,
-        model: str,
-        max_tokens: int,
-        system: str | None,
-        system_file: str | Path | None,
-        temperature: float | None,
-        pricing: Pricing,
-    ) -> None:
-        ProviderTarget.__init__(
-            self, prompt_file, model, pricing=pricing, system=system, system_file=system_file
-        )
+    def _use_chat(self, chat: Chat, max_tokens: int, temperature: float | None) -> None:
         self.max_tokens = checked_max_tokens(max_tokens)
         self.temperature = temperature
         self._use(chat)
 
     def _complete(self, prompt: str, system: str | None) -> "Completion":
-        return self._chat(prompt, system)
+        return self._chat(prompt, system, self.max_tokens)
 
 
 JUDGE_MAX_TOKENS = 400
+"""A judge's token limit by default, which runs record and which even a small context holds."""
+
+THINKING_MAX_TOKENS = 8192
+"""What that default is raised to once it has cut a reply short."""
 
 
 class SdkJudge(SdkCaller, JudgeBase):
-    """A judge that asks through a `Chat`, and does without an aid to JSON that the model lacks."""
+    """A judge that asks through a `Chat`, and does without JSON mode or a prefill if it must."""
 
     def __init__(
-        self, chat: Chat, model: str, max_tokens: int, temperature: float | None, pricing: Pricing
+        self,
+        chat: Chat,
+        model: str,
+        max_tokens: int | None,
+        temperature: float | None,
+        pricing: Pricing,
     ) -> None:
-        JudgeBase.__init__(
-            self, model, max_tokens=max_tokens, pricing=pricing, temperature=temperature
-        )
+        limit = JUDGE_MAX_TOKENS if max_tokens is None else max_tokens
+        JudgeBase.__init__(self, model, max_tokens=limit, pricing=pricing, temperature=temperature)
+        self._limit_may_rise = max_tokens is None
+        self._raised_limit = 0
+        chat.json_optional = True
         self._use(chat)
 
+    def _token_limit(self) -> int:
+        return max(self.max_tokens, self._raised_limit)
+
     def _complete(self, system: str, prompt: str) -> "Completion":
-        aided = self.chat.wants_json
+        from digline.run.engine.failures import failure_of
+
+        limit = self._token_limit()
         try:
-            return self._chat(prompt, system)
+            reply = self._chat(prompt, system, limit)
         except Exception as error:
-            if not aided or not any(word in str(error).lower() for word in self.chat.aid_words):
+            if limit == self.max_tokens or failure_of(error).status not in (400, 422):
                 raise
-        # The system prompt asks for JSON anyway, and the verdict is read leniently.
-        self.chat.wants_json = False
-        return self._chat(prompt, system)
+            if not re.search("(?i)token|context", str(error)):
+                raise
+        else:
+            if reply.finish == "length" and self._limit_may_rise:
+                self._raised_limit = THINKING_MAX_TOKENS
+            return reply
+        self._raised_limit = 0  # This model cannot write so much.
+        return self._chat(prompt, system, self.max_tokens)

@@ -1,98 +1,103 @@
-"""The HTTP client under `HttpTarget` and under the SDKs that accept one."""
+"""The HTTP transport under `HttpTarget` and under the SDKs that accept a client."""
 
 import weakref
-from collections.abc import Iterator
 from contextlib import closing
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
 from digline.targets import retries
-from digline.targets.retries import FINAL, CallFailure
+
+_MAX_REDIRECTS = 20
 
 
-class Client(httpx2.Client):
-    """Times each attempt, keeps no cookies, and sends nothing to an origin that was not named.
+class Transport(httpx2.BaseTransport):
+    """Times each attempt, limits the whole reply's time, and sends nothing to another origin."""
 
-    It is closed when its `owner` goes.
-    """
-
-    def __init__(self, owner: object) -> None:
+    def __init__(self) -> None:
         self._tls = httpx2.create_ssl_context()
-        super().__init__(verify=self._tls)
-        # Each request in flight has a client to itself, because httpx's pool goes through all its
+        # httpx reads the proxy settings only for a client without a transport.
+        self._proxies = getproxies()
+        # Each request in flight has a pool to itself, because a pool goes through all its
         # connections under one lock.
-        self._idle: list[httpx2.Client] = []
-        weakref.finalize(owner, self.close)
+        self._idle: dict[object, list[httpx2.HTTPTransport]] = {}
 
-    def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
-        super().close()
-
-    def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        idle = self._idle.setdefault(_origin(request.url), [])
         try:
-            line = self._idle.pop()
+            pool = idle.pop()
         except IndexError:
-            line = httpx2.Client(verify=self._tls)
+            pool = httpx2.HTTPTransport(verify=self._tls, proxy=self._proxy_for(request.url))
         retries.start_attempt()
         try:
-            return _exchange(line, request, options.get("auth", httpx2.USE_CLIENT_DEFAULT))
+            for _ in range(_MAX_REDIRECTS):
+                response = _read_in_time(pool, request)
+                if (following := _redirected(request, response)) is None:
+                    break
+                request = following
+            return response
         finally:
-            # A cookie would carry one case's session into the next.
-            line.cookies.clear()
-            self._idle.append(line)
-
-
-def _exchange(line: httpx2.Client, request: httpx2.Request, auth: Any) -> httpx2.Response:
-    for _ in range(line.max_redirects):
-        with closing(line.send(request, stream=True, auth=auth)) as response:
-            assert isinstance(response.stream, httpx2.SyncByteStream)
-            if seconds := request.extensions["timeout"]["read"]:
-                response.stream = _Timely(response.stream, seconds)
-            response.read()
-        # Other redirects turn the POST into a GET, whose reply answers another question.
-        following = response.next_request if response.status_code in (307, 308) else None
-        if following is None or _origin(following.url) != _origin(request.url):
-            break
-        request = following
-    return response
-
-
-class _Timely(httpx2.SyncByteStream):
-    """A body that must be complete in time. httpx limits only the wait for each piece."""
-
-    def __init__(self, stream: httpx2.SyncByteStream, seconds: float) -> None:
-        self._stream = stream
-        self._seconds = seconds
-
-    def __iter__(self) -> Iterator[bytes]:
-        for piece in self._stream:
-            if retries.latency_ms() > self._seconds * 1000:
-                raise httpx2.ReadTimeout("the reply was still arriving")
-            yield piece
+            idle.append(pool)
 
     def close(self) -> None:
-        self._stream.close()
+        for idle in list(self._idle.values()):
+            while idle:
+                idle.pop().close()
+
+    def _proxy_for(self, url: httpx2.URL) -> str | None:
+        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
+        if not proxy or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
+            return None
+        return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _read_in_time(pool: httpx2.HTTPTransport, request: httpx2.Request) -> httpx2.Response:
+    """The whole reply. httpx limits only the wait for each piece of it."""
+    seconds, pieces = request.extensions["timeout"]["read"], []
+    with closing(pool.handle_request(request)) as response:
+        assert isinstance(response.stream, httpx2.SyncByteStream)
+        for piece in response.stream:
+            if seconds and retries.latency_ms() > seconds * 1000:
+                raise httpx2.ReadTimeout("the reply was still arriving")
+            pieces.append(piece)
+    return httpx2.Response(
+        response.status_code,
+        headers=response.headers,
+        stream=httpx2.ByteStream(b"".join(pieces)),
+        extensions=response.extensions,
+    )
+
+
+def _redirected(request: httpx2.Request, response: httpx2.Response) -> httpx2.Request | None:
+    # Other redirects turn the POST into a GET, whose reply answers another question.
+    if response.status_code not in (307, 308) or "location" not in response.headers:
+        return None
+    url = request.url.join(response.headers["location"])
+    if _origin(url) != _origin(request.url):
+        return None
+    kept: dict[str, Any] = {"headers": request.headers, "extensions": request.extensions}
+    return httpx2.Request(request.method, url, stream=request.stream, **kept)
+
+
+def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
+    return url.scheme, url.host, url.port
+
+
+def http_client(owner: object) -> httpx2.Client:
+    """A client on our transport, which is closed when its `owner` goes."""
+    # A cookie would carry one case's session into the next.
+    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=()))
+    client = httpx2.Client(transport=Transport(), cookies=no_cookies)
+    weakref.finalize(owner, client.close)
+    return client
 
 
 def client_options(owner: object, timeout: float) -> dict[str, Any]:
     """The arguments that put an OpenAI or an Anthropic client on our timeouts, without retries."""
     return {
-        "http_client": Client(owner),
+        "http_client": http_client(owner),
         "max_retries": 0,
         "timeout": httpx2.Timeout(timeout, connect=min(timeout, retries.CONNECT_TIMEOUT)),
     }
-
-
-def failure_of(error: BaseException) -> CallFailure:
-    """What an error of httpx says about trying again, also one that an SDK has wrapped."""
-    if isinstance(response := getattr(error, "response", None), httpx2.Response):
-        return CallFailure.of_response(response.status_code, response.headers)
-    if isinstance(error, httpx2.TransportError):
-        return CallFailure(may_pass=True, timed_out=isinstance(error, httpx2.TimeoutException))
-    return failure_of(error.__cause__) if error.__cause__ else FINAL
-
-
-def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
-    return url.scheme, url.host, url.port

@@ -222,6 +222,9 @@ def resume_hint(project: Project, key: str, flags: Flags, echo: Echo) -> Iterato
     except JournalBusyError:
         raise
     except RunStopped as stop:
+        if stop.fault:
+            echo(f"digline: {stop}. To go on once that is fixed: `{_command(project, key, flags)}`")
+            raise
         command = _command(project, key, {**flags, "--max-cost": None})
         echo(f"digline: {stop}. To go on, with a higher --max-cost or with none: `{command}`")
         raise

@@ -10,7 +10,7 @@ from digline.core.result import ErrorKind, RecordedResponse, RecordedToolCall
 from digline.core.run import SystemConfig
 from digline.core.values import canonical
 from digline.run.case import Case
-from digline.run.engine.billing import Call
+from digline.run.engine.billing import as_call
 from digline.run.engine.calls import CaseCalls
 from digline.run.engine.protocols import target_config
 from digline.run.engine.sanitize import describe
@@ -61,14 +61,12 @@ class TargetAnswers:
 
     def answer(self, case: Case, sample: int, calls: CaseCalls) -> Response:
         try:
-            response = calls.make(self.target, case)
+            response = calls.ask_target(self.target, case)
         except Exception as error:
-            calls.add_target_call(None)
             raise NoAnswer(f"the target raised {describe(error)}", "target", "raised") from None
         if not isinstance(response, Response):
-            calls.add_target_call(Call(None, None))
             raise NoAnswer.malformed(f"{type(response).__name__}: wrap it in Response(output=...)")
-        usage, cost = calls.add_target_call(Call(response.usage, response.cost_usd)) or (None, None)
+        usage, cost, _ = as_call(response.usage, response.cost_usd)
         if cost is None and response.cost_usd is not None:
             raise NoAnswer.malformed(f"cost_usd={response.cost_usd!r}, which is no amount of money")
         if usage is None and response.usage is not None:

@@ -1,13 +1,13 @@
 """Billing: each call's tokens and cost, a run's totals, and the cost cap.
 
 Each case has its own ledger, in a context variable, so that its calls are known whichever thread,
-coroutine or machine makes them. Outside a run there is no ledger and these functions do nothing.
+coroutine or machine makes them. Outside a run these functions do nothing.
 """
 
 import threading
 from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from digline.core.assertions import Assertion, innermost, is_judged
 from digline.core.records import Record
@@ -15,16 +15,27 @@ from digline.core.usage import NO_CALLS, CallTotals, Usage
 from digline.errors import RefusedError
 from digline.run.engine.protocols import judges, judges_of
 
+if TYPE_CHECKING:
+    from digline.run.engine.failures import Caller, Fault, Side
+
 
 class Call(NamedTuple):
-    """The tokens and the cost that a call reported. In a list of calls, None is one that raised."""
+    """The tokens and the cost that a call reported. In a list of calls, None is one that raised.
+
+    The cost of a call that timed out is `estimated`.
+    """
 
     usage: Usage | None
     cost: float | None
+    estimated: bool = False
 
 
 class RunStopped(Exception):
-    """A run was stopped, as at its cost cap, with cases left to do."""
+    """A run was stopped with cases left to do: by a `fault`, or else at its cost cap."""
+
+    def __init__(self, message: str, fault: "Fault | None" = None) -> None:
+        super().__init__(message)
+        self.fault = fault
 
 
 class CostCap:
@@ -33,9 +44,12 @@ class CostCap:
     def __init__(self, max_cost: float | None, spent: float = 0.0) -> None:
         self.max_cost = max_cost
         self.spent = 0.0
+        self.fault: Fault | None = None
+        self._dearest: float | None = None
+        self._estimates: list[float] = []
         self._reason: str | None = None
         self._lock = threading.Lock()
-        self.charge(spent)
+        self._add(spent)
 
     def reason(self) -> str | None:
         """Why no more calls may start, once that is so."""
@@ -45,43 +59,82 @@ class CostCap:
         """Let no more calls start. The first reason stays."""
         self._reason = self._reason or reason
 
-    def charge(self, cost: float | None) -> None:
-        """Count a call that returned. None is a cost that it did not report."""
+    def stop_for(self, fault: "Fault") -> None:
+        """Let no more calls start, since they would fail."""
         with self._lock:
-            self.spent += cost or 0.0
-            if self.max_cost is None:
-                return
-            if cost is None:
-                self.stop("a call reported no cost, so --max-cost cannot be enforced")
-            elif round(self.spent, 9) >= self.max_cost:
-                self.stop(f"the cost cap of {self.max_cost:g} USD is reached")
+            if self._reason is None:
+                self.fault = fault
+                self.stop(f"{fault.summary}: {fault.detail}")
+
+    def timed_out(self, ceiling: float | None) -> Call:
+        """A call that timed out, which costs `ceiling` at most. A cap needs a figure for it."""
+        if ceiling == 0 or self.max_cost is None:
+            return Call(None, 0.0 if ceiling == 0 else None)
+        return Call(None, ceiling or self._dearest, estimated=True)
+
+    def charge(self, call: Call) -> None:
+        with self._lock:
+            if call.cost is not None:
+                if call.estimated:
+                    self._estimates.append(call.cost)
+                else:
+                    self._dearest = max(self._dearest or 0.0, call.cost)
+                self._add(call.cost)
+            elif self.max_cost is not None:
+                what = "timed out at an unknown cost" if call.estimated else "reported no cost"
+                self.stop(f"a call {what}, so --max-cost cannot be enforced")
+
+    def _add(self, cost: float) -> None:
+        self.spent += cost
+        if self.max_cost is None:
+            return
+        # A call that timed out may have cost as much as any that came after it.
+        shortfall = sum(max(0.0, (self._dearest or 0.0) - each) for each in self._estimates)
+        if round(self.spent + shortfall, 9) >= self.max_cost:
+            self.stop(f"the cost cap of {self.max_cost:g} USD is reached")
 
 
 class Ledger:
-    """The judges' calls for the case in hand, and the time that any one call may take."""
+    """What a target or a judge tells the case in hand. This one, for outside a run, ignores it."""
 
-    def __init__(self, timeout: float | None = None) -> None:
-        self.judge_calls: list[Call | None] = []
-        self.timeout = timeout
-        self.timeout_taken = False
+    timeout: float | None = None
+    timeout_taken = False
 
-    def add_judge_call(self, call: Call | None) -> None:
-        self.judge_calls.append(call)
+    def admit(self) -> None:
+        """Raise `Halted` if the run may start no more calls."""
+
+    def start_attempt(self) -> None:
+        """`admit` an attempt of a caller that itself reports its costs and how its calls end."""
+
+    def bill(self, side: "Side", call: Call | None) -> None:
+        """Put an attempt on the bill."""
+
+    def bill_reply(self, side: "Side", call: Call) -> None:
+        """`bill` a reply before it is read. Under a cap, one without a cost is not scored."""
+        self.bill(side, call)
+        if call.cost is None:
+            self.admit()
+
+    def bill_timeout(self, side: "Side", ceiling: float | None) -> None:
+        """Put on the bill an attempt that timed out, and that costs `ceiling` at most."""
+
+    def call_ended(self, caller: "Caller", error: Exception | None) -> None:
+        """Note how a call ended, retries and all. Raises `Halted` if that stops the run."""
 
 
-current_ledger: ContextVar[Ledger | None] = ContextVar("digline_ledger", default=None)
+_NO_LEDGER = Ledger()
+
+current_ledger: ContextVar[Ledger] = ContextVar("digline_ledger", default=_NO_LEDGER)
 
 
 def record_judge_call(usage: Usage | None, cost: float | None) -> None:
     """Put on the run's bill a judge's call that returned. None stands for not reported."""
-    if ledger := current_ledger.get():
-        ledger.add_judge_call(Call(usage, cost))
+    current_ledger.get().bill("judge", Call(usage, cost))
 
 
 def record_judge_raised() -> None:
     """Note that a judge's call raised, and so is missing from the run's bill."""
-    if ledger := current_ledger.get():
-        ledger.add_judge_call(None)
+    current_ledger.get().bill("judge", None)
 
 
 def call_timeout() -> float | None:
@@ -90,10 +143,9 @@ def call_timeout() -> float | None:
     Whoever asks undertakes to enforce it, on each attempt if it retries: the run then waits for
     this call to end. A call that does not ask is abandoned when the time is up.
     """
-    if ledger := current_ledger.get():
-        ledger.timeout_taken = True
-        return ledger.timeout
-    return None
+    ledger = current_ledger.get()
+    ledger.timeout_taken = True
+    return ledger.timeout
 
 
 # Below this, a cost or a count can be added up any number of times and still be stored.
@@ -101,14 +153,14 @@ _LARGEST = 1e12
 _NO_TOKENS = Usage(0, 0, thinking_tokens=0)
 
 
-def as_call(usage: Any, cost: Any) -> Call:
+def as_call(usage: Any, cost: Any, estimated: bool = False) -> Call:
     """What a call reported, with None for a part that cannot go on a bill."""
     counted = isinstance(usage, Usage) and max(usage.to_record().values()) < _LARGEST
     try:
         priced = cost is not None and 0 <= cost < _LARGEST
     except (TypeError, ValueError, ArithmeticError):
         priced = False
-    return Call(usage if counted else None, float(cost) if priced else None)
+    return Call(usage if counted else None, float(cost) if priced else None, estimated)
 
 
 def totals(calls: Sequence[Call | None]) -> CallTotals:
@@ -118,13 +170,13 @@ def totals(calls: Sequence[Call | None]) -> CallTotals:
 def totals_record(calls: Sequence[Call | None]) -> Record:
     """The record of these calls' totals, which the journal takes for every case."""
     returned = [call for call in calls if call is not None]
-    tokens = [usage for usage, _ in returned if usage is not None]
-    costs = [cost for _, cost in returned if cost is not None]
+    tokens = [call.usage for call in returned if call.usage is not None]
+    costs = [call.cost for call in returned if call.cost is not None]
     record: Record = {
         "calls": len(returned),
         "counted": len(tokens),
         "every_call_seen": len(returned) == len(calls),
-        "every_cost_known": len(costs) == len(returned),
+        "every_cost_known": not any(call.cost is None or call.estimated for call in returned),
         "spent_usd": sum(costs, 0.0),
     }
     if tokens:

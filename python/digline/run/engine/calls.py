@@ -8,6 +8,9 @@ from typing import Any
 from digline.core.awaiting import awaited
 from digline.run.engine.billing import Call, CostCap, Ledger, Meter, as_call
 from digline.run.engine.concurrency import CallTimeoutError, is_async, within_limit
+from digline.run.engine.failures import Caller, FaultDetector, Side, failure_of
+from digline.run.engine.sanitize import describe
+from digline.run.response import Response
 
 
 class Halted(BaseException):
@@ -15,22 +18,95 @@ class Halted(BaseException):
 
 
 class CaseCalls(Ledger):
-    """Makes the calls of one case, and keeps their accounts."""
+    """Makes the calls of one case, and keeps their bill."""
 
-    def __init__(self, cap: CostCap, timeout: float | None) -> None:
-        super().__init__(timeout)
+    def __init__(self, cap: CostCap, faults: FaultDetector, timeout: float | None) -> None:
+        self.timeout = timeout
         self.target_calls: list[Call | None] = []
+        self.judge_calls: list[Call | None] = []
         self._cap = cap
+        self._faults = faults
         self._metering = False
+        self._self_reporting = False
+        self._answer_from: int | None = None
 
     def admit(self) -> None:
-        """Raise `Halted` if the run may start no more calls."""
         if reason := self._cap.reason():
             raise Halted(reason)
 
-    def make(self, function: Callable[[Any], Any], argument: object) -> object:
-        """What a target or a judge answers. Raises `TimeoutError` if it takes too long."""
+    def start_attempt(self) -> None:
+        self._self_reporting = True
         self.admit()
+
+    def bill(self, side: Side, call: Call | None) -> None:
+        # A target that a judge calls is that judge's to report, as is what a metered judge wraps.
+        if self._metering if side == "judge" else self._answer_from is None:
+            return
+        if call is not None:
+            self._cap.charge(call := as_call(*call))
+        (self.judge_calls if side == "judge" else self.target_calls).append(call)
+
+    def bill_timeout(self, side: Side, ceiling: float | None) -> None:
+        self.bill(side, self._cap.timed_out(ceiling))
+        self.bill(side, None)  # It raised, too.
+
+    def call_ended(self, caller: Caller, error: Exception | None) -> None:
+        if error is None:
+            self._faults.succeeded(caller)
+        elif fault := self._faults.failed(caller, failure_of(error), describe(error)):
+            self._cap.stop_for(fault)
+            self.admit()
+
+    def ask_target(self, target: Callable[[Any], Any], case: object) -> object:
+        """What the target returns, with its cost on the bill even if it raises."""
+        self._answer_from = len(self.target_calls)
+        try:
+            response = self._make("target", target, case)
+            if isinstance(response, Response):
+                self._bill_response(as_call(response.usage, response.cost_usd))
+            else:
+                self._bill_response(Call(None, None))
+            return response
+        except Exception:
+            if len(self.target_calls) == self._answer_from:
+                self.bill("target", None)
+            raise
+        finally:
+            self._answer_from = None
+
+    def ask_judge(self, judge: Callable[[str], Any], prompt: str) -> object:
+        """What a judge returns. It bills itself."""
+        return self._make("judge", judge, prompt)
+
+    def _bill_response(self, response: Call) -> None:
+        """Bill what a response reports beyond the attempts that are on the bill already."""
+        attempts = self.target_calls[self._answer_from :]
+        last = attempts[-1] if attempts else None
+        if last is None:
+            self.bill("target", response)
+            return
+        more = (response.cost or 0.0) - sum(call.cost or 0.0 for call in attempts if call)
+        if more > 1e-12:
+            self._cap.charge(Call(None, more))
+            self.target_calls[-1] = Call(response.usage or last.usage, (last.cost or 0.0) + more)
+
+    def _make(self, side: Side, function: Callable[[Any], Any], argument: object) -> object:
+        self.admit()
+        self._self_reporting = False
+        caller = Caller(side, id(function), application=True)
+        try:
+            answer = self._in_time(function, argument)
+        except CallTimeoutError:
+            self.bill_timeout(side, None)
+            raise
+        except Exception as error:
+            if not self._self_reporting:
+                self.call_ended(caller, error)
+            raise
+        self._faults.succeeded(caller)
+        return answer
+
+    def _in_time(self, function: Callable[[Any], Any], argument: object) -> object:
         if self.timeout is None:
             return awaited(function(argument))
         self.timeout_taken = False
@@ -40,23 +116,6 @@ class CaseCalls(Ledger):
             else within_limit(function, argument, self.timeout, lambda: self.timeout_taken)
         )
         return awaited(_cancelled_after(self.timeout, answer) if isawaitable(answer) else answer)
-
-    def ask_judge(self, judge: Callable[[str], Any], prompt: str) -> object:
-        """`make`, for a judge, which cannot itself report a call that was cut off."""
-        try:
-            return self.make(judge, prompt)
-        except CallTimeoutError:
-            self.judge_calls.append(None)
-            raise
-
-    def add_target_call(self, call: Call | None) -> Call | None:
-        """Put a call on the bill, and give back as much of it as a bill can hold."""
-        self.target_calls.append(billed := self._charged(call))
-        return billed
-
-    def add_judge_call(self, call: Call | None) -> None:
-        if not self._metering:
-            super().add_judge_call(self._charged(call))
 
     @contextmanager
     def metered(self, meters: Iterable[Meter]) -> Iterator[None]:
@@ -68,13 +127,7 @@ class CaseCalls(Ledger):
             self._metering = False
             for meter in meters:
                 for call in meter.read():
-                    self.add_judge_call(call)
-
-    def _charged(self, call: Call | None) -> Call | None:
-        if call is not None:
-            call = as_call(*call)
-            self._cap.charge(call.cost)
-        return call
+                    self.bill("judge", call)
 
 
 async def _cancelled_after(limit: float, answer: Awaitable[object]) -> object:

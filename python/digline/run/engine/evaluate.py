@@ -26,7 +26,8 @@ from digline.run.engine.answers import (
 from digline.run.engine.billing import Call, CostCap, Meter, current_ledger, has_counters
 from digline.run.engine.calls import CaseCalls, Halted
 from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
-from digline.run.engine.protocols import judges, judges_of
+from digline.run.engine.failures import FaultDetector
+from digline.run.engine.protocols import held_judges, judges, judges_of
 from digline.run.response import Mapper, Response, default_mapper
 from digline.run.suite import Suite
 from digline.secrets import Secrets
@@ -80,12 +81,14 @@ class Evaluator:
         self._judge_samples = judge_samples
         every_judge = judges(suite.assertions)
         self.secrets = Secrets([answers.target, *every_judge])
+        self._faults = FaultDetector(self.secrets.mask)
         meters = {id(judge): Meter(judge) for judge in every_judge if has_counters(judge)}
         one_at_a_time = threading.Lock()
         self._checks: dict[str, Judging] = {}
         for check in suite.assertions:
             own = judges_of(check)
-            free = limits.jobs is not None or all(map(is_thread_safe, own or [innermost(check)]))
+            entered = held_judges(check) or [innermost(check)]
+            free = limits.jobs is not None or all(map(is_thread_safe, entered))
             self._checks[check.identity] = Judging(
                 check,
                 is_judged(check),
@@ -96,7 +99,7 @@ class Evaluator:
 
     def __call__(self, task: Task, cap: CostCap) -> Evaluated:
         """Whatever users' code raises ends in errored verdicts, unless it means to exit."""
-        case, calls = task.case, CaseCalls(cap, self.limits.timeout)
+        case, calls = task.case, CaseCalls(cap, self._faults, self.limits.timeout)
         ledger, caller = current_ledger.set(calls), judge_caller.set(calls.ask_judge)
         cause: Cause = ""
         try:

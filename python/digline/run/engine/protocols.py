@@ -2,7 +2,11 @@
 
 import dataclasses
 import math
+import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from digline.core.assertions import Assertion, Need, innermost, needs
@@ -44,7 +48,34 @@ def target_config(target: object) -> SystemConfig:
     return SystemConfig(values)
 
 
+def merge_observed(
+    held: Mapping[str, ConfigValue], seen: Mapping[str, ConfigValue]
+) -> dict[str, ConfigValue]:
+    """What a run has observed of a system, `held`, with what was `seen` of it since.
+
+    A fingerprint that varies becomes None. Any other change is a `ValueError`.
+    """
+    merged = {**seen, **held}
+    if seen.get("fingerprint", merged.get("fingerprint")) != merged.get("fingerprint"):
+        merged["fingerprint"] = None
+    if changes := [
+        f"{name} is {value!r}, but this run began with {merged[name]!r}"
+        for name, value in sorted(seen.items())
+        if value != merged[name] and name != "fingerprint"
+    ]:
+        raise ValueError(f"{'; '.join(changes)}; a run measures one system, so pin its version")
+    return merged
+
+
 def judges_of(check: Assertion) -> list[Any]:
+    """The judges that the check holds, and those that a custom check's own code refers to."""
+    inner = innermost(check)
+    if _is_built_in(type(inner).__module__):
+        return held_judges(check)
+    return _distinct([*held_judges(check), *_referred_judges(inner)])
+
+
+def held_judges(check: Assertion) -> list[Any]:
     """The check's `judge`, and whatever it holds that has a `config`, in nested dataclasses too."""
     held = [part for part in _parts(check, set()) if hasattr(part, "config")]
     own = getattr(innermost(check), "judge", None)
@@ -123,6 +154,77 @@ def _parts(holder: Any, seen: set[int]) -> Iterator[object]:
         part = getattr(holder, field.name, None)
         yield part
         yield from _parts(part, seen)
+
+
+_JUDGE_MEMBERS = ("config", "calls", "spent_usd", "tokens")
+_REFERENCE_DEPTH = 6
+_LARGEST_CONTAINER = 100
+
+
+def _referred_judges(check: object) -> list[Any]:
+    """Judges in the check's attributes, and in globals and closures that its functions name.
+
+    Nothing is called, not even a property: a global may be a proxy that connects when touched.
+    """
+    from inspect import getattr_static
+
+    found, seen, level = [], {id(check): check}, _references(check)
+    for _ in range(_REFERENCE_DEPTH):
+        fresh = {id(part): part for part in level if id(part) not in seen}
+        seen |= fresh
+        for part in filter(callable, fresh.values()):
+            counts = all(getattr_static(part, name, None) is not None for name in _JUDGE_MEMBERS)
+            if counts and not issubclass(type(part), type):
+                found.append(part)
+        judged = set(map(id, found))
+        level = [
+            each for key, part in fresh.items() if key not in judged for each in _references(part)
+        ]
+    return found
+
+
+def _references(holder: Any) -> list[Any]:
+    kind = type(holder)
+    if kind is FunctionType:
+        return [] if _is_built_in(holder.__module__) else _named_by(holder)
+    if kind in (MethodType, staticmethod, classmethod):
+        return [holder.__func__, getattr(holder, "__self__", None)]
+    if kind is partial:
+        return [holder.func, *holder.args, *holder.keywords.values()]
+    if kind is property:
+        return [holder.fget]
+    if kind in (dict, list, tuple):
+        items = holder.values() if kind is dict else holder
+        return list(items) if len(items) <= _LARGEST_CONTAINER else []
+    classes = holder.__mro__ if issubclass(kind, type) else kind.__mro__
+    own = [each for each in classes if not _is_built_in(each.__module__)]
+    members = [value for each in own for value in vars(each).values()]
+    with suppress(AttributeError):  # `functools.cache` keeps its function there, too.
+        if not issubclass(kind, type | ModuleType) and (own or callable(holder)):
+            members += object.__getattribute__(holder, "__dict__").values()
+    return members
+
+
+def _named_by(function: FunctionType) -> list[Any]:
+    names = _names_in(function.__code__)
+    found = [function.__globals__.get(name) for name in names]
+    found += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # It is still empty.
+            found.append(cell.cell_contents)
+    modules = [each for each in found if type(each) is ModuleType]
+    return found + [vars(module).get(name) for module in modules for name in names]
+
+
+def _names_in(code: CodeType) -> list[str]:
+    nested = (each for each in code.co_consts if isinstance(each, CodeType))
+    return [*code.co_names, *(name for each in nested for name in _names_in(each))]
+
+
+def _is_built_in(module: object) -> bool:
+    """Whether the module is digline's or Python's own, and so names no judge of the user's."""
+    package = str(module).partition(".")[0]
+    return package == "digline" or package in sys.stdlib_module_names
 
 
 def _config_of(system: object, who: str) -> dict[str, ConfigValue]:

@@ -229,7 +229,8 @@ def run_cases(
     if len(finished) < len(cases):
         raise RunStopped(
             f"{reason}: {executor.cap.spent:.6f} USD spent, "
-            f"{len(finished)} of {len(cases)} cases done"
+            f"{len(finished)} of {len(cases)} cases done",
+            executor.cap.fault,
         )
     return _filled(empty, [finished[key] for key in cases], executor, work.spent)
 
@@ -259,7 +260,7 @@ def execute(
     """Put every case to the target, and every answer to the checks. Nothing is written.
 
     A target or a check that raises errors its own verdicts, and the run goes on. Raises
-    `RunStopped` if `limits.max_cost` is reached first.
+    `RunStopped` if `limits.max_cost` is reached first, or if a key, a quota or a model is refused.
     """
     context = RunContext(
         created_at,

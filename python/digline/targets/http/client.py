@@ -1,4 +1,4 @@
-"""Requests to an application's URL, with retries and without showing its credentials."""
+"""Requests to an application's URL, without showing its credentials."""
 
 import os
 import re
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from digline.errors import Private, Refusal, RefusedError
 from digline.secrets import header_secrets, url_secrets
-from digline.targets.model import endpoint_host, updating
-from digline.targets.retries import Retries
+from digline.targets.model import endpoint_host
+from digline.targets.retries import updating
 from digline.text import masked
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _QUOTED_CHARACTERS = 200
 
 
 class CallFailed(RuntimeError):
-    """A call ended without a reply that could be used, after any retries."""
+    """A call ended without a reply that could be used."""
 
 
 class Endpoint:
@@ -46,13 +46,12 @@ class Endpoint:
         self._url = url
         self._literal = {name: value.strip() for name, value in headers.items()}
         self._from_env = dict(headers_from_env)
-        self._retries = Retries()
 
     def secrets(self) -> tuple[str, ...]:
         return (*url_secrets(self._url), *header_secrets(self._headers()))
 
     def obstacles(self, timeout: float | None) -> list[str | Refusal]:
-        """What stands in the way of any call. Sends one `HEAD`, without the headers."""
+        """What would make every call fail. Sends one `HEAD`, without the headers."""
         import httpx2
 
         problems: list[str | Refusal] = [*self._unusable_variables()]
@@ -66,33 +65,35 @@ class Endpoint:
         return problems
 
     def post(self, body: str, timeout: float | None) -> bytes:
-        """The body of a successful reply. Raises `CallFailed` when the retries are spent."""
+        """The body of a successful reply. Raises `CallFailed`, whose context is httpx's error."""
         import httpx2
-
-        from digline.targets.transport import failure_of
 
         if problems := self._unusable_variables():
             raise CallFailed("; ".join(problems))
         headers = httpx2.Headers({"Content-Type": "application/json"}, encoding="latin-1")
         headers.update(httpx2.Headers(self._headers(), encoding="latin-1"))
-        client = self._connect()
-
-        def attempt() -> bytes:
-            response = client.post(self._url, content=body, headers=headers, timeout=timeout)
-            return response.raise_for_status().content
-
         try:
-            return self._retries.call(attempt, failure_of)
+            response = self._connect().post(
+                self._url, content=body, headers=headers, timeout=timeout
+            )
+            return response.raise_for_status().content
         except httpx2.HTTPStatusError as error:
             raise CallFailed(self._describe_status(error.response)) from None
-        except (httpx2.HTTPError, TimeoutError) as error:
-            raise CallFailed(f"no reply from {self.host} ({self._describe(error)})") from None
+        except httpx2.HTTPError as error:
+            raise self.no_reply(error) from None
+
+    def no_reply(self, error: Exception) -> CallFailed:
+        return CallFailed(f"no reply from {self.host} ({self._describe(error)})")
+
+    def texts(self) -> list[str]:
+        """The URL and the literal headers, which are sent as they are written."""
+        return [self._url, *self._literal.values()]
 
     @cached_property
     def _client(self) -> "httpx2.Client":
-        from digline.targets.transport import Client
+        from digline.targets.transport import http_client
 
-        return Client(self)
+        return http_client(self)
 
     def _connect(self) -> "httpx2.Client":
         with updating:

@@ -2,16 +2,26 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any, TypeVar
 
 from digline.core.usage import Usage
-from digline.targets.completion import ToolCall
+from digline.run.engine.billing import Call
+from digline.targets.completion import (
+    ToolCall,
+    answer_of,
+    chat_completion,
+    member,
+    raise_reported_error,
+)
 
 T = TypeVar("T")
 
 _KINDS = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
+_CHAT_CONTENT = r"choices\.(\d+)\.message\.content"
 
 
 class Reply:
@@ -37,6 +47,26 @@ class Reply:
             return convert(value)
         except ValueError as error:
             raise ValueError(f"the reply from {self._host}, at {path!r}: {error}") from None
+
+    def billed(self, usage_path: str | None, cost_path: str | None) -> Call:
+        """The tokens and the cost, each so far as it can be read."""
+        tokens, usd = None, None
+        with suppress(ValueError):
+            tokens = self.read(usage_path, usage)
+        with suppress(ValueError):
+            usd = self.read(cost_path, cost)
+        return Call(tokens, usd)
+
+    def answer(self, output_path: str) -> Any:
+        """The output. A chat completion is read as a provider's target reads it."""
+        if path := re.fullmatch(_CHAT_CONTENT, output_path):
+            if not member(self._root, "choices"):
+                raise_reported_error(self._root)
+            choice = self.at(f"choices.{path[1]}", lambda found: found)
+            structured = isinstance(member(choice, "message", "content"), dict)
+            if member(choice, "finish_reason") and not structured:
+                return answer_of(chat_completion(self._root, None, int(path[1])))
+        return self.at(output_path, output)
 
     def tool_metadata(self, tools_path: str | None, calls_path: str | None) -> dict[str, object]:
         """`tools` and `tool_calls` as tool checks read them, so far as they are reported."""

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -9,8 +10,18 @@ from digline.errors import Refusal, RefusedError
 from digline.run.case import Case
 from digline.targets import retries
 from digline.targets.http.client import Endpoint
-from digline.targets.model import endpoint_host, lacking, refuse, updating
-from digline.targets.template import plain_container
+from digline.targets.model import endpoint_host, missing_values, refuse, sent
+from digline.targets.retries import Retries, updating
+from digline.targets.template import (
+    DOUBLE_PLACEHOLDER,
+    PLACEHOLDER,
+    fill,
+    missing_from,
+    placeholders,
+    plain_container,
+    unfillable,
+    variable_names,
+)
 
 if TYPE_CHECKING:
     from digline.core.run import ConfigValue
@@ -19,46 +30,67 @@ if TYPE_CHECKING:
 
 _WHOLE = ("case.id", "case.expected", "case.context")
 _KEYED = ("case.vars.", "case.metadata.")
+_GRAPHQL = r"\{\s*\w+\s*[({]"
 
 
 class BodyTemplate:
-    """A body whose references, at any depth, are checked now and replaced for each case."""
+    """A body whose references and placeholders, at any depth, are replaced for each case."""
 
     def __init__(self, body: Mapping[str, object]) -> None:
         if not isinstance(body, Mapping):
             raise RefusedError(f"body must be a mapping, not a {type(body).__name__}")
         self._body = body
         self._keyed: dict[str, list[str]] = {}
+        self._texts: list[str] = []
+        self._patterns: dict[str, str] = {}
         _substitute(body, self._declare)
 
-    def missing_for(self, case: Case) -> list[str]:
-        """The references that the case has no value for."""
+    def problems(self, cases: Sequence[Case], names: set[str]) -> list[str]:
+        """Why the body cannot be filled for these cases, whose variables have these names."""
+        needed = names & {n for text in self._patterns.items() for n in placeholders(*text)}
+
+        def missing(case: Case) -> list[str]:
+            return self._missing(case) + [f"{{{n}}}" for n in missing_from(case.vars, needed)]
+
+        problems = [each for text in self._texts for each in unfillable(text, names, "body")]
+        return problems + missing_values(cases, missing)
+
+    def fill(self, case: Case) -> object:
+        """The body for this case. A reference's value keeps its type; a placeholder's is text."""
+        if missing := self._missing(case):
+            raise ValueError(f"case {case.id!r} has no value for {', '.join(missing)}")
+        return _substitute(self._body, lambda text: self._value(text, case))
+
+    def _missing(self, case: Case) -> list[str]:
         keyed = self._keyed.items()
         return [reference for reference, (field, key) in keyed if key not in getattr(case, field)]
 
-    def fill(self, case: Case) -> object:
-        """The body for this case. Values keep their types."""
-        if missing := self.missing_for(case):
-            raise ValueError(f"case {case.id!r} has no value for {', '.join(missing)}")
-        return _substitute(self._body, lambda reference: self._value(reference, case))
-
-    def _declare(self, reference: str) -> None:
-        if reference.startswith(_KEYED) and reference not in _KEYED:
-            self._keyed[reference] = reference.split(".", 2)[1:]
-        elif reference not in _WHOLE:
+    def _declare(self, text: str) -> None:
+        if not text.startswith("case."):
+            self._texts.append(text)
+            if "{" in text:  # In GraphQL, `{ id }` selects a field.
+                graphql = re.search(_GRAPHQL, text)
+                self._patterns[text] = DOUBLE_PLACEHOLDER if graphql else PLACEHOLDER
+        elif text.startswith(_KEYED) and text not in _KEYED:
+            self._keyed[text] = text.split(".", 2)[1:]
+        elif text not in _WHOLE:
             known = ", ".join((*_WHOLE, *(f"{prefix}<key>" for prefix in _KEYED)))
-            raise RefusedError(f"body refers to {reference!r}, which is none of {known}")
+            raise RefusedError(f"body refers to {text!r}, which is none of {known}")
 
-    def _value(self, reference: str, case: Case) -> object:
-        if reference in _WHOLE:
-            return getattr(case, reference.removeprefix("case."))
-        field, key = self._keyed[reference]
+    def _value(self, text: str, case: Case) -> object:
+        if pattern := self._patterns.get(text):
+            return fill(text, case.vars, f"body, case {case.id!r}", pattern)
+        if not text.startswith("case."):
+            return text
+        if text in _WHOLE:
+            return getattr(case, text.removeprefix("case."))
+        field, key = self._keyed[text]
         return getattr(case, field)[key]
 
 
 def _substitute(value: object, replace: Callable[[str], object]) -> object:
     if isinstance(value, str):
-        return replace(value) if value.startswith("case.") else value
+        return replace(value)
     if isinstance(value, Mapping):
         return {key: _substitute(item, replace) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -81,14 +113,24 @@ class ReportedConfig:
 
     def see(self, found: object) -> None:
         """Raise `ValueError` for a configuration that is malformed, unexpected or a change."""
+        from digline.run.engine.protocols import merge_observed
+
         reported = _clean(found)
         for key in ("provider", "model"):
             if not isinstance(reported.get(key), str) or not reported[key]:
                 raise ValueError(f"{key} must be a non-empty string")
-        _agree(reported, self._expected, set(self._expected), "expect_config has")
+        if differences := [
+            f"{key} is {reported.get(key)!r}, but expect_config has {value!r}"
+            for key, value in sorted(self._expected.items())
+            if reported.get(key) != value
+        ]:
+            raise ValueError("; ".join(differences))
+        # A setting that comes or goes is a change too.
+        unset: dict[str, ConfigValue] = dict.fromkeys(CONTRACT_FIELDS)
         with updating:
-            self.values = self.values or reported
-        _agree(reported, self.values, {*reported, *self.values}, "this run began with")
+            self.values = sent(
+                **merge_observed(self.values and unset | self.values, unset | reported)
+            )
 
 
 def _expectation(expected: "Mapping[str, ConfigValue]") -> "dict[str, ConfigValue]":
@@ -119,22 +161,11 @@ def _clean(found: object) -> "dict[str, ConfigValue]":
     return values
 
 
-def _agree(
-    reported: Mapping[str, object], held: Mapping[str, object], keys: set[str], source: str
-) -> None:
-    differences = [
-        f"{key} is {reported.get(key)!r}, but {source} {held.get(key)!r}"
-        for key in sorted(keys)
-        if reported.get(key) != held.get(key)
-    ]
-    if differences:
-        raise ValueError("; ".join(differences))
-
-
 class HttpTarget:
     """POSTs each case as JSON, and reads the answer from the JSON reply.
 
-    The request is `body`, with its `case.…` references replaced, or what `request(case)` returns.
+    The request is `body`, with its `case.…` references and `{name}` placeholders replaced, or what
+    `request(case)` returns.
     Each path is keys and array positions joined by dots. `headers_from_env` maps a header to the
     environment variable that holds its value. `timeout` is the seconds that an attempt may take.
     """
@@ -170,6 +201,7 @@ class HttpTarget:
         self._build = build
         self._endpoint = Endpoint(url, headers or {}, headers_from_env or {})
         self._reported = ReportedConfig(expect_config)
+        self._retries = Retries("target", application=True)
         self.url = url
         self.output_path = output_path
         self.cost_path = cost_path
@@ -181,18 +213,29 @@ class HttpTarget:
         self.timeout = timeout
 
     def __call__(self, case: Case) -> "Response":
-        from digline.run.engine.billing import call_timeout
-        from digline.run.response import Response
-        from digline.targets.http.reply import Reply, cost, number, output, usage
+        body = json.dumps(self._build(case), sort_keys=True, default=plain_container)
+        try:
+            return self._retries.call(lambda: self._attempt(body))
+        except TimeoutError as error:
+            raise self._endpoint.no_reply(error) from None
 
-        sent = json.dumps(self._build(case), sort_keys=True, default=plain_container)
-        received = self._endpoint.post(sent, call_timeout() or self.timeout)
-        measured = retries.latency_ms()
-        reply = Reply(received, self._endpoint.host)
+    def _attempt(self, body: str) -> "Response":
+        from digline.run.engine.billing import Call, call_timeout, current_ledger
+        from digline.run.response import Response
+        from digline.targets.http.reply import Reply, cost, number, usage
+
+        received = self._endpoint.post(body, call_timeout() or self.timeout)
+        measured, billed = retries.latency_ms(), Call(None, None)
+        try:
+            reply = Reply(received, self._endpoint.host)
+            billed = reply.billed(self.usage_path, self.cost_path)
+        finally:
+            if self.cost_path is not None:  # Otherwise only the response has a cost to bill.
+                current_ledger.get().bill_reply("target", billed)
         reported = reply.read(self.latency_from_response, number)
         response = Response(
-            reply.at(self.output_path, output),
-            sent,
+            reply.answer(self.output_path),
+            body,
             reply.read(self.cost_path, cost),
             measured if reported is None else reported,
             reply.read(self.usage_path, usage),
@@ -202,10 +245,16 @@ class HttpTarget:
         return response
 
     def preflight(self, cases: Sequence[Case]) -> None:
-        """Refuse a URL at which nothing listens, and cases that lack what the body refers to."""
-        missing = lacking(cases, self._template.missing_for) if self._template else []
-        subject = Refusal(f"{type(self).__name__}(", self._endpoint.address, ")")
-        refuse(subject, [*self._endpoint.obstacles(self.timeout), *missing])
+        """Refuse a URL at which nothing listens, and a request that cannot be filled."""
+        names = variable_names({name for case in cases for name in case.vars})
+        problems = self._endpoint.obstacles(self.timeout)
+        problems += [
+            f"{{{name}}} in the url or a header would be sent as written: only body is filled"
+            for text in self._endpoint.texts()
+            for name in sorted(placeholders(text) & names)
+        ]
+        problems += self._template.problems(cases, names) if self._template else []
+        refuse(Refusal(f"{type(self).__name__}(", self._endpoint.address, ")"), problems)
 
     @property
     def config(self) -> "Mapping[str, ConfigValue]":

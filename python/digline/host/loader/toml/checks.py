@@ -48,7 +48,7 @@ _CHECK_KEYS = {
     "expected": STRINGS,
     "floor_standard_errors": NUMBER,
     "inner": TABLE,
-    "judge": Kind('"provider/model" (any other judge needs a suite.py)', str),
+    "judge": Kind('"provider/model" or a table (any other judge needs a suite.py)', str, dict),
     "match": STRING,
     "max_ms": NUMBER,
     "max_usd": NUMBER,
@@ -91,13 +91,21 @@ def build_assertion(table: Table) -> Any:
     with at(f"`{name}`"):
         if name == "pii_absent":
             refuse_keys(keys, {"patterns": "patterns of your own need a suite.py"})
+        pricing = (
+            {"judge_pricing": keys.pop("judge_pricing")}
+            if {"judge", "judge_pricing"} <= keys.keys()
+            else {}
+        )
+        check_keys(pricing, {"judge_pricing": TABLE}, [])
         _check_fields(keys, declared, _AGGREGATE_KEYS if name in _AGGREGATES else _CHECK_KEYS)
         if "accepts" in keys:
             keys["accepts"] = frozenset(keys["accepts"])
         if "judge" in keys:
             from digline.host.loader.toml.target import build_judge
 
-            keys["judge"] = build_judge(keys["judge"], counts_claims=name == "faithfulness")
+            keys["judge"] = build_judge(
+                keys["judge"], pricing.get("judge_pricing"), counts_claims=name == "faithfulness"
+            )
         if "inner" in keys:
             keys["inner"] = _build_inner(keys["inner"])
         return declared(**keys)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
 
 from digline import targets
 from digline._tables import (
@@ -23,13 +23,10 @@ from digline.errors import RefusedError
 from digline.host.loader.toml.tables import JSON_TABLE, Folder, Table, at, refuse_keys, split_type
 from digline.run import Target
 
-if TYPE_CHECKING:
-    from digline.run import Target
-
-
 _RATES = ("input_per_mtok", "output_per_mtok", "cache_read_per_mtok", "cache_write_per_mtok")
-_NOT_IN_TOML = {
-    "model": 'name it in `provider`, as in "openai/gpt-5-mini"',
+_EXAMPLE = "openai/gpt-6-luna"
+_NOT_FOR_A_PROVIDER = {
+    "api_key": "a suite is committed, so set the provider's own environment variable",
     "client": "a client is a Python object, so it needs a suite.py",
 }
 _ANNOTATIONS = {
@@ -43,41 +40,62 @@ _ANNOTATIONS = {
 }
 
 
-def build_judge(written: str, *, counts_claims: bool) -> object:
-    """A new judge of the provider and model `written`, with the plugin's defaults."""
-    provider, model = _resolve("judge", written)
-    return (provider.claim_judge if counts_claims else provider.judge)(model=model)
+def build_judge(written: str | Table, pricing: Table | None, *, counts_claims: bool) -> object:
+    """A new judge, from `"provider/model"` or a table of that `model` and other parameters."""
+    keys: Table = {"model": written} if isinstance(written, str) else dict(written)
+    if pricing is not None:
+        refuse_keys(keys, {"pricing": "`judge_pricing` is given too"})
+        keys["pricing"] = pricing
+    if isinstance(written, str):
+        provider, model = _resolve("judge", keys.pop("model"))
+    else:
+        with at("`judge`"):
+            provider, model = _provider_in(keys, "model")
+    with at("`judge`"):
+        factory = provider.claim_judge if counts_claims else provider.judge
+        return _build(factory, model, keys, "`pricing`", None)
 
 
 def build_provider_target(table: Table, folder: Folder) -> Target:
     """The target of `[target]`, whose keys are the parameters of its provider's factory."""
-    refuse_keys(table, _NOT_IN_TOML)
+    refuse_keys(table, {"model": f'name it in `provider`, as in "{_EXAMPLE}"'})
     keys = dict(table)
-    named = {"provider": keys.pop("provider")} if "provider" in keys else {}
-    check_keys(named, {"provider": STRING}, ["provider"])
-    provider, model = _resolve("provider", named["provider"])
-    parameters = _parameters(provider.target)
+    provider, model = _provider_in(keys, "provider")
+    target: Target = _build(provider.target, model, keys, "[target.pricing]", folder)
+    return target
+
+
+def _provider_in(keys: Table, key: str) -> tuple[targets.Provider, str]:
+    """The provider and the model that `key` names. It is taken out of `keys`."""
+    named = {key: keys.pop(key)} if key in keys else {}
+    check_keys(named, {key: STRING}, [key])
+    return _resolve(key, named[key])
+
+
+def _build(
+    factory: Callable[..., Any], model: str, keys: Table, pricing_place: str, folder: Folder | None
+) -> Any:
+    refuse_keys(keys, _NOT_FOR_A_PROVIDER)
+    parameters = _parameters(factory)
     check_keys(
         keys,
         {name: TABLE if name == "pricing" else _kind(each) for name, each in parameters.items()},
         [name for name, each in parameters.items() if each.default is each.empty],
     )
     for key, value in keys.items():
-        if isinstance(value, str) and "Path" in str(parameters[key].annotation):
+        if folder and isinstance(value, str) and "Path" in str(parameters[key].annotation):
             keys[key] = folder.path(key, value)
     if "pricing" in keys:
-        with at("[target.pricing]"):
+        with at(pricing_place):
             keys["pricing"] = _declare(keys["pricing"], model, parameters["pricing"].default)
-    target: Target = provider.target(model=model, **keys)
-    return target
+    return factory(model=model, **keys)
 
 
 def _resolve(key: str, written: str) -> tuple[targets.Provider, str]:
     name, _, model = written.partition("/")
     if not (name and model):
         raise RefusedError(
-            f'`{key}` must be "provider/model", as in "openai/gpt-5-mini". '
-            "Anything else needs a suite.py"
+            f'`{key}` must be "provider/model", as in "{_EXAMPLE}". Anything else needs a suite.py'
         )
     return targets.resolve(name), model
 
@@ -87,7 +105,7 @@ def _parameters(factory: Callable[..., object]) -> dict[str, inspect.Parameter]:
         name: each
         for name, each in inspect.signature(factory).parameters.items()
         if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
-        and name not in (*_NOT_IN_TOML, "api_key")
+        and name not in (*_NOT_FOR_A_PROVIDER, "model")
     }
 
 
@@ -130,16 +148,12 @@ _NOT_FOR_HTTP = {
     "request": "write the request as [target.body]",
     "pricing": "an endpoint reports its own cost, at `cost_path`",
 }
-_NOT_FOR_A_PROVIDER = {
-    "api_key": "a suite is committed, so set the provider's own environment variable",
-}
 
 
 def build_target(table: Table, folder: Folder) -> Target:
     """The target that `table` declares. Nothing is called."""
     name, keys = split_type(table, ("http", "provider"))
     if name == "provider":
-        refuse_keys(keys, _NOT_FOR_A_PROVIDER)
         return build_provider_target(keys, folder)
     refuse_keys(keys, _NOT_FOR_HTTP)
     check_keys(keys, _HTTP_KEYS, ("url", "output_path", "body"))
