@@ -85,7 +85,8 @@ def test_a_value_is_never_read_as_a_template(value):
     ("value", "text"),
     [
         (True, "True"),
-        (None, "None"),
+        (None, ""),
+        (float("nan"), ""),
         (1.5, "1.5"),
         ((1, "é"), '[1,"é"]'),
         (MappingProxyType({"b": None, "a": [True]}), '{"a":[true],"b":null}'),

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+from digline.core.values import is_missing
 from digline.errors import RefusedError
 from digline.textfile import BYTE_ORDER_MARK, on_disk, read_exactly
 
@@ -131,7 +132,9 @@ class PromptTemplate:
 def _spell(value: object, where: str) -> str:
     if isinstance(value, str):
         return value  # `str` would give a string enum's name in place of its text.
-    if value is None or isinstance(value, int | float):
+    if is_missing(value):
+        return ""  # As an empty cell is. The model would take "None" or "nan" for a word.
+    if isinstance(value, int | float):
         return str(value)
     try:
         return json.dumps(
