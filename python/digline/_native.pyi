@@ -1,4 +1,7 @@
-"""The Rust core. Structured answers are JSON text; records given to it are JSON in UTF-8."""
+"""The Rust core. Only `digline.core` and `digline.store` import it.
+
+Structured answers are JSON text, typed in `digline._shapes`; records given to it are JSON in UTF-8.
+"""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -72,7 +75,7 @@ class Document:
     def write(self, sink: _Sink) -> None:
         """Hand the stored form to `sink`, in chunks."""
     def health(self, declared: _Declared | None) -> str:
-        """A `digline.core.health.Health`."""
+        """A `Health`."""
     def not_run(self, case_ids: Sequence[str]) -> str:
         """A `Listed` of the ids that are absent or suspended."""
     def partly_judged(self) -> list[tuple[tuple[str, str], int, int]]:
@@ -109,6 +112,8 @@ class Header:
     @property
     def case_count(self) -> int: ...
     @property
+    def upgraded_from(self) -> int | None: ...
+    @property
     def causes(self) -> list[str]:
         """Why the run is no answer, whatever it is compared with."""
     def check_scores(self) -> str:
@@ -123,10 +128,10 @@ class Comparison:
 
     def __len__(self) -> int: ...
     def summary(self) -> str:
-        """[the tally, what changed besides scores, each check's mean change and gate]"""
+        """A `Summary`."""
     def shape(self) -> str: ...
     def details(self, indices: Sequence[int]) -> str:
-        """The records of `AssertionDelta`s."""
+        """A `Detail` for each."""
     def counted(self, outcomes: Sequence[str]) -> list[int]: ...
     def incomparable(self) -> list[int]: ...
     def calibration(self) -> list[int]: ...
@@ -170,7 +175,7 @@ class Register:
     def __len__(self) -> int: ...
     @property
     def torn(self) -> str | None:
-        """Why the last line was left out, with its number and the way out."""
+        """Why the last line was left out, with its number and what to do."""
     def entries(self, positions: Sequence[int]) -> str: ...
     def disposition(self, run_key: str, baseline_key: str) -> str | None: ...
 
@@ -188,7 +193,7 @@ class History:
     ) -> Self: ...
     def __len__(self) -> int: ...
     def summary(self) -> str:
-        """[the keys of `log --json` about the runs and the baseline, how many are unread]"""
+        """[a `HistorySummary`, how many are unread]"""
     def write_unread(self, sink: _Sink) -> None:
         """Hand the `on_record_not_read` array to `sink`, in chunks."""
     def write_entries(self, sink: _Sink) -> None:
@@ -210,7 +215,7 @@ def register_line(
 def verdict(
     run: Document, comparison: Comparison | None, declared: _Declared | None, stale: bool
 ) -> str:
-    """The fields of a `digline.core.exit_codes.GateVerdict`."""
+    """A `GateVerdict`."""
 
 def exit_code(causes: Sequence[str]) -> int: ...
 def compare(run: Document, baseline: Document) -> Comparison: ...
@@ -236,7 +241,7 @@ def visible_json(text: str) -> str:
 
 # For pages. A selection is a record of `section`, `case`, `check`, `start` and `limit`.
 def comparison_sections(comparison: Comparison, selection: bytes) -> str:
-    """A `Listed` of row indices for each section that has any, the gravest first."""
+    """A `Listed` of row indices for each section that has any, the most serious first."""
 
 def difference_sections(comparison: Comparison, selection: bytes) -> str:
     """The same for a diff, whose one section has the rows that differ."""

@@ -3,15 +3,26 @@
 import re
 from collections.abc import Iterable
 
-_UNSAFE_ON_A_TERMINAL = (
+UNSAFE = (
     "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufff9-\ufffb\ufffe\uffff"
     "\U000e0000-\U000e007f]"
+    r"|(?<=#)#(?=(vso)?\[)|(?<!\S):(?=:[a-zA-Z])"
 )
+"""A character that moves a cursor, hides or reorders text, or starts a CI runner's log command.
+
+GitHub Actions obeys `::name::` at the start of a line, and `##[name]` anywhere in one; Azure
+Pipelines obeys `##vso[name]`. Any word may come to start a line, where pytest wraps one.
+"""
+
+
+def is_plain(text: str) -> bool:
+    """A quick test that `UNSAFE` matches nowhere. It may say no to a text that is safe."""
+    return text.isprintable() and "##" not in text and " ::" not in text and text[:2] != "::"
 
 
 def visible(text: str) -> str:
-    """`text` as one line that cannot move a terminal's cursor or reorder what it shows."""
-    return text if text.isprintable() else re.sub(_UNSAFE_ON_A_TERMINAL, _spell_out, text)
+    """`text` as one line that a terminal or a CI log only shows: `UNSAFE` is spelt out."""
+    return text if is_plain(text) else re.sub(UNSAFE, spelt_out, text)
 
 
 def stored(text: str) -> str:
@@ -36,7 +47,8 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _spell_out(match: re.Match[str]) -> str:
+def spelt_out(match: re.Match[str]) -> str:
+    """The matched character as a backslash escape."""
     code = ord(match[0])
     if code <= 0xFF:
         return f"\\x{code:02x}"

@@ -3,7 +3,6 @@
 A worker answers one call, so each function imports only what it needs.
 """
 
-import json
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -13,7 +12,6 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 import msgspec
 
-from digline import _native
 from digline.core.run import Run
 from digline.errors import Command, Private, UsageError
 from digline.host.commands.compare import gate, no_baseline
@@ -72,8 +70,6 @@ class Window(NamedTuple):
 
 Payload: TypeAlias = dict[str, object]
 
-_CHANGES = ("regressed", "errored", "missing", "new", "improved")
-
 
 def list_runs(project: Project, **window: Any) -> Payload:
     from digline.host.commands.list import suite_runs
@@ -100,11 +96,12 @@ def get_baseline(project: Project, **window: Any) -> Payload:
 
 
 def _view(project: Project, found: Run, window: Window) -> Payload:
+    from digline.core.browse import Findings
     from digline.wire.run_view import run_view
 
     def not_passing() -> list[int]:
-        _, lines = json.loads(_native.Findings(found.document).outline())
-        positions = (found.document.position(case) for case, *_ in lines if case is not None)
+        _, lines = Findings(found).outline()
+        positions = (found.position(case) for case, *_ in lines if case is not None)
         return [position for position in positions if position is not None]
 
     page = window.over("results", range(len(found.results)), not_passing)
@@ -115,12 +112,10 @@ def compare(project: Project, key: str, **window: Any) -> Payload:
     from digline.wire.comparison import compare_payload
 
     gated = gate(project, key)
-    native = gated.comparison.native
-    page = Window(**window).over(
-        "deltas", range(len(native)), lambda: native.worst_first() + native.counted(_CHANGES)
-    )
-    sides = gated.comparison, gated.headline, gated.baseline, gated.run
-    deltas = Streamed(partial(native.write_deltas, indices=page.rows))
+    comparison = gated.comparison
+    page = Window(**window).over("deltas", range(len(comparison.deltas)), comparison.notable)
+    sides = comparison, gated.headline, gated.baseline, gated.run
+    deltas = Streamed(partial(comparison.write_deltas, indices=page.rows))
     return compare_payload(*sides, full=True, note=gated.note) | {"deltas": deltas} | page.account
 
 
@@ -129,9 +124,10 @@ def diff(project: Project, first: str, second: str, **window: Any) -> Payload:
     from digline.wire.payloads import diff_payload
 
     diffed = diff_runs(project, first, second)
-    native = diffed.difference.native
-    page = Window(**window).over("checks", native.every_check(), native.widest_first)
-    checks = Streamed(partial(native.write_checks, indices=page.rows))
+    difference = diffed.difference
+    differing = partial(difference.indices, differing=True)
+    page = Window(**window).over("checks", difference.indices(), differing)
+    checks = Streamed(partial(difference.write_checks, indices=page.rows))
     return diff_payload(*diffed, full=True) | {"checks": checks} | page.account
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from digline._i18n import words_in
-from digline._native import release_memory
 from digline._startup import collector_paused
 from digline.core.exit_codes import EXIT_UNJUDGED
 from digline.core.health import health
+from digline.core.records import release_memory
 from digline.errors import UsageError
 from digline.host.commands.compare import Gated, gate, no_baseline
 from digline.host.loader.imports import searching_last

@@ -1,4 +1,4 @@
-"""From a comparison to rows: their names, their states, and what each tells a developer."""
+"""From a comparison to rows: their names, their states, and their messages."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,7 +10,7 @@ from digline.report.changes import unpinned_lines, withdrawn_clauses
 from digline.report.headlines import dropped_clauses
 from digline.report.summary import RUN_SCOPE, row_label
 from digline.run.suite import Suite
-from digline.text import stored, visible
+from digline.text import is_plain, stored, visible
 from pytest_digline.results import Rows, State
 
 if TYPE_CHECKING:
@@ -37,15 +37,17 @@ def rows_of(label: str, path: str, suite: Suite, gated: Gated) -> Rows:
     """
     suspended = {stored(case.id): case.suspended for case in suite.cases if case.suspended}
     names = _Names()
-    troubled: dict[int, str] = {}
-    for index, (case_id, check, concern) in enumerate(gated.comparison.native.concerns()):
+    not_passing: dict[int, str] = {}
+    for index, (case_id, check, concern) in enumerate(gated.comparison.concerns()):
         if concern != "replacement" and case_id not in suspended:
-            name = names.add(f"{RUN_SCOPE if case_id is None else case_id}::{check}")
+            name = names.add(RUN_SCOPE if case_id is None else case_id, check)
             if concern in _STATES:
-                troubled[index] = name
+                not_passing[index] = name
     texts = _Texts(suite, gated)
-    deltas = gated.comparison.rows(list(troubled))
-    not_passed = {name: texts.of(row) for name, row in zip(troubled.values(), deltas, strict=True)}
+    deltas = gated.comparison.rows(list(not_passing))
+    not_passed = {
+        name: texts.of(row) for name, row in zip(not_passing.values(), deltas, strict=True)
+    }
     for case_id, reason in suspended.items():
         not_passed[names.add(case_id)] = "skipped", visible(reason)
     if "dropped" in gated.verdict.causes:
@@ -59,8 +61,9 @@ class _Names:
     def __init__(self) -> None:
         self._uses: dict[str, int] = {}
 
-    def add(self, text: str) -> str:
-        name = first = visible(text)
+    def add(self, *parts: str) -> str:
+        text = "::".join(parts)
+        name = first = text if is_plain(text) else "::".join(map(visible, parts))
         while name in self._uses:
             self._uses[first] += 1
             name = f"{first}[{self._uses[first]}]"

@@ -93,7 +93,7 @@ fn decide_under(limits: &Verdict, now: &Verdict, before: &Verdict, scope: Scope)
     if passed && !passes {
         return Decision::new(Outcome::Regressed, Step::BeganFailing);
     }
-    let denominator_moved = denominator::moved(now, before);
+    let denominator_moved = denominator::moved(now, before, scope).is_some();
     let direction = if delta < 0.0 { Outcome::Regressed } else { Outcome::Improved };
     let (outcome, step) = if passes && !passed {
         (Outcome::Improved, Step::BeganPassing)

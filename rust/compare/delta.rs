@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Comparison;
 use super::classify::{Outcome, Step, change};
-use super::denominator::Denominator;
+use super::denominator::{self, Denominator};
 use super::noise::Floor;
 use super::row::{Concern, GateEffect, Row, Scope};
 use crate::document::{Num, Status, Verdict};
@@ -39,6 +39,12 @@ impl<'a> Delta<'a> {
     /// Whether the baseline's threshold and tolerance decided this row, and not the run's own.
     pub fn by_baseline_limits(self) -> bool {
         self.row.decision.by_baseline_limits && self.row.gate_effect.is_none()
+    }
+
+    /// The numbers of cases before and now, where they keep the scores from comparing.
+    pub fn denominators(self) -> Option<[i64; 2]> {
+        let now = self.now.filter(|_| self.row.decision.denominator_moved)?;
+        denominator::moved(now, self.before?, self.row.scope)
     }
 
     /// The noise floor, on a row that got as far as the steps that could use one.
@@ -150,6 +156,7 @@ pub struct Detail<'a> {
     baseline: Option<&'a Verdict>,
     noise_asked: Option<i64>,
     counted: Option<Denominator>,
+    denominators: Option<[i64; 2]>,
     step: Step,
     concern: Concern,
     by_baseline_limits: bool,
@@ -176,6 +183,7 @@ impl Comparison {
                 counted: delta
                     .now
                     .and_then(|now| Denominator::of(now, cases.len(), || *unsuspended)),
+                denominators: delta.denominators(),
                 step: delta.row.decision.step,
                 concern: delta.concern(),
                 by_baseline_limits: delta.by_baseline_limits(),

@@ -1,7 +1,8 @@
 //! How many cases an aggregate was measured over, read from its metadata.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
+use super::row::Scope;
 use crate::document::{Verdict, split_group};
 
 const CELLS: [&str; 4] = ["true_positive", "false_positive", "true_negative", "false_negative"];
@@ -31,16 +32,35 @@ fn seen(verdict: &Verdict) -> Option<i64> {
     })
 }
 
-/// The same cases were seen and others were counted, so the two scores measure different things.
-pub fn moved(now: &Verdict, before: &Verdict) -> bool {
-    considered(now).is_some_and(|count| considered(before).is_some_and(|was| was != count))
-        && seen(now) == seen(before)
+/// The numbers of cases before and now, if the same were seen and others were counted. The two
+/// scores then measure different things.
+pub fn moved(now: &Verdict, before: &Verdict, scope: Scope) -> Option<[i64; 2]> {
+    let differing = |count: fn(&Verdict) -> Option<i64>| {
+        Some([count(before)?, count(now)?]).filter(|[before, now]| before != now)
+    };
+    // Over unlabelled cases only a rise is set aside: suspending the cases that fail is no
+    // improvement, and a fall still counts.
+    let rose = scope == Scope::Run && now.score > before.score;
+    differing(considered)
+        .or_else(|| differing(unlabelled).filter(|_| rose))
+        .filter(|_| seen(now) == seen(before))
+}
+
+/// The cases of an aggregate that has a score though no case has a label, and so needs none.
+fn unlabelled(verdict: &Verdict) -> Option<i64> {
+    let count = verdict.metadata.int("unlabelled_excluded")?;
+    (considered(verdict)? == 0 && count >= 0).then_some(count)
 }
 
 #[derive(Debug, Serialize)]
 pub struct Denominator {
     considered: i64,
+    #[serde(serialize_with = "as_object")]
     excluded: Vec<(&'static str, i64)>,
+}
+
+fn as_object<S: Serializer>(pairs: &[(&str, i64)], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(pairs.iter().copied())
 }
 
 impl Denominator {

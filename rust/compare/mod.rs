@@ -21,6 +21,8 @@ mod verdict;
 
 use std::sync::Arc;
 
+use serde::Serialize;
+
 pub use changes::Changes;
 pub use classify::{Outcome, Step};
 pub use delta::{Delta, Interval};
@@ -47,6 +49,16 @@ pub struct Comparison {
     means: Vec<Verdict>,
 }
 
+/// All of a comparison but its rows.
+#[derive(Serialize)]
+pub struct Summary<'a> {
+    #[serde(flatten)]
+    tally: &'a Tally,
+    #[serde(flatten)]
+    changes: &'a Changes,
+    paired: &'a [Paired],
+}
+
 pub fn compare(run: Arc<Run>, baseline: Arc<Run>) -> Result<Comparison> {
     if run.tenant != baseline.tenant {
         return Err(Error::DifferentTenants {
@@ -70,6 +82,10 @@ pub fn compare(run: Arc<Run>, baseline: Arc<Run>) -> Result<Comparison> {
 }
 
 impl Comparison {
+    pub fn summary(&self) -> Summary<'_> {
+        Summary { tally: &self.tally, changes: &self.changes, paired: &self.paired }
+    }
+
     /// One for each verdict on either side: cases by id, then aggregates and gates.
     pub fn deltas(&self) -> impl ExactSizeIterator<Item = Delta<'_>> + Clone {
         self.rows.iter().map(|row| self.delta_of(row))

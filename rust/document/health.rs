@@ -1,8 +1,11 @@
 //! A run's health: its counts of errors and suspensions, before any comparison.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
-use super::{Case, Num, Run, Verdict};
+use super::{Case, ErrorKind, Num, Run, Verdict};
 
 /// How many of each kind of finding are named; all are counted.
 const NAMED: usize = 20;
@@ -61,6 +64,26 @@ pub struct OutOfBand<'a> {
     pub high: Num,
 }
 
+/// What can be said of an error without its reason, which may quote an input or an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum ErrorSource {
+    TargetRaised,
+    /// The target returned something other than a response.
+    TargetShape,
+    /// Too few of a check's samples agreed.
+    Disagreement,
+    Check,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ErrorCount<'a> {
+    kind: ErrorSource,
+    /// Empty where the target failed.
+    check: &'a str,
+    cases: usize,
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Health<'a> {
     pub cases: usize,
@@ -71,6 +94,8 @@ pub struct Health<'a> {
     pub nothing_judged: bool,
     /// Cases with an errored verdict.
     pub unjudged: Listed<&'a str>,
+    /// Those cases by the kind of their errors, the commonest first.
+    pub errors: Vec<ErrorCount<'a>>,
     pub unreconciled: Listed<Place<'a>>,
     pub misnamed: Listed<Place<'a>>,
     pub out_of_band: Listed<OutOfBand<'a>>,
@@ -135,7 +160,32 @@ impl Run {
         };
         self.results.iter().for_each(|case| health.add_case(case));
         self.aggregate.iter().for_each(|verdict| health.add_aggregate(verdict));
+        if health.unjudged.any() {
+            health.errors = self.error_counts();
+        }
         health
+    }
+
+    fn error_counts(&self) -> Vec<ErrorCount<'_>> {
+        let (mut counts, mut of_case) = (BTreeMap::new(), Vec::new());
+        for case in self.results.iter() {
+            let errored = case.verdicts.iter().filter(|verdict| verdict.errored());
+            of_case.extend(errored.map(|verdict| match case.error_kind {
+                Some(ErrorKind::Raised) => (ErrorSource::TargetRaised, ""),
+                Some(ErrorKind::Shape) => (ErrorSource::TargetShape, ""),
+                None if verdict.metadata.get("agreement").is_some() => {
+                    (ErrorSource::Disagreement, verdict.assertion.as_str())
+                }
+                None => (ErrorSource::Check, verdict.assertion.as_str()),
+            }));
+            of_case.sort_unstable();
+            of_case.dedup();
+            of_case.drain(..).for_each(|error| *counts.entry(error).or_default() += 1);
+        }
+        let count = |((kind, check), cases)| ErrorCount { kind, check, cases };
+        let mut errors: Vec<_> = counts.into_iter().map(count).collect();
+        errors.sort_by_key(|error| Reverse(error.cases));
+        errors
     }
 
     /// Subject cases count; where a suite has none, those that watch do.
@@ -170,7 +220,7 @@ impl Run {
             let errored = verdict
                 .metadata
                 .int("errored_samples")
-                .filter(|&count| count > 0 && !verdict.errored())?;
+                .filter(|&count| count > 0 && verdict.sampled() && !verdict.errored())?;
             let asked = verdict.metadata.int("samples")?;
             Some((place, asked.saturating_sub(errored), asked))
         });

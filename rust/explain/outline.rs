@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{Finding, Kind, Subject};
 use crate::compare::{Concern, Delta, GateEffect, Scope, Step};
-use crate::document::{Num, Verdict};
+use crate::document::Num;
 use crate::json;
 use crate::number::steps;
 
@@ -44,7 +44,7 @@ struct Decided<'a> {
     by_baseline_limits: bool,
     /// The numbers of cases before and now, where they keep the scores from comparing.
     #[serde(skip_serializing_if = "Option::is_none")]
-    denominators: Option<[Option<i64>; 2]>,
+    denominators: Option<[i64; 2]>,
     /// The id of the check whose gate this row is.
     #[serde(skip_serializing_if = "Option::is_none")]
     gate: Option<&'a str>,
@@ -76,14 +76,12 @@ impl<'a> FindingFacts<'a> {
 impl<'a> Decided<'a> {
     fn of(delta: Delta<'a>) -> Self {
         let decision = delta.row.decision;
-        let considered = |side: Option<&Verdict>| side?.metadata.int("considered");
         Self {
             step: decision.step,
             concern: delta.concern(),
             gate_effect: delta.row.gate_effect,
             by_baseline_limits: delta.by_baseline_limits(),
-            denominators: (decision.denominator_moved)
-                .then(|| [delta.before, delta.now].map(considered)),
+            denominators: delta.denominators(),
             gate: (decision.step == Step::Gate).then_some(&delta.verdict.assertion_id),
         }
     }

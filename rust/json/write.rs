@@ -55,8 +55,18 @@ pub fn compact(value: &impl Serialize) -> String {
 
 /// Spells out, in a JSON text, the characters that would hide or reorder what a reader sees.
 ///
-/// The parsed string then holds a backslash and digits in place of the character.
+/// The parsed string then holds a backslash and digits in place of the character. A CI runner's
+/// log command is broken up too, with an escape that leaves the parsed string as it was.
 pub fn visible(json: &str) -> Cow<'_, str> {
+    let shown = without_hidden_characters(json);
+    if memchr::memmem::find(json.as_bytes(), b"##").is_none() {
+        return shown;
+    }
+    Cow::Owned(shown.replace("##[", r"#\u0023[").replace("##vso[", r"#\u0023vso["))
+}
+
+/// The set is part of the JSON output's contract. A terminal's, in `digline.text`, is larger.
+fn without_hidden_characters(json: &str) -> Cow<'_, str> {
     let hides = |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}');
     let plain = json.bytes().max() < Some(0x7f);
     if plain || !json.contains(hides) {

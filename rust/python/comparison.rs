@@ -39,7 +39,7 @@ impl Comparison {
     }
 
     fn summary(&self) -> String {
-        json::compact(&(&self.0.tally, &self.0.changes, &self.0.paired))
+        json::compact(&self.0.summary())
     }
 
     fn shape(&self) -> String {

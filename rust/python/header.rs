@@ -64,6 +64,11 @@ impl Header {
     }
 
     #[getter]
+    fn upgraded_from(&self) -> Option<i64> {
+        self.0.run.upgraded_from
+    }
+
+    #[getter]
     fn causes(&self) -> Vec<String> {
         self.0.causes.iter().map(|cause| json::compact(cause).trim_matches('"').into()).collect()
     }

@@ -170,3 +170,49 @@ def test_a_newer_run_that_was_interrupted_is_named(green):
 def test_a_repeated_case_id(green):
     green.edit(f".digline/acme/runs/support/{green.key}.json", '"case_id": "b"', '"case_id": "a"')
     assert 'the case_id "a" is repeated' in green.refused("compare")
+
+
+PASS_RATE = """
+import os
+from dataclasses import dataclass
+from digline.core import Contains, RunAssertionBase, build_matrix
+from digline.run import Case, Response, Suite
+
+@dataclass(frozen=True)
+class PassRate(RunAssertionBase):
+    KIND = "aggregate"
+    requires_label = False
+    over: str = "contains"
+    name: str = "pass_rate"
+    threshold: float = 0.6
+    tolerance: float = 0.0
+
+    def __call__(self, outcomes):
+        passed = [outcome.verdict.passed for outcome in outcomes if outcome.verdict]
+        rate = sum(passed) / len(passed) if passed else 1.0
+        return self._graded(rate, "the share that pass", build_matrix(outcomes))
+
+def target(case):
+    return Response(case.id)
+
+off = os.environ.get("SUSPEND", "").split()
+cases = [Case(name, suspended="later" if name in off else None) for name in ("good", "bad")]
+suite = Suite("acme", "staging", "support", [Contains("good")], cases, run_assertions=[PassRate()])
+"""
+
+
+def test_a_custom_aggregate_does_not_improve_by_suspending_its_failures(folder):
+    folder.write("suite.py", PASS_RATE)
+    folder.run_and_promote()
+
+    def suspending(names, exits):
+        env = {"SUSPEND": names}
+        folder.digline("run", env=env, exits=0 if exits < 2 else 2)
+        answer = folder.json("compare", "--json", "full", env=env, exits=exits)
+        assert answer["counts"]["improved"] == 0
+        return answer["deltas"][-1]
+
+    assert suspending("bad", exits=0)["denominator_moved"]
+    assert "over 1 cases, against 2" in folder.digline("explain", env={"SUSPEND": "bad"}).stdout
+    assert suspending("good", exits=1)["outcome"] == "regressed"
+    assert suspending("good bad", exits=2)["after"] is None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -10,7 +11,16 @@ import pytest
 
 from digline import __version__
 from digline.cli.group import digline
-from support.documents import BASELINE_FILE, baseline, case, document, dumps, lay_out, run_file
+from support.documents import (
+    BASELINE_FILE,
+    baseline,
+    case,
+    document,
+    dumps,
+    lay_out,
+    run_file,
+    suspended,
+)
 
 
 @pytest.fixture
@@ -249,3 +259,17 @@ def test_colour_is_for_terminals(red, env, coloured):
 def test_shell_completion(folder):
     env = {"_DIGLINE_COMPLETE": "bash_complete", "COMP_WORDS": "digline comp", "COMP_CWORD": "1"}
     assert folder.call("digline", env=env).stdout == "plain,compare\n"
+
+
+@pytest.mark.parametrize(
+    "command", ["compare", "compare --markdown", "compare --json full", "explain", "report"]
+)
+def test_a_case_id_cannot_command_a_ci_runner(folder, command):
+    ids = ["::error::a", " \u00a0::add-mask::b", "c ##[error]d", "###vso[task.complete]e"]
+    run = document(*(case(name, 0.1) for name in ids), suspended("::warning::f"))
+    lay_out(folder, run, baseline(*(case(name, 0.9) for name in ids)))
+    output = folder.digline(*command.split(), exits=1).stdout
+    assert not re.search(r"^\s*::|##(vso)?\[", output, re.MULTILINE)
+    assert "error]d" in output
+    if "--json" in command:
+        assert sorted(row["case_id"] for row in json.loads(output)["deltas"]) == sorted(ids)

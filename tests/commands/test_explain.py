@@ -1,11 +1,12 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from digline import _native
 from digline._i18n import words_in
-from digline.core import compare
+from digline.core import compare, redact, run_to_json
+from digline.core.browse import Findings
 from digline.report.explain import check_groups
 from digline.report.summary import row_label
 from support.documents import (
@@ -106,7 +107,7 @@ def test_settings_that_differ(folder):
     run = document(
         case("a", verdict(0.45, threshold=0.2, tolerance=0.2)),
         artifacts=files("keep\n++ one\ntwo\n"),
-        target_config={"values": CONFIG["values"] | {"model": "m2"}},
+        target_config={"values": CONFIG["values"] | {"model": "m2", "base_url": "other.example"}},
     )
     key = lay_out(folder, run, before)
     payload = folder.json("explain", "--run", key, "--json", exits=1)
@@ -186,7 +187,55 @@ runs = st.builds(document, results=cases, aggregate=st.lists(verdicts, max_size=
 @given(runs, runs)
 def test_each_line_says_what_the_comparison_says_of_its_row(run, before):
     comparison = compare(parsed(run), parsed(before))
-    groups = check_groups(_native.Findings(comparison.native), comparison, words_in("en"))
+    groups = check_groups(Findings(comparison), comparison, words_in("en"))
     moved = (row for row in comparison.deltas if row.outcome != "unchanged" or row.delta)
     expected = sorted(f"{row_label(row)} · {row.reason}" for row in moved)
     assert sorted(line for _, lines in groups for line in lines) == expected
+
+
+def test_private_settings_that_are_equal_do_not_differ(folder):
+    def behind(model):
+        return {"target_config": {"values": CONFIG["values"] | {"resolved_model": model}}}
+
+    before = baseline(case("a", 1.0), **behind("m-1"))
+    for model, differing in (("m-1", []), ("m-2", [("resolved_model", None, True)])):
+        lay_out(folder, document(case("a", 1.0), **behind(model)), before)
+        assert (
+            about(folder.json("explain", "--json"), "setting", "name", "after", "withheld")
+            == differing
+        )
+
+
+def test_a_run_does_not_differ_from_its_redacted_self(folder):
+    run = document(case("a", 1.0), target_config=CONFIG)
+    lay_out(folder, run, json.loads(run_to_json(redact(parsed(run)))))
+    assert about(folder.json("explain", "--json"), "setting", "name") == []
+
+
+@pytest.mark.parametrize(
+    ("now", "line"), [(["p/new"], "p/old → p/new"), (["p/old", "p/new"], "p/old → p/new, p/old")]
+)
+def test_a_swapped_judge_is_one_change(folder, now, line):
+    run = document(case("a", 1.0), judge_config={"identities": now})
+    lay_out(folder, run, baseline(case("a", 1.0), judge_config={"identities": ["p/old"]}))
+    for command in ("compare", "explain"):
+        output = folder.digline(command).stdout
+        assert output.count(line) == 2 and "unset" not in output  # the headline, and its own line
+
+
+@pytest.mark.parametrize("has_baseline", [True, False])
+def test_errors_are_counted_by_their_source_and_never_quoted(folder, has_baseline):
+    def error(**more):
+        return verdict(None, reason="SECRET", **more)
+
+    down = [case(name, error(), error(check_id="b"), error_kind="raised") for name in "ab"]
+    odd = [case("c", error(name="tone")), case("d", error(metadata={"agreement": 0.5}))]
+    before = baseline(case("e", 1.0)) if has_baseline else None
+    lay_out(folder, document(*down, *odd, case("e", 1.0)), before)
+    for command in ("explain", "compare")[: 1 + has_baseline]:
+        output = folder.digline(command, exits=2).stdout
+        assert (
+            "Why: the target raised an error (2 cases), too few samples of quality agree (1 case), "
+            "tone gave no score (1 case)."
+        ) in output
+        assert "`digline report`" in output and "SECRET" not in output

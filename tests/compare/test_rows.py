@@ -188,3 +188,11 @@ def test_the_noise_floor_agrees_with_the_standard_library(sample_lists, tenths):
         half = width * math.sqrt(2) * sd / math.sqrt(len(samples))
         floor = (sd, round(0.5 - half, 6), round(0.5 + half, 6)) if sd else (None, None, None)
         assert (row.noise_sd, row.noise_min, row.noise_max) == floor
+
+
+def test_a_checks_own_samples_metadata_is_no_rule():
+    def reporting(samples):
+        return case("a", verdict(1.0, metadata={"samples": samples}))
+
+    comparison, head = gate(document(reporting(3)), baseline(reporting(5)))
+    assert not comparison.suite_deltas and "suite is unchanged" in head.sentence

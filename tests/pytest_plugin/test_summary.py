@@ -1,5 +1,7 @@
 """The header, the summary, the exit status and the JUnit report."""
 
+import re
+
 import pytest
 
 from support.sessions import junit_cases
@@ -141,3 +143,14 @@ def test_a_run_that_shares_no_case_with_the_baseline_is_not_green(session, evals
     ended = session()
     assert (ended.code, ended.counts()) == (1, {"passed": 2, "skipped": 4, "errors": 1})
     assert exits(2) in ended.lines
+
+
+def test_no_line_of_a_session_commands_a_ci_runner(session, evals, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    off = 'Case("off", suspended="wait ::error::here " * 9)'
+    evals.declare(f'["::error::a", "b ##[error]", "c ", {off}]', "[rubric]").approve()
+    evals.run(others=0.1)
+    ended = session("-v", "-rA")
+    assert ended.counts() == {"failed": 3, "skipped": 1}
+    assert not re.search(r"^\s*::|##\[", ended.out, re.MULTILINE)
+    assert "eval/suite.py::c ::llm_rubric" in ended.out

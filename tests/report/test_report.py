@@ -337,7 +337,6 @@ def test_a_case_history_has_an_entry_for_each_run_oldest_first():
         ("second", True, None),
         ("third", True, "the endpoint is down"),
     ]
-    assert history.assertion_names == ("quality",)
     assert history.scores("quality") == (None, 0.7, None)
 
 

@@ -55,8 +55,8 @@ def _print_json(gated: Gated, console: Console, *, full: bool) -> None:
 def _print_markdown(gated: Gated, console: Console, locale: Locale) -> None:
     from digline.report.markdown import render_markdown
 
-    told = gated.run, gated.baseline, gated.comparison, gated.headline.sentence, gated.exit_code
-    console.write(render_markdown(*told, words_in(locale)).encode())
+    parts = gated.run, gated.baseline, gated.comparison, gated.headline.sentence, gated.exit_code
+    console.write(render_markdown(*parts, words_in(locale)).encode())
 
 
 def _print_text(gated: Gated, console: Console, locale: Locale) -> None:
@@ -66,3 +66,4 @@ def _print_text(gated: Gated, console: Console, locale: Locale) -> None:
     console.block(summary.change_lines(gated.comparison, gated.run, words), indent="  ")
     console.block(summary.row_lines(gated.comparison, words))
     console.block(summary.noise_lines(gated.comparison, words))
+    console.block(summary.error_hint(gated.verdict, words))

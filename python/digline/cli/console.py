@@ -10,7 +10,7 @@ from typing import TextIO
 import click
 
 from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE
-from digline.text import visible
+from digline.text import is_plain, visible
 
 VERDICT_COLOURS = {EXIT_OK: "green", EXIT_WORSE: "red", EXIT_UNJUDGED: "yellow"}
 
@@ -54,9 +54,10 @@ class Console:
 
     def lines(self, lines: Iterable[str]) -> None:
         """As `out` for each, but quick enough for a million."""
-        shown = map(visible, lines)
-        while batch := list(islice(shown, _BATCH_LINES)):
-            self.write(os.linesep.join([*batch, ""]).encode(self._encoding, "backslashreplace"))
+        remaining = iter(lines)
+        while batch := list(islice(remaining, _BATCH_LINES)):
+            shown = batch if is_plain(" ".join(batch)) else map(visible, batch)
+            self.write(os.linesep.join([*shown, ""]).encode(self._encoding, "backslashreplace"))
 
     def block(self, lines: Iterable[str], indent: str = "") -> None:
         """The lines after a blank one, if there are any."""

@@ -6,7 +6,7 @@ from digline.cli.options import locale_option, run_option, suite_command
 from digline.host.commands.explain import explain_run
 from digline.host.project import Project
 from digline.report.explain import Explanation
-from digline.report.summary import against_line, latest_run
+from digline.report.summary import against_line, error_hint, latest_run
 
 
 @suite_command("explain")
@@ -43,6 +43,7 @@ def _print_text(explanation: Explanation, console: Console, words: Words) -> Non
         console.out(against_line(run, baseline, words, latest=explanation.latest))
     elif explanation.latest:
         console.out(latest_run(run, words))
+    console.lines(error_hint(explanation.verdict, words))
     for heading, lines in explanation.groups(words):
         console.out()
         console.out(heading, bold=True)

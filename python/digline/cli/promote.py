@@ -2,6 +2,7 @@ import click
 
 from digline.cli.console import Console
 from digline.cli.options import option, price_option, run_option, suite_command
+from digline.core.health import partly_judged
 from digline.host.commands.promote import NO_BASELINE, promote, promotion_notes
 from digline.host.project import Project, resolve_key, utc_now_iso
 from digline.text import from_system
@@ -51,7 +52,7 @@ def promote_command(
     )
     console.notes(promotion_notes(baseline, suite))
     console.out(f"{suite.tenant}/{suite.name}: the baseline is now {baseline.key}")
-    for (case_id, check), judged, asked in baseline.document.partly_judged():
+    for (case_id, check), judged, asked in partly_judged(baseline):
         console.out(f"  {case_id} · {check} · {judged} of {asked} samples were judged")
     for path in sorted(set(pins)):
         console.out(f"  accepted the pinned file {path}")

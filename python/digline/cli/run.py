@@ -11,6 +11,7 @@ from digline.cli.console import Console
 from digline.cli.options import Body, option, price_option, run_option, suite_command
 from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, gate_verdict
 from digline.core.health import health
+from digline.core.records import visible_json
 from digline.host.commands.run import Measured, RunOptions, rejudge_run, run_suite
 from digline.host.progress import progress
 from digline.host.project import LATEST, Project
@@ -112,7 +113,7 @@ def print_outcome(
             notes=measured.notes,
             errored_checks=errored,
         )
-        console.write(json.dumps(payload).encode("ascii") + b"\n")
+        console.write(visible_json(json.dumps(payload)).encode("ascii") + b"\n")
         return
     for line in filter(None, [judge_reading, *bill_lines(run, errored)]):
         console.err(f"digline: {line}")

@@ -119,7 +119,13 @@ class RunAssertionBase(Identified):
         return verdict_of(self, None, reason, matrix.as_metadata())
 
     def _graded(self, value: float, reason: str, matrix: Matrix) -> Verdict:
-        """A score of `value`. Raises `ValueError` unless it is from 0 to 1, to six decimals."""
+        """A score of `value`. Raises `ValueError` unless it is from 0 to 1, to six decimals.
+
+        If every case was left out, whatever `value` says measures nothing, so it is an error.
+        """
+        counted = matrix.considered + (0 if self.requires_label else matrix.unlabelled_excluded)
+        if not counted and (left_out := sum(vars(matrix).values())):
+            return self._error(f"no case was counted: all {left_out} were left out", matrix)
         return verdict_of(self, at_precision(value), reason, matrix.as_metadata())
 
     def _ratio(self, numerator: float, denominator: float, label: str, matrix: Matrix) -> Verdict:

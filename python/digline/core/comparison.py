@@ -4,33 +4,16 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, cast
 
 from digline import _native
 from digline._startup import frozen
-from digline.core.records import Lazy, Record
+from digline.core.records import Lazy, Sink
 from digline.core.run import Run
 
 if TYPE_CHECKING:
+    from digline._shapes import Detail, Paired, Shape, Summary
     from digline.core.rows import ArtifactDelta, AssertionDelta, ConfigDelta, Outcome, SuiteDelta
-
-T = TypeVar("T")
-
-
-class _Fact(Generic[T]):
-    """An attribute that is read from the core's summary, along a path of keys."""
-
-    def __init__(self, convert: type[T], *path: str) -> None:
-        self._convert: Any = convert
-        self._path = path
-
-    def __get__(self, comparison: "Comparison | None", owner: type) -> T:
-        if comparison is None:
-            raise AttributeError("this is an attribute of a comparison, not of the class")
-        value: Any = comparison.summary
-        for key in self._path:
-            value = value[key]
-        return self._convert(value)  # type: ignore[no-any-return]
 
 
 @frozen
@@ -52,23 +35,59 @@ class Comparison:
     judge_config_deltas: tuple["ConfigDelta", ...]
     reference_unreconciled: tuple[tuple[str, str], ...]
     suite_deltas: tuple["SuiteDelta", ...]
-    paired: tuple[Mapping[str, Any], ...]
-    summary: Record = field(repr=False, compare=False)
+    paired: tuple["Paired", ...]
+    summary: "Summary" = field(repr=False, compare=False)
     native: _native.Comparison = field(repr=False, compare=False)
 
-    has_regressions = _Fact(bool, "counts", "regressed")
-    canary_moved = _Fact(bool, "moved_canaries")
-    artifacts_changed = _Fact(bool, "artifacts_changed")
-    target_config_changed = _Fact(bool, "target", "changed")
-    judge_config_changed = _Fact(bool, "judge", "changed")
+    @property
+    def has_regressions(self) -> bool:
+        return self.summary["counts"]["regressed"] > 0
+
+    @property
+    def canary_moved(self) -> bool:
+        return self.summary["moved_canaries"] > 0
+
+    @property
+    def artifacts_changed(self) -> bool:
+        return self.summary["artifacts_changed"]
+
+    @property
+    def target_config_changed(self) -> bool:
+        return self.summary["target"]["changed"]
+
+    @property
+    def judge_config_changed(self) -> bool:
+        return self.summary["judge"]["changed"]
+
+    @property
+    def pinned_drifted(self) -> bool:
+        return bool(self.pinned_changed)
+
+    @property
+    def pinned_lost(self) -> bool:
+        return self.summary["pins"]["lost"]
+
+    @property
+    def pinned_changed(self) -> tuple[str, ...]:
+        return tuple(self.summary["pins"]["changed"])
+
+    @property
+    def pinned_unchecked(self) -> tuple[str, ...]:
+        return tuple(self.summary["pins"]["unchecked"])
+
+    @property
+    def pinned_unreferenced(self) -> tuple[str, ...]:
+        return tuple(self.summary["pins"]["unreferenced"])
+
+    @property
+    def pinned_withdrawn(self) -> tuple[str, ...]:
+        return tuple(self.summary["pins"]["withdrawn"])
+
+    @property
+    def pinned_gone(self) -> tuple[str, ...]:
+        return tuple(self.summary["pins"]["gone"])
+
     comparability_reduced = judge_config_changed
-    pinned_drifted = _Fact(bool, "pins", "changed")
-    pinned_lost = _Fact(bool, "pins", "lost")
-    pinned_changed = _Fact(tuple[str, ...], "pins", "changed")
-    pinned_unchecked = _Fact(tuple[str, ...], "pins", "unchecked")
-    pinned_unreferenced = _Fact(tuple[str, ...], "pins", "unreferenced")
-    pinned_withdrawn = _Fact(tuple[str, ...], "pins", "withdrawn")
-    pinned_gone = _Fact(tuple[str, ...], "pins", "gone")
     pinned_changed_count = property(lambda self: len(self.pinned_changed))
     pinned_unchecked_count = property(lambda self: len(self.pinned_unchecked))
     pinned_unreferenced_count = property(lambda self: len(self.pinned_unreferenced))
@@ -120,6 +139,23 @@ class Comparison:
     def loosened_rules(self) -> tuple["SuiteDelta", ...]:
         return tuple(delta for delta in self.suite_deltas if delta.loosened)
 
+    def notable(self) -> list[int]:
+        """The indices of `worst_first`, then of every counted row that is not `unchanged`."""
+        moved = ("regressed", "errored", "missing", "new", "improved")
+        return self.native.worst_first() + self.native.counted(moved)
+
+    def concerns(self) -> list[tuple[str | None, str, str]]:
+        """(case id, check, concern) for every row; None is the id of an aggregate or a gate."""
+        return self.native.concerns()
+
+    def shape(self) -> "list[Shape]":
+        """For each judged check, how many of its scores sit at 0 or 1."""
+        return cast("list[Shape]", json.loads(self.native.shape()))
+
+    def write_deltas(self, sink: Sink, indices: Sequence[int] | None = None) -> None:
+        """Write the `deltas` array of `compare --json full`, or only those rows of it."""
+        self.native.write_deltas(sink, indices)
+
 
 def compare(run: Run, baseline: Run) -> Comparison:
     """Pair every verdict of `run` with the baseline's, and decide each pair. Reads nothing else.
@@ -127,21 +163,22 @@ def compare(run: Run, baseline: Run) -> Comparison:
     Raises `DifferentTenantsError`, or `DifferentRegimesError` if only one side is projected.
     """
     native = _native.compare(run.document, baseline.document)
-    tally, changes, paired = json.loads(native.summary())
+    summary: Summary = json.loads(native.summary())
+    paired = tuple(summary["paired"])
     return Comparison(
         tenant=run.tenant,
         suite=run.suite,
-        config_changed=changes["config_changed"],
+        config_changed=summary["config_changed"],
         environment=run.environment,
         baseline_environment=baseline.environment,
         deltas=Lazy(len(native), partial(_fetch, native, paired, range(len(native)))),
-        artifact_deltas=_changes("ArtifactDelta", changes["artifacts"]),
-        target_config_deltas=_changes("ConfigDelta", changes["target"]["deltas"]),
-        judge_config_deltas=_changes("ConfigDelta", changes["judge"]["deltas"]),
-        reference_unreconciled=tuple(map(tuple, tally["reference_unreconciled"])),
-        suite_deltas=_changes("SuiteDelta", changes["rules"]),
-        paired=tuple(paired),
-        summary=tally | changes,
+        artifact_deltas=_changes("ArtifactDelta", summary["artifacts"]),
+        target_config_deltas=_changes("ConfigDelta", summary["target"]["deltas"]),
+        judge_config_deltas=_changes("ConfigDelta", summary["judge"]["deltas"]),
+        reference_unreconciled=tuple((a, b) for a, b in summary["reference_unreconciled"]),
+        suite_deltas=_changes("SuiteDelta", summary["rules"]),
+        paired=paired,
+        summary=summary,
         native=native,
     )
 
@@ -149,7 +186,7 @@ def compare(run: Run, baseline: Run) -> Comparison:
 # A green gate has no row and often no change to show, so it need not define their classes.
 
 
-def _changes(kind: str, records: list[Record]) -> tuple[Any, ...]:
+def _changes(kind: str, records: Sequence[Mapping[str, object]]) -> tuple[Any, ...]:
     if not records:
         return ()
     from digline.core import rows
@@ -159,12 +196,14 @@ def _changes(kind: str, records: list[Record]) -> tuple[Any, ...]:
 
 def _fetch(
     native: _native.Comparison,
-    paired: Sequence[Any],
+    paired: Sequence["Paired"],
     indices: Sequence[int],
     positions: Sequence[int],
 ) -> list["AssertionDelta"]:
     from digline.core.rows import AssertionDelta
 
     gates = {check["assertion_id"]: check for check in paired}
-    records = json.loads(native.details([indices[position] for position in positions]))
+    records: list[Detail] = json.loads(
+        native.details([indices[position] for position in positions])
+    )
     return [AssertionDelta.from_record(record, gates) for record in records]

@@ -3,14 +3,17 @@
 import json
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Literal, NamedTuple, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from digline import _native
 from digline.core.comparison import Comparison, compare
 from digline.core.health import some
-from digline.core.records import Lazy
+from digline.core.records import Lazy, Sink
 from digline.core.run import Run
 from digline.errors import Command, Refusal
+
+if TYPE_CHECKING:
+    from digline._shapes import Interval
 
 DiffOutcome: TypeAlias = Literal["differs", "only_left", "only_right", "errored", "same"]
 
@@ -23,14 +26,6 @@ class DifferentSuitesError(Refusal, ValueError):
 
 class DifferentJudgesError(Refusal, ValueError):
     """Two runs that are not known to have had the same judges were put side by side."""
-
-
-class Interval(TypedDict):
-    """The range of a sampled verdict."""
-
-    min: float
-    max: float
-    samples: int
 
 
 class CheckDifference(NamedTuple):
@@ -46,8 +41,8 @@ class CheckDifference(NamedTuple):
     delta: float | None
     tolerance: float
     flipped: bool
-    left_interval: Interval | None
-    right_interval: Interval | None
+    left_interval: "Interval | None"
+    right_interval: "Interval | None"
     intervals_overlap: bool
     intervals_disjoint: bool
 
@@ -55,7 +50,7 @@ class CheckDifference(NamedTuple):
 class Difference(NamedTuple):
     """The result of `diff`. Its checks stay in Rust until they are asked for.
 
-    `comparison` is of the right run against the left. It tells which files and settings differ,
+    `comparison` is of the right run against the left. It says which files and settings differ,
     and each check's mean change; its outcomes are a gate's, and mean nothing here.
     """
 
@@ -67,12 +62,20 @@ class Difference(NamedTuple):
     @property
     def checks(self) -> Sequence[CheckDifference]:
         """All of them: cases by id, then aggregates."""
-        return self.rows(self.native.every_check())
+        return self.rows(self.indices())
 
     @property
     def widest_first(self) -> Sequence[CheckDifference]:
         """Those that are not `same`: by outcome, flips first, then by the size of the gap."""
-        return self.rows(self.native.widest_first())
+        return self.rows(self.indices(differing=True))
+
+    def indices(self, *, differing: bool = False) -> list[int]:
+        """Those of `checks`, or if `differing` of `widest_first`."""
+        return self.native.widest_first() if differing else self.native.every_check()
+
+    def write_checks(self, sink: Sink, indices: Sequence[int] | None = None) -> None:
+        """Write the `checks` array of `diff --json full`, or only those rows of it."""
+        self.native.write_checks(sink, indices)
 
     def rows(self, indices: Sequence[int]) -> Sequence[CheckDifference]:
         return Lazy(len(indices), partial(_fetch, self.native, indices))

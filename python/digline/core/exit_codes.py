@@ -11,8 +11,9 @@ from digline import _native
 from digline.errors import Refusal, UsageError
 
 if TYPE_CHECKING:
+    from digline import _shapes
     from digline.core.comparison import Comparison
-    from digline.core.health import Declared, Health
+    from digline.core.health import Declared
     from digline.core.run import Run
 
 
@@ -31,7 +32,7 @@ class GateVerdict(NamedTuple):
     exit_code: int
     causes: tuple[str, ...]
     unjudged_causes: tuple[str, ...]
-    health: "Health"
+    health: "_shapes.Health"
 
 
 def gate_verdict(
@@ -46,7 +47,7 @@ def gate_verdict(
     Without `declared`, the run's own cases stand for the suite's.
     """
     compared, ids = comparison.native if comparison else None, declared.ids() if declared else None
-    found = json.loads(_native.verdict(run.document, compared, ids, stale))
+    found: _shapes.GateVerdict = json.loads(_native.verdict(run.document, compared, ids, stale))
     causes = tuple(found["causes"]), tuple(found["unjudged_causes"])
     return GateVerdict(found["exit_code"], *causes, found["health"])
 
@@ -62,5 +63,5 @@ def run_exit_code(run: "Run", *, declared: "Declared | None") -> int:
 
 
 def refusal_text(error: Refusal | OSError) -> str:
-    """A refusal as every front end tells it."""
+    """A refusal as every front end prints it."""
     return str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"

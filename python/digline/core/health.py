@@ -1,13 +1,16 @@
 """A run's health: its counts of errors and suspensions, before any comparison."""
 
 import json
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypedDict
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from digline._startup import frozen
 
 if TYPE_CHECKING:
+    from digline._shapes import Health, Listed, Place
     from digline.core.run import Run
+
+T = TypeVar("T")
 
 
 @frozen
@@ -22,39 +25,30 @@ class Declared:
         return list(self.subject), list(self.watching)
 
 
-class Listed(TypedDict):
-    """A count, and the first 20 of what was counted."""
-
-    count: int
-    first: list[Any]
-
-
-class Health(TypedDict):
-    cases: int
-    checks: int
-    errored_checks: int
-    suspended: int
-    on_the_line: int
-    nothing_judged: bool
-    unjudged: Listed  # the ids of cases with an errored verdict
-    unreconciled: Listed  # [case id, check]
-    misnamed: Listed  # [case id, check]
-    out_of_band: Listed  # {case_id, score, samples, low, high}
-    errored_aggregates: Listed  # names
-    suspended_aggregates: Listed  # the names of those left without a score by suspensions
-
-
-def health(run: "Run", declared: Declared | None) -> Health:
+def health(run: "Run", declared: Declared | None) -> "Health":
     """Without `declared`, the run's own cases stand for the suite's."""
-    found: Health = json.loads(run.document.health(declared.ids() if declared else None))
-    return found
+    return cast("Health", json.loads(run.document.health(declared.ids() if declared else None)))
 
 
-def named(listed: Listed, limit: int = 20) -> str:
+def not_run(run: "Run", case_ids: Sequence[str]) -> "Listed[str]":
+    """Those of the cases that the run lacks, or holds as suspended."""
+    return cast("Listed[str]", json.loads(run.document.not_run(case_ids)))
+
+
+def partly_judged(run: "Run") -> list[tuple[tuple[str, str], int, int]]:
+    """((case id, check), judged, asked) for each scored verdict with samples that errored."""
+    return run.document.partly_judged()
+
+
+def listed(items: list[T]) -> "Listed[T]":
+    return {"count": len(items), "first": items}
+
+
+def named(found: "Listed[str] | Listed[Place]", limit: int = 20) -> str:
     """The first few, with commas between them, and the number left out."""
     return some(
-        (item if isinstance(item, str) else " · ".join(item) for item in listed["first"][:limit]),
-        listed["count"],
+        (item if isinstance(item, str) else " · ".join(item) for item in found["first"][:limit]),
+        found["count"],
     )
 
 

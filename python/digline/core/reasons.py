@@ -1,10 +1,13 @@
 """What happened to one row, in words: the step that decided it, and its numbers."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from digline._i18n import Words, figure
 from digline.core.health import named
+
+if TYPE_CHECKING:
+    from digline._shapes import GateResult, Paired
 
 FindingKind: TypeAlias = Literal[
     "regressed",
@@ -39,7 +42,7 @@ class FindingFacts(NamedTuple):
     concern: str = "none"
     gate_effect: str | None = None
     by_baseline_limits: bool = False
-    denominators: Sequence[object] | None = None
+    denominators: Sequence[int] | None = None
     gate: str | None = None
 
 
@@ -127,7 +130,7 @@ def _movement(row: FindingFacts, words: Words) -> str:
     return words.say("Dropped by more than the tolerance {tolerance} ({scores}).", **numbers)
 
 
-def _incomparable(row: FindingFacts, words: Words, before: object, now: object) -> str:
+def _incomparable(row: FindingFacts, words: Words, before: int, now: int) -> str:
     return words.say(
         "Measured over {now} cases, against {before} in the reference, "
         "so the scores do not compare ({scores}).",
@@ -163,7 +166,7 @@ def scores(before: float | None, after: float | None) -> str:
     return f"{figure(before)} → {figure(after)}"
 
 
-def mean_change(check: Mapping[str, Any], words: Words) -> str:
+def mean_change(check: "Paired", words: Words) -> str:
     """For an item of `Comparison.paired` with at least one case."""
     change = f"{check['mean_change']:+.6f}"
     if check["interval"]:
@@ -179,9 +182,10 @@ def mean_change(check: Mapping[str, Any], words: Words) -> str:
     )
 
 
-def gate_findings(check: Mapping[str, Any], words: Words) -> str:
+def gate_findings(check: "Paired", words: Words) -> str:
     """For an item of `Comparison.paired` that has a gate."""
     gate = check["gate"]
+    assert gate is not None
     if not check["cases"]:
         return words.say("No case is scored on both sides, so the gate has nothing to pair.")
     sentences = [mean_change(check, words)]
@@ -203,10 +207,10 @@ def gate_findings(check: Mapping[str, Any], words: Words) -> str:
         sentences.append(
             words.say("The baseline's settings decided this; promoting approves the new ones.")
         )
-    return " ".join([*sentences, _reach(gate, words)])
+    return " ".join([*sentences, _sensitivity(gate, words)])
 
 
-def _breaks(gate: Mapping[str, Any], words: Words) -> str:
+def _breaks(gate: "GateResult", words: Words) -> str:
     count, cases = gate["broken"]["count"], named(gate["broken"], 5)
     if "breaks" in gate["fired"]:
         return words.count(
@@ -224,14 +228,14 @@ def _breaks(gate: Mapping[str, Any], words: Words) -> str:
     )
 
 
-def _reach(gate: Mapping[str, Any], words: Words) -> str:
+def _sensitivity(gate: "GateResult", words: Words) -> str:
     if gate["too_few_cases"]:
         return words.say("So few cases cannot show a shift, so each is also judged by itself.")
-    reach = words.say(
+    catches = words.say(
         "This suite catches a drop of {drop} four times in five.",
         drop=figure(gate["detectable_drop"]),
     )
     if gate["declared_by_both"]:
-        return reach
+        return catches
     alone = words.say("Only one side declares the gate, so each case is also judged by itself.")
-    return f"{reach} {alone}"
+    return f"{catches} {alone}"

@@ -12,7 +12,11 @@ from typing import Any, TypeAlias, TypeVar, overload
 from digline import _native
 
 Record: TypeAlias = dict[str, Any]
+Sink: TypeAlias = Callable[[bytes], object]
 T = TypeVar("T")
+
+SCHEMA = _native.SCHEMA
+"""The schema number of the documents that this release writes."""
 
 REDACTED = "<redacted>"
 """Stands in memory for a reason that redaction removed."""
@@ -31,6 +35,16 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators
 def utf8_json(text: str) -> bytes:
     """A JSON text as UTF-8, in which a lone surrogate becomes six ordinary characters."""
     return text.encode("utf-8", "digline.json")
+
+
+def visible_json(text: str) -> str:
+    """A JSON text as it is printed: characters that hide or reorder text are spelt out."""
+    return _native.visible_json(utf8_json(text).decode())
+
+
+def release_memory() -> None:
+    """Give the system what dropped documents took up, which Python's objects could not reuse."""
+    _native.release_memory()
 
 
 def encode(record: Record) -> bytes:

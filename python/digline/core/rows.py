@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import field
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 from digline._i18n import Words, words_in
 from digline._startup import frozen
 from digline.core.records import Record
 from digline.core.run import ConfigValue
 from digline.core.verdict import Verdict
+
+if TYPE_CHECKING:
+    from digline._shapes import Detail, Paired
 
 Change: TypeAlias = Literal["same", "changed", "new", "missing", "unknown"]
 
@@ -117,12 +120,13 @@ class AssertionDelta:
     calibration: bool
     denominator_moved: bool
     counted: Denominator | None
+    denominators: tuple[int, int] | None  # cases before and now, where the denominator moved
     step: str
     concern: Concern
     by_baseline_limits: bool
     gate_effect: Literal["excused", "broken", "over_limit"] | None
     band: tuple[float, float] | None
-    paired: Mapping[str, Any] | None = field(default=None, repr=False)
+    paired: "Paired | None" = field(default=None, repr=False)
 
     @property
     def before(self) -> float | None:
@@ -137,13 +141,6 @@ class AssertionDelta:
         """The threshold and the tolerance that decided the row."""
         verdict = self.baseline if self.by_baseline_limits else self.current
         return (verdict.threshold, verdict.tolerance) if verdict else None
-
-    @property
-    def denominators(self) -> tuple[object, ...] | None:
-        """The numbers of cases before and now, where they keep the scores from comparing."""
-        if not (self.denominator_moved and self.baseline and self.current):
-            return None
-        return tuple(side.score.metadata["considered"] for side in (self.baseline, self.current))
 
     @property
     def reason(self) -> str:
@@ -161,16 +158,18 @@ class AssertionDelta:
         return how_it_went(FindingFacts(self.outcome, **shared), words)
 
     @classmethod
-    def from_record(cls, record: Record, gates: Mapping[str, Record]) -> Self:
-        now, before, counted = record["current"], record["baseline"], record["counted"]
-        excluded = tuple(map(tuple, counted["excluded"])) if counted else ()
-        fields: Record = record | {
+    def from_record(cls, row: "Detail", gates: Mapping[str, "Paired"]) -> Self:
+        now, before, counted = row["current"], row["baseline"], row["counted"]
+        fields: Record = {
+            **row,
             "current": now and Verdict.from_record(now),
             "baseline": before and Verdict.from_record(before),
-            "noise_judged": tuple(record["noise_judged"]),
-            "counted": counted and Denominator(counted["considered"], excluded),
-            "band": record["band"] and tuple(record["band"]),
-            "paired": gates[now["assertion_id"]] if record["step"] == "gate" else None,
+            "noise_judged": tuple(row["noise_judged"]),
+            "counted": counted
+            and Denominator(counted["considered"], tuple(counted["excluded"].items())),
+            "denominators": row["denominators"] and tuple(row["denominators"]),
+            "band": row["band"] and tuple(row["band"]),
+            "paired": gates[now["assertion_id"]] if now and row["step"] == "gate" else None,
         }
         del fields["after"], fields["before"], fields["before_interval"]
         return cls(**fields)

@@ -137,6 +137,20 @@ class Run:
         """The name under which the run is filed: its time, then its `config_hash`."""
         return self.document.key
 
+    @property
+    def upgraded_from(self) -> int | None:
+        """The older schema that its file had, if it was upgraded on reading."""
+        return self.document.upgraded_from
+
+    @property
+    def has_responses(self) -> bool:
+        """Whether any of the target's answers was recorded."""
+        return self.document.has_responses
+
+    def position(self, case_id: str) -> int | None:
+        """Where that case is in `results`, if it is."""
+        return self.document.position(case_id)
+
     @classmethod
     def of(cls, document: Document) -> Self:
         """The run that the core has already validated."""

@@ -1,10 +1,9 @@
 """Whether a run still answers for the suite as it is now."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from digline.core.health import Listed
+from digline.core.health import listed, not_run
 from digline.core.identity import RATE_NAMES, price_digest
 from digline.core.run import Artifact, Run
 from digline.errors import Refusal
@@ -21,13 +20,13 @@ def staleness_of(run: Run, loaded: Loaded, root: Path, *, gates: bool) -> Stalen
     config = all(run.config_hash != suite.config_hash(pricing=p) for p in _prices(run, loaded))
     # A projected run knows its cases only by their tokens.
     expected = [] if run.projected else [case.id for case in suite.cases if not case.suspended]
-    cases: Listed = json.loads(run.document.not_run(expected))
+    cases = not_run(run, expected)
     # A replay carries the files of the run whose answers it judged.
     recorded = run.artifacts.items() if run.rejudged_from is None else ()
     files = [key for key, artifact in recorded if _has_changed(artifact, root, key)]
     if not (config or cases["count"] or files):
         return None
-    return Staleness(config, cases, Listed(count=len(files), first=files), gates)
+    return Staleness(config, cases, listed(files), gates)
 
 
 def _prices(run: Run, loaded: Loaded) -> Iterator[str]:

@@ -28,11 +28,6 @@ class CaseHistory:
     case_id: str
     entries: tuple[CaseEntry, ...] = ()
 
-    @property
-    def assertion_names(self) -> tuple[str, ...]:
-        """The checks that ever judged the case, in the order in which they first did."""
-        return tuple({v.name: None for entry in self.entries for v in entry.verdicts})
-
     def scores(self, assertion: str) -> tuple[float | None, ...]:
         """For each entry, the score of the check with that name, if it gave one."""
         return tuple(
@@ -49,7 +44,7 @@ def case_history(runs: Iterable[tuple[str, Run]], case_id: str) -> CaseHistory:
 
 def _entry(key: str, run: Run, case_id: str) -> CaseEntry:
     origin = key, run.created_at, run.environment, run.config_hash, run.git_commit
-    position = run.document.position(case_id)
+    position = run.position(case_id)
     if position is None:
         return CaseEntry(*origin, (), None, present=False)
     case = run.results[position]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from digline._i18n import Words
@@ -88,11 +89,22 @@ def _changed(deltas: Sequence["ConfigDelta"], words: Words) -> str:
 def config_lines(deltas: Sequence["ConfigDelta"], words: Words) -> Iterator[str]:
     """A line for each setting that is known to differ."""
     unset = words.say("unset")
-    for delta in deltas:
+    for delta in with_judges_merged(deltas):
         if delta.outcome in _KNOWN_CHANGES:
             before = unset if delta.outcome == "new" else shown_value(delta.before)
             after = unset if delta.outcome == "missing" else shown_value(delta.after)
             yield f"{delta.field} {before} → {after}"
+
+
+def with_judges_merged(deltas: Sequence["ConfigDelta"]) -> Sequence["ConfigDelta"]:
+    """One row from the old judges to the new, where the JSON has a row for each judge."""
+    judges = [delta for delta in deltas if delta.field == "judge"]
+    before = ", ".join(str(delta.before) for delta in judges if delta.before is not None)
+    after = ", ".join(str(delta.after) for delta in judges if delta.after is not None)
+    if len(judges) < 2 or not (before and after) or before == after:
+        return deltas
+    merged = replace(judges[0], outcome="changed", before=before, after=after)
+    return [merged, *(delta for delta in deltas if delta.field != "judge")]
 
 
 def shown_value(value: object) -> str:

@@ -1,25 +1,23 @@
 """The text of `digline explain`: tallies, then settings, then each check that moved."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
-from digline import _native
 from digline._i18n import Words, figure
-from digline._startup import collector_paused
+from digline.core.browse import Findings
 from digline.core.comparison import Comparison
 from digline.core.exit_codes import GateVerdict
-from digline.core.health import Health
 from digline.core.reasons import FindingFacts, FindingKind, gate_findings, how_it_went
 from digline.core.run import ConfigValue, Run, SystemConfig
-from digline.report.changes import rule_line, shown_value, unpinned_lines
-from digline.report.headlines import Staleness, stale_clause
+from digline.report.changes import rule_line, shown_value, unpinned_lines, with_judges_merged
+from digline.report.headlines import Staleness, error_clauses, stale_clause
 from digline.report.summary import RUN_SCOPE, mean_lines, noise_hint
 
 if TYPE_CHECKING:
-    from digline.core.rows import ArtifactDelta, Change
+    from digline._shapes import Health, Shape, ShapeSide
+    from digline.core.rows import ArtifactDelta, Change, ConfigDelta
 
 
 _ALWAYS = ("cases", "checks", "unjudged", "suspended", "suite_config")
@@ -29,12 +27,12 @@ class Tally(NamedTuple):
     """A count, a `state` that holds or does not, or the `shape` of a judged check's scores."""
 
     kind: str
-    value: int | bool | Mapping[str, Any]
+    value: "int | bool | Shape"
 
 
-def tallies(run: Run, health: Health, comparison: Comparison | None) -> list[Tally]:
+def tallies(run: Run, health: "Health", comparison: Comparison | None) -> list[Tally]:
     """Those that always appear, and the others where they have something to say."""
-    summary = comparison.summary if comparison else {}
+    summary = comparison.summary if comparison else None
     values = {
         "unreconciled": health["unreconciled"]["count"],
         "reference_unreconciled": comparison and len(comparison.reference_unreconciled),
@@ -47,13 +45,13 @@ def tallies(run: Run, health: Health, comparison: Comparison | None) -> list[Tal
         "unjudged": health["unjudged"]["count"],
         "suspended": health["suspended"],
         "on_the_line": health["on_the_line"],
-        "denominator_moved": summary.get("denominator_moved"),
-        "within_noise": summary.get("within_noise"),
-        "suite_config": summary.get("config_changed"),
-        "echoed": summary.get("target_echoed"),
+        "denominator_moved": summary and summary["denominator_moved"],
+        "within_noise": summary and summary["within_noise"],
+        "suite_config": summary and summary["config_changed"],
+        "echoed": summary and summary["target_echoed"],
         "canary": comparison and comparison.canary_moved,
     }
-    shapes = json.loads(comparison.native.shape()) if comparison else []
+    shapes = comparison.shape() if comparison else []
     return [
         Tally(kind, value)
         for kind, value in values.items()
@@ -89,8 +87,8 @@ def tally_lines(found: list[Tally], words: Words) -> Iterator[str]:
             yield _shape_line(value, words)
 
 
-def _shape_line(shape: Mapping[str, Any], words: Words) -> str:
-    def share(side: Mapping[str, int]) -> str:
+def _shape_line(shape: "Shape", words: Words) -> str:
+    def share(side: "ShapeSide") -> str:
         text = words.say("{extremes} of {scores}", **side)
         if left_out := side["single_claim"] + side["sample_means"]:
             text += " " + words.say("({n} left out, as single claims or means)", n=left_out)
@@ -120,11 +118,13 @@ class Setting(NamedTuple):
     expansion: str = ""
 
 
-def settings(run: Run, comparison: Comparison | None) -> list[Setting]:
+def settings(run: Run, baseline: Run | None, comparison: Comparison | None) -> list[Setting]:
     """What is not known to be the same in a comparison; of a run alone, all that it ran under."""
-    if comparison is None:
+    if baseline is None or comparison is None:
         return list(_recorded(run))
-    return [*_differing(comparison), *_rules(comparison)]
+    found = [*_differing(comparison), *_rules(comparison)]
+    is_one_run = run.key == baseline.key  # so what a copy withholds is the same too
+    return [setting for setting in found if not (is_one_run and setting.withheld)]
 
 
 def public_systems(run: Run) -> dict[Side, SystemConfig]:
@@ -150,11 +150,20 @@ def _differing(comparison: Comparison) -> Iterator[Setting]:
         if file.outcome != "same":
             counts = _lines_added_and_removed(file)
             yield Setting("artifact", file.path, file.outcome, None, None, file.withheld, *counts)
-    for kind in ("target", "judge"):
-        for delta in comparison.summary[kind]["deltas"]:
-            if delta["outcome"] != "same":
-                fields = (delta[key] for key in ("field", "outcome", "before", "after", "withheld"))
-                yield Setting(kind, *fields)
+    yield from _config_settings("target", comparison.target_config_deltas, comparison)
+    yield from _config_settings("judge", comparison.judge_config_deltas, comparison)
+
+
+def _config_settings(
+    side: Side, deltas: Sequence["ConfigDelta"], comparison: Comparison
+) -> Iterator[Setting]:
+    """A private setting is `unknown` among the deltas even where both runs show it to be equal."""
+    same = comparison.summary[side]["private_same"]
+    for delta in deltas:
+        if delta.outcome != "same" and delta.field not in same:
+            yield Setting(
+                side, delta.field, delta.outcome, delta.before, delta.after, delta.withheld
+            )
 
 
 def _lines_added_and_removed(file: "ArtifactDelta") -> tuple[int, int]:
@@ -180,6 +189,10 @@ def setting_lines(found: list[Setting], comparison: Comparison | None, words: Wo
         "judge": words.say("judge"),
         "rule": words.say("rule"),
     }
+    if comparison and comparison.judge_config_changed:
+        judges = with_judges_merged(comparison.judge_config_deltas)
+        found = [setting for setting in found if setting.kind != "judge"]
+        found += _config_settings("judge", judges, comparison)
     lines = [
         " · ".join(
             filter(None, [f"{labels[setting.kind]}: {setting.name}", _setting_text(setting, words)])
@@ -212,12 +225,10 @@ def _setting_text(setting: Setting, words: Words) -> str:
 
 
 def check_groups(
-    findings: _native.Findings, comparison: Comparison | None, words: Words
+    findings: Findings, comparison: Comparison | None, words: Words
 ) -> Iterator[tuple[str, list[str]]]:
     """A heading and its lines for each kind of finding, the worst kind and largest move first."""
-    with collector_paused():
-        records, lines = json.loads(findings.outline())
-        distinct = [FindingFacts(**record) for record in records]
+    distinct, lines = findings.outline()
     gates = {check["assertion_id"]: check for check in (comparison.paired if comparison else ())}
     texts = [
         gate_findings(gates[facts.gate], words) if facts.gate else _finding_text(facts, words)
@@ -226,7 +237,7 @@ def check_groups(
     headings = _headings(words)
     for kind, of_kind in groupby(lines, lambda line: distinct[line[2]].kind):
         group = [
-            f"{case_id or RUN_SCOPE} · {check} · {texts[at]}" if check else case_id
+            f"{case_id or RUN_SCOPE} · {check} · {texts[at]}" if check else case_id or ""
             for case_id, check, at in of_kind
         ]
         yield f"{headings[kind]} ({len(group)})", group
@@ -274,7 +285,7 @@ class Explanation(NamedTuple):
     stale: bool
     tallies: list[Tally]
     settings: list[Setting]
-    findings: _native.Findings
+    findings: Findings
     latest: bool
     note: str
     notes: tuple[str, ...]
@@ -312,6 +323,7 @@ def alone_sentence(verdict: GateVerdict, staleness: Staleness | None, words: Wor
         clauses.append(words.say("Nothing was judged, so this run gives no answer."))
     elif "unjudged" in causes or "aggregate_unjudged" in causes:
         clauses.append(words.say("Some of its checks could not be judged."))
+    clauses += error_clauses(verdict.health, words)
     if "scale_lost" in causes:
         clauses.append(words.say("The judge scored a calibration case outside its band."))
     return " ".join(clauses)

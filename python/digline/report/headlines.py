@@ -7,11 +7,12 @@ from digline._i18n import Locale, Words, figure, words_in
 from digline._startup import frozen
 from digline.core.comparison import Comparison
 from digline.core.exit_codes import GateVerdict, exit_code_of, gate_verdict
-from digline.core.health import Declared, Health, Listed, named, some
+from digline.core.health import Declared, listed, named, some
 from digline.core.run import Run
 from digline.report import changes
 
 if TYPE_CHECKING:
+    from digline._shapes import ErrorCount, Health, Listed
     from digline.core.rows import Outcome
 
 
@@ -19,8 +20,8 @@ class Staleness(NamedTuple):
     """How the suite has moved on since a run. It `gates` when the run was taken as `latest`."""
 
     config: bool
-    cases: Listed
-    artifacts: Listed
+    cases: "Listed[str]"
+    artifacts: "Listed[str]"
     gates: bool
 
 
@@ -120,8 +121,8 @@ def headline_of(
         dropped=summary["dropped"],
         stale=staleness is not None,
         run_is_baseline=run.key == baseline.key,
-        private_config_changed=any(
-            summary[side]["private_changed"] for side in ("target", "judge")
+        private_config_changed=bool(
+            summary["target"]["private_changed"] or summary["judge"]["private_changed"]
         ),
     )
 
@@ -137,7 +138,7 @@ class Sentence:
         comparison: Comparison,
         run: Run,
         baseline: Run,
-        health: Health,
+        health: "Health",
         staleness: "Staleness | None",
         words: Words,
     ) -> None:
@@ -180,7 +181,7 @@ class Sentence:
                 "The reference has {n} check that does not match its verdicts: {places}.",
                 "The reference has {n} checks that do not match their verdicts: {places}.",
                 len(places),
-                places=named(Listed(count=len(places), first=places), _NAMED),
+                places=named(listed(places), _NAMED),
             )
         if count := health["out_of_band"]["count"]:
             first = health["out_of_band"]["first"][0]
@@ -191,8 +192,10 @@ class Sentence:
                 "(samples {samples}), outside {low} to {high}.",
                 count,
                 case=first["case_id"],
-                samples=", ".join(map(figure, first["samples"] or [first["score"]])),
-                **{key: figure(first[key]) for key in ("score", "low", "high")},
+                samples=", ".join(map(figure, first["samples"])) or figure(first["score"]),
+                score=figure(first["score"]),
+                low=figure(first["low"]),
+                high=figure(first["high"]),
             )
         if health["nothing_judged"]:
             yield words.say("Nothing was judged, so this run gives no answer.")
@@ -227,7 +230,8 @@ class Sentence:
                 "The check {name} was edited, so it was not compared (mean {before} before, "
                 "{now} now); promoting approves the edit.",
                 name=name,
-                **{side: figure(mean) for side, mean in means.items()},
+                before=figure(means["before"]),
+                now=figure(means["now"]),
             )
         if (count := len(self.tally["edited"]) - _NAMED) > 0:
             yield words.count("So was {n} more check.", "So were {n} more checks.", count)
@@ -273,6 +277,7 @@ class Sentence:
                 total=total,
                 judged=total - unjudged - health["suspended"],
             )
+        yield from error_clauses(health, words)
         for errored in (health["errored_aggregates"], self.tally["errored_gates"]):
             if errored["count"]:
                 yield words.say("No score could be given to {names}.", names=named(errored, _NAMED))
@@ -343,6 +348,23 @@ class Sentence:
                 scores=f"{figure(first.before)} → {figure(first.after)}"
                 + ("" if first.noise_min is None else floor),
             )
+
+
+def error_clauses(health: "Health", words: Words) -> Iterator[str]:
+    """Why cases could not be judged. No error's message is given: it may quote an answer."""
+
+    def described(error: "ErrorCount") -> str:
+        check = error["check"]
+        what = {
+            "target_raised": words.say("the target raised an error"),
+            "target_shape": words.say("the target returned something other than a response"),
+            "disagreement": words.say("too few samples of {check} agree", check=check),
+            "check": words.say("{check} gave no score", check=check),
+        }[error["kind"]]
+        return words.count("{what} ({n} case)", "{what} ({n} cases)", error["cases"], what=what)
+
+    if errors := health["errors"]:
+        yield words.say("Why: {errors}.", errors=some(map(described, errors[:_NAMED]), len(errors)))
 
 
 def dropped_clauses(comparison: Comparison, words: Words) -> Iterator[str]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from digline import _native
+from digline.core.browse import Header
+from digline.core.records import SCHEMA
 from digline.core.run import Run
 from digline.report.summary import short_commit
 
@@ -21,7 +22,7 @@ class SuiteRuns(NamedTuple):
     tenant: str
     suite: str
     runs: Sequence[tuple[str, Run]]
-    headers: Sequence[_native.Header]
+    headers: Sequence[Header]
     baseline: Run | None
     baseline_key: str | None
     baseline_refused: str
@@ -51,7 +52,7 @@ def table_lines(listed: SuiteRuns) -> Iterator[str]:
 
 
 def left_out(listed: SuiteRuns, *, causes: bool) -> Iterator[str]:
-    """What the table does not show. A cause may quote the file, so it is told only if `causes`."""
+    """What the table does not show. A cause may quote the file, so it is given only if `causes`."""
     for schema, count in sorted(listed.skipped.items()):
         yield f"left out, with the schema {schema}: {count}"
     faulty = {"unreadable": listed.unreadable, "invalid": listed.refused}
@@ -69,7 +70,7 @@ def left_out(listed: SuiteRuns, *, causes: bool) -> Iterator[str]:
 def advice(listed: SuiteRuns) -> Iterator[str]:
     if listed.older:
         yield f"runs with an older schema: {listed.older}. To rewrite them: `digline migrate`"
-    if any(schema > _native.SCHEMA for schema in listed.skipped):
+    if any(schema > SCHEMA for schema in listed.skipped):
         yield "upgrade digline-rs to read the newer schemas"
-    if any(schema < _native.SCHEMA for schema in listed.skipped):
+    if any(schema < SCHEMA for schema in listed.skipped):
         yield "the oldest schemas cannot be migrated: remove those runs with `digline delete`"

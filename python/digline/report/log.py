@@ -3,30 +3,29 @@
 It never says whether the newest score lies in the range: a few runs make no test of it.
 """
 
-import json
 from collections.abc import Iterator
-from functools import cache
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from digline import _native
 from digline._i18n import Words, figure
-from digline.core.records import Record
+from digline.core.browse import History
+
+if TYPE_CHECKING:
+    from digline._shapes import Decision, LogFacts, Reference, Roll, Side, Sighting, Span, Spread
 
 
 class Log(NamedTuple):
-    """`facts` has the keys of `log --json`, less the two long arrays, which `native` keeps."""
+    """`facts` has the keys of `log --json`, less the two long arrays, which `history` keeps."""
 
-    facts: Record
-    unread: int  # the length of `on_record_not_read`
-    native: _native.History
+    facts: "LogFacts"
+    history: History
     note: str  # why the register, or its last line, was not read
 
 
 _UNIDENTIFIED = ("echoed", "withheld", "not_reported", "not_recorded")
 
 
-def model_lines(facts: Record, words: Words) -> Iterator[str]:
+def model_lines(facts: "LogFacts", words: Words) -> Iterator[str]:
     if not facts["runs"]:
         return
     for side, title in _titles(words).items():
@@ -43,7 +42,7 @@ def model_lines(facts: Record, words: Words) -> Iterator[str]:
         yield "  " + words.say("None was recorded.")
 
 
-def reference_lines(reference: Record | None, words: Words) -> Iterator[str]:
+def reference_lines(reference: "Reference | None", words: Words) -> Iterator[str]:
     if reference is None:
         yield words.say("There is no reference: no run has been promoted.")
         return
@@ -65,11 +64,11 @@ def runs_between(runs: int, first: str, last: str, words: Words) -> str:
     return words.say("{runs}, from {first} to {last}", runs=counted, first=first, last=last)
 
 
-def _titles(words: Words) -> dict[str, str]:
+def _titles(words: Words) -> "dict[Side, str]":
     return {"target": words.say("Target"), "judge": words.say("Judge")}
 
 
-def _sighting(seen: Record, words: Words) -> str:
+def _sighting(seen: "Sighting", words: Words) -> str:
     sent = " ".join(filter(None, [seen["provider"], ", ".join(seen["sent"])]))
     match seen["absence"]:
         case "several_judges":
@@ -89,13 +88,13 @@ def _sighting(seen: Record, words: Words) -> str:
     return words.say("{sent}, answered by {answered}", sent=sent, answered=seen["answered"])
 
 
-def _span(span: Record, words: Words) -> str:
+def _span(span: "Span", words: Words) -> str:
     runs = runs_between(span["runs"], span["first_seen"], span["last_seen"], words)
     environments = ", ".join(span["environments"])
     return f"{_sighting(span, words)} — {runs} ({environments}){_unread(span, words)}"
 
 
-def _roll(roll: Record, words: Words) -> str:
+def _roll(roll: "Roll", words: Words) -> str:
     line = f"{_titles(words)[roll['side']]} {roll['provider']} {roll['sent']}: " + words.say(
         "{before} until {last_before}, then {after} from {first_after}", **roll
     )
@@ -108,7 +107,7 @@ def _roll(roll: Record, words: Words) -> str:
     return line + _unread(roll, words)
 
 
-def _unread(stretch: Record, words: Words) -> str:
+def _unread(stretch: "Span | Roll", words: Words) -> str:
     if not stretch["unread_on_record"]:
         return ""
     return "; " + words.count(
@@ -118,7 +117,7 @@ def _unread(stretch: Record, words: Words) -> str:
     )
 
 
-def spread_lines(facts: Record, words: Words) -> Iterator[str]:
+def spread_lines(facts: "LogFacts", words: Words) -> Iterator[str]:
     absence = facts["spread_absence"]
     if "no_runs" in absence:
         yield words.say("There is no run to take it from.")
@@ -133,7 +132,7 @@ def spread_lines(facts: Record, words: Words) -> Iterator[str]:
         yield words.say("A range only describes the runs that it was taken from. It is no verdict.")
 
 
-def _earlier_runs(spread: Record, words: Words) -> Iterator[str]:
+def _earlier_runs(spread: "Spread", words: Words) -> Iterator[str]:
     """What all of the aggregates share."""
     if excluded := spread["excluded"]:
         yield words.say("Earlier runs left out: {causes}.", causes=_counted(excluded, words))
@@ -155,7 +154,7 @@ def _earlier_runs(spread: Record, words: Words) -> Iterator[str]:
         )
 
 
-def _aggregate(spread: Record, words: Words) -> str:
+def _aggregate(spread: "Spread", words: Words) -> str:
     parts = [words.say("{score} in the newest run", score=figure(spread["latest"]))]
     if spread["within_run_low"] is not None:
         low, high = figure(spread["within_run_low"]), figure(spread["within_run_high"])
@@ -165,7 +164,7 @@ def _aggregate(spread: Record, words: Words) -> str:
     return f"{spread['name']}: {'; '.join(parts)}; {_range(spread, words)}"
 
 
-def _range(spread: Record, words: Words) -> str:
+def _range(spread: "Spread", words: Words) -> str:
     if not spread["runs"]:
         return words.say("no earlier run measured the same")
     runs = words.count("{n} earlier run", "{n} earlier runs", spread["runs"])
@@ -193,13 +192,10 @@ def _counted(counts: dict[str, int], words: Words) -> str:
     return ", ".join(f"{text} ({counts[name]})" for name, text in causes.items() if name in counts)
 
 
-_BATCH = 2048
-
-
 def disposition_lines(log: Log, words: Words) -> Iterator[str]:
     if log.facts["register_unreadable"]:
         yield "  " + words.say("The register could not be read.")
-    elif len(log.native):
+    elif len(log.history):
         yield from _entries(log, words)
     elif any(log.facts["window"].values()):
         yield "  " + words.say("None in this period.")
@@ -210,24 +206,19 @@ def disposition_lines(log: Log, words: Words) -> Iterator[str]:
 
 
 def _entries(log: Log, words: Words) -> Iterator[str]:
-    @cache  # there may be a million entries, which differ in few ways
-    def text_of(facts: str) -> tuple[str, str]:
-        return _decision_text(json.loads(facts), words)
-
     between: tuple[str, ...] = ()
     changed = ("  " + words.say("The reference changed."),)
-    for start in range(0, len(log.native), _BATCH):
-        for reference, recorded_at, run_key, facts in log.native.rows(start, _BATCH):
-            if reference:
-                yield from between
-                yield "  " + words.say("Against reference {key}:", key=reference[0])
-                yield f"    ({promotion_time(reference[1], words)})"
-                between = changed
-            disposition, outcome = text_of(facts)
-            yield f"    {recorded_at} · {disposition}: {run_key}, {outcome}"
+    entries = log.history.entries(lambda decision: _decision_text(decision, words))
+    for reference, recorded_at, run_key, (disposition, outcome) in entries:
+        if reference:
+            yield from between
+            yield "  " + words.say("Against reference {key}:", key=reference[0])
+            yield f"    ({promotion_time(reference[1], words)})"
+            between = changed
+        yield f"    {recorded_at} · {disposition}: {run_key}, {outcome}"
 
 
-def _decision_text(decision: Record, words: Words) -> tuple[str, str]:
+def _decision_text(decision: "Decision", words: Words) -> tuple[str, str]:
     disposition = {
         "accepted": words.say("accepted"),
         "rejected": words.say("rejected"),
@@ -272,7 +263,7 @@ def log_lines(log: Log, words: Words) -> Iterator[str]:
 
 def _heading(log: Log, words: Words) -> Iterator[str]:
     facts = log.facts
-    if facts["runs"]:
+    if facts["first"] is not None and facts["last"] is not None:
         runs = runs_between(facts["runs"], facts["first"], facts["last"], words)
     else:
         runs = words.say("no run was read")
@@ -291,15 +282,15 @@ def _not_read(log: Log, words: Words) -> Iterator[str]:
             count,
             schema=schema,
         )
-    if count := sum(log.facts[kind] for kind in ("unreadable", "refused", "misfiled")):
+    if count := log.facts["unreadable"] + log.facts["refused"] + log.facts["misfiled"]:
         yield words.count(
             "{n} file is unreadable, invalid or misfiled, and was left out: see `digline list`.",
             "{n} files are unreadable, invalid or misfiled, and were left out: see `digline list`.",
             count,
         )
-    if log.unread:
+    if log.history.unread:
         yield words.count(
             "{n} run that the baseline or the register names is not among those read.",
             "{n} runs that the baseline or the register names are not among those read.",
-            log.unread,
+            log.history.unread,
         )

@@ -5,14 +5,17 @@ every word that is more than letters or a number goes into one.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from digline._i18n import Words, figure
 from digline.core.comparison import Comparison
 from digline.core.run import Run
 from digline.report import summary
 from digline.text import visible
+
+if TYPE_CHECKING:
+    from digline._shapes import Paired
 
 # GitHub takes 65,536 characters. The headline and four sections stay under 60,000 bytes.
 _SECTION_BYTES = 10_000
@@ -61,7 +64,7 @@ def _mean_columns(words: Words) -> list[str]:
     ]
 
 
-def _mean_row(check: Mapping[str, Any]) -> str:
+def _mean_row(check: "Paired") -> str:
     interval = " … ".join(f"{end:+.6f}" for end in check["interval"] or ()) or figure(None)
     means = figure(check["before"]), figure(check["after"]), f"{check['mean_change']:+.6f}"
     return _row([_name(check["check"]), str(check["cases"]), *means, interval])

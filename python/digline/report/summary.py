@@ -1,14 +1,16 @@
 """What `compare` prints under its headline."""
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from digline._i18n import Words
 from digline.core.comparison import Comparison
+from digline.core.exit_codes import GateVerdict
 from digline.core.run import Run
 from digline.report.changes import artifact_lines, config_lines, rule_line
 
 if TYPE_CHECKING:
+    from digline._shapes import Paired
     from digline.core.difference import CheckDifference
     from digline.core.rows import AssertionDelta
 
@@ -69,6 +71,12 @@ def row_lines(comparison: Comparison, words: Words) -> Iterator[str]:
         )
 
 
+def error_hint(verdict: GateVerdict, words: Words) -> Iterator[str]:
+    """Where to read the messages that the gate's own output leaves out."""
+    if verdict.health["errors"]:
+        yield words.say("For each error's message, open the page that `digline report` writes.")
+
+
 def mean_lines(comparison: Comparison, words: Words) -> Iterator[str]:
     """Each check's mean change over its cases, with its interval."""
     from digline.core.reasons import mean_change
@@ -89,7 +97,7 @@ def noise_lines(comparison: Comparison, words: Words) -> Iterator[str]:
             yield noise_hint(check, words)
 
 
-def noise_hint(check: Mapping[str, Any], words: Words) -> str:
+def noise_hint(check: "Paired", words: Words) -> str:
     """For an item of `Comparison.paired` that `looks_like_noise`."""
     return words.say(
         "{check} may be red from noise alone: {fell} cases fell, {rose} rose, and its mean "

@@ -62,10 +62,6 @@ class Layout:
     def runs_dir(self, tenant: str) -> Path:
         return self.tenant_dir(tenant) / "runs"
 
-    def name_table_dir(self, tenant: str) -> Path:
-        """For scripts that project runs, to keep their tokens in. Git ignores it."""
-        return self.tenant_dir(tenant) / "name-table"
-
     def suite_dir(self, tenant: str, suite: str) -> Path:
         """The folder of a suite's runs. Git ignores it, so locks are kept there too."""
         return self.runs_dir(tenant) / _name("suite", suite)

@@ -1,9 +1,10 @@
 """The steps of a promotion: what may become a baseline, in place of what, one at a time."""
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from digline.core.comparison import compare
-from digline.core.health import Declared, Health, health, named, some
+from digline.core.health import Declared, health, named, some
 from digline.core.run import Run
 from digline.errors import Command, CrossingRefusedError
 from digline.store import errors
@@ -11,6 +12,9 @@ from digline.store.atomic import replacing
 from digline.store.layout import Layout, RunRef
 from digline.store.lock import write_lock
 from digline.store.reader import read_with_baseline
+
+if TYPE_CHECKING:
+    from digline._shapes import Health
 
 _NAMED = 20
 
@@ -59,7 +63,7 @@ def _check_run(run: Run, config_hash: str, declared: Declared | None) -> None:
     _check_judged(run, health(run, declared), declared)
 
 
-def _check_judged(run: Run, found: Health, declared: Declared | None) -> None:
+def _check_judged(run: Run, found: "Health", declared: Declared | None) -> None:
     if found["unreconciled"]["count"]:
         raise errors.ErroredRunError(
             "the verdicts that came back do not match the checks that were asked for: "

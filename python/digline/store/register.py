@@ -5,11 +5,15 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, TypeAlias, cast, get_args
+from typing import TYPE_CHECKING, Literal, TypeAlias, cast, get_args
 
 from digline import _native
 from digline.core.records import Lazy, Record
 from digline.errors import RegisterRefusedError
+
+if TYPE_CHECKING:
+    from digline.core.browse import Header, History
+    from digline.core.run import Run
 
 Disposition: TypeAlias = Literal["accepted", "rejected", "unsure"]
 DISPOSITIONS: tuple[Disposition, ...] = get_args(Disposition)
@@ -18,8 +22,8 @@ DISPOSITIONS: tuple[Disposition, ...] = get_args(Disposition)
 class Register:
     """A register's distinct entries, oldest first. They stay in Rust until they are asked for."""
 
-    def __init__(self, native: _native.Register) -> None:
-        self.native = native
+    def __init__(self, native: _native.Register | None = None) -> None:
+        self.native = _native.Register() if native is None else native
 
     @property
     def entries(self) -> Sequence[Record]:
@@ -31,9 +35,23 @@ class Register:
         """Whether the last line was left out for not being whole."""
         return self.native.torn is not None
 
+    @property
+    def torn_reason(self) -> str | None:
+        """Why it was, with the line's number and what to do."""
+        return self.native.torn
+
     def disposition(self, run_key: str, baseline_key: str) -> Disposition | None:
         """What was last decided about this run against this baseline, if anything was."""
         return cast("Disposition | None", self.native.disposition(run_key, baseline_key))
+
+    def history(
+        self, runs: "Sequence[Header]", baseline: "Run | None", since: str | None, until: str | None
+    ) -> "History":
+        """Its entries beside the runs and the baseline, between two inclusive bounds."""
+        from digline.core.browse import History
+
+        document = baseline.document if baseline else None
+        return History(_native.History(runs, document, self.native, since, until))
 
 
 def read_register(path: Path | str) -> Register:

@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
-from digline import _native
 from digline._i18n import Words
+from digline.core.browse import Selection
 from digline.core.records import Record
 from digline.errors import Refusal, UsageError
 from digline.host.commands.compare import read_gate_input
@@ -14,7 +14,7 @@ from digline.report.changes import artifact_clauses
 from digline.report.difference import how_it_differs
 from digline.report.html import charts, page, rows
 from digline.report.html.content import Secrecy
-from digline.report.html.rows import Row, Selection
+from digline.report.html.rows import Row
 from digline.store.errors import RunNotFoundError
 from digline.viewer.request import PageRequest
 from digline.viewer.runs import dispositions
@@ -78,7 +78,7 @@ def _diff(project: Project, diffed: Diffed, selection: Selection, words: Words) 
             for check, delta in zip(difference.rows(indices), comparison.rows(indices), strict=True)
         ]
 
-    found = _native.difference_sections(comparison.native, selection.record())
+    found = selection.of_difference(comparison)
     return page.row_context(right, selection) | {
         "diffed": diffed,
         "left": left,

@@ -1,10 +1,9 @@
 """The first page: the suite's runs, what was decided about each, and the trends of their scores."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from digline import _native
+from digline.core.browse import Header, check_scores, header_record
 from digline.core.records import Record
 from digline.core.run import Run
 from digline.errors import Refusal
@@ -58,7 +57,7 @@ RUNS_A_PAGE = 100
 class Line(NamedTuple):
     """A run in the table. `disposition` is the last one against the present baseline."""
 
-    run: _native.Header
+    run: Header
     aggregates: Scores
     disposition: str | None
 
@@ -70,15 +69,15 @@ def context(project: Project, config_hash: str, page_request: PageRequest) -> Re
     found = [run for run in reversed(listed.headers) if wanted in _searched(run)]
     shown = found[page_request.start :][:RUNS_A_PAGE]
     decided, register_notes = dispositions(project, (run.key for run in shown), baseline)
-    lines = [Line(run, _aggregates(run.document), decided.get(run.key)) for run in shown]
+    lines = [Line(run, _aggregates(run), decided.get(run.key)) for run in shown]
     oldest_first = lines[::-1]
     checks = series_of(
-        [_means(line.run.check_scores()) for line in oldest_first],
-        _means(_native.check_scores(baseline.document)) if baseline else {},
+        [_means(line.run) for line in oldest_first],
+        _means(baseline) if baseline else {},
     )
     aggregates = series_of(
         [line.aggregates for line in oldest_first],
-        _aggregates(baseline.document) if baseline else {},
+        _aggregates(baseline) if baseline else {},
     )
     return {
         "suite": suite,
@@ -108,20 +107,19 @@ def dispositions(
     return {key: register.disposition(key, baseline.key) for key in keys}, notes
 
 
-def _searched(run: _native.Header) -> str:
+def _searched(run: Header) -> str:
     return f"{run.key} {run.created_at} {run.environment} {run.git_commit or ''}".lower()
 
 
-def _means(check_scores: str) -> Scores:
+def _means(run: Run | Header) -> Scores:
     # A check's threshold is for one case, so it says nothing of the mean.
     return {
-        check["assertion_id"]: Point(check["check"], check["mean"])
-        for check in json.loads(check_scores)
+        check["assertion_id"]: Point(check["check"], check["mean"]) for check in check_scores(run)
     }
 
 
-def _aggregates(document: _native.Document) -> Scores:
+def _aggregates(run: Run | Header) -> Scores:
     return {
         verdict["assertion_id"]: Point(verdict["assertion"], verdict["score"], verdict["threshold"])
-        for verdict in json.loads(document.header())["aggregate"]
+        for verdict in header_record(run)["aggregate"]
     }

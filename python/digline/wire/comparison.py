@@ -1,7 +1,5 @@
 """The payload of `compare --json`. It never holds a verdict's reason or metadata."""
 
-import json
-
 from digline.core.comparison import Comparison
 from digline.core.run import Run
 from digline.report.headlines import Headline, exit_code
@@ -39,11 +37,11 @@ def compare_payload(
         }
     if full:
         payload |= {
-            "deltas": Streamed(comparison.native.write_deltas),
+            "deltas": Streamed(comparison.write_deltas),
             "target_config_deltas": comparison.summary["target"]["deltas"],
             "judge_config_deltas": comparison.summary["judge"]["deltas"],
             "suite_deltas": comparison.summary["rules"],
-            "shape": json.loads(comparison.native.shape()),
+            "shape": comparison.shape(),
             "paired": comparison.paired,
         }
     return payload

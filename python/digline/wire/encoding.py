@@ -2,14 +2,10 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
 
-from digline import _native
-from digline.core.records import utf8_json
+from digline.core.records import Sink, visible_json
 
 OUTPUT_VERSION = 3
-
-Sink: TypeAlias = Callable[[bytes], object]
 
 
 class Streamed:
@@ -28,7 +24,7 @@ def write_json(sink: Sink, payload: Mapping[str, object]) -> None:
             value.write(sink)
         else:
             text = json.dumps(value, sort_keys=True, indent=2, ensure_ascii=False)
-            sink(_native.visible_json(utf8_json(text).decode()).replace("\n", "\n  ").encode())
+            sink(visible_json(text).replace("\n", "\n  ").encode())
     sink(b"\n}\n")
 
 

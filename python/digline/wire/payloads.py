@@ -1,11 +1,10 @@
 """The JSON of `diff`, `explain`, `list`, `log` and `run`. It never holds a reason or an answer."""
 
-import json
 from collections.abc import Sequence
 
-from digline import _native
+from digline.core.browse import Header, header_record
 from digline.core.difference import Difference
-from digline.core.records import Record, utf8_json
+from digline.core.records import Record
 from digline.core.run import Run
 from digline.core.usage import CallTotals, RunUsage
 from digline.report.explain import Explanation, Setting, Tally
@@ -51,14 +50,13 @@ def diff_payload(
     }
     if full:
         payload["target_config_deltas"] = comparison.summary["target"]["deltas"]
-        payload["checks"] = Streamed(difference.native.write_checks)
+        payload["checks"] = Streamed(difference.write_checks)
     return payload
 
 
 def explain_payload(explanation: Explanation) -> dict[str, object]:
     """For `write_json` or `as_parsed`."""
     facts = [*map(_tally, explanation.tallies), *map(_setting, explanation.settings)]
-    first = utf8_json(json.dumps(facts, ensure_ascii=False))
     payload: dict[str, object] = {
         "output_version": OUTPUT_VERSION,
         "scope": "run",
@@ -68,7 +66,7 @@ def explain_payload(explanation: Explanation) -> dict[str, object]:
         "stale": explanation.stale,
         "note": explanation.note,
         "run_key": explanation.run.key,
-        "facts": Streamed(lambda sink: explanation.findings.write_facts(sink, first)),
+        "facts": Streamed(lambda sink: explanation.findings.write_facts(sink, facts)),
     }
     if explanation.baseline and explanation.comparison:
         payload |= {
@@ -111,8 +109,8 @@ def runs_payload(listed: SuiteRuns) -> dict[str, object]:
     }
 
 
-def _run(header: _native.Header) -> Record:
-    aggregates = json.loads(header.document.header())["aggregate"]
+def _run(header: Header) -> Record:
+    aggregates = header_record(header)["aggregate"]
     return {
         "key": header.key,
         "created_at": header.created_at,
@@ -137,11 +135,12 @@ def log_json(log: Log) -> dict[str, object]:
 
 def log_payload(log: Log) -> dict[str, object]:
     """The same for `write_json`, with what grows with the register still in Rust."""
-    return log.facts | {
+    return {
+        **log.facts,
         "output_version": OUTPUT_VERSION,
         "note": log.note,
-        "on_record_not_read": Streamed(log.native.write_unread),
-        "register": Streamed(log.native.write_entries),
+        "on_record_not_read": Streamed(log.history.write_unread),
+        "register": Streamed(log.history.write_entries),
     }
 
 

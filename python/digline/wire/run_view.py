@@ -1,9 +1,9 @@
 """A stored run as an agent may see it: scores, and only such text as the suite discloses."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 
+from digline.core.browse import case_records, header_record
 from digline.core.records import Record
 from digline.core.redaction import Disclosure, redact
 from digline.core.run import Run, SystemConfig
@@ -17,7 +17,7 @@ def run_view(run: Run, disclosure: Disclosure, positions: Sequence[int]) -> dict
     Each field is picked by name, so whatever a document gains later stays behind.
     """
     public = redact(replace(run, results=()), disclosure)
-    header = json.loads(public.document.header())
+    header = header_record(public)
     return {
         "output_version": OUTPUT_VERSION,
         "key": run.key,
@@ -30,7 +30,7 @@ def run_view(run: Run, disclosure: Disclosure, positions: Sequence[int]) -> dict
         "digline_version": run.digline_version,
         "promoted_at": run.promoted_at,
         "rejudged_from": run.rejudged_from or "",
-        "results": [_case(case, disclosure) for case in json.loads(run.document.cases(positions))],
+        "results": [_case(case, disclosure) for case in case_records(run, positions)],
         "aggregate": [_verdict(verdict, disclosure) for verdict in header["aggregate"]],
         "target_config": _config(public.target_config),
         "judge_config": _config(public.judge_config),

@@ -23,19 +23,24 @@ pub struct ConfigChanges {
     pub changed: bool,
     /// The names, never the values, of private settings that both sides hold and that differ.
     private_changed: Vec<Text>,
+    /// And of those that do not differ.
+    private_same: Vec<Text>,
 }
 
 impl ConfigChanges {
     pub fn between(now: &Config, before: &Config) -> Self {
-        let differs =
-            |name: &str, value| before.values.get(name).is_some_and(|was| !is_equal(value, was));
-        let private = now.values.iter().filter(|&(name, value)| {
-            (now.is_private(name) || before.is_private(name)) && differs(name, value)
-        });
+        let private = |same: bool| {
+            let names = now.values.iter().filter(|&(name, value)| {
+                (now.is_private(name) || before.is_private(name))
+                    && before.values.get(name).is_some_and(|was| is_equal(value, was) == same)
+            });
+            names.map(|(name, _)| name.into()).collect()
+        };
         let deltas = deltas(&now.redacted(), &before.redacted());
         Self {
             changed: deltas.iter().any(|delta| delta.outcome.is_known_change()),
-            private_changed: private.map(|(name, _)| name.into()).collect(),
+            private_changed: private(false),
+            private_same: private(true),
             deltas,
         }
     }

@@ -110,12 +110,15 @@ struct Rule<'a> {
 }
 
 impl Rule<'_> {
-    fn add(&mut self, verdict: &Verdict) {
+    fn add(&mut self, verdict: &Verdict, same_config: bool) {
         self.threshold.add(verdict.threshold.0);
         self.tolerance.add(verdict.tolerance.0);
         self.width.add(verdict.floor_standard_errors.map(|Num(width)| width));
-        if let Some(samples) = verdict.metadata.int("samples").or((!verdict.errored()).then_some(1))
-        {
+        // Sampling is in `config_hash`. Under one hash, the `samples` in the metadata of a verdict
+        // that was not sampled is the check's own.
+        let is_own = same_config && !verdict.sampled() && !verdict.errored();
+        let asked = verdict.metadata.int("samples").filter(|_| !is_own);
+        if let Some(samples) = asked.or((!verdict.errored()).then_some(1)) {
             self.samples.add(samples);
         }
     }
@@ -140,7 +143,7 @@ impl Rule<'_> {
 
 type Key<'a> = (Scope, &'a str, u32);
 
-fn rules(run: &Run) -> Vec<(Key<'_>, Rule<'_>)> {
+fn rules(run: &Run, same_config: bool) -> Vec<(Key<'_>, Rule<'_>)> {
     let mut rules = Vec::new();
     let mut index: BTreeMap<Key, usize> = BTreeMap::new();
     let mut order = Order::default();
@@ -159,13 +162,18 @@ fn rules(run: &Run) -> Vec<(Key<'_>, Rule<'_>)> {
                 )
             }));
         }
-        order.iter().zip(&in_order).for_each(|(slot, &rule)| rules[rule].add(slot.verdict));
+        order
+            .iter()
+            .zip(&in_order)
+            .for_each(|(slot, &rule)| rules[rule].add(slot.verdict, same_config));
     }
     index.into_iter().map(|(key, rule)| (key, rules[rule])).collect()
 }
 
 pub fn deltas(run: &Run, baseline: &Run) -> Vec<RuleDelta> {
-    let (mut now, mut before) = rayon::join(|| rules(run), || rules(baseline));
+    let same_config = run.config_hash == baseline.config_hash;
+    let (mut now, mut before) =
+        rayon::join(|| rules(run, same_config), || rules(baseline, same_config));
     let sampled = now.iter().chain(&before).any(|(_, rule)| rule.samples.one() > Some(1));
     let families: HashSet<&str> =
         before.iter().filter_map(|(_, rule)| Some(split_group(rule.name)?.0)).collect();
@@ -192,7 +200,7 @@ pub fn deltas(run: &Run, baseline: &Run) -> Vec<RuleDelta> {
     }
     gate_deltas(run, baseline, &mut deltas);
     // The agreement that samples need is in the hash, but in no verdict.
-    if sampled && run.config_hash != baseline.config_hash {
+    if sampled && !same_config {
         deltas.push(RuleDelta::new("min_agreement", "", Scope::Run, Change::Unknown));
     }
     deltas

@@ -105,7 +105,7 @@ fn rules(comparison: &Comparison) -> Value {
 
 #[test]
 fn each_field_of_a_rule_has_a_direction() {
-    let strict = json!({"threshold": 0.7, "metadata": {"samples": 5}});
+    let strict = json!({"threshold": 0.7, "samples": vec![1.0; 5], "metadata": {"samples": 5}});
     let loose = json!({"tolerance": 0.1, "floor_standard_errors": 2});
     let side = |more: &Value| [case("a", [verdict(0.9, more.clone())])];
     assert_eq!(
@@ -120,8 +120,10 @@ fn each_field_of_a_rule_has_a_direction() {
     let back = of_cases(side(&strict), side(&loose));
     assert_eq!(columns(&json!(back.changes.rules), "direction"), json!(vec![["tightened"]; 4]));
     let aggregate = |more| json!({"aggregate": [verdict(0.9, more)]});
-    let resampled =
-        of_headers(aggregate(json!({"metadata": {"samples": 5}})), aggregate(json!({})));
+    let resampled = of_headers(
+        aggregate(json!({"samples": vec![1.0; 5], "metadata": {"samples": 5}})),
+        aggregate(json!({})),
+    );
     assert_eq!(rules(&resampled), json!([["changed", "samples", "", 1, 5]]));
 }
 

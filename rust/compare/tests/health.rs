@@ -25,6 +25,7 @@ fn a_run_counts_its_cases_checks_and_errors() {
             "cases": 6, "checks": 8, "errored_checks": 3, "suspended": 1, "on_the_line": 3,
             "nothing_judged": false,
             "unjudged": {"count": 2, "first": ["a", "f"]},
+            "errors": [{"kind": "check", "check": "quality", "cases": 2}],
             "unreconciled": one(json!(["a", "quality"])),
             "misnamed": one(json!(["a", "quality"])),
             "out_of_band": one(json!({"case_id": "d", "score": 0.7, "samples": [], "low": 0.4, "high": 0.6})),
@@ -55,8 +56,10 @@ fn cases_that_were_not_run_are_all_counted_and_twenty_are_named() {
 
 #[test]
 fn a_scored_verdict_with_errored_samples_is_partly_judged() {
-    let of_five = |id, score: Option<f64>, errored| {
-        case(id, [verdict(score, json!({"metadata": {"samples": 5, "errored_samples": errored}}))])
+    let of_five = |id, score: Option<f64>, errored: usize| {
+        let metadata = json!({"metadata": {"samples": 5, "errored_samples": errored}});
+        let samples = score.map_or(json!({}), |score| json!({"samples": vec![score; 5 - errored]}));
+        case(id, [verdict(score, with(metadata, samples))])
     };
     let cases = [of_five("a", Some(1.0), 2), of_five("b", Some(1.0), 0), of_five("c", None, 5)];
     assert_eq!(run(cases, json!({})).partly_judged(), [(("a", "quality"), 3, 5)]);

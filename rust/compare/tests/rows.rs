@@ -158,14 +158,14 @@ fn a_denominator_moves_when_the_same_cases_are_counted_otherwise() {
 }
 
 #[test]
-fn a_denominator_is_told_only_if_it_adds_up_against_the_run() {
+fn a_denominator_is_reported_only_if_it_adds_up_against_the_run() {
     for (name, counts, expected) in [
         (
             "f1",
             json!({"considered": 1, "suspended_excluded": 1, "errored_excluded": 0}),
-            json!({"considered": 1, "excluded": [["suspended_excluded", 1]]}),
+            json!({"considered": 1, "excluded": {"suspended_excluded": 1}}),
         ),
-        ("f1[group=g]", json!({"considered": 1}), json!({"considered": 1, "excluded": []})),
+        ("f1[group=g]", json!({"considered": 1}), json!({"considered": 1, "excluded": {}})),
         ("f1", json!({"considered": 1}), json!(null)),
         ("f1", json!({"considered": 2}), json!(null)),
     ] {

@@ -82,7 +82,7 @@ def read_gate_input(project: Project, key: str = LATEST, *, stale_gates: bool = 
     if staleness and not staleness.gates:
         notes.append(stale_clause(staleness, words_in("en")))
     for name, side in (("run", run), ("baseline", baseline)):
-        if side and (schema := side.document.upgraded_from):
+        if side and (schema := side.upgraded_from):
             notes.append(
                 f"the {name} has the older schema {schema}, and was upgraded in memory. "
                 f"To rewrite it: {command_line(store, project.loaded, 'migrate')}"

@@ -1,7 +1,7 @@
 """`digline explain`: every fact about a run, against the baseline or alone."""
 
-from digline import _native
 from digline._i18n import Locale, words_in
+from digline.core.browse import Findings
 from digline.host.commands.compare import decide, read_gate_input, verdict_on
 from digline.host.project import LATEST, Project
 from digline.report.explain import Explanation, alone_sentence, settings, tallies
@@ -25,8 +25,8 @@ def explain_run(project: Project, key: str = LATEST, *, locale: Locale = "en") -
         verdict=verdict,
         stale=staleness is not None,
         tallies=tallies(run, verdict.health, comparison),
-        settings=settings(run, comparison),
-        findings=_native.Findings(comparison.native if comparison else run.document),
+        settings=settings(run, given.baseline, comparison),
+        findings=Findings(comparison or run),
         latest=given.latest,
         note=given.note,
         notes=given.notes,

@@ -37,7 +37,7 @@ def suite_runs(
         baseline=baseline,
         baseline_key=baseline.key if baseline else None,
         baseline_refused=baseline_refused,
-        older=sum(header.document.upgraded_from is not None for header in headers),
+        older=sum(header.upgraded_from is not None for header in headers),
         skipped=found.skipped,
         unreadable=found.unreadable,
         refused=found.refused,

@@ -1,16 +1,18 @@
 """`digline log`: a suite's stored runs, baseline and register, read together."""
 
-import json
 import re
 from datetime import UTC, date, datetime
+from typing import TYPE_CHECKING
 
-from digline import _native
 from digline.errors import RegisterRefusedError, UsageError
 from digline.host.project import Project
 from digline.report.log import Log
 from digline.store.errors import PathRefusedError
 from digline.store.reader import scan
-from digline.store.register import read_register
+from digline.store.register import Register, read_register
+
+if TYPE_CHECKING:
+    from digline._shapes import LogFacts
 
 
 def read_log(project: Project, *, since: str | None = None, until: str | None = None) -> Log:
@@ -24,23 +26,23 @@ def read_log(project: Project, *, since: str | None = None, until: str | None = 
     found = scan(store, tenant, suite)
     path, refusal = store.register_path(tenant, suite), None
     try:
-        register = read_register(store.inside(path)).native
+        register = read_register(store.inside(path))
     except (RegisterRefusedError, PathRefusedError) as error:
-        register, refusal = _native.Register(), f"the register was not read: {error}"
-    native = _native.History(found.runs, baseline.document if baseline else None, register, *window)
-    summary, unread = json.loads(native.summary())
-    facts = summary | {
+        register, refusal = Register(), f"the register was not read: {error}"
+    history = register.history(found.runs, baseline, *window)
+    facts: LogFacts = {
+        **history.summary,
         "tenant": tenant,
         "suite": suite,
         "skipped": {str(schema): count for schema, count in sorted(found.skipped.items())},
         "unreadable": len(found.unreadable),
         "refused": len(found.refused),
         "misfiled": len(found.misfiled),
-        "register_torn": register.torn is not None,
+        "register_torn": register.torn,
         "register_unreadable": refusal is not None,
     }
-    note = f"{path}: {register.torn}" if register.torn else refusal or ""
-    return Log(facts, unread, native, note)
+    note = f"{path}: {register.torn_reason}" if register.torn else refusal or ""
+    return Log(facts, history, note)
 
 
 def _bound(name: str, text: str | None) -> str | None:

@@ -294,7 +294,7 @@ def _refuse_unreadable_baseline(
             advice = f"To run all the same, pass --accepting-baseline-schema {error.found}"
             raise SchemaRefusedError(f"{error}. {advice}", error.found) from None
         return
-    if accepting_schema not in (None, baseline and baseline.document.upgraded_from):
+    if accepting_schema not in (None, baseline and baseline.upgraded_from):
         raise UsageError(
             f"--accepting-baseline-schema {accepting_schema} has nothing to accept, as no baseline "
             "is at that schema: leave it out"

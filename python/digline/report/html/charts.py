@@ -1,17 +1,18 @@
 """The charts of each check's scores: their data, and their geometry as SVG paths."""
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from math import log10
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from digline import _native
 from digline._i18n import Words
+from digline.core.browse import check_scores, movements
 from digline.core.comparison import Comparison
 from digline.core.reasons import gate_findings, mean_change
-from digline.core.records import Record
 from digline.core.run import Run
 from digline.report.summary import noise_hint
+
+if TYPE_CHECKING:
+    from digline._shapes import CheckScores, Movement, Paired
 
 SIDE = 200
 
@@ -80,10 +81,10 @@ def trend(
 class ComparedCheck(NamedTuple):
     """`paired` is the check's item of `Comparison.paired`; `movement` has its binned scores."""
 
-    paired: Mapping[str, Any]
-    movement: Record
+    paired: "Paired"
+    movement: "Movement"
 
-    def cases(self, outcome: str) -> int:
+    def cases(self, outcome: Literal["regressed", "improved", "unchanged"]) -> int:
         return sum(count for *_, count in self.movement[outcome])
 
     @property
@@ -92,9 +93,13 @@ class ComparedCheck(NamedTuple):
         return bool(self.movement["regressed"] or (gate and gate["outcome"] == "regressed"))
 
     @property
+    def mean_change(self) -> float:
+        return self.paired["mean_change"] or 0.0
+
+    @property
     def interval(self) -> tuple[float, float]:
         """Of the mean change. A single case has none, and is given its change at both ends."""
-        low, high = self.paired["interval"] or [self.paired["mean_change"]] * 2
+        low, high = self.paired["interval"] or [self.mean_change] * 2
         return low, high
 
     def findings(self, words: Words, *, gated: bool) -> str:
@@ -121,16 +126,15 @@ class ComparedCheck(NamedTuple):
 
 def compared_checks(comparison: Comparison) -> list[ComparedCheck]:
     """Those with a case that is scored on both sides: the red ones first, by their mean change."""
-    movements = json.loads(_native.movements(comparison.native))
+    moved = movements(comparison)
     checks = [
-        ComparedCheck(paired, movements[paired["assertion_id"]])
+        ComparedCheck(paired, moved[paired["assertion_id"]])
         for paired in comparison.paired
         if paired["cases"]
     ]
-    return sorted(checks, key=lambda check: (not check.is_worse, check.paired["mean_change"]))
+    return sorted(checks, key=lambda check: (not check.is_worse, check.mean_change))
 
 
-def run_checks(run: Run) -> list[Record]:
+def run_checks(run: Run) -> "list[CheckScores]":
     """Each check's mean and binned scores, those with the most failures first."""
-    checks: list[Record] = json.loads(_native.check_scores(run.document))
-    return sorted(checks, key=lambda check: -check["failing"])
+    return sorted(check_scores(run), key=lambda check: -check["failing"])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from digline._i18n import Words
 from digline.core.comparison import Comparison, compare
 from digline.core.exit_codes import GateVerdict
-from digline.core.health import Listed
+from digline.core.health import listed
 from digline.core.redaction import Disclosure, redact
 from digline.core.run import Run, SystemConfig
 from digline.report.changes import artifact_clauses
@@ -89,7 +89,7 @@ def alone(
 
 
 def _stale_note(staleness: Staleness | None, words: Words) -> str:
-    """Where staleness gates, the verdict's own sentence tells it."""
+    """Where staleness gates, the verdict's own sentence says so."""
     return stale_clause(staleness, words) if staleness and not staleness.gates else ""
 
 
@@ -98,4 +98,4 @@ def without_paths(staleness: Staleness | None, words: Words) -> Staleness | None
     if not (staleness and (count := staleness.artifacts["count"])):
         return staleness
     files = words.count("{n} file under test", "{n} files under test", count)
-    return staleness._replace(artifacts=Listed(count=1, first=[files]))
+    return staleness._replace(artifacts=listed([files]))

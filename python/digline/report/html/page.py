@@ -8,27 +8,24 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from digline._i18n import Locale, Words, figure, words_in
+from digline.core.browse import Selection
 from digline.core.comparison import Comparison
 from digline.core.exit_codes import gate_verdict
 from digline.core.health import Declared
 from digline.core.records import Record
 from digline.core.redaction import Disclosure
 from digline.core.run import Run
-from digline.report.changes import rule_line
+from digline.report.changes import rule_line, with_judges_merged
 from digline.report.headlines import headline
 from digline.report.html import charts, content, rows
 from digline.report.html.content import Alone, Compared
-from digline.report.html.rows import Selection
 from digline.report.summary import short_commit
 from digline.report.text_diff import edit_lines
-from digline.text import visible
+from digline.text import UNSAFE, is_plain, spelt_out
 
 LONGEST_TEXT = 4000
 """Characters. A longer value is cut, unless a template that has measured it prints it `whole`."""
 
-_HIDDEN = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufff9-\ufffb\U000e0000-\U000e007f]"
-)
 _UTC_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(\.\d+)?(\+00:00|Z)")
 
 
@@ -48,7 +45,9 @@ def environment(locale: str, *packages: str) -> Environment:
     # Babel's extractor finds a message only in the call of a plain name.
     made.globals.update(locale=locale, words=words, say=words.say, count=words.count, charts=charts)
     made.filters.update(whole=_escaped, with_code=_with_code, figure=figure, signed=_signed)
-    made.filters.update(moment=_moment, short_commit=short_commit)
+    made.filters.update(
+        moment=_moment, short_commit=short_commit, with_judges_merged=with_judges_merged
+    )
     return made
 
 
@@ -59,12 +58,12 @@ def _as_text(value: object) -> object:
 
 
 def _escaped(text: str) -> Markup:
-    return escape(text) if text.isprintable() else Markup(_HIDDEN.sub(_spell_out, escape(text)))
+    return escape(text) if is_plain(text) else Markup(re.sub(UNSAFE, _entity, str(escape(text))))
 
 
-def _spell_out(match: re.Match[str]) -> str:
+def _entity(match: re.Match[str]) -> str:
     code = ord(match[0])
-    return f"&#x{code:02x};" if code <= 0x9F else visible(match[0])
+    return f"&#x{code:02x};" if code <= 0x9F else spelt_out(match)
 
 
 def _with_code(message: str) -> Markup:
@@ -164,7 +163,7 @@ def row_context(run: Run, selection: Selection) -> Record:
     return {
         "run": run,
         "selection": selection,
-        "grave": rows.GRAVE,
+        "serious": rows.SERIOUS,
         "evidence": rows.evidence_in(run),
         "edit_lines": cache(edit_lines),
     }

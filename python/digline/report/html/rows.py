@@ -2,43 +2,29 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from digline import _native
 from digline._i18n import Words, figure
+from digline.core.browse import Selection, case_records
 from digline.core.comparison import Comparison
-from digline.core.records import Record, encode
+from digline.core.records import Record
 from digline.core.rows import AssertionDelta
 from digline.core.run import Run
 from digline.core.verdict import Verdict
 
-GRAVE = frozenset({"worse", "failing", "unjudged", "edited", "dropped", "incomparable", "differs"})
+if TYPE_CHECKING:
+    from digline._shapes import Listed, RunRow
+
+T = TypeVar("T")
+
+SERIOUS = frozenset(
+    {"worse", "failing", "unjudged", "edited", "dropped", "incomparable", "differs"}
+)
 """The sections that are open, and that may list many rows."""
 
-_IN_FULL = GRAVE | {"aggregates", "suspended", "calibration"}
-
-
-class Selection(NamedTuple):
-    """Which rows to show: `case` is a part of an id, and an empty text selects everything."""
-
-    section: str = ""
-    case: str = ""
-    check: str = ""
-    start: int = 0
-    limit: int = 2000
-    unremarkable_limit: int = 200
-
-    @property
-    def narrows(self) -> bool:
-        return bool(self.section or self.case or self.check)
-
-    def record(self) -> bytes:
-        return encode(self._asdict() | {"section": self.section or None})
-
-    def limit_of(self, section: str) -> int:
-        return self.limit if section in _IN_FULL else self.unremarkable_limit
+_IN_FULL = SERIOUS | {"aggregates", "suspended", "calibration"}
 
 
 class Row(NamedTuple):
@@ -74,26 +60,26 @@ def compared_sections(
     def rows(indices: list[int]) -> Iterable[Row]:
         return (_compared_row(delta, run, words) for delta in comparison.rows(indices))
 
-    found = _native.comparison_sections(comparison.native, selection.record())
-    sections = sections_of(found, selection, rows)
+    sections = sections_of(selection.of_comparison(comparison), selection, rows)
     if selection.section in ("", "suspended"):
         sections |= run_sections(run, selection._replace(section="suspended"), words)
     return sections
 
 
 def run_sections(run: Run, selection: Selection, words: Words) -> dict[str, Section]:
-    found = _native.run_sections(run.document, selection.record())
+    found = selection.of_run(run)
     return sections_of(found, selection, lambda entries: (_row(entry, words) for entry in entries))
 
 
 def sections_of(
-    found: str, selection: Selection, rows: Callable[..., Iterable[Row]]
+    found: "Mapping[str, Listed[T]]", selection: Selection, rows: Callable[[list[T]], Iterable[Row]]
 ) -> dict[str, Section]:
     """The sections that the core `found`, with their items made `rows`."""
-    return {
-        name: Section(listed["count"], list(rows(listed["first"][: selection.limit_of(name)])))
-        for name, listed in json.loads(found).items()
-    }
+    sections = {}
+    for name, listed in found.items():
+        limit = selection.limit if name in _IN_FULL else selection.unremarkable_limit
+        sections[name] = Section(listed["count"], list(rows(listed["first"][:limit])))
+    return sections
 
 
 def _compared_row(delta: AssertionDelta, run: Run, words: Words) -> Row:
@@ -115,7 +101,7 @@ def reason_of(delta: AssertionDelta, run: Run) -> str | None:
     return delta.current.reason if delta.current and not run.redacted else None
 
 
-def _row(entry: Record, words: Words) -> Row:
+def _row(entry: "RunRow", words: Words) -> Row:
     if entry["verdict"] is None:
         return Row("suspended", entry["case_id"], reason=entry["suspended_reason"])
     verdict, band = Verdict.from_record(entry["verdict"]), entry["band"]
@@ -139,7 +125,7 @@ def _row(entry: Record, words: Words) -> Row:
         happened=happened,
         reason=entry["verdict"].get("reason"),
         canary=entry["canary"],
-        band=band and (band["low"], band["high"]),
+        band=(band["low"], band["high"]) if band else None,
     )
 
 
@@ -152,12 +138,12 @@ class Evidence(NamedTuple):
 
 def evidence_in(run: Run) -> Callable[[Row], Evidence]:
     """Looks up the evidence for a row, reading each case once."""
-    document, nothing = run.document, Evidence([], None)
-    has_responses = document.has_responses and not run.redacted
+    nothing = Evidence([], None)
+    has_responses = run.has_responses and not run.redacted
 
     @cache
     def of_case(position: int) -> Evidence:
-        [case] = json.loads(document.cases([position]))
+        [case] = case_records(run, [position])
         responses = case.get("responses", ()) if has_responses else ()
         shown = ("input", "output", "tool_calls", "oversize", "withheld")
         distinct = Counter(json.dumps({key: r.get(key) for key in shown}) for r in responses)
@@ -165,7 +151,7 @@ def evidence_in(run: Run) -> Callable[[Row], Evidence]:
 
     def of_row(row: Row) -> Evidence:
         wanted = row.now and (has_responses or row.mark == "errored")
-        position = document.position(row.case_id) if wanted else None
+        position = run.position(row.case_id) if wanted else None
         return nothing if position is None else of_case(position)
 
     return of_row
