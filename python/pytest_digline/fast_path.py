@@ -1,4 +1,4 @@
-"""The short way through a row: one ready report, where no plugin could tell the difference.
+"""The fast path for a row: one ready report, where no plugin would see the difference.
 
 pytest's ordinary protocol sets up, calls and tears down each item under capture, logging and
 warning filters, which costs many times more than reporting it. A row has no code to run.

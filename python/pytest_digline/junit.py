@@ -1,4 +1,4 @@
-"""What pytest's JUnit report would get wrong or miss."""
+"""Corrections to pytest's JUnit report: rows' names, and an error for a suite that is red."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-//! What is kept of a run when many are read: everything but its cases.
+//! A run's header: everything but its cases, for when many runs are read.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;

@@ -1,4 +1,4 @@
-//! Rows sorted into the sections of a page, the most serious first, then filtered and cut to a window.
+//! Rows sorted into the sections of a page, the worst first, then filtered and cut to a window.
 
 use std::collections::BTreeMap;
 

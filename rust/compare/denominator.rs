@@ -1,4 +1,4 @@
-//! How many cases an aggregate was measured over, read from its metadata.
+//! An aggregate's denominator: how many cases it was measured over, read from its metadata.
 
 use serde::{Serialize, Serializer};
 

@@ -1,4 +1,4 @@
-//! How far a score may move and still be the baseline's own noise.
+//! The noise floor: how far a score may move and still be the baseline's own noise.
 
 use std::f64::consts::SQRT_2;
 

@@ -1,4 +1,4 @@
-//! A finding as scripts read it.
+//! A finding in the JSON of `explain`.
 
 use serde::Serialize;
 

@@ -1,4 +1,4 @@
-//! Text on its way in from Python, and bytes on their way out.
+//! Conversions: strings from Python, and streams of bytes to it.
 
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};

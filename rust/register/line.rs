@@ -1,4 +1,4 @@
-//! From one line to an entry and back, and what can be wrong with a line.
+//! Reading and writing one line of a register, and the faults that a line can have.
 
 use serde::de::IgnoredAny;
 
@@ -12,7 +12,7 @@ pub const MAX_DIGITS: usize = 18;
 const QUOTED_CHARS: usize = 200;
 const RESTORE: &str = "Restore that line from git, in a commit of its own";
 
-/// Each says the way out.
+/// Each message says how to repair the line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
     #[error("is not JSON, and is not the last line. {RESTORE}")]

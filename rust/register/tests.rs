@@ -42,9 +42,9 @@ fn run_keys(register: &Register) -> Vec<&str> {
 
 /// Reading and validating must refuse in the same words.
 fn refusal(text: impl AsRef<[u8]>) -> String {
-    let told = Register::read(text.as_ref()).err().expect("a refusal").to_string();
-    assert_eq!(validate(text.as_ref()).unwrap_err().to_string(), told);
-    told
+    let message = Register::read(text.as_ref()).err().expect("a refusal").to_string();
+    assert_eq!(validate(text.as_ref()).unwrap_err().to_string(), message);
+    message
 }
 
 #[test]
@@ -123,8 +123,11 @@ fn a_whole_line_that_is_invalid_is_refused_even_when_last() {
         ("[]".to_owned(), "not an object"),
         ("{}".to_owned(), "register_version is missing"),
     ] {
-        let told = refusal(format!("{}\n{line}\n", entry(0)));
-        assert!(told.starts_with("line 2 ") && told.contains(expected), "{expected}: {told}");
+        let message = refusal(format!("{}\n{line}\n", entry(0)));
+        assert!(
+            message.starts_with("line 2 ") && message.contains(expected),
+            "{expected}: {message}"
+        );
     }
 }
 
@@ -147,16 +150,16 @@ fn a_tail_is_told_from_a_hole_across_blocks() {
     assert!(whole.len() > 2 * BLOCK_BYTES);
     let register = read(format!("{whole}{{\"base{blanks}"));
     assert_eq!((register.len(), register.torn.unwrap().line), (1000, 1001));
-    let told = refusal(format!("{whole}{{\"base{blanks}{whole}[]\n"));
-    assert!(told.starts_with("line 1001 is not JSON"), "{told}");
+    let message = refusal(format!("{whole}{{\"base{blanks}{whole}[]\n"));
+    assert!(message.starts_with("line 1001 is not JSON"), "{message}");
 }
 
 #[test]
 fn an_endless_line_is_refused_unread() {
     for byte in [b'x', b' '] {
         let start = file([entry(0)]);
-        let told = validate(start.as_bytes().chain(io::repeat(byte))).unwrap_err().to_string();
-        assert!(told.starts_with("line 2 is over the limit of 1 MiB"), "{told}");
+        let message = validate(start.as_bytes().chain(io::repeat(byte))).unwrap_err().to_string();
+        assert!(message.starts_with("line 2 is over the limit of 1 MiB"), "{message}");
     }
 }
 

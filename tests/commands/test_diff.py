@@ -110,7 +110,7 @@ def test_labels_grow_until_they_tell_the_runs_apart():
     assert labels("2026-03-02T09:14:22+00:00")[0] == key_of(document(created_at=BEFORE))
 
 
-def test_the_command_tells_each_difference_and_never_gates(folder):
+def test_the_command_lists_each_difference_and_never_gates(folder):
     def config(model, url):
         return {"values": {"provider": "p", "model": model, "base_url": url}}
 

@@ -66,8 +66,14 @@ def test_every_file_is_accounted_for(folder):
     assert (payload["baseline_key"], payload["baseline_unreadable"]) == (None, True)
     assert "private" not in str(payload)
     text = folder.digline("list").stdout
-    for told in ("torn.json", "copy.json", "baseline cannot be read", "digline migrate", "upgrade"):
-        assert told in text
+    for expected in (
+        "torn.json",
+        "copy.json",
+        "baseline cannot be read",
+        "digline migrate",
+        "upgrade",
+    ):
+        assert expected in text
 
 
 def test_no_runs(folder):

@@ -138,7 +138,7 @@ def test_every_byte_already_there_is_kept(folder, register, before, joint):
 
 
 @pytest.mark.parametrize(
-    ("before", "told"),
+    ("before", "message"),
     [
         (WHOLE + WHOLE[:90] + b"\n" + WHOLE, "line 2 .* from git, in a commit of its own"),
         (WHOLE + WHOLE[:90], "line 2 is the last line .* delete it"),
@@ -150,9 +150,9 @@ def test_every_byte_already_there_is_kept(folder, register, before, joint):
     ],
     ids=["hole", "torn", "glued", "conflict", "version", "utf-16", "long"],
 )
-def test_a_damaged_register_is_refused_and_left_alone(folder, register, before, told):
+def test_a_damaged_register_is_refused_and_left_alone(folder, register, before, message):
     folder.write(REGISTER_FILE, before)
-    with pytest.raises(RegisterRefusedError, match=rf"support\.jsonl: {told}"):
+    with pytest.raises(RegisterRefusedError, match=rf"support\.jsonl: {message}"):
         record_in(folder)
     assert register.read_bytes() == before
 
@@ -184,13 +184,13 @@ def test_a_disk_that_fills_in_mid_line_leaves_the_file_as_it_was(folder, registe
     if before:
         folder.write(REGISTER_FILE, before)
     room = len(before or b"") + 400
-    told = folder.refused(
+    message = folder.refused(
         *RECORD,
         "unsure",
         env={"PYTHONDONTWRITEBYTECODE": "1"},
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )
-    assert "nothing was recorded" in told and "support.jsonl" in told
+    assert "nothing was recorded" in message and "support.jsonl" in message
     assert (register.read_bytes() if register.exists() else None) == before
 
 
@@ -200,8 +200,8 @@ def test_a_killed_writer_leaves_whole_lines_and_no_lock(folder, register):
     record_in(folder)
     folder.call("python", "-c", script, *RECORD, "rejected", "--suite", "suite.py", exits=9)
     record_in(folder, "accepted")
-    told = [json.loads(line)["disposition"] for line in register.read_bytes().splitlines()]
-    assert told == ["unsure", "unsure", "rejected", "accepted"]
+    recorded = [json.loads(line)["disposition"] for line in register.read_bytes().splitlines()]
+    assert recorded == ["unsure", "unsure", "rejected", "accepted"]
 
 
 def test_sixteen_simultaneous_appends_give_sixteen_whole_lines(folder, register):

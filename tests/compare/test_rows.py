@@ -82,7 +82,7 @@ def test_a_loosened_tolerance_is_judged_by_the_baselines():
     assert [rule.field for rule in comparison.loosened_rules] == ["tolerance"]
 
 
-def test_an_aggregate_over_other_cases_is_told_but_not_counted():
+def test_an_aggregate_over_other_cases_is_reported_but_not_counted():
     def recall(score, considered, errored):
         counts = {"considered": considered, "errored_excluded": errored}
         return [verdict(score, "recall", metadata=counts)]
@@ -101,7 +101,7 @@ def test_an_aggregate_over_other_cases_is_told_but_not_counted():
     assert (head.denominator_moved, exit_code(head)) == (1, 0)
 
 
-def test_a_moved_endpoint_is_told_without_its_address():
+def test_a_moved_endpoint_is_reported_without_its_address():
     def behind(host):
         return {"target_config": {"values": {"provider": "p", "model": "m", "base_url": host}}}
 

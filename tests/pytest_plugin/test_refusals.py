@@ -27,12 +27,12 @@ def test_no_run(refused, evals):
     assert refused().startswith("ERROR: digline: RunNotFoundError: ")
 
 
-def test_no_baseline_is_told_as_the_command_tells_it(refused, evals, folder, pytester):
+def test_no_baseline_is_refused_in_the_commands_words(refused, evals, folder, pytester):
     evals.run()
     folder.path = pytester.path
-    told = folder.refused("compare", suite="eval/suite.py").strip()
-    assert "NoBaselineError" in told
-    assert refused() == f"ERROR: {told}"
+    printed = folder.refused("compare", suite="eval/suite.py").strip()
+    assert "NoBaselineError" in printed
+    assert refused() == f"ERROR: {printed}"
 
 
 def test_a_torn_run(refused, green):
@@ -49,14 +49,14 @@ def test_a_folder_in_place_of_the_baseline(refused, green):
 
 
 @pytest.mark.parametrize(
-    ("code", "told"),
+    ("code", "printed"),
     [("raise KeyError('\\x1b[2J')", "KeyError at"), ("sys.exit(0)", "sys.exit() was called at")],
 )
-def test_a_suite_that_does_not_load(refused, green, code, told):
+def test_a_suite_that_does_not_load(refused, green, code, printed):
     green.append(code)
     line = len(green.path.read_text("utf-8").splitlines())
     message = refused()
-    assert f"{told} {green.path.resolve()}:{line}" in message
+    assert f"{printed} {green.path.resolve()}:{line}" in message
     assert message.isprintable()
 
 

@@ -1,4 +1,4 @@
-"""One case over many runs, and the line that takes it out of the gate."""
+"""A case's history over many runs, and the snippet that suspends it."""
 
 from collections.abc import Iterable
 

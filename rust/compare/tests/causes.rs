@@ -69,7 +69,7 @@ fn an_edited_check_was_not_compared() {
         [json!(["unpaired"]), json!(["replacement"]), json!(["none"])]
     );
     assert_eq!(causes(&comparison), ["unpaired"]);
-    assert!(comparison.worst_first().is_empty(), "the headline tells it once for all cases");
+    assert!(comparison.worst_first().is_empty(), "the headline reports it once for all cases");
     let errored =
         of_cases([case("a", [verdict((), json!({"assertion_id": "r"}))])], [plain("a", 0.9)]);
     assert_eq!(json!(errored.tally)["edited"]["quality"], json!({"before": 0.9, "now": null}));

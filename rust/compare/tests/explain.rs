@@ -23,14 +23,14 @@ fn every_row_that_moved_is_listed_by_kind() {
         plain("better", 1.0),
         with(calibration("broken", 0.5), json!({"verdicts": [scored(())]})),
         plain("error", ()),
-        case("frozen", [verdict(0.4, json!({"threshold": 0.1, "tolerance": 1}))]),
+        case("eased", [verdict(0.4, json!({"threshold": 0.1, "tolerance": 1}))]),
         plain("new", 0.0),
         suspended("paused"),
         calibration("scale", 0.4),
         plain("still", 0.9),
     ];
     let mut before =
-        ["better", "error", "frozen", "gone", "scale", "still"].map(|id| plain(id, 0.9)).to_vec();
+        ["better", "error", "eased", "gone", "scale", "still"].map(|id| plain(id, 0.9)).to_vec();
     before.extend([
         case("a", [tolerant(0.9)]),
         case("b", [noisy(0.8)]),
@@ -40,7 +40,7 @@ fn every_row_that_moved_is_listed_by_kind() {
     assert_eq!(
         columns(&facts(findings(&comparison)), "kind case_id threshold noise_source"),
         json!([
-            ["regressed", "frozen", 0.5, ""],
+            ["regressed", "eased", 0.5, ""],
             ["errored", "broken", 0.5, ""],
             ["errored", "error", 0.5, ""],
             ["new", "new", 0.5, ""],
@@ -92,7 +92,7 @@ fn a_run_alone_lists_what_does_not_pass() {
 }
 
 #[test]
-fn an_outline_puts_gates_and_large_moves_first_and_tells_equal_rows_once() {
+fn an_outline_puts_gates_and_large_moves_first_and_words_equal_rows_once() {
     let limited = || gate(json!({"max_case_drop": 0.05}));
     let now = [plain("a", 0.8), plain("b", 0.6), plain("c", 0.8)];
     let before = ["a", "b", "c"].map(|id| plain(id, 0.9));
@@ -118,7 +118,7 @@ fn an_outline_puts_gates_and_large_moves_first_and_tells_equal_rows_once() {
 }
 
 #[test]
-fn a_moved_denominator_is_told_with_both_counts() {
+fn a_moved_denominator_is_reported_with_both_counts() {
     let over = |score, counts| json!({"aggregate": [verdict(score, json!({"metadata": counts}))]});
     let comparison = of_headers(
         over(0.6, json!({"considered": 2, "errored_excluded": 1})),

@@ -38,7 +38,7 @@ proptest! {
     }
 
     #[test]
-    fn no_choice_of_bars_hides_a_regression(now in any_verdict(), before in any_verdict()) {
+    fn no_choice_of_limits_hides_a_regression(now in any_verdict(), before in any_verdict()) {
         let worse = |now| of_cases([case("a", [now])], [case("a", [&before])]).is_worse();
         let under_old_bars = with(before.clone(), json!({"score": now["score"]}));
         let under_new_bars = with(now, json!({"assertion_id": before["assertion_id"]}));

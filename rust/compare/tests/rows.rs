@@ -46,7 +46,7 @@ fn rows_pair_by_id_and_occurrence_and_sort_by_code_point() {
 }
 
 #[test]
-fn a_loosened_bar_hides_no_drop_and_invents_none() {
+fn a_loosened_threshold_hides_no_drop_and_invents_none() {
     let noisy = json!({"samples": [0.7, 0.9]});
     for (now, before, expected) in [
         (verdict(0.6, json!({"tolerance": 0.5})), scored(0.9), json!(["regressed", true, null])),

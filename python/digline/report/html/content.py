@@ -1,4 +1,4 @@
-"""What a report is allowed to know. Redaction happens here, so no template can undo it."""
+"""The data behind a report. Redaction happens here, so no template can undo it."""
 
 from typing import NamedTuple
 
