@@ -36,6 +36,7 @@ def prices(table: dict[str, Any], providers: tuple[str, ...]) -> dict[str, Any]:
     models: dict[str, Any] = {}
     regions: dict[str, Any] = {}
     shutdown: dict[str, str] = {}
+    long_prompts: dict[str, Any] = {}
     for key, entry in sorted(table.items()):
         match = KEY.fullmatch(key)
         if not match or entry.get("litellm_provider") not in providers or entry["mode"] != "chat":
@@ -43,13 +44,33 @@ def prices(table: dict[str, Any], providers: tuple[str, ...]) -> dict[str, Any]:
         costs = [entry.get(name) for name in RATES.values()]
         if costs[0] and costs[1]:
             home = regions.setdefault(match["region"], {}) if match["region"] else models
-            home[match["model"]] = [c if c is None else round(c * 1e6, 6) for c in costs]
+            home[match["model"]] = per_million(costs)
+            if not match["region"] and (tier := long_prompt_tier(entry)):
+                long_prompts[match["model"]] = tier
             if not match["region"] and "deprecation_date" in entry:
                 shutdown[match["model"]] = entry["deprecation_date"]
     for regional in regions.values():
         for model in regional.keys() & models.keys():
             regional[model] = with_cache_rates(regional[model], models[model])
-    return {"models": models, "regions": regions, "shutdown": shutdown}
+    return {
+        "models": models,
+        "regions": regions,
+        "long_prompts": long_prompts,
+        "shutdown": shutdown,
+    }
+
+
+def per_million(costs: list[Any]) -> list[Any]:
+    return [cost and round(cost * 1e6, 6) for cost in costs]
+
+
+def long_prompt_tier(entry: dict[str, Any]) -> list[Any] | None:
+    """The prompt size above which a model has higher rates, and then those rates."""
+    for key in entry:
+        if tier := re.fullmatch(r"input_cost_per_token(_above_(\d+)k_tokens)", key):
+            costs = [entry.get(name + tier[1], entry.get(name)) for name in RATES.values()]
+            return [int(tier[2]) * 1000, *per_million(costs)]
+    return None
 
 
 def with_cache_rates(regional: list[Any], general: list[Any]) -> list[Any]:

@@ -109,8 +109,11 @@ class AnthropicChat(Chat):
         results = {b.tool_use_id: b for b in blocks if b.type.endswith("_tool_result")}
         calls = tuple(_tool_call(b, results) for b in blocks if b.type.endswith("tool_use"))
         prefill = "".join(message["content"] for message in request["messages"][1:])
+        text = "".join(block.text for block in blocks if block.type == "text")
+        # llama.cpp repeats the prefill. Only an opening bracket may well be followed by itself.
+        repeated = text.startswith(prefill) and prefill.strip("[(")
         return Completion(
-            prefill + "".join(block.text for block in blocks if block.type == "text"),
+            text if repeated else prefill + text,
             usage,
             *finish_of(member(reply, "stop_reason"), FINISHES),
             tools=tuple(call.tool for call in calls),

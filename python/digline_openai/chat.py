@@ -48,6 +48,8 @@ NO_KEY = "digline-no-key"
 """Sent to a server of your own when no key is set, since the SDK insists on one."""
 
 _OPENAI_HOST = r"\.(?:openai\.com|azure\.(?:com|us|cn)|azure-api\.net)(?::\d+)?$"
+_OPENAI_KEY = ("sk-proj-", "sk-svcacct-", "sk-admin-")
+_MAY_HAVE_OPENAI_KEY = r"(?:.*\.openai\.com|localhost|127\.[\d.]+|::1)(?::\d+)?"
 _UNKNOWN_PARAMETER = r"unsupported|not supported|unrecognized|unknown|not permitted|extra_forbidden"
 
 
@@ -63,6 +65,7 @@ class OpenAIChat(Chat):
         *,
         base_url: str | None = None,
         api_key: str | None = None,
+        api_key_env: str | None = None,
         client: Any = None,
         response_format: Mapping[str, Any] | None = None,
         token_param: TokenParam = "auto",
@@ -72,6 +75,8 @@ class OpenAIChat(Chat):
             raise RefusedError(f"token_param is {token_param!r}: use one of {get_args(TokenParam)}")
         if base_url is not None and not ("://" in base_url and endpoint_host(base_url)):
             raise RefusedError("base_url must be a URL, such as http://localhost:11434/v1")
+        if api_key_env is not None and not (api_key_env.isidentifier() and api_key_env.isupper()):
+            raise RefusedError("api_key_env must be the name of a variable, such as ROUTER_KEY")
         super().__init__(client)
         self._other_token_param = None
         if token_param == "auto":
@@ -84,6 +89,7 @@ class OpenAIChat(Chat):
         self.base_url = base_url
         self.response_format = response_format
         self._api_key = api_key
+        self._api_key_env = api_key_env
         self._token_param = token_param
         self._extra_body = extra_body or {}
 
@@ -97,7 +103,23 @@ class OpenAIChat(Chat):
         return (*keys, *url_secrets(self._url()))
 
     def _key(self) -> str:
-        return (self._api_key or os.environ.get("OPENAI_API_KEY", "")).strip()
+        if self._withholds_key():
+            return ""
+        return (self._api_key or os.environ.get(self._api_key_env or "OPENAI_API_KEY", "")).strip()
+
+    def _withholds_key(self) -> bool:
+        """Whether the only key is one that OpenAI issued, and `base_url` is somebody else's."""
+        host = endpoint_host(self.base_url)
+        if self._api_key or self._api_key_env or not host:
+            return False
+        issued = os.environ.get("OPENAI_API_KEY", "").strip().startswith(_OPENAI_KEY)
+        named = host == endpoint_host(os.environ.get("OPENAI_BASE_URL"))
+        return issued and not named and not re.fullmatch(_MAY_HAVE_OPENAI_KEY, host)
+
+    def _hint(self, status: int | None, model: str) -> str | None:
+        if status in (401, 403) and self.given_client is None and self._withholds_key():
+            return "OpenAI's key is not sent to base_url: name the key's variable in api_key_env"
+        return super()._hint(status, model)
 
     def _url(self) -> str | None:
         return self.base_url or os.environ.get("OPENAI_BASE_URL")
@@ -105,8 +127,9 @@ class OpenAIChat(Chat):
     def _connect(self, sdk: Any, timeout: float) -> Any:
         from digline.targets.transport import client_options
 
-        if not self._key() and not self._url():
-            raise RefusedError("no API key: set the environment variable OPENAI_API_KEY")
+        if not self._key() and (self._api_key_env or not self._url()):
+            variable = self._api_key_env or "OPENAI_API_KEY"
+            raise RefusedError(f"no API key: set the environment variable {variable}")
         address = {"base_url": self.base_url} if self.base_url else {}
         options = client_options(self, timeout)
         return sdk.OpenAI(api_key=self._key() or NO_KEY, **address, **options)

@@ -37,6 +37,7 @@ class OpenAITarget(SdkTarget):
         temperature: float | None = None,
         base_url: str | None = None,
         api_key: str | None = None,
+        api_key_env: str | None = None,
         response_format: Mapping[str, Any] | None = None,
         token_param: TokenParam = "auto",
         extra_body: Mapping[str, Any] | None = None,
@@ -46,6 +47,7 @@ class OpenAITarget(SdkTarget):
         chat = OpenAIChat(
             base_url=base_url,
             api_key=api_key,
+            api_key_env=api_key_env,
             client=client,
             response_format=response_format,
             token_param=token_param,
@@ -73,6 +75,7 @@ class _OpenAIJudge(SdkJudge):
         temperature: float | None = None,
         base_url: str | None = None,
         api_key: str | None = None,
+        api_key_env: str | None = None,
         json_mode: bool = True,
         token_param: TokenParam = "auto",
         extra_body: Mapping[str, Any] | None = None,
@@ -82,6 +85,7 @@ class _OpenAIJudge(SdkJudge):
         chat = OpenAIChat(
             base_url=base_url,
             api_key=api_key,
+            api_key_env=api_key_env,
             client=client,
             response_format={"type": "json_object"},
             token_param=token_param,

@@ -112,7 +112,7 @@ def test_a_bad_key_on_a_worker_stops_the_run(cli, folder, cluster):
     project = Project(folder, cases=30)
     folder.edit("suite.py", "judge.priced", REVOKED)
     said = cli("run", *cluster.flags, exits=2).err
-    assert "its credentials are refused (status 401): Unauthorized: revoked" in said
+    assert "its credentials are refused (status 401) [Unauthorized: revoked]" in said
     assert project.calls().total() <= 8 and project.segments()
 
 

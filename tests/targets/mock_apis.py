@@ -55,8 +55,8 @@ def refusal_of(request):
     if request.path.endswith("/chat/completions"):
         if len(request.json.keys() & {"max_tokens", "max_completion_tokens"}) != 1:
             return "Set one of the two token limits"
-        judged = request.json["messages"][0]["content"].startswith("You ")
-        if judged and "response_format" in request.json and "JSON" not in request.text:
+        json_mode = request.json.get("response_format") == {"type": "json_object"}
+        if json_mode and "json" not in str(request.json["messages"]).lower():
             return "'messages' must contain the word 'json'"
     return None
 

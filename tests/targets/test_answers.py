@@ -5,6 +5,7 @@ import pytest
 from digline.core import Contains, NotContains, ToolCalledWith, ToolsCalled
 from digline.run import Case
 from digline.targets import Completion, HttpTarget, ProviderTarget, Usage, free
+from digline_anthropic import AnthropicTarget
 from digline_openai import OpenAIJudge, OpenAITarget
 from support.running import run_of, statuses, suite_of
 from targets.mock_apis import VERDICT, anthropic_reply, openai_reply
@@ -108,8 +109,6 @@ def test_a_plugins_reply_is_read_like_any_other(answer):
 
 
 def test_a_prefill_alone_is_no_answer(server, prompt):
-    from digline_anthropic import AnthropicTarget
-
     server.answers(anthropic_reply("", content=[]))
     with pytest.raises(ValueError, match="blank"):
         AnthropicTarget(prompt, "m", 9, prefill="At ", pricing=FREE)(CASE)

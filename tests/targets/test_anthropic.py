@@ -1,5 +1,6 @@
 from typing import get_args
 
+import pytest
 from anthropic.types import StopReason
 
 from digline.run import Case
@@ -26,6 +27,14 @@ def test_the_request_and_its_prefill(server, prompt):
         "messages": messages,
         **options,
     }
+
+
+@pytest.mark.parametrize(
+    ("prefill", "text", "answer"), [("At ", "At nine", "At nine"), ("[", "[1]]", "[[1]]")]
+)
+def test_a_prefill_that_the_server_repeats_is_not_doubled(server, prompt, prefill, text, answer):
+    server.answers(anthropic_reply(text))
+    assert AnthropicTarget(prompt, "m", 9, prefill=prefill, pricing=FREE)(CASE).output == answer
 
 
 def test_only_a_temperature_takes_the_older_version_of_the_api(server):

@@ -3,7 +3,8 @@ import pytest
 
 from digline.core import RefusedError
 from digline.run import Case
-from digline.targets import Usage, free
+from digline.targets import Completion, Usage, free
+from digline.targets.completion import answer_of
 from digline_bedrock import BedrockCallFailed, BedrockJudge, BedrockTarget
 from digline_bedrock.chat import FINISHES
 from targets.mock_apis import Answer, bedrock_reply
@@ -46,7 +47,12 @@ def test_a_given_client_brings_its_region_and_bears_threads():
     client = boto3.Session().client("bedrock-runtime", "eu-west-3")
     judge = BedrockJudge("amazon.nova-lite-v1:0", client=client)
     assert (judge.config["region"], judge.concurrent, judge.priced) == ("eu-west-3", True, True)
-    assert set(FINISHES) <= set(client.meta.service_model.shape_for("StopReason").enum)
+    reasons = set(client.meta.service_model.shape_for("StopReason").enum)
+    # The oldest boto3 that is allowed does not list this one, but passes it on.
+    assert set(FINISHES) <= reasons | {"model_context_window_exceeded"}
+    for reason in reasons - set(FINISHES):
+        with pytest.raises(ValueError, match="generation failed"):
+            answer_of(Completion("x", None, "other", reason))
 
 
 def test_the_region_may_come_from_the_profile_but_must_come(monkeypatch, tmp_path):

@@ -9,6 +9,7 @@ import openai
 import pytest
 
 from digline.core import AssertionBase, Contains, NotContains
+from digline.report.bill import bill_lines
 from digline.run import Case, Limits, Response, RunStopped
 from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.evaluate import Evaluator
@@ -87,6 +88,22 @@ def test_a_reply_that_cannot_be_priced_stops_a_capped_run_at_once(server, api, t
         with pytest.raises(RunStopped, match=r"reported no cost.* 0 of 9 cases"):
             run_of(suite_of(cases=cases(9)), system, jobs=1, max_cost=1)
     assert len(server.posts) == 2
+
+
+def test_cached_tokens_without_a_rate_are_judged_and_billed_as_input(server, prompt):
+    usage = {
+        "prompt_tokens": 10,
+        "completion_tokens": 5,
+        "prompt_tokens_details": {"cached_tokens": 8},
+    }
+    server.answers(openai_reply("yes", usage=usage))
+    run = run_of(
+        suite_of(cases=cases(1)), OpenAITarget(prompt, "m", 5, pricing=PRICING), max_cost=1
+    )
+    assert statuses(run) == [["pass"]]
+    assert list(bill_lines(run, 0)) == [
+        "target: 1 call, 2 tokens in, 5 out, 8 more cached, 0.010000 USD"
+    ]
 
 
 def test_without_a_cap_it_is_judged_and_the_bill_says_so(server, api, target):

@@ -183,7 +183,7 @@ def test_preflight_sends_one_bare_head_and_skips_cases_that_are_never_sent(serve
     assert [head.headers["X-Key"] for head in server.heads] == [None]
 
 
-def test_preflight_lists_every_obstacle(target):
+def test_preflight_lists_every_problem(target):
     host = f"127.0.0.1:{closed_port()}"
     system = target(
         url=f"http://me:{KEY}@{host}/",

@@ -4,6 +4,7 @@ from typing import get_args
 import pytest
 from openai.types.chat.chat_completion import Choice
 
+from digline.core import RefusedError
 from digline.run import Case
 from digline.targets import ModelPrice, Pricing, Usage, free
 from digline.targets.completion import CHAT_FINISHES
@@ -17,6 +18,7 @@ FREE = free("m")
 
 def test_the_request_to_a_server_of_your_own(server, prompt, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
+    prompt.write_text("In JSON: {q}", encoding="utf-8")
     server.answers(openai_reply("{}", system_fingerprint="fp"))
     options = {"response_format": {"type": "json_object"}, "temperature": 0.5}
     extra = {"seed": 1, "top_k": 2}
@@ -29,10 +31,26 @@ def test_the_request_to_a_server_of_your_own(server, prompt, monkeypatch):
         "/v1/chat/completions",
         f"Bearer {NO_KEY}",
     )
-    messages = [{"role": "user", "content": "Question: ?"}]
+    messages = [{"role": "user", "content": "In JSON: ?"}]
     assert post.json == {"model": "m", "messages": messages, "max_tokens": 9, **options, **extra}
     recorded = {"base_url": server.host, "response_format": "json_object", "fingerprint": "fp"}
     assert target.config.items() >= (recorded | {"resolved_model": "m-1"}).items()
+
+
+def test_openais_own_key_goes_to_no_other_company(monkeypatch):
+    def key_for(base_url, **options):
+        return (
+            OpenAIJudge("m", base_url=base_url, **options).chat.client().api_key
+        )  # Sends nothing.
+
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-proj-123456")
+    assert key_for("https://llm.example/v1") == NO_KEY
+    assert key_for("http://127.0.0.1:9") == key_for(None) == "sk-proj-123456"
+    assert key_for("https://llm.example/v1", api_key_env="OPENAI_API_KEY") == "sk-proj-123456"
+    monkeypatch.setenv("OPENAI_API_KEY", "router-123456")
+    assert key_for("https://llm.example/v1") == "router-123456"
+    with pytest.raises(RefusedError, match="variable ROUTER_KEY"):
+        key_for("https://llm.example/v1", api_key_env="ROUTER_KEY")
 
 
 def test_openai_itself_gets_the_newer_name_for_the_limit(server):
@@ -158,6 +176,7 @@ def test_only_a_judge_does_without_json_mode_where_it_is_refused(server, prompt)
     server.answers(lambda r: refusal if "response_format" in r.json else openai_reply(VERDICT))
     judge = OpenAIJudge("m", pricing=FREE)
     assert (judge("p").score, judge("p").score, len(server.posts)) == (0.25, 0.25, 3)
+    prompt.write_text("In JSON: {q}", encoding="utf-8")
     with pytest.raises(Exception, match="response_format"):
         OpenAITarget(prompt, "m", 9, pricing=FREE, response_format={"type": "json_object"})(CASE)
 

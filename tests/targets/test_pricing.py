@@ -60,6 +60,11 @@ def test_each_price_list_is_valid_and_says_where_it_is_from(api):
     assert all(map(date.fromisoformat, file["shutdown"].values()))
 
 
+def test_a_long_prompt_is_priced_at_the_higher_rates():
+    short, long = (OPENAI_PRICING.cost("gpt-5.4", Usage(n, 1000)) for n in (272_000, 300_000))
+    assert (short, long) == (0.695, 1.5225)
+
+
 def test_a_region_has_its_own_bedrock_prices():
     ohio, tokyo = (bedrock_pricing(region).per_model for region in ("us-east-2", "ap-northeast-1"))
     model = "amazon.nova-lite-v1:0"

@@ -32,7 +32,7 @@ def test_a_target_reports_its_answer_and_its_cost(server, api, prompt):
     assert target.concurrent
 
 
-def test_a_judge_keeps_its_accounts_across_threads(server, api):
+def test_a_judge_keeps_its_totals_across_threads(server, api):
     server.answers(Answer(status=400), api.reply("no verdict"), api.reply(VERDICT))
     judge = api.provider.judge("m", pricing=PRICING)
     with ThreadPoolExecutor(8) as pool:
@@ -79,6 +79,12 @@ def test_a_judge_is_asked_once_more(server, api, first):
     assert len(server.posts) == 4
 
 
+def test_so_it_is_after_a_reply_that_is_not_json(server, api):
+    judge = api.provider.judge("m", pricing=PRICING)
+    server.answers(b"<html>", api.reply(VERDICT))
+    assert (judge("p").score, judge.calls, judge.raised_calls) == (0.25, 2, 0)
+
+
 def limit_of(request):
     return int(re.search(r'"max_?(?:completion_)?[tT]okens": ?(\d+)', request.text)[1])
 
@@ -101,7 +107,7 @@ def test_a_limit_that_the_model_refuses_falls_again(server, api):
     assert list(map(limit_of, server.posts)) == [400, 8192, 400, 400]
 
 
-def test_preflight_lists_every_obstacle(api, prompt, monkeypatch):
+def test_preflight_lists_every_problem(api, prompt, monkeypatch):
     monkeypatch.setitem(sys.modules, api.package, None)
     unpriced = f"no price is known for the model 'm'.*pip install {api.package}"
     with pytest.raises(RefusedError, match=unpriced + r".*\{q\} of .*prompt\.txt in case 'b'"):

@@ -71,8 +71,10 @@ def test_there_is_one_layer_of_retries(server, system):
 def test_the_headers_and_the_conflict_that_the_sdks_honour(server, system, clock):
     target, yes = system
     in_ms = Answer({}, 429, {"retry-after-ms": "1500", "retry-after": "9"})
-    told = Answer({}, 400, {"x-should-retry": "true", "retry-after": "0"})
-    server.answers(in_ms, busy(409, "0"), told, yes, Answer({}, 503, {"x-should-retry": "false"}))
+    should_retry = Answer({}, 400, {"x-should-retry": "true", "retry-after": "0"})
+    server.answers(
+        in_ms, busy(409, "0"), should_retry, yes, Answer({}, 503, {"x-should-retry": "false"})
+    )
     assert (target(CASE).output, clock.now) == ("yes", 1.5)
     with pytest.raises(Exception, match="503"):
         target(CASE)

@@ -36,7 +36,7 @@ class EchoTarget(ProviderTarget):
 
     def __init__(self, prompt_file, model, *, pricing=PRICING):
         super().__init__(prompt_file, model, pricing=pricing)
-        self._settings = self._templates = self._obstacles = {}
+        self._settings = self._templates = self._problems = {}
 
     @property
     def config(self):

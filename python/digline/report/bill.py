@@ -41,6 +41,8 @@ def error_lines(run: Run) -> Iterator[str]:
 def _bill(totals: CallTotals) -> str:
     tokens = totals.tokens
     used = f"{tokens.input_tokens} tokens in, {tokens.output_tokens} out"
+    if cached := tokens.cache_read_tokens + tokens.cache_write_tokens:
+        used += f", {cached} more cached"
     if not totals.counted:
         used = "no tokens reported"
     elif totals.partial:

@@ -105,6 +105,11 @@ class UnusableReply(ValueError):
         self.status_code = status_code
         self.usage = usage
 
+    @property
+    def is_billed(self) -> bool:
+        """An error's code without token counts stands for an error status, which is free."""
+        return self.usage is not None or self.status_code is None
+
 
 # Words of any provider for a generation that broke off, whatever text it left.
 _FAILED = r"(?i)error|malformed|fail|abort|cancel|insufficient|unexpected|pause_turn"

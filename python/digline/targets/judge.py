@@ -79,7 +79,7 @@ class JudgeBase(ModelCaller):
 
     def preflight(self) -> None:
         """Refuse a judge whose calls could not be made, or not be priced."""
-        refuse(type(self).__name__, self._preflight_obstacles())
+        refuse(type(self).__name__, self._preflight_problems())
 
     def _recorded_settings(self) -> "dict[str, ConfigValue]":
         return {"max_tokens": self.max_tokens, "temperature": self.temperature}
@@ -89,13 +89,22 @@ class JudgeBase(ModelCaller):
 
         A model that abstains, or whose reply cannot be read, is asked once more.
         """
+        from digline.targets.completion import UnusableReply
+
         prompt = stored(prompt)
-        reply = self.__call(prompt)
-        with suppress(JudgeAbstained, ValueError):
-            return read(self.__verdict(reply))
+        try:
+            reply = self.__call(prompt)
+        except UnusableReply as error:
+            if error.status_code:  # It has had the retries that its code calls for.
+                raise
+        else:
+            with suppress(JudgeAbstained, ValueError):
+                return read(self.__verdict(reply))
         return read(self.__verdict(self.__call(prompt)))
 
     def __call(self, prompt: str) -> "Completion":
+        from digline.targets.completion import UnusableReply
+
         replies = []
 
         def complete() -> "CompletionResult":
@@ -104,8 +113,8 @@ class JudgeBase(ModelCaller):
 
         try:
             return self._call_model(complete, self.system, prompt).completion
-        except Exception:
-            if not replies:
+        except Exception as error:
+            if not (replies or (isinstance(error, UnusableReply) and error.is_billed)):
                 with updating:
                     self.raised_calls += 1
                 record_judge_raised()

@@ -153,8 +153,7 @@ class ModelCaller(ABC):
             try:
                 reply = as_completion(complete())
             except UnusableReply as error:
-                # An error's code without token counts stands for an error status, which is free.
-                if error.usage or not error.status_code:
+                if error.is_billed:
                     self.__bill(error.usage, retries.latency_ms())
                 raise
             latency_ms = retries.latency_ms()
@@ -206,7 +205,7 @@ class ModelCaller(ABC):
     def _recorded_settings(self) -> "dict[str, ConfigValue]":
         return {}
 
-    def _preflight_obstacles(self) -> list[str]:
+    def _preflight_problems(self) -> list[str]:
         return [] if self.priced else [no_price(self.model)]
 
 

@@ -79,7 +79,10 @@ class Pricing:
             usage.cache_read_tokens,
             usage.cache_write_tokens,
         )
-        total, rates = 0.0, self.per_model[model].rates()
+        price = self.per_model[model]
+        if isinstance(self.per_model, PriceList):
+            price = self.per_model.for_prompt(model, sum(counts) - usage.output_tokens)
+        total, rates = 0.0, price.rates()
         if rates["cache_read_per_mtok"] is None:
             rates["cache_read_per_mtok"] = rates["input_per_mtok"]
         for count, (name, rate) in zip(counts, rates.items(), strict=True):
@@ -123,6 +126,11 @@ class PriceList(Mapping[str, ModelPrice]):
         """The day on which the provider stops serving the model, if it has announced one."""
         date: str | None = _read(self._path)["shutdown"].get(model)
         return date
+
+    def for_prompt(self, model: str, tokens: int) -> ModelPrice:
+        """The price of a call with so long a prompt. Some models charge more above a size."""
+        tier = _read(self._path)["long_prompts"].get(model)
+        return ModelPrice(*tier[1:]) if tier and tokens > tier[0] else self[model]
 
     def in_region(self, region: Callable[[], str]) -> "PriceList":
         return PriceList(self._path, region)

@@ -80,7 +80,7 @@ class ProviderTarget(ModelCaller):
 
     def preflight(self, cases: Sequence[Case]) -> None:
         """Refuse a model without a price and prompts that cannot be filled, all at once."""
-        templates, problems = self.__templates(), self._preflight_obstacles()
+        templates, problems = self.__templates(), self._preflight_problems()
         names = variable_names({name for case in cases for name in case.vars})
         needed = {t: t.variables | (placeholders(t.text) & names) for t in templates}
         if not any(needed.values()):  # Then `{{ name }}` is a misspelt variable, not an example.

@@ -148,9 +148,13 @@ class Chat(ABC):
         from digline.run.engine.failures import failure_of
 
         said = self.censor(_in_full(error))[:_LONGEST_MESSAGE]
-        if failure_of(error).status == 404 and (day := self.prices.shutdown_date(question.model)):
-            return f"{said} (the shutdown date of {question.model} is {day})"
-        return said
+        hint = self._hint(failure_of(error).status, question.model)
+        return f"{said} ({hint})" if hint else said
+
+    def _hint(self, status: int | None, model: str) -> str | None:
+        """What may explain an error status, which the server's own message does not say."""
+        day = self.prices.shutdown_date(model) if status == 404 else None
+        return day and f"the shutdown date of {model} is {day}"
 
     def censor(self, text: str) -> str:
         return masked(text, self.secrets())
@@ -209,13 +213,13 @@ class SdkCaller(ModelCaller):
         sampling = {"max_tokens": self.max_tokens, "temperature": self.temperature}
         return super()._recorded_settings() | sampling | self.chat.settings()
 
-    def _preflight_obstacles(self) -> list[str]:
-        obstacles = super()._preflight_obstacles()
+    def _preflight_problems(self) -> list[str]:
+        problems = super()._preflight_problems()
         try:
             self.chat.client()
         except Exception as error:  # Each SDK has its own errors for settings that it cannot use.
-            obstacles.append(self.chat.censor(str(error)))
-        return obstacles
+            problems.append(self.chat.censor(str(error)))
+        return problems
 
 
 class SdkTarget(SdkCaller, ProviderTarget):

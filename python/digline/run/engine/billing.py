@@ -64,7 +64,7 @@ class CostCap:
         with self._lock:
             if self._reason is None:
                 self.fault = fault
-                self.stop(f"{fault.summary}: {fault.detail}")
+                self.stop(f"{fault.summary} [{fault.detail}]")
 
     def timed_out(self, ceiling: float | None) -> Call:
         """A call that timed out, which costs `ceiling` at most. A cap needs a figure for it."""

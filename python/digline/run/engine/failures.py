@@ -70,12 +70,12 @@ def failure_of(error: BaseException) -> CallFailure:
 
 def failure_of_status(status: int, headers: Mapping[str, str], text: str = "") -> CallFailure:
     """What a reply with an error status, these lower-case headers and this text means."""
-    text, pause, told = text.lower(), _retry_after(headers), headers.get("x-should-retry")
+    text, pause, should_retry = text.lower(), _retry_after(headers), headers.get("x-should-retry")
     named = next((cause for cause, words in _CAUSE_OF_WORDS.items() if re.search(words, text)), "")
     if named == _NO_CREDIT:
         return CallFailure(status=status, cause=named, certain=status in (402, 403, 429))
     transient = status in (408, 409, 429) or status >= 500 or (status == 402 and pause is not None)
-    if told == "true" or (transient and told != "false"):
+    if should_retry == "true" or (transient and should_retry != "false"):
         if pause is not None and pause > LONGEST_PAUSE:
             return CallFailure(status=status, cause=f"it asks for a pause of {pause:g} s")
         return CallFailure(True, status, pause)

@@ -50,7 +50,7 @@ class Endpoint:
     def secrets(self) -> tuple[str, ...]:
         return (*url_secrets(self._url), *header_secrets(self._headers()))
 
-    def obstacles(self, timeout: float | None) -> list[str | Refusal]:
+    def problems(self, timeout: float | None) -> list[str | Refusal]:
         """What would make every call fail. Sends one `HEAD`, without the headers."""
         import httpx2
 

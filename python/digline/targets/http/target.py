@@ -247,7 +247,7 @@ class HttpTarget:
     def preflight(self, cases: Sequence[Case]) -> None:
         """Refuse a URL at which nothing listens, and a request that cannot be filled."""
         names = variable_names({name for case in cases for name in case.vars})
-        problems = self._endpoint.obstacles(self.timeout)
+        problems = self._endpoint.problems(self.timeout)
         problems += [
             f"{{{name}}} in the url or a header would be sent as written: only body is filled"
             for text in self._endpoint.texts()
