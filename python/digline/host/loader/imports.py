@@ -243,7 +243,8 @@ def _files() -> dict[str, dict[str, str]]:
             continue
         if _is_users_file(file) or not (top in _IN_USE or file.startswith(OWN_FOLDERS)):
             files.setdefault(top, {})[name] = file
-    return files
+    # A name that someone has blocked with None, or given a mock, stays so.
+    return {top: found for top, found in files.items() if _attributes(sys.modules.get(top))}
 
 
 def _attributes(module: object) -> dict[str, object]:
@@ -258,7 +259,7 @@ def _is_found_again(name: str, members: dict[str, str]) -> bool | None:
     if spec is None:
         return None
     if spec.origin or name in members:
-        return _is_same(spec.origin, members.get(name))
+        return _is_same(spec.origin, members.get(name) or min(members.values()))
     for member, file in members.items():  # of a namespace package, which may have many folders
         depth = member.count(".") + (Path(file).stem == "__init__")
         there = (Path(f, *Path(file).parts[-depth:]) for f in spec.submodule_search_locations or ())
@@ -267,8 +268,8 @@ def _is_found_again(name: str, members: dict[str, str]) -> bool | None:
     return True
 
 
-def _is_same(found: str | None, imported: str | None) -> bool:
-    if found is None or imported is None:
+def _is_same(found: str | None, imported: str) -> bool:
+    if found is None:
         return False
     if found == imported or not (_is_users_file(found) or _is_users_file(imported)):
         return True
