@@ -20,7 +20,7 @@ from pathlib import Path
 from queue import Queue
 from statistics import median
 from threading import Thread
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from digline._native import DEBUG_BUILD
 from digline.host import open_project
@@ -43,10 +43,10 @@ def pairs(keys: list[str], case_id: str) -> dict[str, tuple[str, str]]:
     }
 
 
-def page_seconds(address: str, path: str) -> float:
-    connection = HTTPConnection(address)
+def page_seconds(address: SplitResult, path: str) -> float:
+    connection = HTTPConnection(address.netloc)
     start = time.process_time()
-    connection.request("GET", path)
+    connection.request("GET", f"{path}{'&' if '?' in path else '?'}{address.query}")
     with connection.getresponse() as response:
         response.read()
     seconds = time.process_time() - start
@@ -76,7 +76,7 @@ def measure_shape(shape: str, root: Path) -> bool:
     project, urls = open_project(str(root / "suite.py"), root), Queue[str]()
     options = {"target": None, "allow_promote": False, "announce": urls.put}
     Thread(target=serve, args=(project, "127.0.0.1", 0), kwargs=options, daemon=True).start()
-    address = urlsplit(urls.get()).netloc
+    address = urlsplit(urls.get())
     keys, _ = project.store.run_keys(project.suite.tenant, project.suite.name)
     case_id = json.loads((root / "cases.json").read_bytes())[0]["id"]
     met = True

@@ -44,6 +44,12 @@ def report(site):
     return (site.project.path / "report.html").as_uri()
 
 
+def at(site, path):
+    """The address of a page, with the token."""
+    home, token = site.printed.split("?")
+    return f"{home}{path}{'&' if '?' in path else '?'}{token}"
+
+
 def test_the_first_screen_has_the_verdict_and_the_worst_row(tab, report):
     tab.goto(report)
     assert tab.get_by_role("heading", level=1).inner_text() == "Worse than the reference"
@@ -88,7 +94,7 @@ def test_no_page_or_table_is_wider_than_a_phone(tab, report, site):
     paths = ["", "?locale=it", "case/refund", f"compare?run={latest}&locale=it"]
     paths.append(f"compare?run={latest}&against={earlier}")
     tab.set_viewport_size(PHONE)
-    for address in (report, *(site.printed + path for path in paths)):
+    for address in (report, *(at(site, path) for path in paths)):
         tab.goto(address)
         assert tab.evaluate("document.documentElement.scrollWidth") == PHONE["width"], address
         cut = "tables => tables.filter(table => table.scrollWidth > table.clientWidth).length"
@@ -109,7 +115,7 @@ def test_from_the_runs_to_a_comparison_its_pages_a_case_and_its_suspension(tab, 
 
 
 def test_the_link_of_any_case_leads_to_that_case(tab, site):
-    tab.goto(f"{site.printed}compare?run={site.project.latest}")
+    tab.goto(at(site, f"compare?run={site.project.latest}"))
     links = tab.locator("#worse a.case").evaluate_all("links => links.map(link => link.href)")
     titles = set()
     for link in links:

@@ -69,6 +69,8 @@ def viewing(folder, *flags):
             printed = re.search(r"http://\S+", line)[0]
             with httpx2.Client(base_url=printed.split("?")[0], trust_env=False, timeout=60) as web:
                 web.process, web.line, web.printed = process, line, printed
+                if "token=" in printed:
+                    web.get(printed)
                 yield web
         finally:
             process.kill()

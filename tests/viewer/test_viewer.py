@@ -5,6 +5,7 @@ import socket
 import sys
 from http.client import HTTPConnection
 
+import httpx2
 import pytest
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -132,6 +133,19 @@ def test_each_answer_has_its_status_and_the_protective_headers(site, method, pat
     assert "/promote" not in response.text
 
 
+def test_reading_needs_the_token_of_the_printed_address(site):
+    token, port = site.printed.split("?token=")[1], site.base_url.port
+    latest = site.project.latest
+    with httpx2.Client(base_url=site.base_url, trust_env=False) as stranger:
+        for path in ("/", f"/compare?run={latest}", "/case/refund", "/suspend/refund", "/?token=é"):
+            refused = stranger.get(path, headers={"Cookie": f"digline-view-{port}={token}"})
+            assert refused.status_code == 403 and "set-cookie" not in refused.headers
+            assert "acme" not in refused.text and latest not in refused.text
+        opened = stranger.get("/compare", params={"run": latest, "token": token})
+        assert opened.status_code == 200 and token not in opened.text
+        assert stranger.get("/case/refund").status_code == 200
+
+
 def test_another_sites_name_for_this_machine_is_refused(site):
     port = site.base_url.port
     assert site.get("/", headers={"Host": f"localhost:{port}"}).status_code == 200
@@ -167,6 +181,8 @@ def test_only_the_launched_browser_promotes_and_only_by_the_rules(project):
     with viewing(project, "--allow-promote") as web:
         port = web.base_url.port
         assert web.post("/promote", data=form).status_code == 403
+        assert web.get("/").status_code == 403
+        assert web.get(web.printed.replace("launch=", "token=")).status_code == 403
         assert web.get("/?launch=wrong-é").status_code == 403
         launched = web.get(web.printed)
         assert (launched.status_code, launched.headers["location"]) == (303, "/")

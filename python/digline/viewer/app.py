@@ -26,9 +26,9 @@ from digline.viewer.request import PageRequest, compile_templates
 
 
 class Viewer:
-    """Without a `session` it writes nothing, and has no route that could."""
+    """Unless its `session` may promote, it writes nothing, and has no route that could."""
 
-    def __init__(self, project: Project, target: str | None, session: Session | None) -> None:
+    def __init__(self, project: Project, target: str | None, session: Session) -> None:
         self._project, self._target, self._session = project, target, session
         self._config_hash = project.suite.config_hash(pricing=price_for(project.loaded, target))
 
@@ -36,9 +36,9 @@ class Viewer:
         async def guarded(request: Request, proceed: RequestResponseEndpoint) -> Response:
             try:
                 check_request(request, address)
+                return await self._session.admit(request, proceed)
             except HTTPException as error:
                 return _refused(request, error)
-            return await proceed(request)
 
         routes = [
             Route("/", self._home),
@@ -46,7 +46,7 @@ class Viewer:
             Route("/case/{id:path}", self._case),
             Route("/suspend/{id:path}", self._suspend),
         ]
-        if self._session:
+        if self._session.may_promote:
             routes.append(Route("/promote", self._promote, methods=["POST"]))
         app = Starlette(
             routes=routes,
@@ -56,22 +56,20 @@ class Viewer:
         app.router.redirect_slashes = False
         return app
 
-    async def _home(self, request: Request) -> Response:
-        if self._session and "launch" in request.query_params:
-            return self._session.launch(request.query_params["launch"])
-        return await run_in_threadpool(self._runs_page, _page_request(request))
+    def _home(self, request: Request) -> Response:
+        return self._runs_page(_page_request(request))
 
     def _runs_page(
         self, page_request: PageRequest, status: int = 200, **outcome: object
     ) -> Response:
         values = runs.context(self._project, self._config_hash, page_request)
         return page_request.page(
-            "runs.html", status, **values, **outcome, may_promote=bool(self._session)
+            "runs.html", status, **values, **outcome, may_promote=self._session.may_promote
         )
 
     def _compare(self, request: Request) -> Response:
         return comparison.comparison_page(
-            self._project, _page_request(request), may_promote=bool(self._session)
+            self._project, _page_request(request), may_promote=self._session.may_promote
         )
 
     def _case(self, request: Request) -> Response:
@@ -81,8 +79,7 @@ class Viewer:
         return cases.suspension_page(self._project, _case_id(request), _page_request(request))
 
     async def _promote(self, request: Request) -> Response:
-        assert self._session
-        self._session.check(request)
+        self._session.check_origin(request)
         form = await read_form(request)
         if not form.keys() >= {"run", "replacing"}:
             raise HTTPException(400, "The form needs both `run` and `replacing`.")
@@ -141,7 +138,7 @@ def serve(
     """`announce` is given the address to open, once connections are accepted."""
     with _listening(host, port) as listener, suppress(KeyboardInterrupt):
         address = Address(host, listener.getsockname()[1])
-        session = Session(address) if allow_promote else None
+        session = Session(address, may_promote=allow_promote)
         config = uvicorn.Config(
             Viewer(project, target, session).app(address),
             log_level="error",
@@ -153,7 +150,7 @@ def serve(
             timeout_graceful_shutdown=2,
         )
         compile_templates()
-        announce(session.launch_url if session else address.url)
+        announce(session.url)
         uvicorn.Server(config).run(sockets=[listener])
 
 

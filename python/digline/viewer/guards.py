@@ -1,4 +1,4 @@
-"""What keeps other sites from reading the viewer's pages, and anyone else from promoting."""
+"""The viewer's access control: the token, the session cookie, and the checks of Host and Origin."""
 
 import asyncio
 import secrets
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl
 
 from starlette.exceptions import HTTPException
+from starlette.middleware.base import RequestResponseEndpoint
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 
@@ -20,6 +21,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
 }
+TOKEN = "token"
 MAX_FORM_BYTES = 4096
 FORM_SECONDS = 30.0
 
@@ -69,35 +71,46 @@ def check_request(request: Request, address: Address) -> None:
 
 
 class Session:
-    """The right to promote. It goes to the first browser that opens the printed address."""
+    """The right to use the viewer, which a browser gets by opening the printed address.
 
-    def __init__(self, address: Address) -> None:
+    A `token` only lets one read, and works any number of times. A `launch` key lets one promote
+    too, and works once.
+    """
+
+    def __init__(self, address: Address, *, may_promote: bool) -> None:
+        self.may_promote = may_promote
         self._address = address
         self._cookie = f"digline-view-{address.port}"
         self._key, self._secret = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
         self._spent = False
 
     @property
-    def launch_url(self) -> str:
-        return f"{self._address.url}?launch={self._key}"
+    def url(self) -> str:
+        return f"{self._address.url}?{'launch' if self.may_promote else TOKEN}={self._key}"
 
-    def launch(self, key: str) -> Response:
-        """To be called on the event loop, where two requests cannot both find the key unspent."""
-        if not _same(key, self._key) or self._spent:
-            raise HTTPException(
-                403,
-                "This launch key is wrong or spent. Start `digline view` again for a new one.",
-            )
-        self._spent = True
-        cookie = f"{self._cookie}={self._secret}; Path=/; HttpOnly; SameSite=Strict"
-        return RedirectResponse("/", 303, HEADERS | {"Set-Cookie": cookie})
-
-    def check(self, request: Request) -> None:
+    async def admit(self, request: Request, proceed: RequestResponseEndpoint) -> Response:
+        """It runs on the event loop, where two requests cannot both find a launch key unspent."""
+        query = request.query_params
+        if self.may_promote and "launch" in query:
+            if not _same(query["launch"], self._key) or self._spent:
+                raise HTTPException(
+                    403,
+                    "This launch key is wrong or spent. Start `digline view` again for a new one.",
+                )
+            self._spent = True
+            return self._with_cookie(RedirectResponse("/", 303, HEADERS))
+        if not self.may_promote and _same(query.get(TOKEN, ""), self._key):
+            return self._with_cookie(await proceed(request))
         if not _same(request.cookies.get(self._cookie, ""), self._secret):
-            raise HTTPException(
-                403,
-                "Only the browser that opened the printed address may promote.",
-            )
+            raise HTTPException(403, "Open the whole address that `digline view` printed.")
+        return await proceed(request)
+
+    def _with_cookie(self, response: Response) -> Response:
+        cookie = f"{self._cookie}={self._secret}; Path=/; HttpOnly; SameSite=Strict"
+        response.headers["Set-Cookie"] = cookie
+        return response
+
+    def check_origin(self, request: Request) -> None:
         if (origin := request.headers.get("origin")) is not None:
             scheme, _, authority = origin.partition("://")
             if scheme != "http" or not self._address.is_named_by(authority):

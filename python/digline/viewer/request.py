@@ -8,14 +8,16 @@ from starlette.responses import HTMLResponse
 from digline._i18n import Locale, words_in
 from digline.errors import UsageError
 from digline.report.html.page import environment
-from digline.viewer.guards import HEADERS
+from digline.viewer.guards import HEADERS, TOKEN
 
 
 class PageRequest:
     """Templates know it as `links`."""
 
     def __init__(self, path: str, query: Mapping[str, str]) -> None:
-        self.path, self.query = path, dict(query)
+        self.path = path
+        # The token stays out of links, so that a saved page does not hold it.
+        self.query = {name: value for name, value in query.items() if name != TOKEN}
         self.locale: Locale = "it" if query.get("locale") == "it" else "en"
         self.words = words_in(self.locale)
 
@@ -31,7 +33,7 @@ class PageRequest:
         return int(text)
 
     def to(self, path: str, /, **query: object) -> str:
-        """The address of a page, in this page_request's language unless `query` names one."""
+        """The address of a page, in this request's language unless `query` names one."""
         given = {name: value for name, value in ({"locale": self.locale} | query).items() if value}
         if given["locale"] == "en":
             del given["locale"]
