@@ -50,7 +50,7 @@ def _serve(
       digline-mcp --root . --suite suite.py --max-calls 2000
     """
     scope = Scope(root, suites)
-    if find_spec("mcp") is None:
+    if not all(map(find_spec, ("mcp", "msgspec"))):
         raise missing_extra("the server", "mcp")
     from digline_mcp.dispatch import Dispatcher
     from digline_mcp.tools import make_server

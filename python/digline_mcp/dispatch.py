@@ -7,8 +7,9 @@ reach the protocol or the next call.
 
 import json
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 import anyio
 import msgspec
@@ -17,13 +18,39 @@ from mcp.types import CallToolResult, TextContent
 
 from digline.errors import Refusal
 from digline.text import visible
-from digline_mcp.messages import ERROR, RESULT, SPENDING, Request
+from digline_mcp.messages import ERROR, PROGRESS, RESULT, SPENDING, Request
 from digline_mcp.scope import Scope
 
 # -P keeps the project's files from shadowing modules, as they do not for the `digline` script.
 _WORKER = (sys.executable, "-P", "-c", "from digline_mcp.worker import main; main()")
 _WORKERS_AT_ONCE = 4
 _READ_BYTES = 1 << 20
+HEARTBEAT_SECONDS = 10.0
+
+Report: TypeAlias = Callable[[float, float | None, str], Awaitable[None]]
+
+
+class _Progress:
+    """Progress notifications, which keep a client from timing out a run that it is paying for."""
+
+    def __init__(self, report: Report | None) -> None:
+        self._report = report
+        self._done = self._repeats = 0
+        self._total: int | None = None
+
+    async def advance(self, done: int, total: int) -> None:
+        self._repeats *= done == self._done
+        self._done, self._total = done, total
+        await self.send()
+
+    async def send(self) -> None:
+        """MCP wants each figure above the last, so a repeat creeps towards the next case."""
+        done, total = self._done, self._total
+        figure = done + self._repeats / (self._repeats + 1000)
+        self._repeats += 1
+        if self._report:
+            message = "starting" if total is None else f"{done}/{total} cases"
+            await self._report(figure, None if total is None else max(total, figure), message)
 
 
 class Dispatcher:
@@ -39,12 +66,15 @@ class Dispatcher:
         self._workers = anyio.Semaphore(_WORKERS_AT_ONCE)
         self._running = anyio.Lock()
 
-    async def run(self, suite: str, acknowledged: int | None) -> CallToolResult:
-        """Runs take turns, so that each sees what the last one left of the budget."""
+    async def run(self, suite: str, acknowledged: int | None, report: Report) -> CallToolResult:
+        """One run at a time, so that each sees what the last one left of the budget."""
         async with self._running:
-            return await self.call("run", suite, acknowledged=acknowledged, budget=self._calls_left)
+            budget = self._calls_left
+            return await self.call("run", suite, report, acknowledged=acknowledged, budget=budget)
 
-    async def call(self, tool: str, suite: str, **arguments: Any) -> CallToolResult:
+    async def call(
+        self, tool: str, suite: str, report: Report | None = None, **arguments: Any
+    ) -> CallToolResult:
         """The tool's result, as text and as structured content. Raises `ToolError`."""
         try:
             spec = self.scope.admit(suite)
@@ -58,7 +88,7 @@ class Dispatcher:
             arguments=arguments,
         )
         async with self._workers:
-            replies, status = await self._work(request)
+            replies, status = await self._work(request, _Progress(report))
         kind, text = replies[:1], replies[1:-1].decode(errors="replace")
         if not replies.endswith(b"\n"):
             raise ToolError(
@@ -71,7 +101,7 @@ class Dispatcher:
         parsed = msgspec.json.decode(text)
         return CallToolResult(content=[TextContent(text=text)], structured_content=parsed)
 
-    async def _work(self, request: Request) -> tuple[bytearray, int]:
+    async def _work(self, request: Request, progress: _Progress) -> tuple[bytearray, int]:
         """The worker's last reply and its exit status. Cancelling the call kills the worker."""
         replies = bytearray()
         async with await anyio.open_process(_WORKER, cwd=self.scope.root, stderr=None) as worker:
@@ -81,13 +111,19 @@ class Dispatcher:
                 await worker.stdin.aclose()
                 # Not to the pipe's end: a child that the suite forked may hold it open.
                 while not replies.endswith(b"\n"):
-                    replies += await worker.stdout.receive(_READ_BYTES)
-                    self._charge(replies)
+                    with anyio.move_on_after(HEARTBEAT_SECONDS) as waiting:
+                        replies += await worker.stdout.receive(_READ_BYTES)
+                    if waiting.cancelled_caught:
+                        await progress.send()
+                    await self._take_notices(replies, progress)
             return replies, await worker.wait()
 
-    def _charge(self, replies: bytearray) -> None:
-        """Take a run's notice off the front of `replies`. However the run ends, it has spent."""
-        if replies.startswith(SPENDING) and (end := replies.find(b"\n") + 1):
-            if self._calls_left is not None:
-                self._calls_left -= int(replies[1:end])
+    async def _take_notices(self, replies: bytearray, progress: _Progress) -> None:
+        """Take a run's notices off the front of `replies`. However the run ends, it has spent."""
+        while replies.startswith((SPENDING, PROGRESS)) and (end := replies.find(b"\n") + 1):
+            kind, value = replies[:1], json.loads(replies[1:end])
             del replies[:end]
+            if kind == PROGRESS:
+                await progress.advance(*value)
+            elif self._calls_left is not None:
+                self._calls_left -= value

@@ -4,7 +4,7 @@ from typing import Any, TypedDict
 
 
 class Request(TypedDict):
-    """`tool` is a function of `answers`, and `suite` has been admitted."""
+    """`tool` is a function of `handlers`, and `suite` has been admitted."""
 
     tool: str
     suite: str
@@ -15,5 +15,6 @@ class Request(TypedDict):
 
 # The first byte of a reply. The rest of its line is JSON.
 SPENDING = b"$"  # the number of calls that a run is about to begin
+PROGRESS = b"%"  # the cases that a run has done, and of how many
 RESULT = b"="
 ERROR = b"!"

@@ -13,7 +13,6 @@ from pydantic import Field
 from digline import __version__
 from digline_mcp.dispatch import Dispatcher
 
-# Each comes to about 70 KB, which is as much as an agent's host lets a result be.
 _ROWS = 200
 _CASES = 50
 
@@ -31,7 +30,7 @@ SuitePath: TypeAlias = Annotated[
 Key: TypeAlias = Annotated[str, Field(description="A run's key, or `latest`")]
 Limit: TypeAlias = Annotated[
     int | None,
-    Field(ge=0, description="The most rows to give; null for all. `omitted` tells of the rest"),
+    Field(ge=0, description="The most rows to give, if they fit; null for all. See `omitted`"),
 ]
 Offset: TypeAlias = Annotated[int, Field(ge=0, description="The rows to skip")]
 ChangedOnly: TypeAlias = Annotated[bool, Field(description="Leave out the unchanged rows")]
@@ -119,7 +118,7 @@ class _Tools:
         A diff is no verdict: neither side is approved, so never report it as a pass or as a
         regression. Repeat the `note` of either run to the user.
         """
-        window = {"only_notable": changed_only, "limit": limit, "offset": offset}
+        window: dict[str, Any] = {"only_notable": changed_only, "limit": limit, "offset": offset}
         return await self._call("diff", suite, first=run1, second=run2, **window)
 
     async def explain(
@@ -132,16 +131,25 @@ class _Tools:
         """
         return await self._call("explain", suite, key=run, limit=limit, offset=offset)
 
-    async def log(self, suite: SuitePath, since: When = None, until: When = None) -> Result:
+    async def log(
+        self,
+        suite: SuitePath,
+        since: When = None,
+        until: When = None,
+        limit: Limit = _ROWS,
+        offset: Offset = 0,
+    ) -> Result:
         """Show which model answered over time, how aggregates spread, and what people decided.
 
         It is history, not a verdict. Only a person registers a disposition. Repeat any `note`.
+        If `register` is cut, it starts with the newest decision.
         """
-        return await self._call("log", suite, since=since, until=until)
+        return await self._call("log", suite, since=since, until=until, limit=limit, offset=offset)
 
     async def run(
         self,
         suite: SuitePath,
+        context: Context[Any, Any],
         acknowledge_calls: Annotated[
             int | None, Field(description="The planned number of calls to the target")
         ] = None,
@@ -153,7 +161,7 @@ class _Tools:
         before the first, and never run until the result is green. A run is no verdict: give its
         `key` to `compare`.
         """
-        return await self._run(suite, acknowledge_calls)
+        return await self._run(suite, acknowledge_calls, context.report_progress)
 
 
 class _StrictServer(MCPServer):

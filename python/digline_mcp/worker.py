@@ -8,16 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
-import msgspec
-
 from digline.core.exit_codes import refusal_text
 from digline.errors import Refusal
 from digline.host.loader.user_code import UserCodeError
 from digline.host.project import completing_commands, open_project
 from digline.text import visible
-from digline.wire.encoding import write_json
 from digline_mcp import handlers
-from digline_mcp.messages import ERROR, RESULT, SPENDING, Request
+from digline_mcp.messages import ERROR, PROGRESS, RESULT, SPENDING, Request
+from digline_mcp.paging import as_text
 
 _Reply: TypeAlias = Callable[[bytes, bytes], None]
 
@@ -45,17 +43,15 @@ def _result(request: Request, root: Path, reply: _Reply) -> bytes:
     tool, arguments = request["tool"], request["arguments"]
     if tool == "run":
         arguments["spending"] = lambda calls: reply(SPENDING, b"%d" % calls)
+        arguments["progress"] = lambda done, total: reply(PROGRESS, b"[%d,%d]" % (done, total))
     try:
         project = open_project(
             request["suite"], root, tenant=request["tenant"], environment=request["environment"]
         )
         with completing_commands(project):
-            payload = getattr(handlers, tool)(project, **arguments)
+            return as_text(getattr(handlers, tool)(project, **arguments))
     except SystemExit as error:
         raise UserCodeError(f"`{tool}` was stopped", error) from error
-    text = bytearray()
-    write_json(text.extend, payload)
-    return msgspec.json.format(text, indent=-1)
 
 
 def _failure(error: BaseException, root: Path) -> str:

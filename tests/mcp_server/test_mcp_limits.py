@@ -2,9 +2,14 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
 
+import anyio
 import pytest
 
+from digline_mcp import dispatch
+from digline_mcp.scope import Scope
 from mcp_server.client import serving
 from support.folder import Folder
 from support.running import Project, wait_until
@@ -95,6 +100,33 @@ if not os.fork():
 def test_a_suite_that_exits_is_an_error_and_the_server_goes_on(agent, root, where, said):
     assert said in agent.refused("run", write_suite(root, "exiting", **where), acknowledge_calls=1)
     assert agent.ask("list_runs", write_suite(root, "exiting"))["runs"] == []
+
+
+def test_a_run_reports_its_progress(agent, root):
+    heard = []
+
+    async def hear(*notification):
+        heard.append(notification)
+
+    arguments = {"suite": write_suite(root, "watched"), "acknowledge_calls": 1}
+    call = partial(agent.client.call_tool, "run", arguments, progress_callback=hear)
+    assert not agent.portal.call(call).is_error
+    wait_until(lambda: heard[-1:] == [(1, 1, "1/1 cases")])
+    assert heard[-2][1:] == (1, "0/1 cases")
+
+
+def test_progress_keeps_rising_while_a_slow_case_is_under_way(root, monkeypatch):
+    slow = "while not os.path.exists('heard'): __import__('time').sleep(0.01)"
+    suite, figures = write_suite(root, "slow", in_target=slow), []
+
+    async def hear(figure, total, message):
+        figures.append((figure, message))
+        if sum(message == "0/1 cases" for _, message in figures) == 3:
+            root.write("heard", "")
+
+    monkeypatch.setattr(dispatch, "HEARTBEAT_SECONDS", 0.02)
+    anyio.run(dispatch.Dispatcher(Scope(root.path), None, None, None).run, suite, 1, hear)
+    assert all(a < b for (a, _), (b, _) in pairwise(figures))
 
 
 def test_with_no_baseline_the_error_leaves_the_command_to_a_person(agent, root):

@@ -7,8 +7,11 @@ import pytest
 
 import digline_mcp
 from digline.store import FileResultStore
+from mcp_server.client import serving
 from support.documents import baseline, case, document, lay_out, suspended
 from support.documents import key_of as key
+from support.folder import Folder
+from support.registers import REGISTER_FILE, as_shown, day, entry, lines
 
 READING = {"list_runs", "get_run", "get_baseline", "compare", "diff", "explain", "log"}
 
@@ -29,6 +32,19 @@ def _store(root):
 
 def ids(rows):
     return [row["case_id"] for row in rows]
+
+
+def all_pages(agent, tool, array, suite="suite.py", **arguments):
+    """The rows of each default page, every one of which must be of a size that hosts accept."""
+    rows, offset = [], 0
+    while offset is not None:
+        text = agent.raw(tool, suite=suite, offset=offset, **arguments).content[0].text
+        page = json.loads(text)
+        assert len(text) < 40_000 and page[array]
+        assert "exit_code" not in page or text.startswith('{"exit_code":')
+        rows += page[array]
+        offset = page.get("omitted", {}).get("next_offset")
+    return rows
 
 
 def test_there_are_eight_tools_and_only_run_is_not_read_only(agent):
@@ -145,12 +161,35 @@ def test_changed_only_says_what_it_left_out(agent):
 def test_pages_start_with_the_worst_and_hold_each_row_once(agent):
     first = agent.ask("compare")
     assert ids(first["deltas"])[:2] == ["c100", "c200"]
+    shown = len(first["deltas"])
     assert first["omitted"]["sentence"] == (
-        "`deltas` shows 200 of its 300 rows. Another 100 follow, from offset=200."
+        f"`deltas` shows {shown} of its 300 rows. "
+        f"Another {300 - shown} follow, from offset={shown}."
     )
-    second = agent.ask("compare", offset=first["omitted"]["next_offset"])
-    assert second["omitted"]["next_offset"] is None
-    assert sorted(ids(first["deltas"] + second["deltas"])) == sorted(f"c{n}" for n in range(300))
+    assert sorted(ids(all_pages(agent, "compare", "deltas"))) == sorted(f"c{n}" for n in range(300))
+
+
+def test_pages_are_small_however_long_the_ids_and_the_register(tmp_path):
+    folder = Folder(tmp_path.resolve() / "root")
+    names = [f"{n}-{'é' * 1500}" for n in range(20)] + ["z" * 60_000]
+    before = baseline(*(case(name, 0.75) for name in names))
+    lay_out(folder, before | {"promoted_at": None})
+    lay_out(folder, document(*(case(name, 0.25) for name in names)), before)
+    decisions = [entry(day(1 + n // 24, n % 24), run=f"run-{n}") for n in range(100)]
+    folder.write(REGISTER_FILE, lines(*decisions))
+    with serving(folder.path) as agent:
+        for tool, array, arguments in [
+            ("compare", "deltas", {}),
+            ("get_run", "results", {}),
+            ("diff", "checks", {"run1": key(before), "run2": "latest"}),
+        ]:
+            *whole, long = sorted(ids(all_pages(agent, tool, array, **arguments)))
+            assert whole == sorted(names[:-1]) and long.endswith("z…")
+        assert len(all_pages(agent, "explain", "facts")) > len(names)
+        assert all_pages(agent, "log", "register") == [as_shown(one) for one in decisions[::-1]]
+        last = agent.ask("get_run", offset=20)
+        assert last["omitted"]["shortened"] == ["results"]
+        assert ids(agent.ask("get_run", offset=20, limit=None)["results"]) == names[-1:]
 
 
 def test_the_verdict_is_of_every_row_however_few_are_shown(agent):
