@@ -1,4 +1,4 @@
-//! Every way in which the core refuses its input.
+//! The core's error type, and the `ensure!` macro.
 
 use std::fmt::Display;
 use std::io;

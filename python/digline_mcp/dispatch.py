@@ -1,4 +1,4 @@
-"""A tool call as a process of its own.
+"""Dispatching each tool call to a worker process, with the call budget and progress.
 
 Loading a suite changes a process for good: its modules, environment and working directory. In a
 fresh one, a run measures the application as it is now on disk, and nothing that a suite does can

@@ -1,4 +1,4 @@
-"""An error's message, less whatever might quote an answer, a reason or a case's variables."""
+"""Error messages for an agent: without the text that may quote answers, reasons or variables."""
 
 import os
 import re

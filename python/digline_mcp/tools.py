@@ -1,4 +1,4 @@
-"""The eight tools as an agent is told of them. Their docstrings are what it reads."""
+"""The MCP tools and their schemas. Their docstrings are the descriptions that an agent reads."""
 
 import inspect
 from collections.abc import Callable

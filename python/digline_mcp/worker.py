@@ -1,4 +1,4 @@
-"""The process of one tool call. It starts in the root, and reads its request from stdin."""
+"""The worker process of one tool call. It starts in the root, and reads its request from stdin."""
 
 import gc
 import json
@@ -55,7 +55,7 @@ def _result(request: Request, root: Path, reply: _Reply) -> bytes:
 
 
 def _failure(error: BaseException, root: Path) -> str:
-    """What the agent is told of `error`. The person who reads the server's log is told all."""
+    """The message for the agent. The whole one goes to the server's log."""
     from digline_mcp.privacy import failure_for_agent, refusal_for_agent
 
     if isinstance(error, Refusal | OSError):

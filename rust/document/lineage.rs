@@ -1,4 +1,4 @@
-//! Whose a file is and which run it replays, in any schema and whether or not it is valid.
+//! A file's tenant, suite, key and source run, read in any schema, valid or not, for `delete`.
 
 use std::path::Path;
 

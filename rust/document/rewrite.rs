@@ -1,4 +1,4 @@
-//! An older document as the bytes of a present one, with nothing that it held left out.
+//! The bytes that `migrate` writes: an older document in the present schema, with unknown keys kept.
 
 use std::path::Path;
 

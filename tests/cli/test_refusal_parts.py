@@ -4,7 +4,16 @@ import pickle
 
 import pytest
 
-from digline.errors import Command, Private, Refusal, RefusedError, SchemaRefusedError, parts_of
+from digline.core import run_from_json
+from digline.errors import (
+    Command,
+    DocumentRefusedError,
+    Private,
+    Refusal,
+    RefusedError,
+    SchemaRefusedError,
+    parts_of,
+)
 from digline.host.loader.user_code import UserCodeError
 from digline.run import Case, Suite
 from digline.store.errors import RunNotFoundError
@@ -44,6 +53,12 @@ def test_a_refusal_that_the_user_raises_is_all_private():
     wrapped = Refusal("cannot load: ", raised.value)
     assert public(raised.value.masked(str.upper)) == ""
     assert (str(wrapped), public(wrapped)) == ("cannot load: SECRET", "cannot load: ")
+
+
+def test_what_the_document_parser_quotes_is_private():
+    with pytest.raises(DocumentRefusedError, match="SECRET") as raised:
+        run_from_json('{"projected": "SECRET"}')
+    assert public(raised.value) == ""
 
 
 def test_masking_reaches_private_parts():

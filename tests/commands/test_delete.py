@@ -38,7 +38,7 @@ def store(folder):
     lay_out(folder, RUN, baseline(case("a", 1.0)))
 
 
-def test_a_run_goes_with_its_legs_and_replays_and_nothing_else(folder):
+def test_a_run_goes_with_its_journal_and_replays_and_nothing_else(folder):
     child = later(1, RUN, schema_version=99)
     file(folder, later(4))
     file(folder, later(5, later(4)))
@@ -96,7 +96,7 @@ def test_replays_of_each_other_end(folder):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "told"),
+    ("name", "content", "message"),
     [
         (BASELINE_FILE, RUN, "is the baseline's run"),
         (run_file(RUN), later(9), "not the one that was named"),
@@ -106,11 +106,11 @@ def test_replays_of_each_other_end(folder):
         (f"{RUNS}/support/x.json", {"rejudged_from": KEY}, "has no key"),
     ],
 )
-def test_a_refusal_removes_nothing(folder, name, content, told):
+def test_a_refusal_removes_nothing(folder, name, content, message):
     file(folder, later(1, RUN))
     folder.write(name, dumps(content))
     before = stored(folder)
-    with pytest.raises(RemovalRefusedError, match=told):
+    with pytest.raises(RemovalRefusedError, match=message):
         deleting(folder)
     assert stored(folder) == before
 

@@ -62,20 +62,20 @@ def test_of_many_resumes_at_once_one_pays(machine, tmp_path):
     assert json.loads(run.read_bytes())["usage"]["target"]["calls"] == 3
 
 
-def test_delete_clears_the_draft_of_a_replay_in_another_suite(machine, tmp_path):
+def test_delete_clears_the_temporary_file_of_a_replay_in_another_suite(machine, tmp_path):
     stage = Stage(machine, tmp_path)
     key = stage.run(PRIVATE)
     changes = machine(tmp_path, "rejudge", "--run", key).changes
     rename = [kind for kind, *_ in changes].index("rename")
     machine(tmp_path, "rejudge", "--run", key, fault="kill", at=rename, exits=-9)
-    [draft] = (tmp_path / RUNS).glob(".*.tmp")
+    [temporary] = (tmp_path / RUNS).glob(".*.tmp")
     (tmp_path / RUNS).with_name("sales").mkdir()
-    draft.rename((tmp_path / RUNS).with_name("sales") / draft.name)
+    temporary.rename((tmp_path / RUNS).with_name("sales") / temporary.name)
     stage.digline("delete", "--run", key)
     assert list(tmp_path.rglob(".*.tmp")) == []
 
 
-def test_a_link_that_is_named_like_a_draft_is_not_followed(machine, tmp_path):
+def test_a_link_that_is_named_like_a_temporary_file_is_not_followed(machine, tmp_path):
     stage = Stage(machine, tmp_path)
     key = stage.run("yes")
     (tmp_path / ".gitignore").write_text("mine")

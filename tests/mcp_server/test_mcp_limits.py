@@ -164,7 +164,7 @@ def test_a_run_needs_its_calls_acknowledged_and_a_budget_for_them(narrow):
     assert project.calls() == {"c0": 1, "c1": 1, "c2": 1}
     assert len(project.document(made["key"])["results"]) == 3
 
-    # A run that is cancelled has spent too, and one that waits for its turn sees that.
+    # A run that is cancelled has spent too, and one that is waiting sees that.
     project.order("wait c1")
     arguments = {"suite": "suite.py", "acknowledge_calls": 3}
     cancelled = agent.portal.start_task_soon(agent.client.call_tool, "run", arguments)

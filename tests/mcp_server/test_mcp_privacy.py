@@ -16,27 +16,27 @@ SUITE = """
     )
     from digline.run import Case, Response, Suite
 
-    TURN = os.environ.get("TURN", "last")
+    STAGE = os.environ.get("STAGE", "last")
 
 
     class Target:
         config = {
             "provider": "local",
             "model": "m-1",
-            "base_url": f"SECRET-host-{TURN}",
-            "fingerprint": f"SECRET-fingerprint-{TURN}",
-            "resolved_model": f"SECRET-model-{TURN}",
+            "base_url": f"SECRET-host-{STAGE}",
+            "fingerprint": f"SECRET-fingerprint-{STAGE}",
+            "resolved_model": f"SECRET-model-{STAGE}",
         }
 
         def __call__(self, case):
-            if case.id == "raises" and TURN != "first":
+            if case.id == "raises" and STAGE != "first":
                 raise ConnectionError("SECRET-exception")
-            word = "yes" if TURN == "first" or case.id == "steady" else "no"
+            word = "yes" if STAGE == "first" or case.id == "steady" else "no"
             return Response(f"{word} SECRET-answer", input="SECRET-input")
 
 
     def judge(prompt):
-        if "grumpy" in prompt and TURN != "first":
+        if "grumpy" in prompt and STAGE != "first":
             raise ValueError("SECRET-judge")
         return JudgeReply(0.9 if "yes" in prompt else 0.1, "SECRET-reason")
 
@@ -86,10 +86,10 @@ PRIVATE = "private/suite.py"
 def keys(root):
     root.write(PRIVATE, SUITE)
     root.write("private/prompt.txt", "SECRET-prompt, at first")
-    first = root.run_and_promote(suite=PRIVATE, env={"TURN": "first"})
+    first = root.run_and_promote(suite=PRIVATE, env={"STAGE": "first"})
     root.write("private/prompt.txt", "SECRET-prompt")
     meta = ["--meta", "ticket=T-1", "--meta", "customer=SECRET-customer"]
-    return first, root.run(*meta, suite=PRIVATE, env={"TURN": "second"})
+    return first, root.run(*meta, suite=PRIVATE, env={"STAGE": "second"})
 
 
 def test_no_result_holds_private_text(agent, root, keys):

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs pipes and
 
 RUN = document(case("a", 0.1))
 KEY = "2025-03-09T11-20-31-250000-00-00-7de78bcc423874e1"
-LEG = f".digline/acme/runs/support/.pending/{KEY}.1.jsonl"
+SEGMENT = f".digline/acme/runs/support/.pending/{KEY}.1.jsonl"
 SUITE = """
     from digline.core import Contains
     from digline.run import Case, Response, Suite, read_cases
@@ -31,9 +31,9 @@ def digline(folder, monkeypatch, capfd):
     monkeypatch.chdir(folder.path)
 
     def call(*words, exits):
-        code, told = main([*words, "--suite", "suite.py"]), capfd.readouterr().err
-        assert code == exits, told
-        return told
+        code, message = main([*words, "--suite", "suite.py"]), capfd.readouterr().err
+        assert code == exits, message
+        return message
 
     return call
 
@@ -70,25 +70,25 @@ def test_a_value_in_a_document(folder, digline, at, past, limit):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "told"),
+    ("spoil", "message"),
     [(sparse((4 << 30) + 1), "limit of 4 GiB"), (pipe, "not a regular"), (sparse(0), "cut short")],
 )
-def test_a_baseline(folder, digline, spoil, told):
+def test_a_baseline(folder, digline, spoil, message):
     spoil(folder.path / BASELINE_FILE)
     for command in ("compare", "log", "migrate", "run"):
-        assert told in digline(command, exits=64)
+        assert message in digline(command, exits=64)
 
 
 def test_a_document_too_large_for_the_memory_is_not_called_damaged(folder, digline):
     import resource
 
     os.truncate(folder.path / run_file(RUN), 3 << 30)
-    told = folder.digline(
+    message = folder.digline(
         "migrate",
         exits=64,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, [2 << 30] * 2),
     ).stderr
-    assert f"cannot read {run_file(RUN)}: " in told and "Remove" not in told
+    assert f"cannot read {run_file(RUN)}: " in message and "Remove" not in message
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def deep_header(path):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "told"),
+    ("spoil", "message"),
     [
         (pipe, " is not a regular file"),
         (sparse(1 << 36), ", line 1: over the limit of 256 MiB"),
@@ -132,11 +132,11 @@ def deep_header(path):
         (lambda path: path.write_text("[" * 100_000 + "\n{}\n"), ", line 1: it is not JSON"),
     ],
 )
-def test_a_journal(folder, digline, spoil, told):
-    spoil(folder.write(LEG, b""))
-    assert f"{KEY}.1.jsonl{told}" in digline("run", "--resume", exits=64)
+def test_a_journal(folder, digline, spoil, message):
+    spoil(folder.write(SEGMENT, b""))
+    assert f"{KEY}.1.jsonl{message}" in digline("run", "--resume", exits=64)
     digline("delete", "--run", KEY, exits=0)
-    assert not os.path.lexists(LEG)
+    assert not os.path.lexists(SEGMENT)
 
 
 def test_a_value_too_deep_in_a_suite_is_refused_by_its_place(folder, digline):

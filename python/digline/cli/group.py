@@ -1,4 +1,4 @@
-"""The commands, each imported only when it is asked for, and the exit code of whatever happens."""
+"""`main`: the group of commands, each imported on demand, and the exit code of an exception."""
 
 import gc
 from collections.abc import Sequence

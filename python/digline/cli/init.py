@@ -1,3 +1,5 @@
+"""`digline init`."""
+
 import os
 from importlib.util import find_spec
 from pathlib import Path

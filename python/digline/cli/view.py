@@ -1,3 +1,5 @@
+"""`digline view`."""
+
 from importlib.util import find_spec
 
 import click

@@ -25,7 +25,7 @@ class Migrated(NamedTuple):
 def migrate_suite(store: Layout, tenant: str, suite: str, *, dry_run: bool) -> Iterator[Migrated]:
     """Each run in name order, then the baseline. A file that is refused stops no other.
 
-    It holds the suite's turn, so that it never undoes a promotion or a deletion made meanwhile.
+    It holds the write lock, so that it never undoes a promotion or a deletion made meanwhile.
     """
     folder, baseline = store.suite_dir(tenant, suite), store.baseline_path(tenant, suite)
     has_baseline = os.path.lexists(baseline)

@@ -57,7 +57,7 @@ class Register:
 def read_register(path: Path | str) -> Register:
     """The register at `path`, which is empty if there is no such file.
 
-    Raises `RegisterRefusedError`, naming the line at fault and the way out.
+    Raises `RegisterRefusedError`, naming the line at fault and what to do.
     """
     path = Path(path)
     with _naming(path):

@@ -51,7 +51,7 @@ def remove_run(store: FileResultStore, ref: RunRef) -> Removal:
     The run goes last: after a crash, the same command still finds what descends from it.
     """
     path = store.run_path(ref)
-    _clear_drafts(store, ref.tenant)
+    _remove_temporary_files(store, ref.tenant)
     with write_lock(store, ref.tenant, ref.suite):
         baseline = store.read_baseline(ref.tenant, ref.suite)
         if baseline and baseline.key == ref.key:
@@ -73,8 +73,8 @@ def remove_run(store: FileResultStore, ref: RunRef) -> Removal:
     return Removal(gone.pop(), gone, unread)
 
 
-def _clear_drafts(store: Layout, tenant: str) -> None:
-    """A draft may be of a replay, and torn before it says so. Its suite's turn removes it."""
+def _remove_temporary_files(store: Layout, tenant: str) -> None:
+    """One may be of a replay, and cut off before it says so. Taking the write lock removes it."""
     for folder in _suite_dirs(store, tenant):
         if temporary_files_in(folder):
             with write_lock(store, tenant, folder.name):

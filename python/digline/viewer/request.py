@@ -1,4 +1,4 @@
-"""One request: its language, its query, and the links that keep them."""
+"""`PageRequest`: a request's locale and query, its links, and the rendering of its page."""
 
 from collections.abc import Mapping
 from urllib.parse import quote, urlencode
