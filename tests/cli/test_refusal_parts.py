@@ -57,7 +57,7 @@ def test_a_refusal_that_the_user_raises_is_all_private():
 
 def test_what_the_document_parser_quotes_is_private():
     with pytest.raises(DocumentRefusedError, match="SECRET") as raised:
-        run_from_json('{"projected": "SECRET"}')
+        run_from_json('{"schema_version": 21, "projected": "SECRET"}')
     assert public(raised.value) == ""
 
 
