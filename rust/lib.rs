@@ -17,6 +17,7 @@ pub mod compare;
 
 pub mod document;
 
+pub mod digest;
 pub mod error;
 pub mod json;
 pub mod memory;

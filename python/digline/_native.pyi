@@ -13,6 +13,7 @@ __all__ = [
     "SCHEMA",
     "VERSION",
     "Comparison",
+    "DeclaredCases",
     "Difference",
     "Document",
     "Findings",
@@ -29,6 +30,7 @@ __all__ = [
     "comparison_sections",
     "difference_sections",
     "exit_code",
+    "file_digests",
     "migrate",
     "movements",
     "read_headers",
@@ -72,8 +74,14 @@ class Document:
         """The document without its cases."""
     def cases(self, positions: Sequence[int]) -> str: ...
     def position(self, case_id: str) -> int | None: ...
-    def write(self, sink: _Sink) -> None:
-        """Hand the stored form to `sink`, in chunks."""
+    def case_ids(self) -> list[str]: ...
+    def with_cases(self, runs: Sequence[Document], picks: Sequence[tuple[int, int]]) -> Document:
+        """This run with other cases: each pick is an index into `runs` and a position there."""
+    def write(self, sink: _Sink, answered: Callable[[str], bytes | None] | None = None) -> None:
+        """Hand the stored form to `sink`, in chunks.
+
+        `answered` gives for a case's id the journal's line that has its responses, if any.
+        """
     def health(self, declared: _Declared | None) -> str:
         """A `Health`."""
     def not_run(self, case_ids: Sequence[str]) -> str:
@@ -86,6 +94,19 @@ class Document:
     def redacted(self, disclosure: bytes) -> Document: ...
     def projected(self, mint: _Rename) -> Document: ...
     def resolved(self, name_of: _Rename) -> Document: ...
+
+@final
+class DeclaredCases:
+    """The digests of a suite's cases. `digline.core.provenance.CaseDigests` has the details."""
+
+    def __new__(
+        cls, cases: Sequence[object], folder: str, simplify: Callable[[object], object]
+    ) -> Self: ...
+    def digest(self) -> str: ...
+    def inputs_differing_from(self, other: DeclaredCases) -> list[str]: ...
+    def changes(self, run: Document) -> str: ...
+    def carriable(self, runs: Sequence[Document]) -> list[tuple[int, int] | None]: ...
+    def recorded_in(self, run: Document, replayed: Document | None) -> Document: ...
 
 @final
 class Header:
@@ -219,7 +240,7 @@ def verdict(
 
 def exit_code(causes: Sequence[str]) -> int: ...
 def compare(run: Document, baseline: Document) -> Comparison: ...
-def read_runs(paths: Sequence[Path]) -> list[Document | Exception]:
+def read_runs(paths: Sequence[Path], cases: bool = True) -> list[Document | Exception]:
     """Read the files in parallel, without the GIL."""
 
 def read_headers(paths: Sequence[Path]) -> list[Header | Exception]:
@@ -233,6 +254,9 @@ def migrate(path: Path) -> tuple[int, bytes] | None:
 
 def release_memory() -> None:
     """Give the system what dropped documents took up, which Python's objects could not reuse."""
+
+def file_digests(paths: Sequence[str]) -> list[str | None]:
+    """Read the files in parallel, without the GIL. None stands for one that cannot be read."""
 
 def run_key(created_at: str, config_hash: str) -> str: ...
 def same_artifact(a: bytes, b: bytes) -> bool: ...

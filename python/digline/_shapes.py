@@ -158,6 +158,13 @@ class Means(TypedDict):
     now: float | None
 
 
+class Provenance(TypedDict):
+    sources_changed: Listed[str]
+    tracked_files_changed: bool
+    cases_edited: Listed[str]
+    expectations_edited: Listed[str]
+
+
 class Summary(TypedDict):
     """All of a comparison but its rows: the `Tally`, the `Changes`, and `paired`."""
 
@@ -187,6 +194,7 @@ class Summary(TypedDict):
     judge: ConfigChanges
     target_echoed: bool
     rules: list[RuleDelta]
+    provenance: Provenance
     paired: list[Paired]
 
 

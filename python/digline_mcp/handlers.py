@@ -160,9 +160,9 @@ def run(
     payload = run_json(
         measured.ref,
         measured.plan,
-        usage=measured.run.usage,
+        usage=measured.scores.usage,
         notes=measured.notes,
-        errored_checks=health(measured.run, None)["errored_checks"],
+        errored_checks=health(measured.scores, None)["errored_checks"],
     )
     return encoded(payload)
 

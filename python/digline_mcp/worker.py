@@ -46,7 +46,11 @@ def _result(request: Request, root: Path, reply: _Reply) -> bytes:
         arguments["progress"] = lambda done, total: reply(PROGRESS, b"[%d,%d]" % (done, total))
     try:
         project = open_project(
-            request["suite"], root, tenant=request["tenant"], environment=request["environment"]
+            request["suite"],
+            root,
+            tenant=request["tenant"],
+            environment=request["environment"],
+            to_run=tool == "run",
         )
         with completing_commands(project):
             return as_text(getattr(handlers, tool)(project, **arguments))

@@ -20,24 +20,24 @@ if TYPE_CHECKING:
 def _usage_of(usage: Any, price: ModelPrice | None) -> Usage | None:
     """Token counts as any compatible server names them. Zeros are how some leave them out."""
 
-    def count(*paths: str) -> int | None:
+    def tokens(*paths: str) -> int | None:
         found = (member(usage, *path.split(".")) for path in paths)
         return next((int(each) for each in found if each is not None), None)
 
-    prompt, total = count("prompt_tokens", "input_tokens"), count("total_tokens")
-    output = count("completion_tokens", "output_tokens")
+    prompt, total = tokens("prompt_tokens", "input_tokens"), tokens("total_tokens")
+    output = tokens("completion_tokens", "output_tokens")
     if prompt is None or (output is None and total is None) or not (prompt or output):
         return None
     output = output or 0
-    thinking = count("completion_tokens_details.reasoning_tokens", "reasoning_tokens")
+    thinking = tokens("completion_tokens_details.reasoning_tokens", "reasoning_tokens")
     # OpenAI counts reasoning in the completion. Gemini and xAI count it only in the total.
     apart = max(0, (total or 0) - prompt - output)
     if thinking and thinking > output + apart:
         apart = thinking
-    read = count("prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens")
+    read = tokens("prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens")
     # Without a rate of their own, writes to the cache are billed as the input that they are.
     has_write_rate = price is not None and price.cache_write_per_mtok is not None
-    written = (count("prompt_tokens_details.cache_write_tokens") or 0) if has_write_rate else 0
+    written = (tokens("prompt_tokens_details.cache_write_tokens") or 0) if has_write_rate else 0
     fresh = max(0, prompt - (read or 0) - written)
     return Usage(fresh, output + apart, read or 0, written, thinking or apart or thinking)
 

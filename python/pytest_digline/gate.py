@@ -37,7 +37,7 @@ def _run(project: Project) -> str:
         raise no_baseline(project)
     _say(f"digline: running all of {suite.name!r}: selecting rows does not reduce the calls")
     try:
-        run = run_suite(project, _say, watch=partial(progress, _say)).run
+        run = run_suite(project, _say, watch=partial(progress, _say)).scores
     except RunStopped as stop:
         pytest.exit(visible(f"digline: {stop}"), EXIT_UNJUDGED)
     for line in bill_lines(run, health(run, None)["errored_checks"]):
@@ -100,7 +100,7 @@ def gate_suites(
 
 def _gate(config: pytest.Config, named: Named, root: Path, start_path: list[str]) -> SuiteResult:
     with searching_last(_folders_of_other_tests(named, start_path)):
-        project = open_project(named.spec, root)
+        project = open_project(named.spec, root, to_run=config.option.digline_run)
         with completing_commands(project):
             return _gate_project(config, named, project)
 

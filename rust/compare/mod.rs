@@ -71,6 +71,7 @@ pub fn compare(run: Arc<Run>, baseline: Arc<Run>) -> Result<Comparison> {
             projected: if run.projected { "run" } else { "baseline" },
         });
     }
+    let baseline = if run.trial { Arc::new(baseline.narrowed_to(&run)) } else { baseline };
     let (rows, changes) = pool(2).install(|| {
         rayon::join(|| pair::rows(&run, &baseline), || Changes::between(&run, &baseline))
     });

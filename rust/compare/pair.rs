@@ -108,9 +108,15 @@ impl Pairing<'_> {
         let locate = |entry: Option<Entry>, slot: Slot| {
             entry.map_or(At::Aggregate(slot.at), |(case, _)| At::Case(case, slot.at))
         };
+        // A change cannot loosen the gate that judges it, so other expectations pair with nothing.
+        let expectation_edited =
+            now_case.zip(before_case).is_some_and(|((_, now), (_, before))| {
+                !now.suspended && now.expects_other_than(before)
+            });
+        let same_id = if expectation_edited { Ordering::Greater } else { Ordering::Equal };
         let mut one_sided = Vec::new();
         for (now, before) in merge(self.now.iter(), self.before.iter(), |a, b| {
-            a.verdict.assertion_id.cmp(&b.verdict.assertion_id)
+            a.verdict.assertion_id.cmp(&b.verdict.assertion_id).then(same_id)
         }) {
             let slot = now.or(before).expect("a pair has a side");
             if now.is_none() || before.is_none() {
@@ -130,6 +136,7 @@ impl Pairing<'_> {
                 gate_effect: None,
                 repeat: slot.occurrence > 0,
                 unpaired: false,
+                expectation_edited,
                 dropped: now.is_none() && !role.suspended && !slot.verdict.errored(),
                 out_of_band: band
                     .zip(now)

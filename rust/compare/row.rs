@@ -49,6 +49,8 @@ pub struct Row {
     pub repeat: bool,
     /// A `missing` or `new` row of a check that was edited: same name, another id.
     pub unpaired: bool,
+    /// Its case expects something else than in the baseline, so that it is `unpaired`.
+    pub expectation_edited: bool,
     /// A `missing` row that the baseline scored, and that no edit or suspension accounts for.
     pub dropped: bool,
     pub out_of_band: bool,

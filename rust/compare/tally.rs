@@ -122,6 +122,9 @@ impl Tally {
             self.counts.add(row.outcome());
         }
         match row.outcome() {
+            _ if row.unpaired && row.expectation_edited => {
+                self.unpaired += usize::from(delta.now.is_none())
+            }
             _ if row.unpaired => self.add_edited(delta),
             Outcome::New => {
                 self.added += 1;

@@ -23,7 +23,7 @@ pub enum Cause {
     NothingJudged,
     /// An aggregate or a paired gate has no score, and not because of suspensions.
     AggregateUnjudged,
-    /// A check was edited, so its scores have no counterpart.
+    /// A check or a case's expectation was edited, so its scores have no counterpart.
     Unpaired,
     NothingCompared,
     /// A score or a pin of the baseline is gone from the run.
@@ -34,6 +34,11 @@ pub enum Cause {
 impl Cause {
     fn is_regression(self) -> bool {
         matches!(self, Self::Worse | Self::CanaryMoved)
+    }
+
+    /// A trial only says how its own cases went, and not whether the change may be merged.
+    fn applies_to_a_trial(self) -> bool {
+        self.is_regression() || matches!(self, Self::Unjudged | Self::ScaleLost)
     }
 }
 
@@ -81,8 +86,8 @@ pub fn verdict<'a>(
         (Cause::Dropped, compared(|c| c.tally.dropped > 0 || !c.changes.pins.withdrawn.is_empty())),
         (Cause::Stale, context.stale),
     ];
-    let causes: Vec<_> =
-        table.into_iter().filter_map(|(cause, holds)| holds.then_some(cause)).collect();
+    let holding = table.into_iter().filter_map(|(cause, holds)| holds.then_some(cause));
+    let causes: Vec<_> = holding.filter(|cause| !run.trial || cause.applies_to_a_trial()).collect();
     let unjudged_causes = causes.iter().copied().filter(|cause| !cause.is_regression()).collect();
     GateVerdict { exit_code: exit_code(&causes), causes, unjudged_causes, health }
 }

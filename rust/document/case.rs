@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::verdict::check_reason;
-use super::{Num, Place, Response, Verdict, is_default};
+use super::{Label, Num, Place, Response, Verdict, is_default};
+use crate::digest::Digest;
 use crate::error::{Result, ensure};
 use crate::json::{Text, Value, present};
 
@@ -19,8 +20,18 @@ pub struct Case {
     pub canary: bool,
     #[serde(deserialize_with = "case_id")]
     pub case_id: Text,
+    /// Of all that the case declared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub error_kind: Option<ErrorKind>,
+    /// Of what the case expected, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected_digest: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Label>,
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub responses: Box<[Response]>,
     pub suspended: bool,
@@ -90,6 +101,7 @@ impl Case {
         Self {
             calibration: self.calibration.clone(),
             case_id: self.case_id.clone(),
+            group: self.group.clone(),
             responses: Box::default(),
             suspended_reason: self.suspended_reason.clone(),
             verdicts: self.verdicts.clone(),
@@ -168,17 +180,24 @@ impl Cases {
         self.find_all(other.iter().map(|case| case.case_id.as_str())).flatten().count()
     }
 
-    /// The case of each id. Ids mostly come in stored order, which spares the search.
     pub fn find_all<'a>(
         &self,
         ids: impl Iterator<Item = &'a str>,
     ) -> impl Iterator<Item = Option<&Case>> {
+        self.positions(ids).map(|at| Some(&self[at?]))
+    }
+
+    /// The position of each id. Ids mostly come in stored order, which spares the search.
+    pub fn positions<'a>(
+        &self,
+        ids: impl Iterator<Item = &'a str>,
+    ) -> impl Iterator<Item = Option<usize>> {
         let mut next = 0;
         ids.map(move |id| {
             let in_order = self.get(next).is_some_and(|case| case.case_id == id);
             let at = if in_order { next } else { self.position(id)? };
             next = at + 1;
-            Some(&self[at])
+            Some(at)
         })
     }
 

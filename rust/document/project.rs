@@ -64,6 +64,7 @@ impl Run {
         let Self {
             aggregate,
             artifacts,
+            carried_over: _,
             config_hash: _,
             created_at: _,
             digline_version: _,
@@ -82,9 +83,11 @@ impl Run {
             results,
             resumed_at: _,
             schema_version: _,
+            sources: _,
             suite: _,
             target_config,
             tenant: _,
+            trial: _,
             usage,
             upgraded_from: _,
             _unknown,
@@ -120,6 +123,7 @@ impl Run {
             return Ok(());
         }
         ensure!(self.redacted, "a projected document is not redacted");
+        ensure!(self.sources.is_none(), "a projected document holds its sources");
         ensure!(self.metadata.is_empty(), "a projected document holds run metadata");
         ensure!(
             self.artifacts.iter().all(|(_, artifact)| artifact.withheld),
@@ -179,7 +183,11 @@ fn rename_case<E>(
         calibration,
         canary: _,
         case_id,
+        digest: _,
         error_kind: _,
+        expected_digest: _,
+        group,
+        label: _,
         responses: _,
         suspended: _,
         suspended_reason: _,
@@ -187,6 +195,9 @@ fn rename_case<E>(
         _unknown,
     } = case;
     *case_id = rename("case_id", case_id)?;
+    if let Some(group) = group {
+        *group = rename("group", group)?;
+    }
     for name in verdicts.iter_mut().map(verdict_name) {
         *name = rename("verdict_name", name)?;
     }

@@ -25,6 +25,7 @@ impl Run {
         let Self {
             aggregate,
             artifacts,
+            carried_over: _,
             config_hash: _,
             created_at: _,
             digline_version: _,
@@ -43,9 +44,11 @@ impl Run {
             results,
             resumed_at: _,
             schema_version: _,
+            sources,
             suite: _,
             target_config,
             tenant: _,
+            trial: _,
             usage,
             upgraded_from: _,
             _unknown,
@@ -60,6 +63,7 @@ impl Run {
             redact_case(case, disclosure);
             Ok::<_, Error>(())
         })?;
+        *sources = None;
         *target_config = target_config.redacted();
         usage.iter().for_each(keep_usage);
 
@@ -85,7 +89,11 @@ fn redact_case(case: &mut Case, disclosure: &Disclosure) {
         calibration,
         canary: _,
         case_id: _,
+        digest,
         error_kind: _,
+        expected_digest,
+        group: _,
+        label,
         responses,
         suspended: _,
         suspended_reason,
@@ -95,6 +103,8 @@ fn redact_case(case: &mut Case, disclosure: &Disclosure) {
     if let Some(band) = calibration {
         let Band { assertion_id: _, check: _, high: _, low: _, _unknown } = **band;
     }
+    // A short value can be guessed from its digest.
+    (*digest, *expected_digest, *label) = (None, None, None);
     responses.fill(Response::withheld());
     *suspended_reason = None;
     verdicts.iter_mut().for_each(|verdict| redact_verdict(verdict, disclosure));

@@ -1,7 +1,6 @@
 //! A whole document. A baseline is a run without its responses, and with `promoted_at`.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::case::each;
 use super::migrate::{self, ADDITIVE_SCHEMAS, SCHEMA};
-use super::{Artifact, Case, Cases, Config, Gate, Metadata, Usage, Verdict, is_default};
+use super::{Artifact, Case, Cases, Config, Gate, Metadata, Sources, Usage, Verdict, is_default};
 use crate::error::{Result, ensure};
 use crate::json::{self, Map, Text, present};
 
@@ -20,6 +19,9 @@ pub struct Run {
     pub aggregate: Vec<Verdict>,
     #[serde(default)]
     pub artifacts: Map<Artifact>,
+    /// How many of its cases have the result of an earlier run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub carried_over: u64,
     pub config_hash: String,
     pub created_at: String,
     #[serde(default, skip_serializing_if = "is_blank")]
@@ -49,9 +51,14 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resumed_at: Vec<String>,
     pub(super) schema_version: i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sources: Option<Sources>,
     pub suite: String,
     pub target_config: Config,
     pub tenant: String,
+    /// It has only some of the suite's cases, and is never the gate's run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trial: bool,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
     /// The older schema that the text had, if it was upgraded on reading.
@@ -85,6 +92,15 @@ impl Run {
         ADDITIVE_SCHEMAS.contains(&run.schema_version).then(|| run.renumbered().validated().ok())?
     }
 
+    /// The run without its cases, which are neither kept nor validated.
+    pub fn read_without_cases(path: &Path) -> Result<Self> {
+        let run = match json::split_file::<serde::de::IgnoredAny>(path, "results") {
+            Some((header, _)) => Self::from_bytes(header.as_bytes())?,
+            None => Self::read(path)?,
+        };
+        Ok(Self { results: Arc::default(), ..run })
+    }
+
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let text = json::decode(bytes)?;
         // The version is stored after the cases, so it is looked up only if they did not fit.
@@ -105,11 +121,6 @@ impl Run {
     fn renumbered(self) -> Self {
         let upgraded_from = Some(self.schema_version).filter(|&found| found != SCHEMA);
         Self { schema_version: SCHEMA, upgraded_from, ..self }
-    }
-
-    pub fn write(&self, mut out: impl Write) -> io::Result<()> {
-        json::write_pretty(&mut out, self, 0)?;
-        out.write_all(b"\n")
     }
 
     pub fn key(&self) -> String {
@@ -137,6 +148,8 @@ impl Run {
     /// This run as a baseline.
     pub fn promoted(&self, at: &str) -> Result<Self> {
         let mut baseline = Self { promoted_at: Some(at.to_owned()), ..self.clone() };
+        baseline.carried_over = 0;
+        baseline.sources.iter_mut().for_each(Sources::for_baseline);
         if self.has_responses() {
             baseline.results = Arc::new(
                 self.results.iter().map(Case::without_responses).collect::<Vec<_>>().into(),

@@ -1,16 +1,18 @@
 //! A run that stays in Rust.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyString;
 use rayon::prelude::*;
 
 use super::convert::{stored, stream, with_stored};
-use crate::document::{self, Artifact, Declared, NameKind, Run};
+use crate::document::{self, Artifact, Case, Declared, NameKind, Pick, Run};
 use crate::json::{self, Text};
 use crate::parallel::pool;
 
@@ -34,6 +36,11 @@ pub fn with_declared<T>(
     with_stored(&subject, |subject| {
         with_stored(&watching, |watching| use_ids(Some(&Declared { subject, watching })))
     })?
+}
+
+#[derive(serde::Deserialize)]
+struct JournalLine {
+    case: Case,
 }
 
 fn ask(rename: &Bound<PyAny>, kind: NameKind, name: &str) -> PyResult<Text> {
@@ -93,8 +100,29 @@ impl Document {
         Ok(self.0.results.position(&stored(case_id)?))
     }
 
-    fn write(&self, sink: &Bound<PyAny>) -> PyResult<()> {
-        stream(sink, |out| self.0.write(out))
+    #[pyo3(signature = (sink, answered = None))]
+    fn write(&self, sink: &Bound<PyAny>, answered: Option<&Bound<PyAny>>) -> PyResult<()> {
+        let responses = |case: &Case| {
+            let Some(answered) = answered else { return Ok(None) };
+            let line =
+                answered.call1((case.case_id.as_str(),))?.extract::<Option<PyBackedBytes>>()?;
+            let parsed = line.map(|line| json::parse::<JournalLine>(json::decode(&line)?));
+            Ok::<_, PyErr>(parsed.transpose()?.map(|line| line.case.responses))
+        };
+        stream(sink, |out| self.0.write_with(out, |case| responses(case).map_err(io::Error::other)))
+    }
+
+    fn with_cases(&self, runs: Vec<PyRef<Self>>, picks: Vec<Pick>) -> PyResult<Self> {
+        let runs: Vec<_> = runs.iter().map(|run| &*run.0).collect();
+        let run = self
+            .0
+            .with_cases(&runs, &picks)
+            .ok_or_else(|| PyIndexError::new_err("no such case"))?;
+        Ok(run.validated()?.into())
+    }
+
+    fn case_ids(&self) -> Vec<&str> {
+        self.0.results.iter().map(|case| case.case_id.as_str()).collect()
     }
 
     fn health(&self, declared: Option<DeclaredIds>) -> PyResult<String> {
@@ -133,8 +161,10 @@ impl Document {
 }
 
 #[pyfunction]
-pub fn read_runs(py: Python, paths: Vec<PathBuf>) -> PyResult<Vec<Py<PyAny>>> {
-    read_each(py, &paths, |path| Run::read(path).map(Document::from))
+#[pyo3(signature = (paths, cases = true))]
+pub fn read_runs(py: Python, paths: Vec<PathBuf>, cases: bool) -> PyResult<Vec<Py<PyAny>>> {
+    let read = if cases { Run::read } else { Run::read_without_cases };
+    read_each(py, &paths, |path| read(path).map(Document::from))
 }
 
 /// For each file, what `read` makes of it or else the exception. In parallel, without the GIL.

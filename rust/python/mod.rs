@@ -12,6 +12,7 @@ mod findings;
 mod header;
 mod history;
 mod maintenance;
+mod provenance;
 mod register;
 mod validators;
 mod verdict;
@@ -51,6 +52,8 @@ mod _native {
     use super::history::History;
     #[pymodule_export]
     use super::maintenance::{migrate, read_lineages};
+    #[pymodule_export]
+    use super::provenance::{DeclaredCases, file_digests};
     #[pymodule_export]
     use super::register::{Register, check_register, register_line};
     #[pymodule_export]

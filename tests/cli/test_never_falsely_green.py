@@ -162,9 +162,9 @@ def test_a_newer_run_that_was_interrupted_is_named(green):
     green.edit("suite.py", "def target(case):\n", stop)
     output = green.digline("run", exits=130).stderr
     key = output.partition("--resume ")[2].partition("`")[0]
-    answer = green.json("compare", "--json")
+    answer = green.json("compare", "--json", exits=2)
     assert answer["run_key"] == green.key
-    assert answer["note"] == f"a newer run, {key}, is unfinished, and was not read"
+    assert f"A newer run, {key}, is unfinished." in answer["sentence"]
 
 
 def test_a_repeated_case_id(green):

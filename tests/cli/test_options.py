@@ -13,6 +13,7 @@ from digline import __version__
 from digline.cli.group import digline
 from support.documents import (
     BASELINE_FILE,
+    NO_RECORD,
     baseline,
     case,
     document,
@@ -176,7 +177,7 @@ def test_a_closed_pipe_keeps_the_verdict(red):
         "compare", exits=1, capture_output=False, stdout=writer, stderr=subprocess.PIPE
     )
     os.close(writer)
-    assert done.stderr == ""
+    assert done.stderr == NO_RECORD
 
 
 @pytest.mark.parametrize(("key", "exits"), [("latest", 0), ("absent", 64)])
@@ -233,7 +234,7 @@ def test_latest_reads_one_file_and_notes_the_strays(red):
     red.write(".digline/acme/runs/support/.tmp-1.json", "")
     red.write(".digline/acme/register/support.jsonl", "a hole\n{}\n")
     done = red.digline("compare", "--json", exits=1)
-    assert done.stderr == "note: not named like a run, so left out: zzz.json\n"
+    assert done.stderr == "note: not named like a run, so left out: zzz.json\n" + NO_RECORD
     assert json.loads(done.stdout)["note"] in done.stderr
 
 

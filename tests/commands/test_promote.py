@@ -1,4 +1,4 @@
-"""Promotion: what it writes, everything that it refuses, and taking turns."""
+"""Promotion: what it writes, everything that it refuses, and the write lock."""
 
 import json
 import os
@@ -35,13 +35,15 @@ BAND = {"check": "quality", "assertion_id": CHECK_ID, "low": 0.4, "high": 0.6}
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes and links")
 
 
-def promote(folder, run, before=None, *, replacing=None, pins=()):
+def promote(folder, run, before=None, *, replacing=None, pins=(), declared=""):
     lay_out(folder, run, before)
     return FileResultStore(folder.path).promote_baseline(
         RunRef("acme", "support", key_of(run)),
         HASH,
         expected_baseline=replacing,
-        declared=Declared(frozenset("ab"), frozenset()),
+        declared=Declared(
+            frozenset(declared or [one["case_id"] for one in run["results"]]), frozenset()
+        ),
         promoted_at="2026-03-10T00:00:00+00:00",
         accepting_pins=pins,
     )
@@ -126,10 +128,10 @@ def test_exactly_the_pins_that_moved_must_be_accepted(folder, now, implicated):
 
 
 def test_the_command_that_a_refusal_of_pins_ends_with_works(folder):
-    partly = verdict(1.0, metadata={"samples": 3, "errored_samples": 1})
+    partly = verdict(1.0, samples=[1.0, 1.0], metadata={"samples": 3, "errored_samples": 1})
     run = document(case("a", partly), environment="dev", **pinning(**{"my p.txt": "new"}))
     lay_out(folder, run, baseline(GOOD, **pinning(**{"my p.txt": "old"})))
-    told = folder.refused("promote", "--run", "latest", "--replacing", key_of(OLD))
+    told = folder.refused("promote", "--run", key_of(run), "--replacing", key_of(OLD))
     done = folder.call(*shlex.split(told.partition("To promote: ")[2]))
     assert f"acme/support: the baseline is now {key_of(run)}" in done.stdout
     assert "a · quality · 2 of 3 samples" in done.stdout and "pinned file my p.txt" in done.stdout

@@ -16,6 +16,7 @@ from support.documents import (
     BASELINE_FILE,
     BEFORE,
     HASH,
+    NO_RECORD,
     NOW,
     baseline,
     case,
@@ -166,7 +167,7 @@ def test_no_line_takes_a_register_past_the_size_that_can_be_read(folder, registe
 
 def test_the_gate_never_reads_the_register(folder, register):
     folder.write(REGISTER_FILE, b"hole\nhole\n")
-    assert folder.digline("compare", exits=1).stderr == ""
+    assert folder.digline("compare", exits=1).stderr == NO_RECORD
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs links")

@@ -107,6 +107,13 @@ class Store:
         self._lay_out(files)
         return done
 
+    def mend(self):
+        """The suite as it was, and the store without the run that regressed."""
+        self._lay_out(
+            {name: data for name, data in self.whole.items() if name != self.documents[0]}
+        )
+        self._run(worse=False)
+
     def exit_code(self):
         """Any other exception would be 70, and fails the test."""
         try:
@@ -145,7 +152,7 @@ def test_damage_is_green_only_if_it_leaves_valid_documents_with_no_regression(st
 
 @pytest.mark.parametrize("store", ["drop"], indirect=True)
 def test_the_command_and_pytest_agree_on_each_outcome(store):
-    left = {0: 0, 1: 1, 2: 1, 64: 4}  # digline's exit code, and pytest's
+    left = {1: 1, 2: 1, 64: 4}  # digline's exit code, and pytest's
     for seed in range(1000):
         store.damage(seed)
         if (code := store.exit_code()) in left:
@@ -154,3 +161,6 @@ def test_the_command_and_pytest_agree_on_each_outcome(store):
         if not left:
             break
     assert not left
+    store.mend()
+    store.folder.digline("compare", "--json", "full")
+    store.folder.call("pytest", "--digline-suite", "suite.py")

@@ -14,11 +14,18 @@ from digline.run import Case, Response, Suite
 ANSWER = Path("answer.txt").read_text()
 
 
+def announce():
+    if Path("announce").exists():
+        print("PAID")
+
+
 def target(case):
+    announce()
     return Response(ANSWER, cost_usd=0.01)
 
 
 def judge(prompt):
+    announce()
     return JudgeReply(0.75, f"It said: {ANSWER}")
 
 

@@ -180,9 +180,7 @@ def test_the_system_takes_only_part_of_a_write(trial):
 def test_read_only(trial, frozen):
     """Nothing is changed or paid for, and the gate still answers."""
     folder = trial.copy(trial.original, "frozen")
-    if trial.words != ["init"]:
-        with (folder / "suite.py").open("a") as suite:
-            suite.write("\ndef target(case): print('PAID')\njudge.__code__ = target.__code__\n")
+    (folder / "announce").touch()
     before = everything(folder)
     paths = [p for p in [folder, *folder.rglob("*")] if p.is_dir() or "files" in frozen]
     modes = {path: path.stat().st_mode for path in paths}

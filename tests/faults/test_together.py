@@ -59,14 +59,14 @@ def test_of_many_resumes_at_once_one_pays(machine, tmp_path):
     results = at_once(machine, tmp_path, 0, [["run", "--resume"]] * 6)
     assert sorted(done.code for done in results) == [0, 64, 64, 64, 64, 64], results
     [run] = (tmp_path / RUNS).glob("*.json")
-    assert json.loads(run.read_bytes())["usage"]["target"]["calls"] == 3
+    assert json.loads(run.read_bytes())["usage"]["target"]["calls"] == 2
 
 
 def test_delete_clears_the_temporary_file_of_a_replay_in_another_suite(machine, tmp_path):
     stage = Stage(machine, tmp_path)
     key = stage.run(PRIVATE)
     changes = machine(tmp_path, "rejudge", "--run", key).changes
-    rename = [kind for kind, *_ in changes].index("rename")
+    rename = max(at for at, (kind, *_) in enumerate(changes) if kind == "rename")
     machine(tmp_path, "rejudge", "--run", key, fault="kill", at=rename, exits=-9)
     [temporary] = (tmp_path / RUNS).glob(".*.tmp")
     (tmp_path / RUNS).with_name("sales").mkdir()

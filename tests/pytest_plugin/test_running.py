@@ -25,7 +25,8 @@ def test_a_run_from_the_future_does_not_stand_in_for_it(session, green):
     future = newest.read_text("utf-8").replace(f'"created_at": "{year}', '"created_at": "2999')
     newest.with_name(newest.name.replace(year, "2999", 1)).write_text(future, "utf-8")
     green.answer(alpha=0.2)
-    assert (session().code, session("--digline-run").code) == (0, 1)
+    assert "dated in the future" in session().out
+    assert session("--digline-run").names("FAILED") == ["alpha::llm_rubric"]
 
 
 def test_the_plan_comes_before_the_first_call_and_prints_stay_off_stdout(session, green):
@@ -67,16 +68,21 @@ def test_it_pays_nothing_with_an_unreadable_baseline(session, green):
     assert "99" in ended.err
 
 
-@pytest.mark.parametrize(("ending", "code"), [("interrupt", 2), ("exit", 4)])
+@pytest.mark.parametrize(("ending", "code"), [("raise KeyboardInterrupt", 2), ("sys.exit(0)", 4)])
 def test_a_stopped_run_can_be_resumed(session, green, folder, pytester, ending, code):
-    green.answer(beta=ending)
+    green.append(
+        "def target(case, ask=target):\n"
+        f"    if case.id == 'beta' and (HERE / 'stop').exists(): {ending}\n"
+        "    return ask(case)"
+    )
+    green.write("stop", "")
     ended = session("--digline-run", apart=True)
     assert ended.code == code
     assert "--resume" in ended.err
-    green.answer()
+    green.path.with_name("stop").unlink()
     folder.path = pytester.path
     folder.run("--resume", suite="eval/suite.py")
-    assert (green.events("call"), len(green.runs())) == (3, 3)
+    assert (green.events("call"), len(green.runs())) == (2, 3)
 
 
 def test_each_suite_runs_once(session, green, pytester):

@@ -133,7 +133,7 @@ def test_an_edited_check_is_one_error_for_each_case(session, evals):
     assert ended.counts() == {"passed": 2, "errors": 2}
     assert ended.section("ERROR at setup of alpha::contains") == [
         "digline: alpha · contains",
-        "  The check was edited, so it was not compared; promoting approves it.",
+        "  The check or its expectation was edited, so it was not compared; promoting approves it.",
     ]
 
 

@@ -81,7 +81,7 @@ def test_a_stale_run_gates_only_if_one_of_its_rows_is_selected(session, green, p
     green.declare('["alpha", "beta", "gamma"]')
     ended = session()
     assert (ended.code, ended.counts()) == (1, {"passed": 5})
-    assert "This run is older than the suite: it did not run gamma." in ended.out
+    assert "changed since this run; it did not run gamma." in ended.out
     ended = session("-k", "test_ok")
     assert ended.code == 0
     assert "eval/suite.py: digline would exit 2, but none of its rows was selected." in ended.lines

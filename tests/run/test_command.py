@@ -173,7 +173,7 @@ def test_the_commit_is_dirty_for_any_change_but_the_stores_own(cli, folder, proj
     assert commit() is None
     git("init", "--quiet")
     assert commit() is None
-    folder.write(".gitignore", "calls.log\nbreak.txt")
+    folder.write(".gitignore", "calls.log")
     git("add", "suite.py", ".gitignore")
     git("commit", "--quiet", "--no-gpg-sign", "--message", "Add a suite")
     assert commit() == git("rev-parse", "HEAD")

@@ -104,16 +104,33 @@ class Revoked(ProviderTarget):
         raise Unauthorized("revoked")
 
 
-target = Revoked(HERE / "break.txt", "m", pricing=free("m"))
+target = Revoked(HERE / "prompt.txt", "m", pricing=free("m"))
 judge.priced"""
 
 
 def test_a_bad_key_on_a_worker_stops_the_run(cli, folder, cluster):
     project = Project(folder, cases=30)
+    folder.write("prompt.txt", "")
     folder.edit("suite.py", "judge.priced", REVOKED)
     said = cli("run", *cluster.flags, exits=2).err
     assert "its credentials are refused (status 401) [Unauthorized: revoked]" in said
     assert project.calls().total() <= 8 and project.segments()
+
+
+def test_workers_report_what_they_read_and_take_trials(cli, folder, project, cluster):
+    folder.write("late.txt", "a")
+    folder.edit(
+        "suite.py",
+        '    n = case.vars["n"]',
+        '    n = case.vars["n"]\n    (HERE / "late.txt").read_text()',
+    )
+    cli("promote", "--run", cli("run", *cluster.flags).key)
+    assert cli("try", "--case", "c4", *cluster.flags).out.startswith("c4\n  > yes 4\n")
+    cli("run", "--changed", *cluster.flags)
+    assert project.calls().total() == 7
+    cli("compare")
+    folder.write("late.txt", "b")
+    assert "late.txt changed" in cli("compare", exits=2).out
 
 
 def test_a_worker_with_another_suite_is_refused(cli, folder, project, cluster):

@@ -106,7 +106,7 @@ def test_the_journal_of_a_written_run_is_removed(cli, project, interrupted):
         ('{"n": n}', '{"n": n + 1}', "cases_digest"),
         ("judge, 0.5", "judge, 0.6", "config_hash"),
         ('"test"', '"staging"', "environment"),
-        ("record_responses=True", "record_responses=True, artifacts=['break.txt']", "artifacts"),
+        ("record_responses=True", "record_responses=True, artifacts=['suite.py']", "artifacts"),
         (
             "judge.priced",
             "target.config = {'provider': 'p', 'model': 'm'}\njudge.priced",

@@ -74,6 +74,11 @@ def key_of(data):
     return f"{re.sub('[^0-9A-Za-z]+', '-', data['created_at'])}-{data['config_hash']}"
 
 
+NO_RECORD = (
+    "note: the run does not record what it depended on, so edits to the application or to a case "
+    "are not seen\n"
+)
+"""What the gate says of the documents made here."""
 BASELINE_FILE = ".digline/acme/baselines/support.json"
 
 

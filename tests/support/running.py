@@ -56,7 +56,8 @@ class Custom(AssertionBase):
         return self.answer(self, inputs)
 
 
-# Each call is logged to calls.log. `break.txt` names what goes wrong, as `ACTION CASE` lines.
+# Each call is logged to calls.log. A file outside the project, and so no source of its runs, names
+# what goes wrong, as `ACTION CASE` lines.
 PROJECT = """
     import os, sys, time
     from pathlib import Path
@@ -69,7 +70,8 @@ PROJECT = """
 
 
     def ordered(action, case):
-        return f"{{action}} {{case.id}}" in (HERE / "break.txt").read_text("utf-8").splitlines()
+        orders = HERE.with_suffix(".orders").read_text("utf-8")
+        return f"{{action}} {{case.id}}" in orders.splitlines()
 
 
     def target(case):
@@ -117,7 +119,7 @@ class Project:
         self.order()
 
     def order(self, *lines):
-        self.folder.write("break.txt", "\n".join(lines))
+        self.folder.path.with_suffix(".orders").write_text("\n".join(lines), "utf-8")
 
     def calls(self):
         log = self.folder.path / "calls.log"

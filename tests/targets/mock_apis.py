@@ -53,8 +53,8 @@ def refusal_of(request):
         for name in request.json.keys() - known:
             return f"{name}: Extra inputs are not permitted"
     if request.path.endswith("/chat/completions"):
-        if len(request.json.keys() & {"max_tokens", "max_completion_tokens"}) != 1:
-            return "Set one of the two token limits"
+        if len(request.json.keys() & {"max_tokens", "max_completion_tokens"}) > 1:
+            return "Set only one of the two token limits"
         json_mode = request.json.get("response_format") == {"type": "json_object"}
         if json_mode and "json" not in str(request.json["messages"]).lower():
             return "'messages' must contain the word 'json'"

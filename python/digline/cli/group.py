@@ -16,6 +16,7 @@ from digline.errors import Refusal
 _COMMANDS = {
     "init": "init",
     "run": "run",
+    "try": "run",
     "compare": "compare",
     "promote": "promote",
     "register": "register",

@@ -66,7 +66,9 @@ price_option = option(
 )
 
 
-def suite_command(name: str, *, creates_root: bool = False) -> Callable[[Body], click.Command]:
+def suite_command(
+    name: str, *, creates_root: bool = False, runs: bool = False
+) -> Callable[[Body], click.Command]:
     """A command whose function takes the `Project`, the `Console` and its own flags."""
 
     def make(body: Body) -> click.Command:
@@ -102,7 +104,7 @@ def suite_command(name: str, *, creates_root: bool = False) -> Callable[[Body], 
                 )
             console: Console = click.get_current_context().obj
             console.take_stdout()
-            project = open_project(spec, root, tenant=tenant, environment=env)
+            project = open_project(spec, root, tenant=tenant, environment=env, to_run=runs)
             try:
                 with completing_commands(project, own.get("target")):
                     return body(project, console, **own)

@@ -1,15 +1,31 @@
+from collections.abc import Sequence
+from typing import Any
+
 import click
 
 from digline.cli.console import Console
-from digline.cli.options import option, price_option, run_option, suite_command
-from digline.core.health import partly_judged
-from digline.host.commands.promote import NO_BASELINE, promote, promotion_notes
-from digline.host.project import Project, resolve_key, utc_now_iso
-from digline.text import from_system
+from digline.cli.options import option, price_option, suite_command
+from digline.core.health import partly_judged, some
+from digline.host.commands.promote import NO_BASELINE, PromoteOptions, promote_run
+from digline.host.project import LATEST, Project, utc_now_iso
+from digline.text import counted, from_system
+
+
+def _needing_a_run(
+    context: click.Context, _: click.Parameter, cases: Sequence[str]
+) -> Sequence[str]:
+    if not cases and context.params.get("key") is None and not context.resilient_parsing:
+        raise click.UsageError("Missing option '--run'.")
+    return cases
 
 
 @suite_command("promote")
-@run_option(required=True)
+@option(
+    "--run",
+    "key",
+    metavar="KEY",
+    help="A run's or a trial's key, or `latest`, which --case takes by default.",
+)
 @option(
     "--replacing",
     metavar="KEY|none",
@@ -19,41 +35,37 @@ from digline.text import from_system
 @price_option
 @click.option(
     "--accepting-pin",
-    "pins",
+    "accepting_pins",
     metavar="PATH",
     type=from_system,
     multiple=True,
     help="A pinned file whose change you approve. Repeat it for each.",
 )
-def promote_command(
-    project: Project,
-    console: Console,
-    key: str,
-    replacing: str,
-    target: str | None,
-    pins: tuple[str, ...],
-) -> None:
-    """Make a run the baseline that later runs are compared with.
+@click.option(
+    "--case",
+    "cases",
+    callback=_needing_a_run,
+    metavar="ID",
+    multiple=True,
+    help="Take only this case, or approve its removal. May be repeated, and be a pattern.",
+)
+@click.option("--redacted", is_flag=True, help="Commit no reason and no text of a file.")
+def promote_command(project: Project, console: Console, key: str | None, **flags: Any) -> None:
+    """Make a run, or some of its cases, the baseline that later runs are compared with.
 
     \b
     Example:
       digline promote --suite suite.py --run latest
     """
-    store, suite = project.store, project.suite
-    resolved = resolve_key(store, suite, key)
-    console.notes([resolved.note])
-    baseline = promote(
-        *project,
-        resolved.key,
-        target=target,
-        replacing=replacing,
-        promoted_at=utc_now_iso(),
-        accepting_pins=pins,
-    )
-    console.notes(promotion_notes(baseline, suite))
+    store, suite, options = project.store, project.suite, PromoteOptions(utc_now_iso(), **flags)
+    baseline, taken, removed, notes = promote_run(project, LATEST if key is None else key, options)
+    console.notes(notes)
     console.out(f"{suite.tenant}/{suite.name}: the baseline is now {baseline.key}")
+    for verb, ids in (("took", taken), ("removed", removed)):
+        if ids:
+            console.out(f"  {verb} {counted(len(ids), 'case')}: {some(ids[:20], len(ids))}")
     for (case_id, check), judged, asked in partly_judged(baseline):
         console.out(f"  {case_id} · {check} · {judged} of {asked} samples were judged")
-    for path in sorted(set(pins)):
+    for path in sorted(set(options.accepting_pins)):
         console.out(f"  accepted the pinned file {path}")
     console.out(f"commit {store.baseline_path(suite.tenant, suite.name)}")

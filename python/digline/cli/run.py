@@ -1,15 +1,16 @@
-"""`digline run` and `digline rejudge`, the commands that call models."""
+"""`digline run`, `try` and `rejudge`, the commands that call models."""
 
 import json
 import math
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import click
 
-from digline.cli.console import Console
+from digline.cli.console import VERDICT_COLOURS, Console
 from digline.cli.options import Body, option, price_option, run_option, suite_command
-from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, gate_verdict
+from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE, gate_verdict
 from digline.core.health import health
 from digline.core.records import visible_json
 from digline.host.commands.run import Measured, RunOptions, rejudge_run, run_suite
@@ -18,7 +19,7 @@ from digline.host.project import LATEST, Project
 from digline.report.bill import bill_lines, judge_reading
 from digline.run.engine.billing import RunStopped
 from digline.run.engine.concurrency import Limits
-from digline.wire.payloads import run_json
+from digline.wire.payloads import run_json, trial_payload
 
 
 class Positive(click.ParamType):  # type: ignore[type-arg]
@@ -78,6 +79,14 @@ _SHARED = (
 )
 
 
+_target_option = option(
+    "--target", metavar="SPEC", help="The system under test; by default the suite's `target`."
+)
+_scheduler_option = option(
+    "--scheduler", metavar="ADDRESS", help="Evaluate the cases on this Dask cluster."
+)
+
+
 def run_options(body: Body) -> Body:
     for add in reversed(_SHARED):
         body = add(body)
@@ -92,16 +101,23 @@ def _options(
         raise click.UsageError(
             "--resume is for an unfinished run and --retry-errors for a finished one."
         )
+    if options.changed and options.retry_errors is not None:
+        raise click.UsageError("--changed retries errored cases too: leave --retry-errors out.")
     if options.keep_errors and options.resume is None:
         console.err("warning: --keep-errors does nothing without --resume")
     return options
 
 
 def print_outcome(
-    console: Console, measured: Measured, *, as_json: bool, judge_reading: str | None = None
+    console: Console,
+    measured: Measured,
+    *,
+    as_json: bool,
+    judge_reading: str | None = None,
+    more: Mapping[str, object] | None = None,
 ) -> None:
     """The key on stdout and the bill on stderr, or both as JSON."""
-    run, errored = measured.run, health(measured.run, None)["errored_checks"]
+    run, errored = measured.scores, health(measured.scores, None)["errored_checks"]
     if as_json:
         payload = run_json(
             measured.ref,
@@ -112,7 +128,7 @@ def print_outcome(
             replayed=run.rejudged_from is not None,
             notes=measured.notes,
             errored_checks=errored,
-        )
+        ) | dict(more or {})
         console.write(visible_json(json.dumps(payload)).encode("ascii") + b"\n")
         return
     for line in filter(None, [judge_reading, *bill_lines(run, errored)]):
@@ -120,8 +136,11 @@ def print_outcome(
     console.out(measured.ref.key)
 
 
-@suite_command("run", creates_root=True)
-@option("--target", metavar="SPEC", help="The system under test; by default the suite's `target`.")
+@suite_command("run", creates_root=True, runs=True)
+@_target_option
+@click.option(
+    "--changed", is_flag=True, help="Pay only for the cases whose earlier results no longer hold."
+)
 @option(
     "--retry-errors",
     is_flag=False,
@@ -129,7 +148,7 @@ def print_outcome(
     metavar="[KEY]",
     help="Make a new run from a finished one, paying only for its errored cases.",
 )
-@option("--scheduler", metavar="ADDRESS", help="Evaluate the cases on this Dask cluster.")
+@_scheduler_option
 @run_options
 def run_command(project: Project, console: Console, as_json: bool, **flags: Any) -> int:
     """Put every case to the target, store the run and print its key.
@@ -147,13 +166,68 @@ def run_command(project: Project, console: Console, as_json: bool, **flags: Any)
     except RunStopped:
         return EXIT_UNJUDGED
     print_outcome(console, measured, as_json=as_json)
-    if "nothing_judged" in gate_verdict(measured.run).causes:
+    if "nothing_judged" in gate_verdict(measured.scores).causes:
         console.err("digline: nothing was judged, as every measured case is suspended or errored")
         return EXIT_UNJUDGED
     return EXIT_OK
 
 
-@suite_command("rejudge")
+@suite_command("try", creates_root=True, runs=True)
+@click.option("--case", "cases", multiple=True, metavar="ID", help="A case's id, or a pattern.")
+@click.option("--group", "groups", multiple=True, metavar="NAME", help="A group, or a pattern.")
+@click.option(
+    "--worse", is_flag=True, help="The cases that regressed or errored in the latest run."
+)
+@option(
+    "--sample", type=click.IntRange(min=1), metavar="N", help="N at random, the same each time."
+)
+@_target_option
+@_scheduler_option
+@run_options
+def try_command(project: Project, console: Console, as_json: bool, **flags: Any) -> int:
+    """Ask some cases, and show their answers and scores. This is not the gate.
+
+    Exits 1 if one got worse than the baseline, 2 if one could not be judged, and otherwise 0.
+
+    \b
+    Example:
+      digline try --suite suite.py --worse
+    """
+    from digline._i18n import words_in
+    from digline.host.commands.trial import try_cases
+    from digline.host.selection import CaseSelection
+    from digline.report.cases import trial_lines
+    from digline.report.headlines import trial_clauses
+
+    selection = CaseSelection(*map(flags.pop, CaseSelection._fields))
+    options, watch = _options(console, **flags), partial(progress, console.err)
+    try:
+        measured, comparison, verdict = try_cases(project, selection, console.err, options, watch)
+    except RunStopped:
+        return EXIT_UNJUDGED
+    if as_json:
+        print_outcome(
+            console,
+            measured,
+            as_json=True,
+            more=trial_payload(measured.scores, comparison, verdict.exit_code),
+        )
+        return verdict.exit_code
+    console.lines(trial_lines(measured.run, comparison))
+    print_outcome(console, measured, as_json=False)
+    outcome = {
+        EXIT_OK: "Nothing got worse." if comparison else "There is no baseline.",
+        EXIT_WORSE: "Something got worse.",
+        EXIT_UNJUDGED: "Something could not be judged.",
+    }
+    last_line = " ".join(
+        [outcome[verdict.exit_code], *trial_clauses(measured.scores, words_in("en"))]
+    )
+    console.out(last_line, colour=VERDICT_COLOURS[verdict.exit_code], bold=True)
+    return verdict.exit_code
+
+
+@suite_command("rejudge", runs=True)
 @run_option(required=True)
 @option(
     "--judge-samples",
@@ -180,6 +254,6 @@ def rejudge_command(
         measured = rejudge_run(project, key, console.err, options, watch)
     except RunStopped:
         return EXIT_UNJUDGED
-    reading = judge_reading(measured.run) if measured.run.judge_samples else None
+    reading = judge_reading(measured.scores) if measured.scores.judge_samples else None
     print_outcome(console, measured, as_json=as_json, judge_reading=reading)
     return EXIT_OK

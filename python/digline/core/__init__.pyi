@@ -97,6 +97,7 @@ from digline.core.run import Artifact as Artifact
 from digline.core.run import ConfigValue as ConfigValue
 from digline.core.run import RecordedGate as RecordedGate
 from digline.core.run import Run as Run
+from digline.core.run import Sources as Sources
 from digline.core.run import SystemConfig as SystemConfig
 from digline.core.run import run_from_json as run_from_json
 from digline.core.sampling import combine_samples as combine_samples

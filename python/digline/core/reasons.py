@@ -78,7 +78,10 @@ def how_it_went(row: FindingFacts, words: Words) -> str:
 def _not_compared(row: FindingFacts, words: Words) -> str:
     before, after = figure(row.before), figure(row.after)
     if row.concern in ("unpaired", "replacement"):
-        return words.say("The check was edited, so it was not compared; promoting approves it.")
+        return words.say(
+            "The check or its expectation was edited, so it was not compared; "
+            "promoting approves it."
+        )
     if row.concern == "suspended":
         if row.scope == "run":
             return words.say("Has no score, because the cases that it needs are suspended.")

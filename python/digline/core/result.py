@@ -12,6 +12,8 @@ ErrorKind: TypeAlias = Literal["raised", "shape"]
 ToolStatus: TypeAlias = Literal["success", "error", "not_reported"]
 ResultAbsence: TypeAlias = Literal["not_reported", "not_recorded"]
 
+_DECLARED = ("digest", "expected_digest", "group", "label")
+
 
 @frozen
 class RecordedToolCall:
@@ -90,7 +92,10 @@ class CalibrationBand:
 
 @frozen
 class CaseResult:
-    """One case's verdicts. A suspended case has none, and `suspended` is the reason."""
+    """One case's verdicts. A suspended case has none, and `suspended` is the reason.
+
+    `digest` is of all that the case declared, and `expected_digest` of its `expected` and `label`.
+    """
 
     case_id: str
     verdicts: Sequence[Verdict] = ()
@@ -99,6 +104,10 @@ class CaseResult:
     canary: bool = False
     calibration: CalibrationBand | None = None
     error_kind: ErrorKind | None = None
+    digest: str | None = None
+    expected_digest: str | None = None
+    group: str | None = None
+    label: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "verdicts", tuple(self.verdicts))
@@ -123,6 +132,8 @@ class CaseResult:
             record["calibration"] = self.calibration.to_record()
         if self.error_kind:
             record["error_kind"] = self.error_kind
+        if self.digest or self.group or self.expected_digest or self.label:
+            record |= given(**{name: getattr(self, name) for name in _DECLARED})
         return record
 
     @classmethod
@@ -137,4 +148,5 @@ class CaseResult:
             get("canary", False),
             CalibrationBand(**band) if band else None,
             get("error_kind"),
+            *map(get, _DECLARED),
         )

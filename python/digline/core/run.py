@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 from digline import _native
 from digline._native import SCHEMA, Document
@@ -79,10 +79,40 @@ class RecordedGate:
         return dict(vars(self))
 
 
+class Sources(NamedTuple):
+    """What a run's answers depended on. Keys are paths, of which a folder's ends in `/`."""
+
+    suite: str = ""
+    """The suite's file or module, with its attribute unless that is `suite`."""
+    target: str = ""
+    """The `--target`, if one was given."""
+    settings: str = ""
+    """The digest of the settings that the target and the judges declared."""
+    files: Mapping[str, str] = {}
+    """The digest of each file that was read, and of the names in each folder that was listed."""
+    ignored: Mapping[str, str] = {}
+    """The same for those that git ignores. A baseline has `ignored_data` in its place."""
+    ignored_data: bool = False
+    """Whether a baseline's run read something git-ignored other than a `.env` file."""
+    env: Mapping[str, str] = {}
+    """The digest of each variable that the suite names."""
+    unseen: str = ""
+    """Why the application's code was out of sight, if it was and no `sources` were declared."""
+    tracked: str = ""
+    """In that event, the digest of all the other files that git tracks."""
+    case_files: Mapping[str, str] = {}
+    """The files that the cases came from. They are no sources: each case has its own digest."""
+    skipped: Sequence[str] = ()
+    """Case files and the run's own output, which a glob, a folder or `tracked` would take in."""
+    only_cases: Sequence[str] | None = None
+    """After `promote --case`, the cases that were measured on these sources."""
+
+
 # The fields that a document holds just as `Run` does.
 _PLAIN = (
     *("tenant", "environment", "suite", "config_hash", "created_at", "git_commit"),
     *("redacted", "projected", "digline_version", "rejudged_from", "promoted_at", "judge_samples"),
+    *("carried_over", "trial"),
 )
 
 
@@ -116,6 +146,9 @@ class Run:
     usage: RunUsage | None = None
     modules_unchecked: tuple[str, ...] | None = None
     gates: tuple[RecordedGate, ...] = ()
+    sources: Sources | None = None
+    carried_over: int = 0
+    trial: bool = False
 
     def __post_init__(self) -> None:
         state = vars(self)
@@ -159,13 +192,20 @@ class Run:
         vars(run).update(fields, results=_StoredCases(document), _document=document)
         return run
 
-    def with_results(self, results: Sequence["CaseResult"], texts: Iterable[str]) -> Self:
+    def with_results(self, texts: Iterable[str]) -> Self:
         """This run with other cases, whose records are in `texts` as JSON already."""
         header = {name: part for name, part in self._record(()).items() if name != "results"}
-        data = b'{"results":[%b],%b' % (",".join(texts).encode(), encode(header)[1:])
-        run = object.__new__(type(self))
-        vars(run).update(vars(self), results=tuple(results), _document=Document(data))
-        return run
+        return self.of(
+            Document(b'{"results":[%b],%b' % (",".join(texts).encode(), encode(header)[1:]))
+        )
+
+    def with_cases_of(self, runs: Sequence["Run"], picks: Sequence[tuple[int, int]]) -> Self:
+        """This run with other cases: each pick is an index into `runs` and a position there."""
+        return self.of(self.document.with_cases([run.document for run in runs], picks))
+
+    def case_ids(self) -> list[str]:
+        """The ids of `results`, without converting those."""
+        return self.document.case_ids()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.of, (self.document,)
@@ -184,6 +224,7 @@ class Run:
             resumed_at=list(self.resumed_at),
             usage=self.usage and self.usage.to_record(),
             modules_unchecked=self.modules_unchecked,
+            sources=self.sources and self.sources._asdict(),
             gates=[gate.to_record() for gate in self.gates],
         )
 
@@ -202,6 +243,7 @@ def _fields(header: Record) -> Record:
         "resumed_at": tuple(get("resumed_at", ())),
         "usage": get("usage") and RunUsage.from_record(header["usage"]),
         "modules_unchecked": None if modules is None else tuple(modules),
+        "sources": Sources(**header["sources"]) if "sources" in header else None,
         "gates": tuple(RecordedGate(**record) for record in get("gates", ())),
     }
 

@@ -24,6 +24,8 @@ from digline.host.commands.run import measure as measure
 from digline.host.commands.run import prepare as prepare
 from digline.host.commands.run import rejudge_run as rejudge_run
 from digline.host.commands.run import run_suite as run_suite
+from digline.host.commands.trial import Tried as Tried
+from digline.host.commands.trial import try_cases as try_cases
 from digline.host.git import git_commit as git_commit
 from digline.host.loader.python import Loaded as Loaded
 from digline.host.loader.python import load_suite as load_suite
@@ -34,3 +36,4 @@ from digline.host.project import Resolved as Resolved
 from digline.host.project import open_project as open_project
 from digline.host.project import resolve_key as resolve_key
 from digline.host.project import utc_now_iso as utc_now_iso
+from digline.host.selection import CaseSelection as CaseSelection

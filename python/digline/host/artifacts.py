@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from unicodedata import normalize
 
-from digline.core.run import Artifact
-from digline.errors import UsageError
+from digline.core.run import Artifact, Run
+from digline.errors import Refusal, UsageError
 from digline.host.loader.user_code import user_code
 from digline.run.suite import Suite
 from digline.text import from_system, stored
@@ -22,6 +22,20 @@ def read_artifact(path: Path) -> Artifact:
         raise UsageError(f"the artifact {path} does not exist{remedy}")
     text = read_exactly(path, UsageError, limit_mib=_LIMIT_MIB)
     return Artifact(_sha(text), text)
+
+
+def changed_artifacts(run: Run, root: Path) -> list[str]:
+    """The keys of the run's files that have changed since, or can no longer be read."""
+
+    def has_changed(key: str, recorded: Artifact) -> bool:
+        try:
+            return not is_unchanged(recorded, root / key.replace("\\", "/"))
+        except (Refusal, OSError, ValueError):
+            return True
+
+    return [
+        key for key, file in run.artifacts.items() if not file.withheld and has_changed(key, file)
+    ]
 
 
 def is_unchanged(recorded: Artifact, path: Path) -> bool:

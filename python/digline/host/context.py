@@ -1,15 +1,18 @@
 """The conditions of a run: reading them from a project, and writing them as a journal's header."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from digline import __version__
+from digline.core.identity import digest
 from digline.core.records import Record
 from digline.core.run import Artifact
 from digline.host.artifacts import read_artifacts, read_pinned
 from digline.host.git import git_commit
 from digline.host.loader.user_code import user_code
 from digline.host.project import Project, utc_now_iso
+from digline.host.provenance import Provenance
 from digline.run.engine.answers import AnswerSource
 from digline.run.engine.protocols import Observed, judge_config, price_digest_of
 from digline.run.engine.runner import RunContext
@@ -43,7 +46,15 @@ def pricing_of(target: object) -> str:
         return price_digest_of(target)
 
 
-def identity_of(suite: Suite, answers: AnswerSource, context: RunContext) -> Record:
+def trial_suite(suite: Suite, ids: Collection[str]) -> Suite:
+    """The cases with these ids, and no aggregate or gate, which would need all of them."""
+    cases = [case for case in suite.cases if case.id in ids]
+    return replace(suite, cases=cases, run_assertions=(), gates=(), record_responses=True)
+
+
+def identity_of(
+    suite: Suite, answers: AnswerSource, context: RunContext, provenance: Provenance | None
+) -> Record:
     """What all segments and workers of one run must share, as a journal's header gives it."""
     with user_code(_READING_CONFIG):
         declared = Observed(answers.config(), judge_config(suite))
@@ -53,13 +64,17 @@ def identity_of(suite: Suite, answers: AnswerSource, context: RunContext) -> Rec
         "tenant": suite.tenant,
         "environment": suite.environment,
         "suite": suite.name,
-        "config_hash": suite.config_hash(pricing=context.pricing),
-        "cases_digest": suite.cases_digest(),
+        "config_hash": context.config_hash(suite),
+        "cases_digest": provenance.digests.digest() if provenance else suite.cases_digest(),
         "record_responses": bool(suite.record_responses),
         "git_commit": context.git_commit,
         **configs_record(declared),
         **files_record(context.artifacts, context.pinned),
     }
+    if provenance:
+        provenance.start(answers.target, digest(configs_record(declared)))
+        conditions = provenance.conditions._asdict()
+        identity["sources"] = {name: value for name, value in conditions.items() if value}
     if context.rejudged_from:
         identity |= {"rejudged_from": context.rejudged_from, "judge_samples": context.judge_samples}
     as_read_back: Record = json.loads(json.dumps(identity))

@@ -4,21 +4,25 @@
 import json
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
+from digline.core.health import some
 from digline.core.records import Record
 from digline.core.result import CaseResult
 from digline.core.run import SystemConfig
 from digline.errors import Refusal, UsageError, missing_extra
-from digline.host.context import context_of, identity_of
+from digline.host.audit import Access, Recorder
+from digline.host.commands.resume import Prepared
+from digline.host.context import context_of, identity_of, trial_suite
 from digline.host.loader.python import Spec, load_target
 from digline.host.loader.user_code import UserCodeError
 from digline.host.project import Project, open_project
+from digline.host.provenance import Provenance
 from digline.run.case import Case
 from digline.run.engine.answers import Cause, TargetAnswers
 from digline.run.engine.billing import Call, CostCap
@@ -50,6 +54,7 @@ class Job(NamedTuple):
     header: Record
     limits: Limits
     observed: Observed
+    trial_ids: frozenset[str] | None
 
 
 class Reply(NamedTuple):
@@ -61,10 +66,11 @@ class Reply(NamedTuple):
     judge_calls: list[Call | None]
     observed: Observed
     fault: Fault | None
+    accesses: list[Access]
 
 
 _loading = threading.Lock()
-_executors: dict[str, Executor] = {}
+_executors: dict[str, tuple[Executor, Recorder]] = {}
 
 
 def evaluate_case(job: Job, position: int, earlier: Record | None, spent: float) -> Reply:
@@ -78,37 +84,55 @@ def evaluate_case(job: Job, position: int, earlier: Record | None, spent: float)
                 _executors[job.token] = _load(job)
                 for token in list(_executors)[:-_RUNS_KEPT]:
                     del _executors[token]
-            executor = _executors[job.token]
+            executor, recorder = _executors[job.token]
         case = executor.evaluator.suite.cases[position]
         task = Task(case, CaseResult.from_record(earlier) if earlier else None)
         cap = CostCap(job.limits.max_cost, spent)
-        evaluated = executor.evaluator(task, cap)
+        with recorder:
+            evaluated = executor.evaluator(task, cap)
     except SystemExit as error:  # It would end the worker, and then each that took its place.
         raise UsageError(str(UserCodeError("a Dask worker was stopped", error))) from None
     except (Refusal, OSError) as error:
         raise UsageError(f"on a Dask worker, in {os.getcwd()}: {error}") from None
     with _loading:
-        observed = executor.observed()
+        observed, accesses = executor.observed(), recorder.news()
     calls = list(evaluated.target_calls), list(evaluated.judge_calls)
-    return Reply(evaluated.text, evaluated.cause, *calls, observed, cap.fault)
+    return Reply(evaluated.text, evaluated.cause, *calls, observed, cap.fault, accesses)
 
 
-def _load(job: Job) -> Executor:
+def _load(job: Job) -> tuple[Executor, Recorder]:
     # Suites name files relative to the working directory, so where the parent's is at hand, use it.
     if Path(job.directory, Spec(job.spec).path or "").exists() and os.path.isdir(job.directory):
         os.chdir(job.directory)
     project = open_project(job.spec, Path(job.root))
-    suite, target = project.suite, load_target(job.target, project.loaded, job.spec)
+    suite = trial_suite(project.suite, job.trial_ids) if job.trial_ids else project.suite
+    provenance = Provenance(project.loaded, suite, job.target)
+    with provenance.recorder:
+        target = load_target(job.target, project.loaded, job.spec)
     answers, context = TargetAnswers(target), context_of(project, target)
+    if job.trial_ids:
+        context = context._replace(trial_of=context.config_hash(project.suite))
     # A worker's image may hold the code without its history.
     context = context._replace(git_commit=context.git_commit or job.header["git_commit"])
-    if fields := differing(job.header, identity_of(suite, answers, context)):
-        raise UsageError(
-            f"the suite differs from this one in {', '.join(fields)}: give every worker the same "
-            "files, settings and release of digline"
-        )
+    identity = identity_of(suite, answers, context, provenance if "sources" in job.header else None)
+    fields = differing(job.header, identity) + ["git_commit"] * (
+        context.git_commit != job.header["git_commit"]
+    )
+    if identity.get("sources", {}).get("env") != job.header.get("sources", {}).get("env"):
+        fields.append("the variables in `env`")
+    _refuse_differing(list(dict.fromkeys(fields)))
     seed_observed(suite, target, job.observed)
-    return Executor(Evaluator(suite, answers, default_mapper, job.limits), Work())
+    return Executor(
+        Evaluator(suite, answers, default_mapper, job.limits), Work()
+    ), provenance.recorder
+
+
+def _refuse_differing(names: Sequence[str]) -> None:
+    if names:
+        raise UsageError(
+            f"the suite differs from this one in {some(names[:5], len(names))}: give every worker "
+            "the same files, settings and release of digline, and restart any that imported others"
+        )
 
 
 def connect(address: str) -> Client:
@@ -131,17 +155,24 @@ class DaskExecutor(Executor):
     def __init__(
         self,
         evaluator: Evaluator,
-        work: Work,
+        prepared: Prepared,
         client: Client,
         project: Project,
         target: str | None,
-        header: Record,
     ) -> None:
-        super().__init__(evaluator, work)
+        super().__init__(evaluator, prepared.work)
+        self._provenance = prepared.provenance
         self._client = client
         self._merged = super().observed()
         where = os.getcwd(), str(project.store.project_root), project.loaded.spec, target
-        self._job = Job(os.urandom(16).hex(), *where, header, evaluator.limits, self._merged)
+        ids = (
+            frozenset(case.id for case in evaluator.suite.cases)
+            if prepared.context.trial_of
+            else None
+        )
+        self._job = Job(
+            os.urandom(16).hex(), *where, prepared.header, evaluator.limits, self._merged, ids
+        )
 
     def evaluate(self, tasks: Iterable[Task]) -> Iterator[Evaluated]:
         positions = {case.id: n for n, case in enumerate(self.evaluator.suite.cases)}
@@ -170,6 +201,8 @@ class DaskExecutor(Executor):
     def _received(self, case: Case, reply: Reply) -> Evaluated:
         for call in filter(None, reply.target_calls + reply.judge_calls):
             self.cap.charge(call)
+        if self._provenance and reply.accesses:
+            _refuse_differing(self._provenance.add_remote(reply.accesses))
         if reply.fault:
             self.cap.stop_for(reply.fault)
         try:

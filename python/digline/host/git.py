@@ -1,6 +1,8 @@
 """What git says about the project. Without git, or outside a repository, there is no commit."""
 
+import os
 import subprocess
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from digline.errors import UsageError
@@ -31,19 +33,37 @@ def unignored_notes(root: Path, tenant: str) -> list[str]:
     ]
 
 
+def tracked_files(top: Path) -> list[str] | None:
+    """The paths that git tracks in the work tree at `top`, or None if it cannot say."""
+    output = _output(top, ["ls-files", "-z", "--recurse-submodules"])
+    return None if output is None else os.fsdecode(output).split("\0")[:-1]
+
+
+def ignored_paths(top: Path, paths: Iterable[str]) -> set[str]:
+    """Those of `paths` that match a pattern of ignored files."""
+    asked = os.fsencode("\0".join(paths))
+    output = _output(top, ["check-ignore", "--no-index", "--stdin", "-z"], asked)
+    return set(os.fsdecode(output or b"").split("\0"))
+
+
 def _git(root: Path, *arguments: str) -> list[str] | None:
-    """The lines that git prints, or None if it cannot answer. Its status 1 only means "none"."""
+    output = _output(root, arguments)
+    return None if output is None else output.decode("utf-8", "replace").splitlines()
+
+
+def _output(root: Path, arguments: Sequence[str], stdin: bytes = b"") -> bytes | None:
+    """What git prints, or None if it cannot answer. Its status 1 only means "none"."""
     command = ["git", "--no-optional-locks", *arguments]
     try:
         # A first run creates its root, and must see the same commit as its resume will.
         folder = root if root.is_dir() else next(p for p in root.resolve().parents if p.is_dir())
-        ended = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+        ended = subprocess.run(command, cwd=folder, input=stdin, capture_output=True)
     except OSError:
         return None
     if ended.returncode not in (0, 1):
         _refuse_if_untrusted(ended.stderr.decode("utf-8", "replace"))
         return None
-    return ended.stdout.decode("utf-8", "replace").splitlines()
+    return ended.stdout
 
 
 def _refuse_if_untrusted(stderr: str) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from digline.core.health import some
+from digline.core.run import Run
 from digline.errors import Command, Part, Refusal, UsageError
 from digline.host.loader.python import Loaded, load_suite
 from digline.run.suite import Suite
@@ -31,9 +32,9 @@ class Resolved(NamedTuple):
 
 
 def resolve_key(store: FileResultStore, suite: Suite, key: str) -> Resolved:
-    """`key` itself, or for `latest` the greatest file name that is shaped like a key.
+    """`key` itself, or for `latest` that of the run which was stored last.
 
-    No file is opened, so an unreadable newest run is refused by whoever reads it: an older run
+    No run is opened, so an unreadable newest run is refused by whoever reads it: an older run
     never stands in for it.
     """
     if key != LATEST:
@@ -47,7 +48,16 @@ def resolve_key(store: FileResultStore, suite: Suite, key: str) -> Resolved:
             "Make one with ",
             Command("run"),
         )
-    return Resolved(keys[-1], note)
+    return Resolved(store.latest(suite.tenant, suite.name, keys)[0], note)
+
+
+def refuse_trial(run: Run) -> None:
+    """Refuse a trial where only a run of the whole suite will do."""
+    if run.trial:
+        raise UsageError(
+            f"{run.key} is a trial of some cases, and no run of the suite. Make one with ",
+            Command("run", "--changed"),
+        )
 
 
 class Project(NamedTuple):
@@ -60,10 +70,15 @@ class Project(NamedTuple):
 
 
 def open_project(
-    spec: str, root: Path, *, tenant: str | None = None, environment: str | None = None
+    spec: str,
+    root: Path,
+    *,
+    tenant: str | None = None,
+    environment: str | None = None,
+    to_run: bool = True,
 ) -> Project:
     """Load the suite at `spec`. `tenant` and `environment` only verify that it is the one meant."""
-    suite, loaded = load_suite(spec, root=root)
+    suite, loaded = load_suite(spec, root=root, to_run=to_run)
     for flag, expected, actual in (
         ("--tenant", tenant, suite.tenant),
         ("--env", environment, suite.environment),
@@ -103,6 +118,6 @@ def _on_project(project: Project, command: Command, target: str | None = None) -
     if root.resolve() != Path.cwd():
         flags += ["--root", str(root)]
     flags += command.flags
-    if target is not None and command.name in ("run", "promote"):
+    if target is not None and command.name in ("run", "try", "promote"):
         flags += ["--target", target]
     return Command(command.name, *flags)

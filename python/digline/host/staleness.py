@@ -1,32 +1,87 @@
-"""Whether a run still answers for the suite as it is now."""
+"""Staleness: whether a run still answers for the suite, its cases and the application."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 
 from digline.core.health import listed, not_run
 from digline.core.identity import RATE_NAMES, price_digest
-from digline.core.run import Artifact, Run
+from digline.core.provenance import CaseDigests
+from digline.core.run import Run, Sources
 from digline.errors import Refusal
-from digline.host.loader.python import Loaded, price_for
-from digline.report.headlines import Staleness
+from digline.host.loader.python import Loaded, Spec, load_suite, price_for, source_tree
+from digline.host.project import Project, command_line
+from digline.report.stale import Staleness
+
+_CLOCK_SKEW = timedelta(minutes=5)  # between the job that ran and the one that gates
 
 
-def staleness_of(run: Run, loaded: Loaded, root: Path, *, gates: bool) -> Staleness | None:
-    """What has moved since `run`, if anything has.
+def staleness_of(run: Run, project: Project, *, latest: bool, gates: bool) -> Staleness | None:
+    """What has changed since `run`, if anything has. Its time counts only if it is `latest`.
 
-    Edits to a case's content, or to the application, leave no trace that could be checked.
+    Of a run that does not record its sources, only the checks, the case ids and the artifacts tell.
     """
-    suite = loaded.suite
-    config = all(run.config_hash != suite.config_hash(pricing=p) for p in _prices(run, loaded))
+    (store, loaded), suite = project, project.suite
     # A projected run knows its cases only by their tokens.
-    expected = [] if run.projected else [case.id for case in suite.cases if not case.suspended]
-    cases = not_run(run, expected)
+    expected = [] if run.projected or run.trial else [c.id for c in suite.cases if not c.suspended]
+    files: list[str] = []
     # A replay carries the files of the run whose answers it judged.
-    recorded = run.artifacts.items() if run.rejudged_from is None else ()
-    files = [key for key, artifact in recorded if _has_changed(artifact, root, key)]
-    if not (config or cases["count"] or files):
+    if run.artifacts and run.rejudged_from is None:
+        from digline.host.artifacts import changed_artifacts
+
+        files = changed_artifacts(run, store.project_root)
+    found = Staleness(
+        config=all(run.config_hash != suite.config_hash(pricing=p) for p in _prices(run, loaded)),
+        cases=not_run(run, expected),
+        artifacts=listed(files),
+        gates=gates,
+    )
+    if run.sources:
+        found = _with_provenance(found, run, run.sources, project)
+    if latest and run.sources:
+        found = found._replace(unfinished=newer_unfinished(project, run), is_future=_is_future(run))
+    if not found.holds():
         return None
-    return Staleness(config, cases, listed(files), gates)
+    target = ("--target", run.sources.target) if run.sources and run.sources.target else ()
+    return found._replace(command=command_line(*project, "run", *target))
+
+
+def _with_provenance(found: Staleness, run: Run, sources: Sources, project: Project) -> Staleness:
+    from digline.host.sources import changed_sources
+
+    loaded, suite = project.loaded, project.suite
+    tree = source_tree(loaded.spec, project.store.project_root)
+    changed = changed_sources(sources, tree, [*map(str, suite.sources)], loaded.directory)
+    if Spec(loaded.spec).key_in(tree, loaded.file) != sources.suite:
+        changed.append("--suite")
+    digests = (loaded.recorder and loaded.recorder.case_digests) or CaseDigests(
+        suite.cases, tree.top
+    )
+    edited, undeclared = digests.changes(run)
+    is_unexplained = (
+        not (changed or run.rejudged_from)
+        and tree.digests(sources.case_files) == sources.case_files
+    )
+    if edited and is_unexplained:
+        volatile = set(_volatile_cases(project, digests, tree.top))
+        edited = [case_id for case_id in edited if case_id not in volatile]
+    files = found.artifacts["first"]
+    return found._replace(
+        sources=[name for name in changed if name not in files],
+        edited=edited,
+        undeclared=undeclared,
+    )
+
+
+def _volatile_cases(project: Project, digests: CaseDigests, folder: str) -> Sequence[str]:
+    """The cases that differ each time the suite is loaded, as with a timestamp or a UUID.
+
+    No run could ever match their digests, so they go by the files that they come from.
+    """
+    try:
+        suite, _ = load_suite(project.loaded.spec, root=project.store.project_root, to_run=False)
+        return digests.inputs_differing_from(CaseDigests(suite.cases, folder))
+    except (Refusal, OSError):
+        return ()
 
 
 def _prices(run: Run, loaded: Loaded) -> Iterator[str]:
@@ -40,12 +95,17 @@ def _prices(run: Run, loaded: Loaded) -> Iterator[str]:
     yield price_for(loaded, None)
 
 
-def _has_changed(recorded: Artifact, root: Path, key: str) -> bool:
-    from digline.host.artifacts import is_unchanged
+def newer_unfinished(project: Project, run: Run) -> str:
+    """The key of a run that was begun after `run` and is not stored, if there is one."""
+    store, tenant, suite = project.store, project.suite.tenant, project.suite.name
+    if not (newer := [key for key in store.journal_keys(tenant, suite) if key > run.key]):
+        return ""
+    _, earlier = store.latest(tenant, suite, store.run_keys(tenant, suite)[0])
+    return max(set(newer) - set(earlier), default="")
 
-    if recorded.withheld:
-        return False
+
+def _is_future(run: Run) -> bool:
     try:
-        return not is_unchanged(recorded, root / key.replace("\\", "/"))
-    except (Refusal, OSError, ValueError):
-        return True
+        return datetime.fromisoformat(run.created_at) > datetime.now(UTC) + _CLOCK_SKEW
+    except (ValueError, TypeError):  # no time, or one without a zone
+        return False

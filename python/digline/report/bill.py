@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from digline.core.health import health
 from digline.core.run import Run
 from digline.core.usage import CallTotals
 from digline.text import counted
@@ -24,7 +25,7 @@ def error_lines(run: Run) -> Iterator[str]:
     """The commonest reasons for which cases errored, masked as the run holds them."""
     cases: dict[str, list[str]] = {}
     reasons: dict[str, str] = {}
-    for case in run.results:
+    for case in run.results if health(run, None)["errored_checks"] else ():
         errors = [str(verdict.reason) for verdict in case.verdicts if verdict.status == "error"]
         # Reasons that differ only in a number, such as a request's id, are one cause.
         for cause, reason in {re.sub(r"\w*\d\w{3,}|\w{3,}\d\w*", "", r): r for r in errors}.items():

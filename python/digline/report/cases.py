@@ -1,8 +1,12 @@
-"""A case's history over many runs, and the snippet that suspends it."""
+"""Single cases: one's scores over many runs, the line that suspends one, and those of a trial."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from digline._i18n import figure
 from digline._startup import frozen
+from digline.core.comparison import Comparison
+from digline.core.result import CaseResult
+from digline.core.rows import AssertionDelta
 from digline.core.run import Run
 from digline.core.verdict import Verdict
 
@@ -54,3 +58,36 @@ def _entry(key: str, run: Run, case_id: str) -> CaseEntry:
 def suspension_snippet(case_id: str, reason: str) -> str:
     """The Python that declares the case suspended."""
     return f"Case(id={case_id!r}, suspended={reason!r})"
+
+
+def trial_rows(
+    trial: Run, comparison: Comparison | None
+) -> Iterator[tuple[CaseResult, list[tuple[Verdict, AssertionDelta | None]]]]:
+    """Each case of a trial, and its verdicts with their rows against the baseline."""
+    deltas = comparison.deltas if comparison else ()
+    rows = {(row.case_id, row.current.assertion_id): row for row in deltas if row.current}
+    for case in trial.results:
+        yield case, [(v, rows.get((case.case_id, v.assertion_id))) for v in case.verdicts]
+
+
+def trial_lines(trial: Run, comparison: Comparison | None) -> Iterator[str]:
+    """Each case of a trial: its answers, then each check's score beside the baseline's."""
+    for case, rows in trial_rows(trial, comparison):
+        yield case.case_id
+        for response in case.responses:
+            text = "(too long to record)" if response.oversize else response.output or "(empty)"
+            yield from (f"  > {line}" for line in text.splitlines())
+            yield from (
+                f"  > tool {call.tool}({call.arguments or ''})"
+                for call in response.tool_calls or ()
+            )
+        width = max(len(verdict.name) for verdict in case.verdicts)
+        for verdict, row in rows:
+            line = f"  {verdict.name:<{width}}  {verdict.status:<5}  {figure(verdict.score.score)}"
+            if row and row.baseline:
+                line += f"  (baseline {figure(row.before)}, {row.outcome})"
+            elif row:
+                line += "  (not in the baseline)"
+            is_fine = verdict.status == "pass" and not (row and row.outcome == "regressed")
+            yield line if is_fine else f"{line}  {verdict.reason}"
+        yield ""

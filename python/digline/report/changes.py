@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from digline._i18n import Words
 from digline.core.comparison import Comparison
+from digline.core.health import some
 
 if TYPE_CHECKING:
     from digline.core.rows import ArtifactDelta, ConfigDelta, SuiteDelta
@@ -46,6 +47,22 @@ def withdrawn_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
             "{n} pins were withdrawn; promoting approves the removal.",
             count,
         )
+
+
+def source_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
+    """The sources that differ from the baseline's, but for the files under test."""
+    provenance, artifacts = comparison.summary["provenance"], comparison.summary["artifacts"]
+    changed, under_test = provenance["sources_changed"], {file["path"] for file in artifacts}
+    names = [name for name in changed["first"] if name not in under_test]
+    if count := changed["count"] - len(changed["first"]) + len(names):
+        yield words.count(
+            "{n} source differs from the reference's: {names}.",
+            "{n} sources differ from the reference's: {names}.",
+            count,
+            names=some(names[:5], count),
+        )
+    if provenance["tracked_files_changed"]:
+        yield words.say("The files that git tracks differ from the reference's.")
 
 
 def target_clauses(comparison: Comparison, words: Words) -> Iterator[str]:

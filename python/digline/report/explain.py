@@ -12,7 +12,8 @@ from digline.core.exit_codes import GateVerdict
 from digline.core.reasons import FindingFacts, FindingKind, gate_findings, how_it_went
 from digline.core.run import ConfigValue, Run, SystemConfig
 from digline.report.changes import rule_line, shown_value, unpinned_lines, with_judges_merged
-from digline.report.headlines import Staleness, error_clauses, stale_clause
+from digline.report.headlines import carried_clauses, error_clauses, trial_clauses
+from digline.report.stale import Staleness, stale_clauses
 from digline.report.summary import RUN_SCOPE, mean_lines, noise_hint
 
 if TYPE_CHECKING:
@@ -312,13 +313,15 @@ class Explanation(NamedTuple):
         yield heading, lines or nothing
 
 
-def alone_sentence(verdict: GateVerdict, staleness: Staleness | None, words: Words) -> str:
+def alone_sentence(
+    run: Run, verdict: GateVerdict, staleness: Staleness | None, words: Words
+) -> str:
     """What stands in for the headline where there is no baseline."""
     causes = verdict.causes
     clauses = [words.say("There is no baseline, so this run is read alone.")]
     if staleness and "stale" in causes:
-        clauses.append(stale_clause(staleness, words))
-        clauses.append(words.say("Run the suite again, or name this run by its key."))
+        clauses += stale_clauses(staleness, words)
+    clauses += [*trial_clauses(run, words), *carried_clauses(run, words)]
     if "nothing_judged" in causes:
         clauses.append(words.say("Nothing was judged, so this run gives no answer."))
     elif "unjudged" in causes or "aggregate_unjudged" in causes:

@@ -1,7 +1,7 @@
 """The headline: the facts behind the gate's verdict, and the sentence that sums them up."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from digline._i18n import Locale, Words, figure, words_in
 from digline._startup import frozen
@@ -10,19 +10,11 @@ from digline.core.exit_codes import GateVerdict, exit_code_of, gate_verdict
 from digline.core.health import Declared, listed, named, some
 from digline.core.run import Run
 from digline.report import changes
+from digline.report.stale import Staleness, stale_clauses
 
 if TYPE_CHECKING:
-    from digline._shapes import ErrorCount, Health, Listed
+    from digline._shapes import ErrorCount, Health
     from digline.core.rows import Outcome
-
-
-class Staleness(NamedTuple):
-    """How the suite has moved on since a run. It `gates` when the run was taken as `latest`."""
-
-    config: bool
-    cases: "Listed[str]"
-    artifacts: "Listed[str]"
-    gates: bool
 
 
 @frozen
@@ -60,6 +52,10 @@ class Headline:
     unpaired: int = 0
     dropped: int = 0
     stale: bool = False
+    sources_changed: tuple[str, ...] = ()
+    cases_edited: tuple[str, ...] = ()
+    carried_over: int = 0
+    trial: bool = False
     run_is_baseline: bool = False
     private_config_changed: bool = False
 
@@ -87,7 +83,7 @@ def headline_of(
 ) -> Headline:
     """The headline for a verdict that is already decided."""
     health, summary, causes = verdict.health, comparison.summary, verdict.causes
-    modules = run.modules_unchecked
+    modules, provenance = run.modules_unchecked, summary["provenance"]
     return Headline(
         worse="worse" in causes,
         unjudged=health["unjudged"]["count"],
@@ -120,6 +116,10 @@ def headline_of(
         unpaired=summary["unpaired"],
         dropped=summary["dropped"],
         stale=staleness is not None,
+        sources_changed=tuple(provenance["sources_changed"]["first"]),
+        cases_edited=tuple(provenance["cases_edited"]["first"]),
+        carried_over=run.carried_over,
+        trial=run.trial,
         run_is_baseline=run.key == baseline.key,
         private_config_changed=bool(
             summary["target"]["private_changed"] or summary["judge"]["private_changed"]
@@ -156,6 +156,7 @@ class Sentence:
             self._judged(),
             self._suite(),
             changes.artifact_clauses(self.comparison, self.words),
+            changes.source_clauses(self.comparison, self.words),
             self._provenance(),
             changes.target_clauses(self.comparison, self.words),
             self._canaries(),
@@ -167,8 +168,8 @@ class Sentence:
         """What would make the count of regressions misleading comes before it."""
         words, health = self.words, self.health
         if self.staleness and self.staleness.gates:
-            yield stale_clause(self.staleness, words)
-            yield words.say("Run the suite again, or name this run by its key.")
+            yield from stale_clauses(self.staleness, words)
+        yield from trial_clauses(self.run, words)
         if count := health["unreconciled"]["count"]:
             yield words.count(
                 "{n} check asked for does not match the verdicts that came back: {places}.",
@@ -235,6 +236,15 @@ class Sentence:
             )
         if (count := len(self.tally["edited"]) - _NAMED) > 0:
             yield words.count("So was {n} more check.", "So were {n} more checks.", count)
+        if (cases := self.tally["provenance"]["expectations_edited"])["count"]:
+            yield words.count(
+                "The expectation of {n} case was edited, so it was not compared ({cases}); "
+                "promoting approves the edit.",
+                "The expectations of {n} cases were edited, so they were not compared ({cases}); "
+                "promoting approves the edits.",
+                cases["count"],
+                cases=named(cases, _NAMED),
+            )
         if count := self.tally["denominator_moved"]:
             yield words.count(
                 "{n} aggregate was measured over another number of cases, and is not counted.",
@@ -309,6 +319,13 @@ class Sentence:
             yield words.count("{n} case was added.", "{n} cases were added.", count)
         if count := tally["cases_removed"]:
             yield words.count("{n} case was removed.", "{n} cases were removed.", count)
+        if (cases := tally["provenance"]["cases_edited"])["count"]:
+            yield words.count(
+                "{n} case was edited: {cases}.",
+                "{n} cases were edited: {cases}.",
+                cases["count"],
+                cases=named(cases, _NAMED),
+            )
         if count := tally["added"]:
             yield words.count(
                 "{n} check is new ({failing} failing).",
@@ -335,6 +352,7 @@ class Sentence:
             )
         if self.run.rejudged_from is not None:
             yield words.say("Stored answers were judged again; the target was not called.")
+        yield from carried_clauses(self.run, words)
 
     def _canaries(self) -> Iterator[str]:
         if count := self.tally["moved_canaries"]:
@@ -348,6 +366,25 @@ class Sentence:
                 scores=f"{figure(first.before)} → {figure(first.after)}"
                 + ("" if first.noise_min is None else floor),
             )
+
+
+def trial_clauses(run: Run, words: Words) -> Iterator[str]:
+    if run.trial:
+        yield words.count(
+            "This was a trial of {n} case, and not the gate.",
+            "This was a trial of {n} cases, and not the gate.",
+            len(run.results),
+        )
+
+
+def carried_clauses(run: Run, words: Words) -> Iterator[str]:
+    if run.carried_over:
+        yield words.count(
+            "{n} case of {total} was carried over, and not asked again.",
+            "{n} cases of {total} were carried over, and not asked again.",
+            run.carried_over,
+            total=len(run.results),
+        )
 
 
 def error_clauses(health: "Health", words: Words) -> Iterator[str]:
@@ -386,17 +423,6 @@ def dropped_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
             tally["dropped"],
             gone="; ".join(gone),
         )
-
-
-def stale_clause(staleness: "Staleness", words: Words) -> str:
-    moved = []
-    if staleness.config:
-        moved.append(words.say("its checks or their settings have changed"))
-    if staleness.cases["count"]:
-        moved.append(words.say("it did not run {cases}", cases=named(staleness.cases, _NAMED)))
-    if staleness.artifacts["count"]:
-        moved.append(words.say("{files} changed", files=named(staleness.artifacts, _NAMED)))
-    return words.say("This run is older than the suite: {moved}.", moved="; ".join(moved))
 
 
 def exit_code(head: Headline) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from digline.core.health import Declared
@@ -11,9 +12,10 @@ from digline.store.layout import Layout, RunRef
 from digline.store.reader import Reading, readable
 
 if TYPE_CHECKING:
-    from digline.store.journal import Pending
+    from digline.store.journal import Journal, Pending
 
 _RUN_FILE = r"\d{4}-\d\d-\d\d[0-9TZ-]*-[0-9a-f]{16}\.json"
+_ORDER = ".latest"
 
 
 class FileResultStore(Layout):
@@ -25,6 +27,23 @@ class FileResultStore(Layout):
         names = self.names_in(self.suite_dir(tenant, suite))
         keys = [name.removesuffix(".json") for name in names if is_run(name)]
         return keys, [name for name in names if not is_run(name)]
+
+    def latest(self, tenant: str, suite: str, keys: Sequence[str]) -> tuple[str, Collection[str]]:
+        """Which of the runs `keys` was stored last, and the greater keys that it was stored after.
+
+        That is the greatest key, unless a run was resumed, was overtaken, or had its clock behind
+        another's. Storing it then leaves a note of the runs and journals that it comes after.
+        """
+        try:
+            key, *earlier = (self.suite_dir(tenant, suite) / _ORDER).read_text("ascii").split()
+        except (OSError, ValueError):
+            return keys[-1], ()
+        return (max(set(keys) - set(earlier) | {key}), earlier) if key in keys else (keys[-1], ())
+
+    def journal_keys(self, tenant: str, suite: str) -> list[str]:
+        """The keys of the runs that have a journal, whether or not it can be read."""
+        names = self.names_in(self.journal_dir(tenant, suite))
+        return sorted({name.partition(".")[0] for name in names if name.endswith(".jsonl")})
 
     def list_runs(self, tenant: str, suite: str) -> Sequence[RunRef]:
         return tuple(RunRef(tenant, suite, key) for key in self.run_keys(tenant, suite)[0])
@@ -39,6 +58,10 @@ class FileResultStore(Layout):
     def read_run(self, ref: RunRef) -> Run:
         return readable(self.read_many(ref.tenant, ref.suite, [ref.key])[0])
 
+    def read_without_cases(self, ref: RunRef) -> Run:
+        """The run as if it had no case, in memory that does not grow with them."""
+        return readable(reader.read_many(self, ref.tenant, ref.suite, [ref.key], cases=False)[0])
+
     def read_baseline(self, tenant: str, suite: str) -> Run | None:
         if not self.has_baseline(tenant, suite):
             return None
@@ -52,17 +75,36 @@ class FileResultStore(Layout):
         """The runs with these keys, and the baseline for None, read in parallel."""
         return reader.read_many(self, tenant, suite, keys)
 
-    def write_run(self, run: Run) -> RunRef:
-        """Store `run` for its owner's eyes only, since it may hold answers in clear."""
+    def write_run(self, run: Run, journal: "Journal | None" = None) -> RunRef:
+        """Store `run` for its owner's eyes only, since it may hold answers in clear.
+
+        A run that has just been made comes with its `journal`, which has its recorded answers. It
+        is then `latest`, whatever its time.
+        """
         from digline.store.atomic import replacing
         from digline.store.lock import write_lock
 
         ref = RunRef(run.tenant, run.suite, run.key)
-        path = self.run_path(ref)
+        path = self.trial_path(ref) if run.trial else self.run_path(ref)
         self.ensure_suite_dir(run.tenant, run.suite)
+        self.inside(path.parent).mkdir(exist_ok=True)
+        answers = journal.line_with_answers if journal and journal.answered else None
         with write_lock(self, run.tenant, run.suite), replacing(path, 0o600) as file:
-            run.document.write(file.write)
+            run.document.write(file.write, answers)
+            if journal and not run.trial:
+                self._make_latest(ref)
         return ref
+
+    def _make_latest(self, ref: RunRef) -> None:
+        from digline.store.atomic import replacing
+
+        path = self.suite_dir(ref.tenant, ref.suite) / _ORDER
+        keys = [*self.run_keys(ref.tenant, ref.suite)[0], *self.journal_keys(ref.tenant, ref.suite)]
+        if greater := [key for key in keys if key > ref.key]:
+            with replacing(path) as file:
+                file.write("\n".join([ref.key, *greater, ""]).encode("ascii", "replace"))
+        else:
+            path.unlink(missing_ok=True)
 
     def promote_baseline(
         self,
@@ -75,14 +117,22 @@ class FileResultStore(Layout):
         accepting_pins: Collection[str] = frozenset(),
     ) -> Run:
         """Make the run the baseline in place of `expected_baseline`, and return it as such."""
-        from digline.store.promotion import promote
+        from digline.store.promotion import Approval, check_run, replace_baseline
 
-        return promote(
-            self,
-            ref,
-            expected_config_hash,
-            expected_baseline,
-            declared,
-            promoted_at,
-            accepting_pins,
+        def checked(run: Run, baseline: Run | None) -> Run:
+            check_run(run, expected_config_hash, declared)
+            return run
+
+        return replace_baseline(
+            self, ref, Approval(expected_baseline, promoted_at, accepting_pins), checked
         )
+
+
+class TrialStore(FileResultStore):
+    """The same store, with a suite's trials and their journals in place of its runs."""
+
+    def journal_dir(self, tenant: str, suite: str) -> Path:
+        return self.trials_dir(tenant, suite) / ".pending"
+
+    def run_path(self, ref: RunRef) -> Path:
+        return self.trial_path(ref)

@@ -41,6 +41,14 @@ class ConfigMismatchError(Refusal):
     """A run to be promoted was made under other rules than the suite now has."""
 
 
+class CaseMismatchError(Refusal):
+    """A run to be promoted does not have the suite's cases, or those that were named."""
+
+
+class StaleRunError(Refusal):
+    """The latest run was to be promoted, and is out of date."""
+
+
 class ReplayedRunError(Refusal):
     """A run to be promoted only judged stored answers again."""
 

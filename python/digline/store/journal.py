@@ -5,11 +5,12 @@ import os
 import re
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from io import FileIO
 from pathlib import Path
+from typing import NamedTuple
 
 from digline import __version__
 from digline.core.records import Record, check
@@ -23,6 +24,7 @@ from digline.run.engine.protocols import Observed
 from digline.store.atomic import naming, replacing, write_all
 from digline.store.layout import Layout, RunRef
 from digline.store.lock import locked, write_lock
+from digline.text import stored
 
 JOURNAL_VERSION = 3
 SYNC_SECONDS = 1.0
@@ -37,17 +39,30 @@ class JournalBusyError(Refusal):
     """Another process is working on the run, or has just done so."""
 
 
+class Line(NamedTuple):
+    """Where a case's record is."""
+
+    path: Path
+    offset: int
+
+    def read(self) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(self.offset)
+            return file.readline()
+
+
 class Segment:
     """Each line reaches the system at once, and so outlives a kill; they are synced in groups."""
 
-    def __init__(self, path: Path, file: FileIO) -> None:
+    def __init__(self, path: Path, file: FileIO, answered: dict[str, Line]) -> None:
         self._path = path
         self._file = file
+        self._answered = answered
         self._observed: Observed | None = None
         self._synced_at = time.monotonic()
 
-    def write(self, evaluated: Evaluated, observed: Observed) -> None:
-        """Record a case, after the configurations if they have changed."""
+    def write(self, evaluated: Evaluated, observed: Observed, accesses: Sequence[object]) -> None:
+        """Record a case with the files newly accessed, after the configurations if they changed."""
         lines = b""
         if observed != self._observed:
             self._observed = observed
@@ -56,6 +71,13 @@ class Segment:
         rest["usage"] = totals_record(evaluated.target_calls)
         if evaluated.judge_calls:
             rest["judge_usage"] = totals_record(evaluated.judge_calls)
+        if accesses:
+            rest["accesses"] = accesses
+        if evaluated.result.responses:
+            offset = self._file.seek(0, os.SEEK_END) + len(lines)
+            self._answered[stored(evaluated.result.case_id)] = Line(self._path, offset)
+        elif self._answered:
+            self._answered.pop(stored(evaluated.result.case_id), None)
         # The case is JSON already, and its key sorts first.
         lines += b'{"case":%b,%b' % (evaluated.text.encode("ascii"), _line(rest)[1:])
         with naming(self._path):
@@ -80,12 +102,17 @@ class Journal:
         self._document = store.run_path(ref)
         self._folder = store.inside(store.journal_dir(ref.tenant, ref.suite))
         self._write_lock = partial(write_lock, store, ref.tenant, ref.suite)
+        self.answered: dict[str, Line] = {}
+        """The cases that have recorded answers, which stay on disk until the run is written."""
         self._lock = self._folder / f"{ref.key}.lock"
 
     def segments(self) -> list[Path]:
         """The segments, first to last."""
         named = ((segment_of(path.name), path) for path in self._folder.glob(f"{self.key}.*.jsonl"))
         return [path for _, path in sorted((n[1], p) for n, p in named if n and n[0] == self.key)]
+
+    def line_with_answers(self, case_id: str) -> bytes | None:
+        return self.answered[case_id].read() if case_id in self.answered else None
 
     def is_finished(self) -> bool:
         return self._document.exists()
@@ -118,7 +145,7 @@ class Journal:
                 with replacing(path, 0o600) as first:
                     first.write(_line(header | own))
             with open(path, "ab", buffering=0) as file:
-                segment = Segment(path, file)
+                segment = Segment(path, file, self.answered)
                 try:
                     yield segment
                 except BaseException:
@@ -177,6 +204,23 @@ IDENTITY = (
 _LINE_MIB = 256
 
 
+class _Cases(Mapping[str, Record]):
+    """Cases' records, read from the journal as they are asked for."""
+
+    def __init__(self) -> None:
+        self.lines: dict[str, Line] = {}
+
+    def __getitem__(self, case_id: str) -> Record:
+        case: Record = json.loads(self.lines[case_id].read())["case"]
+        return case
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.lines)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+
 class Pending:
     """What a journal holds. `refusal` says why it cannot be used, if it cannot.
 
@@ -188,8 +232,8 @@ class Pending:
         self.journal = journal
         self.key = journal.key
         self.headers: list[Record] = []
-        self.cases: dict[str, Record] = {}
-        self.stopped: dict[str, Record] = {}
+        self.cases, self.stopped = _Cases(), _Cases()
+        self.accesses: list[tuple[str, str, object]] = []
         self.causes: dict[str, str] = {}
         self.observed: Observed | None = None
         self.refusal = ""
@@ -224,25 +268,28 @@ class Pending:
         return "has ended" if known else "is unknown"
 
     def _read_segment(self, path: Path) -> None:
-        for number, record in _records(path):
+        for number, offset, record in _records(path):
             try:
                 if (record["kind"] == "header") != (number == 1):
                     raise ValueError("a segment has one header, on its first line")
-                self._take(record)
+                self._take(record, Line(path, offset))
             except KeyError as error:
                 raise ValueError(f"{path.name}, line {number}: {error} is missing") from None
             except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
                 raise ValueError(f"{path.name}, line {number}: {error}") from None
         self.last_segment = int(path.suffixes[-2][1:])
 
-    def _take(self, record: Record) -> None:
+    def _take(self, record: Record, line: Line) -> None:
+        self.accesses += [
+            (str(kind), str(key), value) for kind, key, value in record.get("accesses", ())
+        ]
         if record["kind"] == "header":
             self._take_header(record)
         elif record["kind"] == "observed":
             sides = (record["target_config"], record["judge_config"])
             self.observed = Observed(*map(SystemConfig.from_record, sides))
         elif record["kind"] == "case":
-            self._take_case(record)
+            self._take_case(record, line)
         else:
             raise ValueError(f"its kind, {record['kind']!r}, is unknown")
 
@@ -254,27 +301,33 @@ class Pending:
             raise ValueError("a time or the version in its header is not text")
         if not isinstance(canonical(header.get("metadata", {})), dict):
             raise ValueError("its metadata is not an object")
+        if not isinstance(header.get("sources", {}), dict):
+            raise ValueError("its sources are not an object")
         if self.headers and (fields := differing(self.headers[0], header)):
             raise ValueError(f"it differs from the first segment in {', '.join(fields)}")
         self.headers.append(header)
 
-    def _take_case(self, record: Record) -> None:
+    def _take_case(self, record: Record, line: Line) -> None:
         check("case", case := record["case"])
         self._target += CallTotals.from_record(record["usage"])
         if "judge_usage" in record:
             self._judge += CallTotals.from_record(record["judge_usage"])
-        if record["cause"] == "stopped":
+        key = case["case_id"]
+        if record["cause"] != "stopped":
+            self.stopped.lines.pop(key, None)
+            self.cases.lines[key], self.causes[key] = line, str(record["cause"])
+            self.journal.answered.pop(key, None)
             if "responses" in case:
-                self.stopped[case["case_id"]] = case
-        else:
-            self.stopped.pop(case["case_id"], None)
-            self.cases[case["case_id"]] = case
-            self.causes[case["case_id"]] = str(record["cause"])
+                self.journal.answered[key] = line
+        elif "responses" in case:
+            self.stopped.lines[key] = line
 
 
 def differing(one: Record, other: Record) -> list[str]:
     """The identity fields in which two headers differ. One that is absent is empty."""
-    return [name for name in IDENTITY if (one.get(name) or None) != (other.get(name) or None)]
+    # Where both record their sources, those tell better than the commit whether anything changed.
+    skipped = "git_commit" if "sources" in one and "sources" in other else None
+    return [n for n in IDENTITY if n != skipped and (one.get(n) or None) != (other.get(n) or None)]
 
 
 def journals(store: Layout, tenant: str, suite: str) -> tuple[list[Journal], list[Path]]:
@@ -292,8 +345,8 @@ def journals(store: Layout, tenant: str, suite: str) -> tuple[list[Journal], lis
     return [Journal(store, RunRef(tenant, suite, key)) for key in sorted(keys)], strays
 
 
-def _records(path: Path) -> Iterator[tuple[int, Record]]:
-    """Each line's number and object. A last line that is not JSON was torn by a crash."""
+def _records(path: Path) -> Iterator[tuple[int, int, Record]]:
+    """Each line's number, offset and object. A last line that is not JSON was torn by a crash."""
     if not path.is_file():
         raise ValueError(f"{path.name} is not a regular file")
     torn, longest = 0, _LINE_MIB << 20
@@ -310,4 +363,4 @@ def _records(path: Path) -> Iterator[tuple[int, Record]]:
                 continue
             if not isinstance(record, dict):
                 raise ValueError(f"{path.name}, line {number}: it is not a JSON object")
-            yield number, record
+            yield number, file.tell() - len(line), record

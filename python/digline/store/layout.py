@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 from digline.store.errors import DirectoryUnreadableError, PathRefusedError
 
+_BASELINE_MERGE = (
+    "# Neither of two promotions measured the merged code: one conflict, and a file that reads.\n"
+    "*/baselines/*.json merge=binary\n"
+)
 _GIT_FILES = {
     ".gitignore": (
         "# Runs hold answers and judges' reasons in clear. Baselines and registers are committed.\n"
@@ -15,7 +19,7 @@ _GIT_FILES = {
     ),
     ".gitattributes": (
         "# Two branches may each append to a register: a merge keeps the lines of both.\n"
-        "*/register/*.jsonl merge=union\n"
+        "*/register/*.jsonl merge=union\n" + _BASELINE_MERGE
     ),
 }
 
@@ -69,6 +73,13 @@ class Layout:
     def journal_dir(self, tenant: str, suite: str) -> Path:
         return self.suite_dir(tenant, suite) / ".pending"
 
+    def trials_dir(self, tenant: str, suite: str) -> Path:
+        """Hidden, so that no release takes a trial for a run."""
+        return self.suite_dir(tenant, suite) / ".trials"
+
+    def trial_path(self, ref: RunRef) -> Path:
+        return self.trials_dir(ref.tenant, ref.suite) / f"{_name('run key', ref.key)}.json"
+
     def run_path(self, ref: RunRef) -> Path:
         return self.suite_dir(ref.tenant, ref.suite) / f"{_name('run key', ref.key)}.json"
 
@@ -113,6 +124,17 @@ class Layout:
                     file.write(text.encode())
         for folder in (self.baselines_dir(tenant), self.runs_dir(tenant)):
             _make_folder(self.inside(folder))
+
+    def ensure_merge_rule(self, tenant: str) -> None:
+        """Put the rule for merging beside the baselines, unless the store's own file has one."""
+        from digline.store.atomic import replacing
+
+        shared, own = self.root / ".gitattributes", self.baselines_dir(tenant) / ".gitattributes"
+        if not (
+            os.path.lexists(own) or (shared.is_file() and b"baselines/" in shared.read_bytes())
+        ):
+            with replacing(own) as file:
+                file.write(_BASELINE_MERGE.replace("*/baselines/", "").encode())
 
     def ensure_suite_dir(self, tenant: str, suite: str) -> None:
         """Make ready for a run, or refuse one that could not be stored before it is paid for."""

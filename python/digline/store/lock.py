@@ -28,7 +28,9 @@ def write_lock(store: Layout, tenant: str, suite: str) -> Iterator[None]:
         return
     with locked(folder / ".turn.lock"):
         committed = (store.baseline_path(tenant, suite), store.register_path(tenant, suite))
-        left = temporary_files_in(folder) + temporary_files_in(store.journal_dir(tenant, suite))
+        left = temporary_files_in(folder) + temporary_files_in(folder / ".pending")
+        trials = store.trials_dir(tenant, suite)
+        left += temporary_files_in(trials) + temporary_files_in(trials / ".pending")
         for path in committed:
             left += temporary_files_in(path.parent, path.name)
         for temporary in left:

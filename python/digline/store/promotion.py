@@ -1,7 +1,7 @@
 """The steps of a promotion: what may become a baseline, in place of what, one at a time."""
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 from digline.core.comparison import compare
 from digline.core.health import Declared, health, named, some
@@ -11,37 +11,73 @@ from digline.store import errors
 from digline.store.atomic import replacing
 from digline.store.layout import Layout, RunRef
 from digline.store.lock import write_lock
-from digline.store.reader import read_with_baseline
+from digline.store.reader import read_many, read_with_baseline, readable
 
 if TYPE_CHECKING:
-    from digline._shapes import Health
+    pass
 
 _NAMED = 20
 
 
-def promote(
-    store: Layout,
-    ref: RunRef,
-    config_hash: str,
-    expected_baseline: str | None,
-    declared: Declared | None,
-    promoted_at: str,
-    accepting_pins: Collection[str],
+class Approval(NamedTuple):
+    """What a person approves: the baseline's key as they saw it, and the pins that changed."""
+
+    expected_baseline: str | None
+    promoted_at: str
+    accepting_pins: Collection[str]
+
+
+def replace_baseline(
+    store: Layout, ref: RunRef, approval: Approval, build: Callable[[Run, Run | None], Run]
 ) -> Run:
-    """The turn lasts from reading the baseline to replacing it, so that no promotion is lost."""
+    """Replace the baseline by what `build` makes of the run `ref` and of it.
+
+    With an empty key, the baseline stands for the run too. The write lock is held from reading the
+    baseline to replacing it, so that no promotion is lost.
+    """
     with write_lock(store, ref.tenant, ref.suite):
-        run, baseline = read_with_baseline(store, ref)
-        _check_run(run, config_hash, declared)
-        _check_baseline(run, baseline, expected_baseline, accepting_pins)
-        promoted = run.document.promoted(promoted_at)
+        if ref.key:
+            run, reading = read_with_baseline(store, ref)
+        else:
+            run = reading = readable(read_many(store, ref.tenant, ref.suite, [None])[0])
+        baseline = None if reading is None else readable(reading)
+        candidate = build(run, baseline)
+        _check_baseline(candidate, baseline, approval.expected_baseline, approval.accepting_pins)
+        promoted = candidate.document.promoted(approval.promoted_at)
         store.ensure_layout(ref.tenant)
+        store.ensure_merge_rule(ref.tenant)
         with replacing(store.baseline_path(ref.tenant, ref.suite)) as file:
             promoted.write(file.write)
     return Run.of(promoted)
 
 
-def _check_run(run: Run, config_hash: str, declared: Declared | None) -> None:
+def check_run(run: Run, config_hash: str, declared: Declared | None) -> None:
     """Refuse a run that later runs could not fairly be held to."""
+    if run.trial:
+        raise errors.CaseMismatchError(
+            f"{run.key} is a trial of some cases: name them with --case, or promote a whole ",
+            Command("run"),
+        )
+    check_conditions(run, config_hash)
+    check_judged(run, declared)
+    check_calibrated(run)
+    if declared and not run.projected:
+        ids, wanted = set(run.case_ids()), declared.subject | declared.watching
+        refuse_other_cases({"it lacks": wanted - ids, "the suite no longer declares": ids - wanted})
+
+
+def refuse_other_cases(differences: Mapping[str, Collection[str]]) -> None:
+    """Refuse if any of these descriptions has case ids."""
+    found = [f"{how} {some(sorted(ids)[:5], len(ids))}" for how, ids in differences.items() if ids]
+    if found:
+        raise errors.CaseMismatchError(
+            f"the run's cases are not the suite's: {'; '.join(found)}. Make a new run with ",
+            Command("run", "--changed"),
+        )
+
+
+def check_conditions(run: Run, config_hash: str) -> None:
+    """Refuse a run of which no case may enter a baseline."""
     if barred := run.document.barred_artifacts():
         raise CrossingRefusedError(
             f"the baseline would commit files from outside the project, or from .git or .digline: "
@@ -60,10 +96,11 @@ def _check_run(run: Run, config_hash: str, declared: Declared | None) -> None:
             "measure the target. Make a new run with ",
             Command("run"),
         )
-    _check_judged(run, health(run, declared), declared)
 
 
-def _check_judged(run: Run, found: "Health", declared: Declared | None) -> None:
+def check_judged(run: Run, declared: Declared | None) -> None:
+    """Refuse a run that has errors, or no score."""
+    found = health(run, declared)
     if found["unreconciled"]["count"]:
         raise errors.ErroredRunError(
             "the verdicts that came back do not match the checks that were asked for: "
@@ -83,6 +120,11 @@ def _check_judged(run: Run, found: "Health", declared: Declared | None) -> None:
             f"{', '.join(filter(None, errored))}. Mend or suspend them, then ",
             Command("run"),
         )
+
+
+def check_calibrated(run: Run) -> None:
+    """Refuse a run whose judge left a calibration band, and so scored no case reliably."""
+    found = health(run, None)
     if count := found["out_of_band"]["count"]:
         cases = some((entry["case_id"] for entry in found["out_of_band"]["first"]), count)
         raise errors.UncalibratedRunError(
@@ -108,11 +150,9 @@ def _unjudged_cases(run: Run, declared: Declared | None) -> str:
 
 
 def _check_baseline(
-    run: Run, baseline: Run | Exception | None, expected: str | None, accepted: Collection[str]
+    run: Run, baseline: Run | None, expected: str | None, accepted: Collection[str]
 ) -> None:
     """Refuse to replace a baseline, or a pinned file in it, that the person has not seen."""
-    if isinstance(baseline, Exception):
-        raise baseline
     if baseline is None and expected is not None:
         raise errors.BaselineMovedError(
             f"--replacing names {expected}, but there is no baseline. Pass --replacing none"

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -60,8 +61,28 @@ class DocumentFile(NamedTuple):
             return SchemaRefusedError(self._with_advice(str(fault)), fault.found)
         if isinstance(fault, OSError):
             return OSError(f"cannot read {self.path}: {fault}")
+        if damage := self._damage_by_git():
+            return damage
         # The parser quotes the value that it rejects.
         return DocumentRefusedError(self._with_advice(str(fault), private=True))
+
+    def _damage_by_git(self) -> Refusal | None:
+        """The refusal of a file that holds a merge conflict or a Git LFS pointer, if it does."""
+        with suppress(OSError), self.path.open("rb") as file:
+            for number, line in enumerate(iter(lambda: file.readline(1 << 20), b""), 1):
+                if number == 1 and line.startswith(b"version https://git-lfs"):
+                    return DocumentRefusedError(
+                        f"{self.path} is a Git LFS pointer, not the file itself. Fetch that with "
+                        "`git lfs pull`, or in GitHub Actions check out with `lfs: true`"
+                    )
+                if line.startswith((b"<<<<<<< ", b">>>>>>> ")):
+                    return DocumentRefusedError(
+                        f"{self.path} has merge conflict markers, from line {number}. Neither side "
+                        "measured the merged code. Restore it from git, as it is on either side, "
+                        "and promote a new ",
+                        Command("run"),
+                    )
+        return None
 
     def misplaced(self, run: Run | _native.Header) -> Refusal | None:
         if run.tenant != self.tenant:
@@ -85,17 +106,24 @@ class DocumentFile(NamedTuple):
         return Refusal(str(self.path), said, f". {advice}", fix)
 
 
-def read_many(store: Layout, tenant: str, suite: str, keys: Sequence[str | None]) -> list[Reading]:
-    """The runs with these keys, and the baseline for None, read in parallel."""
+def read_many(
+    store: Layout, tenant: str, suite: str, keys: Sequence[str | None], *, cases: bool = True
+) -> list[Reading]:
+    """The runs or trials with these keys, and the baseline for None, read in parallel."""
 
     def path_of(key: str | None) -> Path:
         if key is None:
             return store.baseline_path(tenant, suite)
-        return store.run_path(RunRef(tenant, suite, key))
+        run, trial = (
+            path(RunRef(tenant, suite, key)) for path in (store.run_path, store.trial_path)
+        )
+        return trial if not os.path.lexists(run) and os.path.lexists(trial) else run
 
     files = [DocumentFile(path_of(key), tenant, suite, key) for key in keys]
     checked = [(file, file.obstacle(store)) for file in files]
-    found = iter(_native.read_runs([file.path for file, obstacle in checked if not obstacle]))
+    found = iter(
+        _native.read_runs([file.path for file, obstacle in checked if not obstacle], cases)
+    )
     return [obstacle or file.reading(next(found)) for file, obstacle in checked]
 
 

@@ -151,7 +151,7 @@ def _unfinished_replays(store: FileResultStore, ref: RunRef, keys: set[str]) -> 
 
 def _journal(store: Layout, ref: RunRef, run: Removed) -> Journal | None:
     """A misfiled replay's address is in doubt, and a journal there could be another run's."""
-    suite = run.document.parent.name if run.document else ref.suite
+    suite = run.document.parent.name if run.document and run.key != ref.key else ref.suite
     return None if run.misfiled else Journal(store, RunRef(ref.tenant, suite, run.key))
 
 

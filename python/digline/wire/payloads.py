@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from digline.core.browse import Header, header_record
+from digline.core.comparison import Comparison
 from digline.core.difference import Difference
 from digline.core.records import Record
 from digline.core.run import Run
@@ -167,11 +168,32 @@ def run_json(
         "notes": list(notes),
         "errored_checks": errored_checks,
     }
+    if plan.carried:
+        payload["carried_over"] = plan.carried
     if judge_reading is not None:
         payload["judge_reading"] = judge_reading
     if usage is not None:
         payload["usage"] = usage_payload(usage)
     return payload
+
+
+def trial_payload(trial: Run, comparison: Comparison | None, exit_code: int) -> dict[str, object]:
+    """What `try --json` has besides `run_json`: a row for each verdict."""
+    from digline.report.cases import trial_rows
+
+    checks = [
+        {
+            "case_id": case.case_id,
+            "assertion": verdict.name,
+            "status": verdict.status,
+            "score": verdict.score.score,
+            "before": row.before if row else None,
+            "outcome": row.outcome if row else None,
+        }
+        for case, rows in trial_rows(trial, comparison)
+        for verdict, row in rows
+    ]
+    return {"exit_code": exit_code, "trial": True, "cases": len(trial.results), "checks": checks}
 
 
 def usage_payload(usage: RunUsage) -> dict[str, object]:

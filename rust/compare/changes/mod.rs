@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod config;
+mod provenance;
 mod rules;
 
 use serde::Serialize;
@@ -9,6 +10,7 @@ use serde::Serialize;
 use crate::document::Run;
 pub use artifacts::{ArtifactDelta, Pins};
 pub use config::ConfigChanges;
+pub use provenance::Provenance;
 pub use rules::RuleDelta;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -53,6 +55,7 @@ pub struct Changes {
     /// The provider answered with the very model id that it was sent, which identifies nothing.
     pub target_echoed: bool,
     pub rules: Vec<RuleDelta>,
+    pub provenance: Provenance,
 }
 
 impl Changes {
@@ -68,6 +71,7 @@ impl Changes {
             target,
             judge: ConfigChanges::between(&run.judge_config, &baseline.judge_config),
             rules: rules::deltas(run, baseline),
+            provenance: Provenance::between(run, baseline),
         }
     }
 }

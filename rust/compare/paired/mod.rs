@@ -151,6 +151,7 @@ impl Comparison {
             gate_effect: None,
             repeat: false,
             unpaired: false,
+            expectation_edited: false,
             dropped: false,
             out_of_band: false,
         };

@@ -9,9 +9,10 @@ from digline.core.comparison import Comparison, compare
 from digline.core.exit_codes import GateVerdict, gate_verdict
 from digline.core.run import Run
 from digline.errors import Command, DocumentRefusedError
-from digline.host.project import LATEST, Project, command_line, resolve_key
-from digline.host.staleness import staleness_of
-from digline.report.headlines import Headline, Staleness, headline_of, stale_clause
+from digline.host.project import LATEST, Project, command_line, refuse_trial, resolve_key
+from digline.host.staleness import newer_unfinished, staleness_of
+from digline.report.headlines import Headline, headline_of
+from digline.report.stale import Staleness, stale_clause
 from digline.store.errors import NoBaselineError
 from digline.store.layout import RunRef
 from digline.store.reader import readable
@@ -63,9 +64,11 @@ def gate(
 ) -> Gated:
     """Compare a stored run with the baseline. Calls nothing and writes nothing.
 
-    Taken as `latest`, a run that is older than the suite is no answer, unless not `stale_gates`.
+    Taken as `latest`, a stale run is no answer, unless not `stale_gates`.
     """
-    return decide(project, read_gate_input(project, key, stale_gates=stale_gates), locale)
+    given = read_gate_input(project, key, stale_gates=stale_gates)
+    refuse_trial(given.run)
+    return decide(project, given, locale)
 
 
 def read_gate_input(project: Project, key: str = LATEST, *, stale_gates: bool = True) -> GateInput:
@@ -75,10 +78,15 @@ def read_gate_input(project: Project, key: str = LATEST, *, stale_gates: bool = 
     run, reading = store.read_with_baseline(RunRef(suite.tenant, suite.name, resolved.key))
     baseline = None if reading is None else readable(reading)
     latest = key == LATEST
-    staleness = staleness_of(run, project.loaded, store.project_root, gates=latest and stale_gates)
+    staleness = staleness_of(run, project, latest=latest, gates=latest and stale_gates)
     remarks = [resolved.note, *_of_latest(project, run, baseline)] if latest else []
     note = "; ".join(filter(None, remarks))
     notes = [note] if note else []
+    if latest and run.sources is None:
+        notes.append(
+            "the run does not record what it depended on, so edits to the "
+            "application or to a case are not seen"
+        )
     if staleness and not staleness.gates:
         notes.append(stale_clause(staleness, words_in("en")))
     for name, side in (("run", run), ("baseline", baseline)):
@@ -125,13 +133,11 @@ def no_baseline(project: Project, key: str = LATEST) -> NoBaselineError:
 
 
 def _of_latest(project: Project, run: Run, baseline: Run | None) -> list[str]:
-    store, suite = project.store, project.suite
     notes = []
-    names = store.names_in(store.journal_dir(suite.tenant, suite.name))
-    begun = max((name.partition(".")[0] for name in names if name.endswith(".jsonl")), default="")
-    if begun > run.key:
+    if run.sources is None and (begun := newer_unfinished(project, run)):
         notes.append(f"a newer run, {begun}, is unfinished, and was not read")
-    if baseline and baseline.created_at > run.created_at:
+    # A baseline that was promoted in part is dated by its promotion.
+    if baseline and run.created_at < baseline.created_at != baseline.promoted_at:
         notes.append(f"the baseline, {baseline.key}, is newer than the latest run")
     if run.rejudged_from is not None:
         notes.append(f"the latest run is a replay of {run.rejudged_from}, and called no target")

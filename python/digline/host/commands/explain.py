@@ -13,7 +13,7 @@ def explain_run(project: Project, key: str = LATEST, *, locale: Locale = "en") -
     run, staleness = given.run, given.staleness
     if given.baseline is None:
         comparison, verdict = None, verdict_on(project, given, None)
-        sentence = alone_sentence(verdict, staleness, words_in(locale))
+        sentence = alone_sentence(run, verdict, staleness, words_in(locale))
     else:
         gated = decide(project, given, locale)
         comparison, verdict, sentence = gated.comparison, gated.verdict, gated.headline.sentence

@@ -1,16 +1,56 @@
-"""`digline promote`: making a run the baseline. pytest and MCP cannot import this."""
+"""`digline promote`: making a run, or some of its cases, the baseline.
 
-from collections.abc import Collection, Iterator
+pytest and MCP cannot import this.
+"""
 
-from digline.core.run import Run
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from digline._i18n import words_in
+from digline.core.health import not_run, some
+from digline.core.redaction import redact
+from digline.core.run import Run, Sources
+from digline.errors import Command
 from digline.host.loader.python import Loaded, price_for
-from digline.host.project import command_line, resolve_key
+from digline.host.project import LATEST, Project, command_line, resolve_key
+from digline.host.selection import matching, nearest
+from digline.host.staleness import staleness_of
+from digline.report.stale import stale_clause
 from digline.run.suite import Suite
+from digline.store import errors, promotion
 from digline.store.documents import FileResultStore
-from digline.store.errors import UnacceptedPinsError
 from digline.store.layout import RunRef
+from digline.text import from_system, stored
 
 NO_BASELINE = "none"
+_WARNING_BYTES = 45_000_000
+
+
+class PromoteOptions(NamedTuple):
+    """The flags of `digline promote`.
+
+    `replacing` is the key of the baseline that the person saw, or `none`. `target` is never
+    called: it supplies the price that is part of the suite's `config_hash`. `cases` are ids or
+    shell patterns; with none, the whole run is promoted.
+    """
+
+    promoted_at: str
+    replacing: str = NO_BASELINE
+    target: str | None = None
+    accepting_pins: Collection[str] = ()
+    cases: Sequence[str] = ()
+    redacted: bool = False
+
+
+class Promoted(NamedTuple):
+    """The new baseline. Under `--case`, the ids that were `taken` from the run and `removed`."""
+
+    baseline: Run
+    taken: Sequence[str]
+    removed: Sequence[str]
+    notes: Sequence[str]
 
 
 def promote(
@@ -23,27 +63,187 @@ def promote(
     promoted_at: str,
     accepting_pins: Collection[str] = frozenset(),
 ) -> Run:
-    """Make the run at `key` the baseline, and return that.
+    """Make the run at `key` the baseline, and return that. The rest is as in `PromoteOptions`."""
+    options = PromoteOptions(promoted_at, replacing, target, accepting_pins)
+    return promote_run(Project(store, loaded), key, options).baseline
 
-    `replacing` is the key of the baseline that the person saw, or `none`. `target` is never
-    called: it supplies the price that is part of the suite's `config_hash`.
-    """
-    suite = loaded.suite
-    key = resolve_key(store, suite, key).key
+
+def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted:
+    """Refuses a stale `latest`, and any run whose cases are not the suite's."""
+    store, suite, notes = project.store, project.suite, list[str]()
+    config_hash = suite.config_hash(pricing=price_for(project.loaded, options.target))
+    taken, removed = _selected(project, options.cases) if options.cases else ([], [])
+    is_latest = key == LATEST
+    if removed and not taken:  # That needs no run, but the lock needs its folder.
+        key = ""
+        store.ensure_suite_dir(suite.tenant, suite.name)
+    else:
+        key, passed_over = resolve_key(store, suite, key)
+        notes += filter(None, [passed_over])
+
+    def build(run: Run, baseline: Run | None) -> Run:
+        if not options.cases:
+            promotion.check_run(run, config_hash, suite.declared())
+        else:
+            _check_cases(run, baseline, taken, config_hash)
+        if key:
+            notes.extend(_check_current(project, run, taken, latest=is_latest))
+        redacted = options.redacted or bool(options.cases and baseline and baseline.redacted)
+        conceal = (lambda side: redact(side, suite.disclosure)) if redacted else (lambda side: side)
+        if options.cases and baseline:
+            return _merged(project, run, baseline, (taken, removed), options.promoted_at, conceal)
+        return conceal(run)
+
+    expected = None if options.replacing == NO_BASELINE else options.replacing
+    approval = promotion.Approval(expected, options.promoted_at, options.accepting_pins)
     try:
-        return store.promote_baseline(
-            RunRef(suite.tenant, suite.name, key),
-            suite.config_hash(pricing=price_for(loaded, target)),
-            expected_baseline=None if replacing == NO_BASELINE else replacing,
-            declared=suite.declared(),
-            promoted_at=promoted_at,
-            accepting_pins=accepting_pins,
+        baseline = promotion.replace_baseline(
+            store, RunRef(suite.tenant, suite.name, key), approval, build
         )
-    except UnacceptedPinsError as error:
-        flags = ["--run", key, "--replacing", replacing, *(["--target", target] if target else [])]
+    except errors.UnacceptedPinsError as error:
+        flags = ["--run", key, "--replacing", options.replacing]
+        flags += ["--target", options.target] if options.target else []
+        flags += [*(f"--case={case}" for case in options.cases), *["--redacted"] * options.redacted]
         flags += [f"--accepting-pin={path}" for path in error.implicated]
-        command = command_line(store, loaded, "promote", *flags)
-        raise UnacceptedPinsError(f"{error}. To promote: {command}", error.implicated) from None
+        command = command_line(*project, "promote", *flags)
+        raise errors.UnacceptedPinsError(
+            f"{error}. To promote: {command}", error.implicated
+        ) from None
+    notes += promotion_notes(baseline, suite)
+    notes += _size_warning(store.baseline_path(suite.tenant, suite.name))
+    return Promoted(baseline, taken, removed, notes)
+
+
+def _check_current(project: Project, run: Run, taken: Sequence[str], *, latest: bool) -> list[str]:
+    """Refuse a run that is out of date. One that was named by its key may have older sources."""
+    staleness = staleness_of(run, project, latest=latest, gates=latest)
+    if staleness and taken:  # Only the cases that are taken have to be the suite's.
+        edited = sorted(set(staleness.edited).intersection(taken))
+        staleness = staleness._replace(cases=not_run(run, taken), edited=edited, undeclared=())
+    if not (staleness and staleness.holds()):
+        return []
+    clause = stale_clause(staleness, words_in("en"))
+    if latest:
+        raise errors.StaleRunError(f"{clause} Make a new run with ", Command("run"))
+    promotion.refuse_other_cases({"it has an older version of": staleness.edited})
+    return [clause]
+
+
+def _selected(project: Project, patterns: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The declared cases that the patterns name, and the baseline's that are no longer declared."""
+    suite = project.suite
+    baseline = project.store.read_baseline(suite.tenant, suite.name)
+    if baseline is None:
+        raise errors.NoBaselineError(
+            "--case changes some cases of the baseline, and there is none yet: first ",
+            Command("promote", "--run", "latest"),
+        )
+    declared = dict.fromkeys(stored(case.id) for case in suite.cases)
+    known = [*(declared | dict.fromkeys(baseline.case_ids()))]
+    found = matching("--case", [stored(from_system(pattern)) for pattern in patterns], known)
+    return [key for key in found if key in declared], [key for key in found if key not in declared]
+
+
+def _check_cases(run: Run, baseline: Run | None, taken: Sequence[str], config_hash: str) -> None:
+    if (
+        baseline is None
+        or baseline.projected
+        or run.projected
+        or baseline.config_hash != config_hash
+    ):
+        raise errors.ConfigMismatchError(
+            "the baseline has other checks than the suite, or is projected, so its cases cannot be "
+            "mixed with new ones: leave --case out, and promote a whole ",
+            Command("run"),
+        )
+    if not taken:
+        return
+    promotion.check_conditions(run, config_hash)
+    promotion.check_calibrated(run)
+    lacking: dict[str, list[str]] = {"lacks": [], "could not judge": []}
+    for key in taken:
+        if (position := run.position(key)) is None:
+            lacking["lacks"].append(key)
+        elif any(verdict.status == "error" for verdict in run.results[position].verdicts):
+            lacking["could not judge"].append(key)
+    for how, ids in lacking.items():
+        if ids:
+            others = [key for key in run.case_ids() if key not in ids]
+            raise errors.CaseMismatchError(
+                f"run {run.key} {how} {some(ids[:5], len(ids))}{nearest(ids[0], others)}. "
+                "Ask again with ",
+                Command("try", *(f"--case={key}" for key in ids[:5])),
+            )
+
+
+def _merged(
+    project: Project,
+    run: Run,
+    baseline: Run,
+    change: tuple[Sequence[str], Sequence[str]],
+    now: str,
+    conceal: Callable[[Run], Run],
+) -> Run:
+    """The baseline with the cases taken from `run`, without those removed, and under a new key."""
+    from digline.run.engine.aggregates import aggregate
+    from digline.secrets import Secrets
+
+    (taken, removed), suite = change, project.suite
+    # The baseline's order stays, so that only the lines of these cases change.
+    picks = {key: (0, position) for position, key in enumerate(baseline.case_ids())}
+    picks |= {key: (1, position) for key in taken if (position := run.position(key)) is not None}
+    for key in removed:
+        picks.pop(key, None)
+    header = replace(
+        run,
+        results=(),
+        created_at=now,
+        redacted=False,
+        trial=False,
+        resumed_at=(),
+        gates=baseline.gates,
+        usage=baseline.usage,
+        sources=_merged_sources(run, baseline, taken, picks.keys()),
+    )
+    sides, order = [conceal(baseline), conceal(run)], [*picks.values()]
+    merged = conceal(header).with_cases_of(sides, order)
+    if suite.run_assertions:
+        header = replace(header, aggregate=aggregate(suite, merged.results, Secrets(())))
+        merged = conceal(header).with_cases_of(sides, order)
+    promotion.check_judged(merged, None)
+    return merged
+
+
+def _merged_sources(
+    run: Run, baseline: Run, taken: Sequence[str], ids: Collection[str]
+) -> Sources | None:
+    """The run's sources, with the cases that were measured on them."""
+    new, old = run.sources, baseline.sources
+    if new is None:
+        return None
+    measured = set(taken)
+    if old and _are_compatible(run, baseline, new, old):
+        measured.update(ids if old.only_cases is None else old.only_cases)
+        new = new._replace(
+            files={**old.files, **new.files},
+            ignored_data=old.ignored_data or new.ignored_data,
+            skipped=sorted({*old.skipped, *new.skipped}),
+        )
+    return new._replace(
+        only_cases=None if measured.issuperset(ids) else sorted(measured.intersection(ids))
+    )
+
+
+def _are_compatible(run: Run, baseline: Run, new: Sources, old: Sources) -> bool:
+    """Whether both can hold at once. A trial need not have read every file."""
+    same = ("suite", "target", "settings", "env", "unseen", "tracked")
+    return (
+        all(getattr(new, name) == getattr(old, name) for name in same)
+        and all(old.files.get(key, digest) == digest for key, digest in new.files.items())
+        and run.environment == baseline.environment
+        and run.artifacts.keys() == baseline.artifacts.keys()
+        and all(file.is_same_as(baseline.artifacts[key]) for key, file in run.artifacts.items())
+    )
 
 
 def promotion_notes(baseline: Run, suite: Suite) -> Iterator[str]:
@@ -62,3 +262,11 @@ def promotion_notes(baseline: Run, suite: Suite) -> Iterator[str]:
     }
     if held := [what for what, is_held in in_clear.items() if is_held]:
         yield f"the baseline holds in clear, for whoever can read the repository: {', '.join(held)}"
+
+
+def _size_warning(path: Path) -> Iterator[str]:
+    if (size := path.stat().st_size) > _WARNING_BYTES:
+        yield (
+            f"the baseline has {size / 1e6:.0f} MB. GitHub warns of a file over 50 MB, and refuses "
+            "one over 100: promote with --redacted, split the suite, or keep the file in Git LFS"
+        )

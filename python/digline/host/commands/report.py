@@ -1,5 +1,6 @@
 """`digline report`: the HTML page on a run, against the baseline or alone."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from digline._i18n import Locale, words_in
@@ -33,6 +34,7 @@ def content_of(
     secrecy = content.Secrecy(suite.disclosure, redacted or given.run.redacted)
     if secrecy.redacted and not suite.disclosure.artifacts:
         staleness = content.without_paths(staleness, words)
+        given = given._replace(run=replace(given.run, sources=None))  # or the headline names them
     if given.baseline is None:
         return content.alone(given.run, verdict_on(project, given, None), secrecy, staleness, words)
     gated = decide(project, given._replace(staleness=staleness), locale)

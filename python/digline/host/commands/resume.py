@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
+from digline.core.health import some
 from digline.core.records import Record
 from digline.core.result import CalibrationBand, CaseResult
 from digline.core.run import Run, run_key
@@ -12,6 +14,7 @@ from digline.errors import Command, Refusal, UsageError
 from digline.host.context import files_record, identity_of
 from digline.host.progress import Echo
 from digline.host.project import LATEST, Project, command_line
+from digline.host.provenance import Provenance
 from digline.run.case import Calibration
 from digline.run.engine.answers import AnswerSource
 from digline.run.engine.billing import RunStopped
@@ -25,6 +28,7 @@ from digline.run.engine.protocols import (
 from digline.run.engine.runner import RunContext, Work
 from digline.run.engine.sanitize import has_error
 from digline.run.suite import Suite
+from digline.store.documents import TrialStore
 from digline.store.journal import (
     IDENTITY,
     Journal,
@@ -56,6 +60,9 @@ class Prepared(NamedTuple):
     started_at: str
     retrying: Mapping[str, int] = {}
     resume: Pending | None = None
+    provenance: Provenance | None = None
+    """None if the suite was not loaded from a file, or if what is reused has no such record."""
+    notes: Sequence[str] = ()
 
     @property
     def created_at(self) -> str:
@@ -66,10 +73,13 @@ class Prepared(NamedTuple):
         return run_key(self.created_at, self.header["config_hash"])
 
 
-def from_scratch(suite: Suite, answers: AnswerSource, context: RunContext) -> Prepared:
+def from_scratch(
+    suite: Suite, answers: AnswerSource, context: RunContext, provenance: Provenance | None
+) -> Prepared:
     """A new run of every case. No call is made, and nothing is written."""
     plan = planned_calls(suite, judge_samples=context.judge_samples)
-    return Prepared(context, identity_of(suite, answers, context), Work(), plan, context.created_at)
+    header = identity_of(suite, answers, context, provenance)
+    return Prepared(context, header, Work(), plan, context.created_at, provenance=provenance)
 
 
 def from_journal(
@@ -79,16 +89,28 @@ def from_journal(
     refusal = f"run {journal.key} cannot be resumed"
     if journal.refusal:
         raise ResumeRefusedError(f"{refusal}: {journal.refusal}")
+    if "sources" not in journal.headers[0]:
+        new = _without_provenance(new, suite)
     _refuse_changes(refusal, differing(journal.headers[0], new.header))
-    results = {key: CaseResult.from_record(case) for key, case in journal.cases.items()}
-    declared = {stored(case.id) for case in suite.cases}
-    for key, result in results.items():
+    if provenance := new.provenance:
+        try:
+            sources = provenance.of_journal(journal.headers[0]["sources"], journal.accesses)
+            changed = provenance.changed_since(sources)
+        except (TypeError, ValueError, AttributeError):
+            raise ResumeRefusedError(f"{refusal}: its record of sources is damaged") from None
+        _refuse_changes(refusal, changed)
+        provenance.recorder.extend(journal.accesses)
+    declared, done, again = {stored(case.id) for case in suite.cases}, {}, {}
+    for key, case in journal.cases.items():
+        result = CaseResult.from_record(case)
         if key not in declared or not (result.verdicts or result.suspended):
             raise ResumeRefusedError(f"{refusal}: its case {key!r} is no result of this suite")
+        if retry_errors and has_error(result):
+            again[key] = result
+        else:
+            done[key] = replace(result, responses=())  # They stay in the journal.
     if journal.observed:
         seed_observed(suite, target, journal.observed)
-    again = {key: result for key, result in results.items() if retry_errors and has_error(result)}
-    done = {key: result for key, result in results.items() if key not in again}
     stopped = {key: CaseResult.from_record(case) for key, case in journal.stopped.items()}
     work = Work(done, _answered(again | stopped, done, suite), journal.spent)
     first, *later = journal.headers
@@ -98,23 +120,30 @@ def from_journal(
         resumed_at=[*(header["started_at"] for header in later), new.started_at],
     )
     retrying = Counter(journal.causes[key] or "assertion" for key in again)
-    return _with_work(new, suite, work, retrying)._replace(context=context, resume=journal)
+    return with_work(new, suite, work, retrying)._replace(context=context, resume=journal)
 
 
 def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Prepared:
     """The run `new`, given each result of the finished run `source` that has no error."""
     refusal = f"run {source.key} cannot be completed"
-    if source.rejudged_from or source.redacted:
+    if source.rejudged_from or source.redacted or source.trial:
         raise ResumeRefusedError(
-            f"{refusal}: it is a replay, or redacted. Name a run as it was made"
+            f"{refusal}: it is a replay, a trial or redacted. Name a run as it was made"
         )
+    if source.sources is None:
+        new = _without_provenance(new, suite)
     then = Observed(source.target_config, source.judge_config)
     seed_observed(suite, target, then)
     now = new.header | configs_record(Observed(target_config(target), judge_config(suite)))
     known = {name: getattr(source, name) for name in IDENTITY if hasattr(source, name)}
     known |= configs_record(then) | files_record(source.artifacts, source.pinned)
     _refuse_changes(refusal, differing(now | known, now))
-    results = {result.case_id: result for result in source.results}
+    edited: Container[str] = ()
+    if new.provenance and source.sources:
+        _refuse_changes(refusal, new.provenance.changed_since(source.sources))
+        new.provenance.inherit(source.sources)
+        edited = set(new.provenance.digests.changes(source).edited)
+    results = {result.case_id: result for result in source.results if result.case_id not in edited}
     done, again = {}, {}
     for case in suite.cases:
         result = results.get(stored(case.id))
@@ -126,22 +155,31 @@ def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Pre
             case.calibration
         ):
             done[result.case_id] = result
-    if not again:
+    if not again and not any(has_error(case) for case in source.results if case.case_id in edited):
         raise ResumeRefusedError(f"{refusal}: none of the suite's cases errored in it")
     metadata = {**source.metadata, "completed_from": source.key, **new.context.metadata}
     retrying = Counter("target" if result.error_kind else "assertion" for result in again.values())
-    prepared = _with_work(new, suite, Work(done, _answered(again, done, suite)), retrying)
+    prepared = with_work(new, suite, Work(done, _answered(again, done, suite)), retrying)
     return prepared._replace(context=new.context._replace(metadata=metadata))
 
 
-def _with_work(new: Prepared, suite: Suite, work: Work, retrying: Counter[str]) -> Prepared:
+def _without_provenance(new: Prepared, suite: Suite) -> Prepared:
+    """For reusing what another release measured, which can only go by the commit."""
+    header = {name: value for name, value in new.header.items() if name != "sources"}
+    return new._replace(header=header | {"cases_digest": suite.cases_digest()}, provenance=None)
+
+
+def with_work(new: Prepared, suite: Suite, work: Work, retrying: Mapping[str, int]) -> Prepared:
+    """`new`, with this work and its plan."""
     plan = planned_calls(
         suite,
-        done=work.done,
+        done=work.done.keys() | work.carried.picks.keys(),
         answered=work.answered,
-        retried=retrying.total(),
+        retried=sum(retrying.values()),
         judge_samples=new.context.judge_samples,
     )
+    carried = len(work.carried.picks)
+    plan = plan._replace(reused=plan.reused - carried, carried=carried)
     return new._replace(work=work, plan=plan, retrying=retrying)
 
 
@@ -162,7 +200,7 @@ def _answered(
 def _refuse_changes(refusal: str, fields: Sequence[str]) -> None:
     if fields:
         raise ResumeRefusedError(
-            f"{refusal}: since it began, {', '.join(fields)} changed. "
+            f"{refusal}: since it began, {some(fields[:5], len(fields))} changed. "
             "Undo that, or start a new run with ",
             Command("run"),
         )
@@ -173,7 +211,10 @@ def _band(band: CalibrationBand | Calibration | None) -> tuple[str, float, float
 
 
 Flags: TypeAlias = Mapping[str, object]
-"""The flags that a resume should repeat, with None for one that was not given."""
+"""The flags that a resume repeats: None or False if not given, and a tuple if given many times.
+
+Those of a replay have `--run`.
+"""
 
 
 def to_resume(project: Project, key: str | None, flags: Flags, echo: Echo) -> Pending | None:
@@ -255,5 +296,17 @@ def _unfinished(project: Project, echo: Echo) -> Iterator[Pending]:
 
 
 def _command(project: Project, key: str, flags: Flags) -> str:
-    words = [str(word) for pair in flags.items() if pair[1] is not None for word in pair]
-    return command_line(*project, "rejudge" if "--run" in flags else "run", "--resume", key, *words)
+    words = []
+    for flag, given in flags.items():
+        for value in given if isinstance(given, tuple) else [given]:
+            words += (
+                []
+                if value is None or value is False
+                else [flag]
+                if value is True
+                else [flag, str(value)]
+            )
+    name = (
+        "try" if isinstance(project.store, TrialStore) else "rejudge" if "--run" in flags else "run"
+    )
+    return command_line(*project, name, "--resume", key, *words)

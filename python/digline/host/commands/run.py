@@ -1,12 +1,14 @@
 """`digline run` and `digline rejudge`: from a loaded project to a stored run."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext, suppress
+from itertools import chain
 from typing import NamedTuple
 
 from digline.core.run import Artifact, Run
 from digline.core.values import canonical
 from digline.errors import Refusal, SchemaRefusedError, UsageError
+from digline.host.commands.changed import carrying_over
 from digline.host.commands.resume import (
     Flags,
     Prepared,
@@ -19,10 +21,11 @@ from digline.host.commands.resume import (
 from digline.host.context import context_of, pricing_of
 from digline.host.git import git_commit, unignored_notes
 from digline.host.loader.imports import refuse_shadowing
-from digline.host.loader.python import load_target, price_for
+from digline.host.loader.python import load_target, loaded_as, price_for, source_tree
 from digline.host.loader.user_code import user_code
 from digline.host.progress import Echo, Watch, unwatched
-from digline.host.project import Project, resolve_key, utc_now_iso
+from digline.host.project import Project, refuse_trial, resolve_key, utc_now_iso
+from digline.host.provenance import Provenance
 from digline.report.bill import error_lines
 from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.concurrency import NO_LIMITS, Limits
@@ -38,6 +41,8 @@ from digline.store.journal import Journal, Pending
 from digline.store.layout import RunRef
 from digline.text import counted
 
+_RUNS_FOR_ESTIMATE = 5
+
 
 class RunOptions(NamedTuple):
     """The flags of `run` and `rejudge`. `resume` and `retry_errors` are keys, or `latest`."""
@@ -51,9 +56,14 @@ class RunOptions(NamedTuple):
     limits: Limits = NO_LIMITS
     scheduler: str | None = None
     judge_samples: int = 0
+    changed: bool = False
+    selection: Flags | None = None
+    """The flags by which a trial's cases were chosen."""
 
     def to_repeat(self) -> Flags:
         return {
+            **(self.selection or {}),
+            "--changed": self.changed,
             "--target": self.target,
             "--scheduler": self.scheduler,
             "--judge-samples": self.judge_samples or None,
@@ -65,12 +75,21 @@ class RunOptions(NamedTuple):
 
 
 class Measured(NamedTuple):
-    """A stored run, the plan that it followed, and the notes on its suite."""
+    """A stored run, the plan that it followed, and the notes on its suite.
+
+    `scores` is the run without the answers that it recorded, which stay on disk.
+    """
 
     ref: RunRef
-    run: Run
+    scores: Run
     plan: CallPlan
+    store: FileResultStore
     notes: tuple[str, ...] = ()
+
+    @property
+    def run(self) -> Run:
+        """The whole run, read from the store."""
+        return self.store.read_run(self.ref)
 
 
 def run_suite(
@@ -81,16 +100,33 @@ def run_suite(
     Whatever ends it early, `RunStopped` and `KeyboardInterrupt` included, is raised after a line
     that says how to resume.
     """
-    options, (store, loaded), suite = options or RunOptions(), project, project.suite
-    target = load_target(options.target, loaded, loaded.spec)
+    return run_cases_of(project, project.suite, echo, options or RunOptions(), watch)
+
+
+def run_cases_of(
+    project: Project, suite: Suite, echo: Echo, options: RunOptions, watch: Watch
+) -> Measured:
+    """As `run_suite`, for the project's own `suite` or for the part of it that is a trial."""
+    store, loaded = project
+    provenance = Provenance(loaded, suite, options.target)
+    with provenance.recorder:
+        target = load_target(options.target, loaded, loaded.spec)
+    context = context_of(project, target)
+    if suite is not project.suite:
+        context = context._replace(trial_of=context.config_hash(project.suite))
     evaluator = Evaluator(suite, TargetAnswers(target), default_mapper, options.limits)
-    prepared = _prepared(project, evaluator, context_of(project, target), options, echo)
+    prepared = _prepared(project, evaluator, context, provenance, options, echo)
+    baseline = _readable_baseline(store, suite, options.accepting_baseline_schema)
     if options.retry_errors is not None:
         key = resolve_key(store, suite, options.retry_errors).key
         source = store.read_run(RunRef(suite.tenant, suite.name, key))
         prepared = from_errors(prepared, suite, target, source)
-    plan = prepared.plan._replace(estimate_usd=_estimate_usd(project, prepared.plan.target_calls))
-    return _carry_out(project, prepared._replace(plan=plan), evaluator, options, echo, watch)
+    elif options.changed or (prepared.resume and prepared.resume.headers[0].get("changed")):
+        prepared = carrying_over(project, prepared, target, baseline)
+    estimate = _estimate_usd(project, baseline, prepared.plan.target_calls)
+    prepared = prepared._replace(plan=prepared.plan._replace(estimate_usd=estimate))
+    del baseline  # The run may need its memory.
+    return _carry_out(project, prepared, evaluator, options, echo, watch)
 
 
 def rejudge_run(
@@ -106,11 +142,14 @@ def rejudge_run(
     if passed_over:
         echo(f"note: {passed_over}")
     replay = Replay(suite, store.read_run(RunRef(suite.tenant, suite.name, key)))
+    refuse_trial(replay.source)
     pricing = price_for(project.loaded, options.target)
     own = RunContext(utc_now_iso(), pricing, git_commit(store.project_root))
     context = replay.context(own, key, options.judge_samples)
     evaluator = Evaluator(suite, replay, replay.mapper, options.limits, options.judge_samples)
-    prepared = _prepared(project, evaluator, context, options, echo)
+    provenance = Provenance(project.loaded, suite, replayed=replay.source)
+    prepared = _prepared(project, evaluator, context, provenance, options, echo)
+    _readable_baseline(store, suite, options.accepting_baseline_schema)
     measured = _carry_out(project, prepared, evaluator, options, echo, watch)
     if not replay.unrecorded:
         return measured
@@ -138,7 +177,8 @@ def prepare(
     No call is made, and nothing is written.
     """
     context = RunContext(now, pricing_of(target), git_commit, {}, artifacts, pinned)
-    new = from_scratch(suite, TargetAnswers(target), context)
+    loaded = loaded_as(suite)
+    new = from_scratch(suite, TargetAnswers(target), context, loaded and Provenance(loaded, suite))
     return from_journal(new, suite, target, resume, retry_errors=retry_errors) if resume else new
 
 
@@ -166,17 +206,30 @@ def measure(
         pinned=pinned,
         modules_unchecked=modules_unchecked,
     )
-    _refuse_unreadable_baseline(store, suite, accepting_baseline_schema)
+    _readable_baseline(store, suite, accepting_baseline_schema)
+    loaded = loaded_as(suite)
+    if prepared.provenance and (
+        loaded is None
+        or source_tree(loaded.spec, store.project_root).base != prepared.provenance.tree.base
+    ):
+        prepared = prepared._replace(provenance=None)  # Its paths start from another root.
     executor = Executor(Evaluator(suite, TargetAnswers(target), mapper, limits), prepared.work)
     return _run_and_store(store, prepared._replace(context=context), executor)
 
 
 def _prepared(
-    project: Project, evaluator: Evaluator, context: RunContext, options: RunOptions, echo: Echo
+    project: Project,
+    evaluator: Evaluator,
+    context: RunContext,
+    provenance: Provenance,
+    options: RunOptions,
+    echo: Echo,
 ) -> Prepared:
     """A new run, or under `--resume` the rest of an unfinished one."""
-    suite, answers = project.suite, evaluator.answers
-    new = from_scratch(suite, answers, context._replace(metadata=options.metadata or {}))
+    suite, answers = evaluator.suite, evaluator.answers
+    new = from_scratch(
+        suite, answers, context._replace(metadata=options.metadata or {}), provenance
+    )
     journal = to_resume(project, options.resume, _flags(options, context), echo)
     if journal is None:
         return new
@@ -197,8 +250,9 @@ def _carry_out(
     watch: Watch,
 ) -> Measured:
     """Make the prepared run, telling the person its plan first and its troubles last."""
-    store, suite, notes = project.store, project.suite, suite_notes(project.suite)
-    _refuse_unreadable_baseline(store, suite, options.accepting_baseline_schema)
+    store, suite, notes = project.store, project.suite, suite_notes(evaluator.suite)
+
+    unseen = prepared.provenance and prepared.provenance.unseen_note()
 
     def announce() -> None:
         for line in _plan_lines(prepared, notes):
@@ -210,8 +264,13 @@ def _carry_out(
     ):
         measured = _run_and_store(store, prepared, executor, announce, watch)
     closing_notes = [
+        *(
+            []
+            if unseen
+            else filter(None, [prepared.provenance and prepared.provenance.unseen_note()])
+        ),
         *executor.notes,
-        *error_lines(measured.run),
+        *error_lines(measured.scores),
         *unignored_notes(store.project_root, suite.tenant),
     ]
     if (schema := options.accepting_baseline_schema) is not None:
@@ -230,34 +289,47 @@ def _run_and_store(
 ) -> Measured:
     """Journal each case as it ends. `announce` is called once only a preflight can still refuse."""
     evaluator, context, work = executor.evaluator, prepared.context, prepared.work
-    suite, earlier = evaluator.suite, prepared.resume
+    suite, earlier, provenance = evaluator.suite, prepared.resume, prepared.provenance
+    recording = provenance.recorder if provenance else nullcontext()
+    news = provenance.news if provenance else list
     empty = context.empty_run(suite, evaluator.secrets)
-    journal = Journal(store, RunRef(suite.tenant, suite.name, empty.key))
+    journal = (
+        earlier.journal if earlier else Journal(store, RunRef(suite.tenant, suite.name, empty.key))
+    )
     if journal.is_live():
         raise journal.busy()
     announce()
-    _refuse_unready(evaluator)
+    with recording:
+        _refuse_unready(evaluator)
     store.ensure_suite_dir(suite.tenant, suite.name)
     header = prepared.header | {
         "created_at": context.created_at,
         "started_at": prepared.started_at,
         "metadata": canonical(empty.metadata),
+        "accesses": news(),
     }
     with journal.open_segment(earlier.last_segment + 1 if earlier else 1, header) as segment:
 
         def write(evaluated: Evaluated) -> None:
             refuse_shadowing()
-            segment.write(evaluated, executor.observed())
+            segment.write(evaluated, executor.observed(), news())
 
         if not earlier:  # Results taken from a finished run must be there for a resume, too.
             for result in work.done.values():
                 write(evaluator.adopt(result))
             for result in work.answered.values():
                 write(evaluator.adopt(result, "stopped"))
-        with watch(len(suite.cases) - len(work.done)) as progress:
+        with (
+            watch(len(suite.cases) - len(work.done) - len(work.carried.picks)) as progress,
+            recording,
+        ):
             observers = [write, progress] if progress else [write]
-            run = run_cases(context, work, executor, executor.cap, observers)
-        return Measured(store.write_run(run), run, prepared.plan)
+            run = run_cases(
+                context, work._replace(keeps_answers=False), executor, executor.cap, observers
+            )
+        if provenance:
+            run = provenance.recorded_in(run)
+        return Measured(store.write_run(run, journal), run, prepared.plan, store)
 
 
 @contextmanager
@@ -270,22 +342,23 @@ def _executor(
     from digline.host.dask import DaskExecutor, connect
 
     with closing(connect(options.scheduler)) as client:
-        yield DaskExecutor(
-            evaluator, prepared.work, client, project, options.target, prepared.header
-        )
+        yield DaskExecutor(evaluator, prepared, client, project, options.target)
 
 
 def _plan_lines(prepared: Prepared, notes: Sequence[str]) -> Iterator[str]:
     yield prepared.plan.sentence(replayed=prepared.context.rejudged_from is not None)
+    yield from prepared.notes
+    if prepared.provenance and (unseen := prepared.provenance.unseen_note()):
+        yield unseen
     yield from notes
     if prepared.retrying:
         causes = ", ".join(f"{n} × {cause}" for cause, n in sorted(prepared.retrying.items()))
         yield f"retrying {counted(prepared.plan.retried, 'errored case')}: {causes}"
 
 
-def _refuse_unreadable_baseline(
+def _readable_baseline(
     store: FileResultStore, suite: Suite, accepting_schema: int | None
-) -> None:
+) -> Run | None:
     """Refuse to pay for a run that could not be compared, unless that is known and accepted."""
     try:
         baseline = store.read_baseline(suite.tenant, suite.name)
@@ -293,12 +366,13 @@ def _refuse_unreadable_baseline(
         if error.found != accepting_schema:
             advice = f"To run all the same, pass --accepting-baseline-schema {error.found}"
             raise SchemaRefusedError(f"{error}. {advice}", error.found) from None
-        return
+        return None
     if accepting_schema not in (None, baseline and baseline.upgraded_from):
         raise UsageError(
             f"--accepting-baseline-schema {accepting_schema} has nothing to accept, as no baseline "
             "is at that schema: leave it out"
         )
+    return baseline
 
 
 def _refuse_unready(evaluator: Evaluator) -> None:
@@ -310,21 +384,15 @@ def _refuse_unready(evaluator: Evaluator) -> None:
         raise refusal.masked(evaluator.secrets.mask) from None
 
 
-def _estimate_usd(project: Project, target_calls: int) -> float | None:
-    """The cost of so many calls and their judging, at the rate of the last run."""
-    run = _last_run(project)
-    if run is None or run.usage is None or not run.usage.target.calls:
-        return None
-    spent = run.usage.target.spent_usd + run.usage.judge.spent_usd
-    return spent / run.usage.target.calls * target_calls or None
-
-
-def _last_run(project: Project) -> Run | None:
-    """The newest run that called the target. A fresh clone has only its baseline."""
+def _estimate_usd(project: Project, baseline: Run | None, target_calls: int) -> float | None:
+    """The cost of so many calls and their judging, at the rate of the last run that made any."""
     store, suite = project.store, project.suite
-    try:
-        runs = map(store.read_run, reversed(store.list_runs(suite.tenant, suite.name)))
-        live = next((run for run in runs if run.rejudged_from is None), None)
-        return live or store.read_baseline(suite.tenant, suite.name)
-    except (Refusal, OSError):
+    if not target_calls:
         return None
+    with suppress(Refusal, OSError):
+        refs = reversed(store.list_runs(suite.tenant, suite.name)[-_RUNS_FOR_ESTIMATE:])
+        for run in chain(map(store.read_without_cases, refs), filter(None, [baseline])):
+            if run.usage and run.usage.target.calls:
+                spent = run.usage.target.spent_usd + run.usage.judge.spent_usd
+                return spent / run.usage.target.calls * target_calls or None
+    return None

@@ -16,6 +16,8 @@ from digline.run.suite import Suite
 from digline.textfile import on_disk
 
 if TYPE_CHECKING:
+    from digline.host.audit import Recorder
+    from digline.host.sources import SourceTree
     from digline.run import Target
 
 
@@ -29,12 +31,19 @@ class Spec:
         source, colon, attribute = text.rpartition(":")
         named = bool(colon) and attribute.isidentifier()
         self.source = source if named else text
+        self._default = default_attribute
         self.attribute = attribute if named else default_attribute
         self.is_toml = self.source.lower().endswith(".toml")
         if self.is_toml and named:
             raise UsageError(f"a TOML suite takes no attribute: write {source}, not {text}")
         is_file = self.is_toml or self.source.lower().endswith(".py") or "/" in text
         self.path = on_disk(Path(self.source)) if is_file or "\\" in text else None
+
+    def key_in(self, tree: SourceTree, file: Path | None = None) -> str:
+        """This spec as it reads from any working directory. `file` is that of its module."""
+        file = file or (self.path and self.path.resolve())
+        source = (file and tree.key(str(file))) or self.source
+        return source if self.attribute == self._default else f"{source}:{self.attribute}"
 
 
 class Loaded(NamedTuple):
@@ -43,7 +52,8 @@ class Loaded(NamedTuple):
     A Python suite has a `module`, a TOML suite a `target`. `modules_unchecked` names the files
     beside the suite that were not read, because a module of their name was imported already
     and could stay: from that same file, or as part of Python or pytest.
-    `directory` is the folder that the suite's artifacts are relative to.
+    `directory` is the folder that the suite's artifacts are relative to. `recorder` saw what
+    loading read, unless the suite is not to be run.
     """
 
     suite: Suite
@@ -52,34 +62,67 @@ class Loaded(NamedTuple):
     modules_unchecked: tuple[str, ...] = ()
     spec: str = ""
     directory: Path = Path()
+    file: Path | None = None
+    recorder: Recorder | None = None
 
 
-def load_suite(spec: str, *, root: Path | None = None) -> tuple[Suite, Loaded]:
+def load_suite(spec: str, *, root: Path | None = None, to_run: bool = True) -> tuple[Suite, Loaded]:
     """Load the suite at `spec`: `file.py[:name]`, `package.module[:name]` or `file.toml`.
 
     A file is found from the working directory. The files that a TOML suite names must lie inside
-    `root`, by default its own folder. The suite loaded before is unloaded first.
+    `root`, by default its own folder. The suite loaded before is unloaded first. A caller that only
+    reads results passes `to_run=False`, which spares recording what the suite reads.
     """
-    where = Spec(spec)
     forget_files()
+    _last_loaded.clear()
     with collector_paused():
-        if where.path and where.is_toml:
-            from digline.host.loader.toml.suite import read_suite
+        if not to_run:
+            loaded = _load(spec, root)
+        else:
+            from digline.host.audit import Recorder
 
-            suite, target = read_suite(where.path, root)
-            return suite, Loaded(suite, None, target, (), spec, where.path.resolve().parent)
-        imported = set(sys.modules)
-        module = _module(where)
-        unchecked = unread_siblings(where.path, imported) if where.path else ()
+            with Recorder(source_tree(spec, root or Path())) as recorder:
+                loaded = _load(spec, root)._replace(recorder=recorder)
+            _last_loaded.append(loaded)
+    return loaded.suite, loaded
+
+
+_last_loaded: list[Loaded] = []
+
+
+def loaded_as(suite: Suite) -> Loaded | None:
+    """What came with `suite`, if it is the one that was last loaded to be run."""
+    return next((loaded for loaded in _last_loaded if loaded.suite is suite), None)
+
+
+def source_tree(spec: str, root: Path) -> SourceTree:
+    """The project of the suite at `spec`."""
+    from digline.host.sources import SourceTree
+
+    path = Spec(spec).path
+    return SourceTree(root, path and path.resolve().parent)
+
+
+def _load(spec: str, root: Path | None) -> Loaded:
+    where = Spec(spec)
+    if where.path and where.is_toml:
+        from digline.host.loader.toml.suite import read_suite
+
+        suite, target = read_suite(where.path, root)
+        return Loaded(
+            suite, None, target, (), spec, where.path.resolve().parent, where.path.resolve()
+        )
+    imported = set(sys.modules)
+    module = _module(where)
+    unchecked = unread_siblings(where.path, imported) if where.path else ()
     found = _attribute(module, where.attribute, where.source, "--suite")
     if not isinstance(found, Suite):
         raise UsageError(
             f"`{where.attribute}` in {where.source} is of type {type(found).__name__}, "
             "not a digline.run.Suite"
         )
-    file = getattr(module, "__file__", None)
-    directory = Path(file).resolve().parent if file else Path.cwd()
-    return found, Loaded(found, module, None, unchecked, spec, directory)
+    file = Path(name).resolve() if (name := getattr(module, "__file__", None)) else None
+    return Loaded(found, module, None, unchecked, spec, file.parent if file else Path.cwd(), file)
 
 
 def load_target(spec: str | None, loaded: Loaded, suite_spec: str) -> Target:

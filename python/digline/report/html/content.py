@@ -10,7 +10,8 @@ from digline.core.redaction import Disclosure, redact
 from digline.core.run import Run, SystemConfig
 from digline.report.changes import artifact_clauses
 from digline.report.explain import Side, alone_sentence, public_systems
-from digline.report.headlines import Headline, Staleness, exit_code, stale_clause
+from digline.report.headlines import Headline, exit_code
+from digline.report.stale import Staleness, stale_clause
 
 
 class Compared(NamedTuple):
@@ -84,7 +85,7 @@ def alone(
     staleness: Staleness | None,
     words: Words,
 ) -> Alone:
-    sentence, note = alone_sentence(verdict, staleness, words), _stale_note(staleness, words)
+    sentence, note = alone_sentence(run, verdict, staleness, words), _stale_note(staleness, words)
     return Alone(secrecy.applied(run), sentence, public_systems(run), verdict.exit_code, note)
 
 
@@ -95,7 +96,11 @@ def _stale_note(staleness: Staleness | None, words: Words) -> str:
 
 def without_paths(staleness: Staleness | None, words: Words) -> Staleness | None:
     """`staleness` with the number of changed files in place of their names."""
-    if not (staleness and (count := staleness.artifacts["count"])):
-        return staleness
-    files = words.count("{n} file under test", "{n} files under test", count)
-    return staleness._replace(artifacts=listed([files]))
+    if staleness is None:
+        return None
+    files = []
+    if count := staleness.artifacts["count"]:
+        files.append(words.count("{n} file under test", "{n} files under test", count))
+    if count := len(staleness.sources):
+        files.append(words.count("{n} source", "{n} sources", count))
+    return staleness._replace(artifacts=listed(files), sources=(), command="digline run")

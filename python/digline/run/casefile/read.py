@@ -1,13 +1,14 @@
 """From a file of any of the three formats to its cases."""
 
 import os
+import sys
 from pathlib import Path
 
 from digline._startup import collector_paused
 from digline.errors import Private, RefusedError
 from digline.run.case import Case
 from digline.run.casefile.json import Entries, JsonArray, JsonLines
-from digline.textfile import read_text
+from digline.textfile import on_disk, read_text
 
 
 def read_cases(path: str | os.PathLike[str]) -> list[Case]:
@@ -38,6 +39,9 @@ def read_cases(path: str | os.PathLike[str]) -> list[Case]:
         raise RefusedError(f"{place}: ", Private(str(fault))) from error
     if not cases:
         raise RefusedError(f"{file} holds no cases: add at least one")
+    sys.audit(
+        "digline.read_cases", on_disk(file), list(first_at)
+    )  # so that it is no source of a run
     return cases
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from digline.core.aggregate import CaseOutcome, RunAssertion
 from digline.core.result import CaseResult
@@ -14,7 +15,8 @@ from digline.text import stored
 
 
 def aggregate(suite: Suite, results: Sequence[CaseResult], secrets: Secrets) -> list[Verdict]:
-    """A verdict for each aggregate. `results` are those of the suite's cases, in their order."""
+    """A verdict for each aggregate."""
+    results = list(results)
     names = {check.over for check in suite.run_assertions}
     outcomes = {name: _outcomes(suite, results, name) for name in names}
     found = []
@@ -35,11 +37,15 @@ def _outcomes(
     identity = suite.check_named(over).identity
     spellings = (identity, stored(identity))
     outcomes = defaultdict(list)
-    for case, result in zip(suite.cases, results, strict=True):
+    declared = {stored(case.id): case for case in suite.cases}
+    for result in results:
         verdict = next((v for v in result.verdicts if v.assertion_id in spellings), None)
-        calibration = case.calibration is not None and case.suspended is None
-        outcome = CaseOutcome(case.id, case.label, verdict, bool(case.canary), calibration)
-        for group in {None, case.group}:
+        # A result that records its case keeps the label and the group that it was measured with.
+        case = declared.get(stored(result.case_id))
+        known: Any = result if result.digest or case is None else case
+        calibration = result.calibration is not None
+        outcome = CaseOutcome(result.case_id, known.label, verdict, result.canary, calibration)
+        for group in {None, known.group}:
             outcomes[group].append(outcome)
     return outcomes
 

@@ -28,6 +28,7 @@ class CallPlan(NamedTuple):
     judged: tuple[str, ...] = ()
     estimate_usd: float | None = None
     answered: int = 0
+    carried: int = 0
 
     @property
     def target_calls(self) -> int:
@@ -46,6 +47,8 @@ class CallPlan(NamedTuple):
             yield f"{product} = {counted(self.target_calls, 'call')} to the target"
         if self.reused:
             yield f"{counted(self.reused, 'finished case')} reused"
+        if self.carried:
+            yield f"{counted(self.carried, 'case')} carried over"
         if self.retried:
             yield f"{counted(self.retried, 'errored case')} retried"
         if self.answered:

@@ -16,6 +16,7 @@ from digline.core.result import CaseResult
 from digline.core.run import Artifact, Run
 from digline.core.usage import NO_CALLS, RunUsage
 from digline.core.values import canonical
+from digline.core.verdict import Verdict
 from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.billing import (
     CostCap,
@@ -67,6 +68,11 @@ class RunContext(NamedTuple):
     resumed_at: Sequence[str] = ()
     rejudged_from: str | None = None
     judge_samples: int = 0
+    trial_of: str = ""
+    """For a trial, the `config_hash` of the whole suite."""
+
+    def config_hash(self, suite: Suite) -> str:
+        return self.trial_of or suite.config_hash(pricing=self.pricing)
 
     def empty_run(self, suite: Suite, secrets: Secrets) -> Run:
         """The run without results. Building it first refuses, at no cost, what cannot be stored."""
@@ -75,7 +81,7 @@ class RunContext(NamedTuple):
             suite.tenant,
             suite.environment,
             suite.name,
-            suite.config_hash(pricing=self.pricing),
+            self.config_hash(suite),
             self.created_at,
             self.git_commit,
             metadata=secrets.mask_shown(canonical(self.metadata)),
@@ -91,19 +97,35 @@ class RunContext(NamedTuple):
             judge_samples=self.judge_samples,
             modules_unchecked=None if modules is None else tuple(modules),
             gates=suite.recorded_gates(),
+            trial=bool(self.trial_of),
         )
+
+
+class Carried(NamedTuple):
+    """Results that are carried over from earlier `runs`, and stay in Rust.
+
+    `picks` has for each case's stored id an index into `runs`, and its position in that run.
+    """
+
+    runs: Sequence[Run] = ()
+    picks: Mapping[str, tuple[int, int]] = {}
+    aggregate: Sequence[Verdict] | None = None
+    """The aggregates too, if all that they come from is carried over."""
 
 
 class Work(NamedTuple):
     """What a run starts with, by stored case id. The suite's other cases are to be evaluated.
 
     The results in `done` are reused. Those in `answered` have recorded answers that only a judge
-    has yet to score. `spent` is the bill of the run's earlier segments.
+    has yet to score. `spent` is the bill of the run's earlier segments. The run that is returned
+    lacks its recorded answers unless it `keeps_answers`, since an observer may have them on disk.
     """
 
     done: Mapping[str, CaseResult] = {}
     answered: Mapping[str, CaseResult] = {}
     spent: RunUsage = RunUsage(NO_CALLS, NO_CALLS)
+    carried: Carried = Carried()
+    keeps_answers: bool = True
 
 
 class StopRule(Protocol):
@@ -211,10 +233,17 @@ def run_cases(
     evaluator = executor.evaluator
     empty = context.empty_run(evaluator.suite, evaluator.secrets)
     cases = {stored(case.id): case for case in evaluator.suite.cases}
-    finished = {key: evaluator.adopt(result) for key, result in work.done.items()}
+    left = {key: case for key, case in cases.items() if key not in work.carried.picks}
+
+    def kept(evaluated: Evaluated) -> Evaluated:
+        if work.keeps_answers or not evaluated.result.responses:
+            return evaluated
+        return evaluator.adopt(replace(evaluated.result, responses=()), *evaluated[2:])
+
+    finished = {key: kept(evaluator.adopt(result)) for key, result in work.done.items()}
     tasks = (
         Task(case, work.answered.get(key))
-        for key, case in cases.items()
+        for key, case in left.items()
         if key not in work.done and (case.suspended or not stop.reason())
     )
     try:
@@ -222,17 +251,27 @@ def run_cases(
             for observer in observers:
                 observer(evaluated)
             if evaluated.cause != "stopped":
-                finished[stored(evaluated.result.case_id)] = evaluated
+                finished[stored(evaluated.result.case_id)] = kept(evaluated)
         reason = stop.reason()
     finally:
         executor.cap.stop("the run has ended")  # or cases in flight would go on spending
-    if len(finished) < len(cases):
+    if len(finished) < len(left):
         raise RunStopped(
             f"{reason}: {executor.cap.spent:.6f} USD spent, "
-            f"{len(finished)} of {len(cases)} cases done",
+            f"{len(finished)} of {len(left)} cases done",
             executor.cap.fault,
         )
-    return _filled(empty, [finished[key] for key in cases], executor, work.spent)
+    run = _filled(empty, [finished[key] for key in left], executor, work.spent)
+    if work.carried.picks:
+        run = _with_carried(run, cases, work.carried)
+    if work.carried.aggregate is not None:
+        return replace(run, aggregate=work.carried.aggregate)
+    if not evaluator.suite.run_assertions:
+        return run
+    from digline.run.engine.aggregates import aggregate
+
+    results = run.results if work.carried.picks else [finished[key].result for key in cases]
+    return replace(run, aggregate=aggregate(evaluator.suite, results, evaluator.secrets))
 
 
 def run_in_memory(
@@ -275,20 +314,25 @@ def execute(
 
 
 def _filled(empty: Run, cases: Sequence[Evaluated], executor: Executor, spent: RunUsage) -> Run:
-    suite, results, aggregates = executor.evaluator.suite, [case.result for case in cases], []
-    if suite.run_assertions:
-        from digline.run.engine.aggregates import aggregate
-
-        aggregates = aggregate(suite, results, executor.evaluator.secrets)
     # Added in declared order, so that not even the last digit depends on the jobs.
     target = totals([call for case in cases for call in case.target_calls])
     judge = totals([call for case in cases for call in case.judge_calls])
-    judge += opening_judge_totals(suite.assertions)
+    judge += opening_judge_totals(executor.evaluator.suite.assertions)
     observed = executor.observed()
     return replace(
         empty,
-        aggregate=aggregates,
         usage=RunUsage(spent.target + target, spent.judge + judge),
         target_config=observed.target,
         judge_config=observed.judge,
-    ).with_results(results, (case.text for case in cases))
+    ).with_results(case.text for case in cases)
+
+
+def _with_carried(run: Run, order: Iterable[str], carried: Carried) -> Run:
+    own = {key: (len(carried.runs), at) for at, key in enumerate(run.case_ids())}
+    picks = [own.get(key) or carried.picks[key] for key in order]
+    run = replace(run, carried_over=len(carried.picks))
+    if run.usage and not (run.usage.target.calls or run.usage.judge.calls):
+        # No reply has said which model answered, and the results are still those of that run.
+        first = carried.runs[0]
+        run = replace(run, target_config=first.target_config, judge_config=first.judge_config)
+    return run.with_cases_of([*carried.runs, run], picks)

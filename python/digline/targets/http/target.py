@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -171,6 +172,7 @@ class HttpTarget:
     """
 
     concurrent = True
+    is_behind_a_url = True
 
     def __init__(
         self,
@@ -213,6 +215,7 @@ class HttpTarget:
         self.timeout = timeout
 
     def __call__(self, case: Case) -> "Response":
+        sys.audit("digline.http_request")  # so that a run knows, though a function wraps this
         body = json.dumps(self._build(case), sort_keys=True, default=plain_container)
         try:
             return self._retries.call(lambda: self._attempt(body))

@@ -35,6 +35,8 @@ _SUITE_KEYS = {
     "min_agreement": RATIO,
     "artifacts": STRINGS,
     "pinned": STRINGS,
+    "sources": STRINGS,
+    "env": STRINGS,
     "record_responses": BOOLEAN,
 }
 

@@ -1,0 +1,122 @@
+"""`digline run --changed`: the results to carry over from the latest run or the baseline."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from digline.core.health import some
+from digline.core.run import Run
+from digline.errors import Refusal
+from digline.host.artifacts import changed_artifacts
+from digline.host.audit import HTTP
+from digline.host.commands.resume import Prepared, with_work
+from digline.host.project import Project
+from digline.host.provenance import Provenance
+from digline.run.engine.protocols import Observed, seed_observed
+from digline.run.engine.runner import Carried
+from digline.store.layout import RunRef
+from digline.text import counted, stored
+
+
+def carrying_over(
+    project: Project, prepared: Prepared, target: object, baseline: Run | None
+) -> Prepared:
+    """`prepared`, less the cases whose earlier results still hold, and with a note of why."""
+    suite, provenance, work = project.suite, prepared.provenance, prepared.work
+    if provenance is None:
+        return prepared
+    prepared = prepared._replace(header=prepared.header | {"changed": True})  # for a resume
+    runs: list[Run] = []
+    obstacles: list[str] = []
+    for run, obstacle in _candidates(project, prepared, provenance, baseline):
+        obstacles += filter(None, [obstacle])
+        runs += [] if obstacle else [run]
+    ids = [stored(case.id) for case in suite.cases]
+    measured = prepared.resume.cases.keys() | work.answered.keys() if prepared.resume else set()
+    found = zip(ids, provenance.digests.carriable(runs), strict=True)
+    picks = {key: pick for key, pick in found if pick and key not in measured}
+    active = sum(case.suspended is None for case in suite.cases)
+    if not picks:
+        why = obstacles[0] if obstacles and not runs else "no earlier result can be carried over"
+        return prepared._replace(notes=[f"{why}: all {counted(active, 'case')}"])
+    used = sorted({which for which, _ in picks.values()})
+    for run in (runs[which] for which in used):
+        assert run.sources is not None
+        provenance.inherit(run.sources)
+    first = runs[used[0]]
+    if not prepared.resume:
+        seed_observed(suite, target, Observed(first.target_config, first.judge_config))
+    is_whole = len(used) == 1 and len(picks) == active and first.case_ids() == ids
+    carried = Carried(
+        runs,
+        picks,
+        first.aggregate if is_whole and not provenance.digests.changes(first).edited else None,
+    )
+    origins = " and ".join(
+        "the baseline" if runs[n] is baseline else f"run {runs[n].key}" for n in used
+    )
+    note = f"no source changed since {origins}"
+    if left := active - len(picks):
+        note += f": paying for {counted(left, 'case')} new, edited, errored or never carried over"
+    prepared = with_work(prepared, suite, work._replace(carried=carried), prepared.retrying)
+    return prepared._replace(notes=[note])
+
+
+def _candidates(
+    project: Project, prepared: Prepared, provenance: Provenance, baseline: Run | None
+) -> Iterator[tuple[Run, str | None]]:
+    """The latest run that called the target, then the baseline, each with what rules it out."""
+    latest = _latest_measured(project)
+    if latest:
+        yield latest, _obstacle(project, prepared, provenance, latest)
+    if baseline is None or (latest and latest.key == baseline.key):
+        return
+    obstacle = _obstacle(project, prepared, provenance, baseline)
+    # A baseline has no digest of a `.env` file. Its own run has, or failing that the latest.
+    witness, suite = latest, project.suite
+    with suppress(Refusal, OSError):
+        witness = project.store.read_without_cases(RunRef(suite.tenant, suite.name, baseline.key))
+    if not obstacle and witness and witness.sources:
+        ignored = witness.sources.ignored
+        obstacle = _changed(
+            [key for key in provenance.changed_since(witness.sources) if key in ignored]
+        )
+    yield baseline, obstacle
+
+
+def _latest_measured(project: Project) -> Run | None:
+    store, tenant, suite = project.store, project.suite.tenant, project.suite.name
+    keys, _ = store.run_keys(tenant, suite)
+    while keys:
+        keys.remove(key := store.latest(tenant, suite, keys)[0])
+        if (run := store.read_run(RunRef(tenant, suite, key))).rejudged_from is None:
+            return run
+    return None
+
+
+def _obstacle(project: Project, prepared: Prepared, provenance: Provenance, run: Run) -> str | None:
+    """Why none of the run's results can be carried over, if so."""
+    suite, sources, now = project.suite, run.sources, prepared.context
+    if sources is None:
+        return f"{run.key} does not record what it depended on"
+    unseen = sources.unseen or ("" if suite.sources else provenance.recorder.unseen)
+    if HTTP in (unseen, "" if suite.sources else provenance.recorder.unseen) or (
+        unseen and not sources.tracked
+    ):
+        return f"the application's code is out of sight ({unseen}), and the suite has no `sources`"
+    if sources.ignored_data:
+        return "the baseline depended on git-ignored data"
+    files = {
+        *changed_artifacts(run, project.store.project_root),
+        *(run.artifacts.keys() ^ now.artifacts.keys()),
+    }
+    changed = list(dict.fromkeys([*provenance.changed_since(sources), *sorted(files)]))
+    differences = {
+        "the checks or their settings": run.config_hash != prepared.header["config_hash"],
+        "the settings of the target or a judge": sources.settings != provenance.conditions.settings,
+        "the environment": run.environment != suite.environment,
+    }
+    return _changed(changed or [what for what, differs in differences.items() if differs])
+
+
+def _changed(names: list[str]) -> str | None:
+    return f"{some(names[:5], len(names))} changed" if names else None

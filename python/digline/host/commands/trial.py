@@ -1,0 +1,39 @@
+"""`digline try`: a trial of some cases, which is never the gate's run."""
+
+from typing import NamedTuple
+
+from digline.core.comparison import Comparison, compare
+from digline.core.exit_codes import GateVerdict, gate_verdict
+from digline.host.commands.run import Measured, RunOptions, run_cases_of
+from digline.host.context import trial_suite
+from digline.host.progress import Echo, Watch, unwatched
+from digline.host.project import Project
+from digline.host.selection import CaseSelection
+from digline.store.documents import TrialStore
+
+
+class Tried(NamedTuple):
+    """A stored trial, its `comparison` with the baseline if there is one, and how it went."""
+
+    measured: Measured
+    comparison: Comparison | None
+    verdict: GateVerdict
+
+
+def try_cases(
+    project: Project,
+    selection: CaseSelection,
+    echo: Echo,
+    options: RunOptions | None = None,
+    watch: Watch = unwatched,
+) -> Tried:
+    """Put the selected cases to the target, and store them with their answers as a trial."""
+    store, suite = project.store, project.suite
+    chosen = trial_suite(suite, set(selection.ids_in(project)))
+    options = (options or RunOptions())._replace(selection=selection.flags())
+    trials = project._replace(store=TrialStore(store.project_root))
+    measured = run_cases_of(trials, chosen, echo, options, watch)
+    unreadable = options.accepting_baseline_schema is not None
+    baseline = None if unreadable else store.read_baseline(suite.tenant, suite.name)
+    comparison = None if baseline is None else compare(measured.scores, baseline)
+    return Tried(measured, comparison, gate_verdict(measured.scores, comparison))

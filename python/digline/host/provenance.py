@@ -1,0 +1,205 @@
+"""A run's provenance: from what a recorder saw, to the sources and digests that the run stores."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from digline.core.provenance import CaseDigests
+from digline.core.run import Run, Sources
+from digline.errors import RefusedError
+from digline.host.audit import HTTP, Access, Recorder
+from digline.host.loader.python import Loaded, Spec
+from digline.host.sources import changed_sources, env_digests, listing_digest, tree_digest
+from digline.run.suite import Suite
+
+
+class Provenance:
+    """Records one run of `suite`, which is the loaded one or a trial's part of it.
+
+    A replay carries the record of the run `replayed`.
+    """
+
+    def __init__(
+        self, loaded: Loaded, suite: Suite, target: str | None = None, replayed: Run | None = None
+    ) -> None:
+        assert loaded.recorder is not None, "the suite was loaded for a gate only"
+        self._loaded, self._at_load, self._replayed = loaded, loaded.recorder, replayed
+        self.tree, self.recorder = self._at_load.tree, self._at_load.copy()
+        self._patterns = [str(pattern) for pattern in suite.sources]
+        # Taken before any call, since a target may change its case.
+        self.digests = CaseDigests(suite.cases, self.tree.top)
+        if suite is loaded.suite:
+            self._at_load.case_digests = self.digests
+        self.conditions = Sources(
+            suite=Spec(loaded.spec).key_in(self.tree, loaded.file),
+            target=Spec(target, "target").key_in(self.tree) if target and not replayed else "",
+            env=env_digests(suite.env),
+        )
+        # A file none of whose cases is in the suite is for something else, such as examples.
+        if case_files := self._at_load.of_kind("read_cases"):
+            ids = {case.id for case in loaded.suite.cases}
+            self.recorder.extend(
+                ("cases", key) for key, read in case_files.items() if not ids.isdisjoint(read)
+            )
+        declared = self.tree.digests([*self.tree.lock_files(), *self._declared(refuse_empty=True)])
+        self.recorder.extend(("read", key, digest) for key, digest in declared.items())
+
+    def start(self, target: object, settings: str) -> None:
+        """Take note of the loaded `target`, and of the digest of its and the judges' settings."""
+        self.conditions = self.conditions._replace(settings=settings)
+        if getattr(target, "is_behind_a_url", False) is True:
+            self.recorder.add(Access("unseen", HTTP))
+        self._add_modules()
+
+    def news(self) -> list[Access]:
+        """What the journal does not have yet."""
+        if self.recorder.unseen and not (self._patterns or self._replayed):
+            self.recorder.read_tracked()
+        return self.recorder.news()
+
+    def unseen_note(self) -> str | None:
+        """For the plan, if the application's code is out of sight."""
+        if not self.recorder.unseen or self._patterns or self._replayed:
+            return None
+        if self.tree.tracked is None:
+            effect = "and without git no edit to it will make this run stale"
+        else:
+            effect = "so an edit to any file that git tracks will make this run stale"
+        return (
+            f"the application's code is out of sight ({self.recorder.unseen}), {effect}. "
+            'To name its files, give the suite sources = ["src/**"]'
+        )
+
+    def changed_since(self, sources: Sources) -> list[str]:
+        """What is not as it was under `sources`, and so keeps their results from being reused."""
+        now = self.conditions
+        changed = changed_sources(sources, self.tree, self._patterns, self._loaded.directory)
+        changed += [
+            f"${name}"
+            for name in {*now.env, *sources.env}
+            if now.env.get(name) != sources.env.get(name)
+        ]
+        changed += ["--suite"] * (now.suite != sources.suite) + ["--target"] * (
+            now.target != sources.target
+        )
+        if not changed:
+            known = {*sources.files, *sources.ignored}
+            modules = self.recorder.of_kind("module").keys() - known
+            changed = sorted(modules - self.tree.ignored(modules))
+        return list(dict.fromkeys(changed))
+
+    def add_remote(self, accesses: Iterable[Access]) -> list[str]:
+        """Add a Dask worker's accesses. Gives the files that it has otherwise than this process."""
+        own = self._at_load.of_kind("read") | self._at_load.of_kind("module")
+        differing = set()
+        for access in accesses:
+            if (
+                access.kind in ("read", "module")
+                and own.get(access.key, access.value) != access.value
+            ):
+                differing.add(access.key)
+            else:
+                self.recorder.add(access)
+        differing -= self.recorder.of_kind("written").keys()
+        return sorted(differing - self.tree.ignored(differing)) if differing else []
+
+    def of_journal(
+        self, conditions: Mapping[str, Any], accesses: Iterable[Iterable[Any]]
+    ) -> Sources:
+        """The sources of an unfinished run, as far as it got."""
+        recorder = Recorder(self.tree)
+        recorder.extend(accesses)
+        known = {name: conditions[name] for name in Sources._fields if name in conditions}
+        return self._sources(recorder, Sources(**known))
+
+    def inherit(self, sources: Sources) -> None:
+        """Add the sources of results that are reused, which `changed_since` found unchanged."""
+        for key, digest in {**sources.files, **sources.ignored}.items():
+            if key.endswith("/"):
+                self.recorder.add(Access("listed", key, self.tree.entries(key)))
+            else:
+                self.recorder.add(Access("read", key, digest))
+        cases = self.recorder.of_kind("cases")
+        self.recorder.extend(("written", key) for key in sources.skipped if key not in cases)
+        if sources.unseen:
+            self.recorder.add(Access("unseen", sources.unseen))
+
+    def recorded_in(self, run: Run) -> Run:
+        """The finished `run`, with its sources and its cases' digests."""
+        self._add_modules()
+        self.news()
+        sources = self._sources(self.recorder, self.conditions)
+        if self._replayed is None:
+            return self.digests.recorded_in(run, sources)
+        if (then := self._replayed.sources) is None:
+            return run
+        # The suite's file has the checks, which are what a replay is meant to change.
+        own = self._loaded.file and self.tree.key(str(self._loaded.file))
+        files = {**sources.files, **{k: v for k, v in then.files.items() if k != own}}
+        if then.tracked:  # It stands for every other file, so no more may be listed.
+            files = {key: digest for key, digest in files.items() if key in then.files}
+        ignored = {**sources.ignored, **{k: v for k, v in then.ignored.items() if k != own}}
+        sources = then._replace(
+            suite=sources.suite, files=files, ignored=ignored, case_files=sources.case_files
+        )
+        return self.digests.recorded_in(run, sources, self._replayed)
+
+    def _add_modules(self) -> None:
+        self.recorder.add_imported_modules()
+        if not (self._patterns or self.recorder.unseen):
+            self.recorder.add_installed_copy()
+        if not (self._loaded.file and self.tree.key(str(self._loaded.file))):
+            self.recorder.add(Access("unseen", "the suite is imported from outside the project"))
+
+    def _declared(self, *, refuse_empty: bool = False) -> set[str]:
+        keys = set()
+        for pattern in self._patterns:
+            if not (found := self.tree.matching(pattern, self._loaded.directory)) and refuse_empty:
+                raise RefusedError(
+                    f"sources has {pattern!r}, which matches no file from "
+                    f"{self._loaded.directory}: correct it, or take it out"
+                )
+            keys.update(found)
+        return keys
+
+    def _sources(self, recorder: Recorder, conditions: Sources) -> Sources:
+        read, modules, listed = map(recorder.of_kind, ("read", "module", "listed"))
+        cases = {key: read[key] for key in recorder.of_kind("cases") if key in read}
+        output = recorder.of_kind("written").keys() - modules.keys()
+        left_out = output | cases.keys()
+        files = {key: digest for key, digest in (modules | read).items() if key not in left_out}
+        # A folder that the application only writes to holds its cache or its logs.
+        own = {*map(_folder_of, output), *(f"{key}/" for key in output)} - {*map(_folder_of, files)}
+        listed = {key: entries for key, entries in listed.items() if key not in own}
+        tracked = {} if self._patterns else recorder.of_kind("tracked").get("", {})
+        # The gate has to leave out the same files, and a run that makes no call writes none.
+        in_folders = {key for key in left_out if _folder_of(key) in listed}
+        others = {
+            *self._at_load.of_kind("read"),
+            *self._declared(),
+            *self.tree.lock_files(),
+            *tracked,
+        }
+        skipped = in_folders | cases.keys() | (left_out & others)
+        entries = [key for found in listed.values() for key in found or ()]
+        ignored = self.tree.ignored([*files, *listed, *entries])
+        # A folder of ignored files that the application reads is ignored data itself.
+        ignored |= listed.keys() & {_folder_of(key) for key in ignored if key in files}
+        for key, found in listed.items():
+            files[key] = listing_digest(found, skipped if key in ignored else skipped | ignored)
+        rest = {
+            key: digest
+            for key, digest in tracked.items()
+            if key not in files and key not in skipped
+        }
+        return conditions._replace(
+            files={key: digest for key, digest in files.items() if key not in ignored},
+            ignored={key: digest for key, digest in files.items() if key in ignored},
+            unseen="" if self._patterns else recorder.unseen,
+            tracked=tree_digest(rest) if tracked else "",
+            case_files=cases,
+            skipped=sorted(skipped),
+        )
+
+
+def _folder_of(key: str) -> str:
+    return (key.rpartition("/")[0] or ".") + "/"

@@ -1,0 +1,53 @@
+//! Which sources and which cases differ between two runs that both record them.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::document::{Listed, Run, Sources};
+use crate::json::{Map, Text};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Provenance {
+    /// Files and folders, then variables as `$NAME`.
+    pub sources_changed: Listed<Text>,
+    pub tracked_files_changed: bool,
+    pub cases_edited: Listed<Text>,
+    /// Those of them whose expectation was.
+    pub expectations_edited: Listed<Text>,
+}
+
+impl Provenance {
+    pub fn between(run: &Run, baseline: &Run) -> Self {
+        let mut found = Self::default();
+        if let Some((now, before)) = run.sources.as_ref().zip(baseline.sources.as_ref()) {
+            found.add_sources(now, before, run.trial);
+        }
+        let ids = run.results.iter().map(|case| case.case_id.as_str());
+        for (now, before) in run.results.iter().zip(baseline.results.find_all(ids)) {
+            let Some(before) = before.filter(|before| !before.suspended && !now.suspended) else {
+                continue;
+            };
+            if now.digest.zip(before.digest).is_some_and(|(a, b)| a != b) {
+                found.cases_edited.push(now.case_id.clone());
+            }
+            if now.expects_other_than(before) {
+                found.expectations_edited.push(now.case_id.clone());
+            }
+        }
+        found
+    }
+
+    /// A trial need not read every file that the whole suite does.
+    fn add_sources(&mut self, now: &Sources, before: &Sources, is_trial: bool) {
+        let differing = |now: &Map<Text>, before: &Map<Text>| -> BTreeSet<Text> {
+            let keys = now.keys().chain(before.keys().filter(|_| !is_trial));
+            keys.filter(|key| now.get(key) != before.get(key)).map(Text::from).collect()
+        };
+        let variables =
+            differing(&now.env, &before.env).into_iter().map(|name| format!("${name}").into());
+        self.sources_changed =
+            differing(&now.files, &before.files).into_iter().chain(variables).collect();
+        self.tracked_files_changed = now.tracked != before.tracked;
+    }
+}

@@ -1,0 +1,47 @@
+//! A document's stored form, written one case at a time.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use super::{Case, Response, Run};
+use crate::json;
+
+/// A baseline with more cases than this has one to a line, which keeps its diffs short.
+const MOST_INDENTED_CASES: usize = 500;
+/// Only the top level is indented so little, and a string holds no line break.
+const RESULTS: &str = "\n  \"results\": [";
+
+impl Run {
+    pub fn write(&self, out: impl Write) -> io::Result<()> {
+        self.write_with(out, |_| Ok(None))
+    }
+
+    /// Writes the run with the recorded answers that `responses` fetches for a case, if any.
+    pub fn write_with(
+        &self,
+        mut out: impl Write,
+        mut responses: impl FnMut(&Case) -> io::Result<Option<Box<[Response]>>>,
+    ) -> io::Result<()> {
+        let mut header = Vec::new();
+        json::write_pretty(&mut header, &Self { results: Arc::default(), ..self.clone() }, 0)?;
+        let start = memchr::memmem::find(&header, RESULTS.as_bytes()).expect("a run has results");
+        let (before, after) = header.split_at(start + RESULTS.len());
+        let one_to_a_line = self.promoted_at.is_some() && self.results.len() > MOST_INDENTED_CASES;
+        out.write_all(before)?;
+        for (at, case) in self.results.iter().enumerate() {
+            out.write_all(&b",\n    "[usize::from(at == 0)..])?;
+            let answered = responses(case)?.map(|responses| Case { responses, ..case.clone() });
+            let case = answered.as_ref().unwrap_or(case);
+            if one_to_a_line {
+                serde_json::to_writer(&mut out, case)?;
+            } else {
+                json::write_pretty(&mut out, case, 2)?;
+            }
+        }
+        if !self.results.is_empty() {
+            out.write_all(b"\n  ")?;
+        }
+        out.write_all(after)?;
+        out.write_all(b"\n")
+    }
+}

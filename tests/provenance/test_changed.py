@@ -1,0 +1,124 @@
+"""`run --changed` pays for what changed, and never buys a false green."""
+
+import pytest
+
+from support.repository import BASELINE, Repository, case
+
+
+def test_the_calls_of_the_daily_loop_on_2000_cases(tmp_path):
+    origin = Repository.create(tmp_path / "origin", cases=2000).approved()
+    repo = origin.clone(tmp_path / "clone")
+    repo.write("README.md", "Another text.")
+    done = repo.digline("run", "--changed")
+    assert (repo.calls(), "2000 cases carried over" in done.stderr) == ((0, 0), True)
+    head = repo.json("compare", "--json")
+    assert head["carried_over"] == 2000 and "2000 cases of 2000 were carried" in head["sentence"]
+
+    repo.set_cases(map(case, range(2050)))
+    carried = repo.document(repo.run("--changed"))
+    assert repo.calls() == (50, 50)
+    fresh = repo.document(repo.run())
+    assert all(carried[part] == fresh[part] for part in ("results", "aggregate", "sources"))
+    repo.promote("--run", "latest")
+    repo.commit()
+
+    repo.write("wrong.txt", " ".join(f"c{n}" for n in range(12)))
+    assert "wrong.txt changed: all 2050 cases" in repo.digline("run", "--changed").stderr
+    repo.digline("compare", exits=1)
+    repo.write("wrong.txt", "c0 c1 c2")
+    repo.calls()
+    repo.digline("try", "--worse", exits=1)
+    assert repo.calls() == (12, 12)
+
+    repo.run("--changed")
+    repo.promote("--case", "c[012]")
+    added, removed, _ = repo.git("diff", "--numstat", BASELINE).stdout.split()
+    assert max(int(added), int(removed)) <= 3 + 20
+    repo.green()
+
+    repo.set_cases(map(case, range(2040)))
+    repo.calls()
+    repo.run("--changed")
+    assert repo.json("compare", "--json", exits=2)["dropped"] == 20
+    repo.promote("--case", "c204?")
+    repo.green()
+    assert repo.calls() == (0, 0)
+
+
+def test_a_red_result_is_carried_as_red_and_an_error_is_asked_again(repo):
+    repo.run(env={"DRIFT": "c0", "RAISE": "c1"})
+    repo.calls()
+    repo.run("--changed")
+    assert repo.calls() == (1, 1)
+    assert repo.json("compare", "--json", exits=1)["carried_over"] == 3
+
+
+def test_an_edited_case_alone_is_paid_for(repo):
+    repo.set_cases([case(0, vars={"q": "other"}), case(1, suspended="flaky"), case(2), case(3)])
+    repo.run("--changed")
+    assert repo.calls() == (1, 1)
+    repo.green()
+
+
+def test_a_revert_goes_back_to_the_baseline(repo):
+    repo.write("wrong.txt", "c0")
+    repo.run()
+    repo.git("checkout", "wrong.txt")
+    repo.calls()
+    assert "no source changed since the baseline" in repo.digline("run", "--changed").stderr
+    assert repo.calls() == (0, 0)
+
+
+MODEL = """import os
+target.config = {'provider': 'p', 'model': os.environ.get('M', 'a')}
+other = lambda case: target(case)
+other.config = target.config
+suite = """
+
+
+@pytest.mark.parametrize(
+    ("flags", "env", "named"),
+    [
+        ((), {"M": "b"}, "the settings of the target or a judge changed"),
+        ((), {"REGION": "eu"}, "$REGION changed"),
+        (("--target", "suite.py:other"), {}, "--target changed"),
+    ],
+)
+def test_nothing_is_carried_under_other_conditions(new, flags, env, named):
+    new.edit("suite.py", "suite = ", MODEL)
+    new.edit("suite.py", "    run_assertions=", "    env=['REGION'], run_assertions=")
+    new.approved()
+    assert f"{named}: all 4 cases" in new.digline("run", "--changed", *flags, env=env).stderr
+    assert new.calls() == (4, 4)
+
+
+def test_a_canary_is_never_carried(new):
+    new.set_cases(
+        [case(0), {"id": "canary", "vars": {"q": "c"}, "expected": "yes", "canary": True}]
+    )
+    new.edit("suite.py", "    run_assertions=", "    samples=2, min_agreement=1, run_assertions=")
+    new.approved().run("--changed")
+    assert new.calls() == (2, 2)
+
+
+@pytest.mark.parametrize(("name", "calls"), [(".env", 0), ("private/facts.txt", 4)])
+def test_a_baseline_that_read_git_ignored_data(new, tmp_path, name, calls):
+    new.write(name, "a")
+    new.edit("app.py", "def called", f"(HERE / {name!r}).read_text()\n\n\ndef called")
+    clone = new.approved().clone(tmp_path / "clone")
+    clone.write(name, "b")
+    clone.run("--changed")
+    assert clone.calls()[0] == calls
+    new.write(name, "b")
+    new.run("--changed")
+    assert new.calls()[0] == 4
+
+
+def test_an_interrupted_run_goes_on_carrying(repo):
+    repo.set_cases(map(case, range(7)))
+    stopped = repo.digline("run", "--changed", env={"INTERRUPT": "c5"}, exits=130)
+    assert " --changed`" in stopped.stderr
+    repo.calls()
+    assert repo.document(repo.run("--resume"))["carried_over"] == 4
+    assert repo.calls() == (2, 2)
+    repo.green()
