@@ -26,7 +26,7 @@ def read_journal(path: Path) -> list[Record]:
                 break
             entry = None
         if not isinstance(entry, dict) or entry.get("journal_version") != VERSION:
-            sys.exit(f"{path}, line {number}: this is no decision. Mend the line, or remove it")
+            sys.exit(f"{path}, line {number}: this is no decision. Fix the line, or remove it")
         entries.append(entry)
     return entries
 

@@ -88,7 +88,7 @@ class Document:
         """A `Listed` of the ids that are absent or suspended."""
     def partly_judged(self) -> list[tuple[tuple[str, str], int, int]]:
         """((case id, check), judged, asked) for each scored verdict with errored samples."""
-    def barred_artifacts(self) -> list[str]:
+    def forbidden_artifacts(self) -> list[str]:
         """The keys of files that lie outside the project, or in `.git` or `.digline`."""
     def promoted(self, at: str) -> Document: ...
     def redacted(self, disclosure: bytes) -> Document: ...

@@ -18,6 +18,11 @@ OWN_FOLDERS = tuple(os.path.join(_HOME, package, "") for package in _PACKAGES)
 """Where digline's own source files are."""
 
 
+def is_installed(path: str) -> bool:
+    """Whether `path` is where an installer puts packages."""
+    return "site-packages" in path or "dist-packages" in path
+
+
 class Private(NamedTuple):
     """Text that may quote a user's data. A person reads `text`, and an agent `instead`."""
 

@@ -17,6 +17,7 @@ from digline.host.project import Project, resolve_key
 from digline.store.layout import RunRef
 from digline.text import counted, visible
 from digline.wire.encoding import Streamed
+from digline_mcp.messages import WITHHELD
 from digline_mcp.paging import Payload, Result, Window, encoded
 
 Progress: TypeAlias = Callable[[int, int], None]
@@ -25,7 +26,7 @@ _PROGRESS_SECONDS = 0.2
 
 
 def list_runs(project: Project, **window: Any) -> Result:
-    from digline.host.commands.list import suite_runs
+    from digline.host.commands.history import suite_runs
     from digline.wire.payloads import runs_payload
 
     payload = runs_payload(suite_runs(project.store, project.suite.tenant, project.suite.name))
@@ -77,7 +78,7 @@ def compare(project: Project, key: str, **window: Any) -> Result:
 
 
 def diff(project: Project, first: str, second: str, **window: Any) -> Result:
-    from digline.host.commands.diff import diff_runs
+    from digline.host.commands.history import diff_runs
     from digline.wire.payloads import diff_payload
 
     diffed = diff_runs(project, first, second)
@@ -100,9 +101,8 @@ def explain(project: Project, key: str, **window: Any) -> Result:
 
 
 def log(project: Project, since: str | None, until: str | None, **window: Any) -> Result:
-    from digline.host.commands.log import read_log
+    from digline.host.commands.history import read_log
     from digline.wire.payloads import log_payload
-    from digline_mcp.privacy import WITHHELD
 
     payload = log_payload(read_log(project, since=since, until=until))
     # The note on a bad line may quote it.

@@ -18,3 +18,5 @@ SPENDING = b"$"  # the number of calls that a run is about to begin
 PROGRESS = b"%"  # the cases that a run has done, and of how many
 RESULT = b"="
 ERROR = b"!"
+
+WITHHELD = "The details may quote private text, so a person must read them on the command line"

@@ -1,20 +1,21 @@
-"""The worker process of one tool call. It starts in the root, and reads its request from stdin."""
+"""The process of one tool call, and what it tells the agent of an error."""
 
 import gc
 import json
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
-from digline.core.exit_codes import refusal_text
-from digline.errors import Refusal
-from digline.host.loader.user_code import UserCodeError
+from digline.core.exit_codes import NOT_A_VERDICT, refusal_text
+from digline.errors import Part, Private, Refusal, parts_of
+from digline.host.loader.user_code import UserCodeError, place_of
 from digline.host.project import completing_commands, open_project
 from digline.text import visible
 from digline_mcp import handlers
-from digline_mcp.messages import ERROR, PROGRESS, RESULT, SPENDING, Request
+from digline_mcp.messages import ERROR, PROGRESS, RESULT, SPENDING, WITHHELD, Request
 from digline_mcp.paging import as_text
 
 _Reply: TypeAlias = Callable[[bytes, bytes], None]
@@ -60,8 +61,6 @@ def _result(request: Request, root: Path, reply: _Reply) -> bytes:
 
 def _failure(error: BaseException, root: Path) -> str:
     """The message for the agent. The whole one goes to the server's log."""
-    from digline_mcp.privacy import failure_for_agent, refusal_for_agent
-
     if isinstance(error, Refusal | OSError):
         print(f"digline-mcp: {visible(refusal_text(error))}", file=sys.stderr)
         return refusal_for_agent(error, root)
@@ -69,3 +68,36 @@ def _failure(error: BaseException, root: Path) -> str:
 
     traceback.print_exception(error)
     return failure_for_agent(error, root)
+
+
+def refusal_for_agent(error: Refusal | OSError, root: Path) -> str:
+    """The refusal as the command line gives it, with a stand-in for each `Private` part."""
+    kind, place = type(error).__name__, place_of(error)
+    if isinstance(error, OSError) and not isinstance(error, Refusal):
+        # Past a line of the user's, it may hold any text. Otherwise the system or the store spoke.
+        return _public(f"{kind} at {place}. {WITHHELD}" if place else f"{kind}: {error}", root)
+    public = error.edited(_stand_in)
+    place, public.place = error.place or place, ""
+    text = f"{kind} at {place}: {public}" if place else refusal_text(public)
+    withheld = any(isinstance(part, Private) for part in parts_of(error))
+    return _public(f"{text}. {WITHHELD}" if withheld else text, root)
+
+
+def failure_for_agent(error: BaseException, root: Path) -> str:
+    """An exception that nobody anticipated: its type and its place."""
+    at = f" at {place}" if (place := place_of(error)) else ""
+    return _public(f"{type(error).__name__}{at}: {NOT_A_VERDICT}", root)
+
+
+def _stand_in(part: Part) -> Part:
+    return part.instead if isinstance(part, Private) else part
+
+
+def _public(text: str, root: Path) -> str:
+    return visible(_from_root(text, root))
+
+
+def _from_root(text: str, root: Path) -> str:
+    """`text`, with each path inside the root made relative to it."""
+    start = rf"(?<![\w./\\-]){re.escape(str(root))}"
+    return re.sub(rf"{start}(?![\w./\\-])", ".", re.sub(start + re.escape(os.sep), "", text))

@@ -36,7 +36,7 @@ impl Artifact {
     }
 
     /// Whether a key points out of the project, or into its `.git` or `.digline`.
-    pub fn is_barred(key: &str) -> bool {
+    pub fn is_forbidden(key: &str) -> bool {
         let drive = matches!(key.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
         let private = |segment: &str| {
             ["..", ".git", ".digline"].iter().any(|name| segment.eq_ignore_ascii_case(name))

@@ -67,7 +67,7 @@ impl Run {
         *target_config = target_config.redacted();
         usage.iter().for_each(keep_usage);
 
-        let forbidden = run.barred_artifacts();
+        let forbidden = run.forbidden_artifacts();
         if forbidden.is_empty() { Ok(run) } else { Err(Error::ForbiddenArtifacts(forbidden)) }
     }
 }

@@ -137,11 +137,11 @@ impl Run {
     }
 
     /// The keys of the artifacts whose content must not be committed or disclosed.
-    pub fn barred_artifacts(&self) -> Vec<String> {
+    pub fn forbidden_artifacts(&self) -> Vec<String> {
         let barred = self
             .artifacts
             .iter()
-            .filter(|(key, artifact)| !artifact.withheld && Artifact::is_barred(key));
+            .filter(|(key, artifact)| !artifact.withheld && Artifact::is_forbidden(key));
         barred.map(|(key, _)| key.to_owned()).collect()
     }
 

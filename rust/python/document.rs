@@ -137,8 +137,8 @@ impl Document {
         self.0.partly_judged()
     }
 
-    fn barred_artifacts(&self) -> Vec<String> {
-        self.0.barred_artifacts()
+    fn forbidden_artifacts(&self) -> Vec<String> {
+        self.0.forbidden_artifacts()
     }
 
     fn promoted(&self, at: &str) -> PyResult<Self> {

@@ -23,8 +23,8 @@ from digline.cli import main
 from digline.report.html.page import environment
 from digline.store import journal
 
-WARM = """cli.run cli.promote cli.register cli.maintain cli.report cli.init cli.compare cli.list
-    cli.log host.commands.report core.checks.text core.checks.judged store.promotion"""
+WARM = """cli.run cli.promote cli.register cli.maintain cli.report cli.init cli.compare cli.history
+    host.commands.report core.checks.text core.checks.judged store.promotion"""
 AUDITED = {"open": "create", "os.mkdir": "mkdir", "os.chmod": "chmod", "os.rename": "rename"}
 AUDITED |= {"os.remove": "unlink", "os.rmdir": "rmdir"}
 TAKES_ROOM = ("create", "mkdir", "write", "sync", "rename")

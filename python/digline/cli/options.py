@@ -92,7 +92,7 @@ def suite_command(
         @option("--tenant", metavar="NAME", help="Refuse a suite of another tenant.")
         @option("--env", metavar="NAME", help="Refuse a suite of another environment.")
         @wraps(body)
-        def framed(
+        def with_project(
             spec: str, root: Path, tenant: str | None, env: str | None, **own: Any
         ) -> int | None:
             from digline.host.loader.user_code import UserCodeError
@@ -111,6 +111,6 @@ def suite_command(
             except SystemExit as error:
                 raise UserCodeError(f"`digline {name}` was stopped", error) from error
 
-        return framed
+        return with_project
 
     return make

@@ -72,6 +72,7 @@ from digline.core.numbers import at_precision as at_precision
 from digline.core.numbers import meets as meets
 from digline.core.numbers import within as within
 from digline.core.records import REDACTED as REDACTED
+from digline.core.records import canonical as canonical
 from digline.core.redaction import NOTHING_EXTRA as NOTHING_EXTRA
 from digline.core.redaction import Disclosure as Disclosure
 from digline.core.redaction import Lookup as Lookup
@@ -106,7 +107,6 @@ from digline.core.usage import NO_USAGE as NO_USAGE
 from digline.core.usage import CallTotals as CallTotals
 from digline.core.usage import RunUsage as RunUsage
 from digline.core.usage import Usage as Usage
-from digline.core.values import canonical as canonical
 from digline.core.verdict import Score as Score
 from digline.core.verdict import Status as Status
 from digline.core.verdict import Verdict as Verdict

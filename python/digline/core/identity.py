@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, cast
 
 from digline.core.numbers import Ratio, as_ratio, at_precision
-from digline.core.values import canonical
+from digline.core.records import canonical
 from digline.errors import AssertionShapeError, RefusedError
 
 if TYPE_CHECKING:

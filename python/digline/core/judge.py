@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 from digline._startup import frozen
 from digline.core.awaiting import awaited
 from digline.core.inputs import EvaluatorInputs, Output, output_kind
-from digline.core.values import canonical, is_missing
+from digline.core.records import canonical, is_missing
 from digline.text import stored
 
 JUDGE_OUTPUT_LABEL = "Output to judge:"

@@ -8,8 +8,8 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from digline import _native
+from digline.core.records import canonical
 from digline.core.run import Run, Sources
-from digline.core.values import canonical
 from digline.errors import RefusedError
 
 MISSING = "missing"

@@ -10,9 +10,8 @@ from digline import _native
 from digline._native import SCHEMA, Document
 from digline._native import run_key as run_key
 from digline._startup import frozen
-from digline.core.records import Lazy, Record, check, encode, given
+from digline.core.records import Lazy, Record, canonical, check, encode, given
 from digline.core.usage import RunUsage
-from digline.core.values import canonical
 from digline.core.verdict import Verdict
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from typing import Literal, Protocol, Self, TypeAlias
 from digline import _native
 from digline._startup import frozen
 from digline.core.numbers import at_precision
-from digline.core.records import REDACTED, Record
-from digline.core.values import canonical
+from digline.core.records import REDACTED, Record, canonical
 
 Status: TypeAlias = Literal["pass", "fail", "error"]
 

@@ -1,4 +1,4 @@
-"""Acts on a project. A front end parses its input, calls one of these, and shows the result."""
+"""The commands as functions. A front end parses its input, calls one, and shows the result."""
 
 from digline._startup import lazy_exports
 

@@ -5,11 +5,11 @@ from digline.host.artifacts import read_artifacts as read_artifacts
 from digline.host.artifacts import read_pinned as read_pinned
 from digline.host.commands.compare import Gated as Gated
 from digline.host.commands.compare import gate as gate
-from digline.host.commands.diff import Diffed as Diffed
-from digline.host.commands.diff import diff_runs as diff_runs
 from digline.host.commands.explain import explain_run as explain_run
-from digline.host.commands.list import suite_runs as suite_runs
-from digline.host.commands.log import read_log as read_log
+from digline.host.commands.history import Diffed as Diffed
+from digline.host.commands.history import diff_runs as diff_runs
+from digline.host.commands.history import read_log as read_log
+from digline.host.commands.history import suite_runs as suite_runs
 from digline.host.commands.maintain import delete_run as delete_run
 from digline.host.commands.maintain import migrate_store as migrate_store
 from digline.host.commands.promote import NO_BASELINE as NO_BASELINE
@@ -17,7 +17,6 @@ from digline.host.commands.promote import promote as promote
 from digline.host.commands.register import record as record
 from digline.host.commands.report import Reported as Reported
 from digline.host.commands.report import report_on as report_on
-from digline.host.commands.resume import Prepared as Prepared
 from digline.host.commands.run import Measured as Measured
 from digline.host.commands.run import RunOptions as RunOptions
 from digline.host.commands.run import measure as measure
@@ -26,6 +25,7 @@ from digline.host.commands.run import rejudge_run as rejudge_run
 from digline.host.commands.run import run_suite as run_suite
 from digline.host.commands.trial import Tried as Tried
 from digline.host.commands.trial import try_cases as try_cases
+from digline.host.context import Prepared as Prepared
 from digline.host.git import git_commit as git_commit
 from digline.host.loader.python import Loaded as Loaded
 from digline.host.loader.python import load_suite as load_suite

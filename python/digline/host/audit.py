@@ -13,7 +13,7 @@ from types import CodeType, FrameType
 from typing import Any, Literal, NamedTuple, Self
 
 from digline.core.provenance import MISSING, CaseDigests
-from digline.host.loader.user_code import is_installed
+from digline.errors import is_installed
 from digline.host.sources import STANDARD_LIBRARY, SourceTree
 
 CHANGED = "changed"

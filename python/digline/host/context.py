@@ -3,23 +3,51 @@
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from digline import __version__
 from digline.core.identity import digest
 from digline.core.records import Record
-from digline.core.run import Artifact
+from digline.core.run import Artifact, run_key
 from digline.host.artifacts import read_artifacts, read_pinned
 from digline.host.git import git_commit
 from digline.host.loader.user_code import user_code
 from digline.host.project import Project, utc_now_iso
 from digline.host.provenance import Provenance
 from digline.run.engine.answers import AnswerSource
+from digline.run.engine.plan import CallPlan
 from digline.run.engine.protocols import Observed, judge_config, price_digest_of
-from digline.run.engine.runner import RunContext
+from digline.run.engine.runner import RunContext, Work
 from digline.run.suite import Suite
-from digline.store.journal import JOURNAL_VERSION, configs_record
+from digline.store.journal import JOURNAL_VERSION, Pending, configs_record
 
 _READING_CONFIG = "cannot read the configuration of the target or a judge"
+
+
+class Prepared(NamedTuple):
+    """A run that is about to start. `header` is its identity, for the journal.
+
+    `retrying` counts by cause the errored cases that will be evaluated again.
+    """
+
+    context: RunContext
+    header: Record
+    work: Work
+    plan: CallPlan
+    started_at: str
+    retrying: Mapping[str, int] = {}
+    resume: Pending | None = None
+    provenance: Provenance | None = None
+    """None if the suite was not loaded from a file, or if what is reused has no such record."""
+    notes: Sequence[str] = ()
+
+    @property
+    def created_at(self) -> str:
+        return self.context.created_at
+
+    @property
+    def key(self) -> str:
+        return run_key(self.created_at, self.header["config_hash"])
 
 
 def context_of(project: Project, target: object) -> RunContext:

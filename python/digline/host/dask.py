@@ -17,13 +17,12 @@ from digline.core.result import CaseResult
 from digline.core.run import SystemConfig
 from digline.errors import Refusal, UsageError, missing_extra
 from digline.host.audit import Access, Recorder
-from digline.host.commands.resume import Prepared
-from digline.host.context import context_of, identity_of, trial_suite
+from digline.host.context import Prepared, context_of, identity_of, trial_suite
 from digline.host.loader.python import Spec, load_target
 from digline.host.loader.user_code import UserCodeError
 from digline.host.project import Project, open_project
 from digline.host.provenance import Provenance
-from digline.run.case import Case
+from digline.run.case import Case, default_mapper
 from digline.run.engine.answers import Cause, TargetAnswers
 from digline.run.engine.billing import Call, CostCap
 from digline.run.engine.concurrency import DEFAULT_JOBS, Limits, overlapped
@@ -31,7 +30,6 @@ from digline.run.engine.evaluate import Evaluated, Evaluator, Task
 from digline.run.engine.failures import Fault
 from digline.run.engine.protocols import Observed, merge_observed, seed_observed
 from digline.run.engine.runner import Executor, Work
-from digline.run.response import default_mapper
 from digline.store.journal import differing
 
 try:

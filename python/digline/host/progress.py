@@ -1,4 +1,4 @@
-"""How far a run has got: a bar on a terminal, and elsewhere a plain line now and then."""
+"""A run's progress: a progress bar on a terminal, and elsewhere a plain line now and then."""
 
 import sys
 import time

@@ -8,8 +8,7 @@ from pathlib import Path
 from digline.core.identity import digest
 from digline.core.provenance import MISSING, file_digests
 from digline.core.run import Sources
-from digline.errors import OWN_FOLDERS
-from digline.host.loader.user_code import is_installed
+from digline.errors import OWN_FOLDERS, is_installed
 from digline.text import from_system
 from digline.textfile import on_disk
 

@@ -1,6 +1,10 @@
 from digline.run.case import Calibration as Calibration
 from digline.run.case import Case as Case
-from digline.run.casefile.read import read_cases as read_cases
+from digline.run.case import Mapper as Mapper
+from digline.run.case import Response as Response
+from digline.run.case import Target as Target
+from digline.run.case import default_mapper as default_mapper
+from digline.run.casefile import read_cases as read_cases
 from digline.run.engine.billing import RunStopped as RunStopped
 from digline.run.engine.billing import call_timeout as call_timeout
 from digline.run.engine.billing import record_judge_call as record_judge_call
@@ -15,8 +19,4 @@ from digline.run.engine.protocols import target_config as target_config
 from digline.run.engine.replay import ReplayError as ReplayError
 from digline.run.engine.replay import rejudge as rejudge
 from digline.run.engine.runner import execute as execute
-from digline.run.response import Mapper as Mapper
-from digline.run.response import Response as Response
-from digline.run.response import Target as Target
-from digline.run.response import default_mapper as default_mapper
 from digline.run.suite import Suite as Suite

@@ -1,15 +1,18 @@
-"""`Case`, one input of a suite, and `Calibration`, a known answer that tests a judge."""
+"""`Case`, what a target is asked, and `Response`, what it answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from digline._startup import frozen
+from digline.core.inputs import EvaluatorInputs, Output
 from digline.core.numbers import at_precision
 from digline.errors import Private, RefusedError
 
 if TYPE_CHECKING:
     from digline.core.inputs import Output
+    from digline.core.usage import Usage
+
 
 # A spreadsheet saves TRUE and FALSE in the language that it is set to.
 _YES = "true t yes y on 1 1.0 vero sì si wahr ja vrai oui verdadero verdadeiro waar"
@@ -132,3 +135,37 @@ def _as_text(id: object) -> str:
     if id is None or id == "":
         raise RefusedError("a case has an empty id: give each case an id of its own")
     return id if isinstance(id, str) else str(id)
+
+
+@frozen
+class Response:
+    """One answer. `input` is the prompt as judges are shown it; None stands for not reported.
+
+    Tool checks read `tools` and `tool_calls` in `metadata`.
+    """
+
+    output: Output
+    input: str | None = None
+    cost_usd: float | None = None
+    latency_ms: float | None = None
+    usage: "Usage | None" = None
+    metadata: Mapping[str, object] = field(default_factory=dict)
+
+
+Target: TypeAlias = Callable[[Case], Response | Awaitable[Response]]
+"""The system under test: a function, an `async def` or a callable object."""
+
+Mapper: TypeAlias = Callable[[Response, Case], EvaluatorInputs]
+
+
+def default_mapper(response: Response, case: Case) -> EvaluatorInputs:
+    """The response's answer and measurements, with the case's expectation and context."""
+    return EvaluatorInputs(
+        response.output,
+        response.input,
+        case.expected,
+        case.context,
+        response.cost_usd,
+        response.latency_ms,
+        {"case": dict(case.metadata), "response": dict(response.metadata)},
+    )

@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from digline import __version__
-from digline.core.records import Record, check
+from digline.core.records import Record, canonical, check
 from digline.core.run import SystemConfig
 from digline.core.usage import NO_CALLS, CallTotals, RunUsage
-from digline.core.values import canonical
 from digline.errors import Refusal
 from digline.run.engine.billing import totals_record
 from digline.run.engine.evaluate import Evaluated
@@ -94,7 +93,7 @@ class Segment:
 class Journal:
     """The segments of one run, and the lock that whoever is writing one holds.
 
-    A segment appears, and a journal goes, only in the suite's turn.
+    A segment appears, and a journal goes, only under the suite's write lock.
     """
 
     def __init__(self, store: Layout, ref: RunRef) -> None:

@@ -78,10 +78,10 @@ def refuse_other_cases(differences: Mapping[str, Collection[str]]) -> None:
 
 def check_conditions(run: Run, config_hash: str) -> None:
     """Refuse a run of which no case may enter a baseline."""
-    if barred := run.document.barred_artifacts():
+    if forbidden := run.document.forbidden_artifacts():
         raise CrossingRefusedError(
             f"the baseline would commit files from outside the project, or from .git or .digline: "
-            f"{', '.join(barred)}. Take them out of the suite's artifacts, then ",
+            f"{', '.join(forbidden)}. Take them out of the suite's artifacts, then ",
             Command("run"),
         )
     if run.config_hash != config_hash:
@@ -104,7 +104,7 @@ def check_judged(run: Run, declared: Declared | None) -> None:
     if found["unreconciled"]["count"]:
         raise errors.ErroredRunError(
             "the verdicts that came back do not match the checks that were asked for: "
-            f"{named(found['unreconciled'])}. Mend those checks, then ",
+            f"{named(found['unreconciled'])}. Fix those checks, then ",
             Command("run"),
         )
     if found["nothing_judged"]:
@@ -117,7 +117,7 @@ def check_judged(run: Run, declared: Declared | None) -> None:
     if any(errored):
         raise errors.ErroredRunError(
             f"a baseline cannot hold errors, and these could not be judged: "
-            f"{', '.join(filter(None, errored))}. Mend or suspend them, then ",
+            f"{', '.join(filter(None, errored))}. Fix or suspend them, then ",
             Command("run"),
         )
 
@@ -129,7 +129,7 @@ def check_calibrated(run: Run) -> None:
         cases = some((entry["case_id"] for entry in found["out_of_band"]["first"]), count)
         raise errors.UncalibratedRunError(
             f"the judge scored these calibration cases outside their bands: {cases}. "
-            "Mend the judge or the bands, then ",
+            "Fix the judge or the bands, then ",
             Command("run"),
         )
 
@@ -170,5 +170,7 @@ def _check_baseline(
             "not accepted": sorted(set(implicated) - set(accepted)),
             "accepted without having moved": sorted(set(accepted) - set(implicated)),
         }
-        told = "; ".join(f"{label}: {', '.join(paths)}" for label, paths in groups.items() if paths)
-        raise errors.UnacceptedPinsError(told, implicated)
+        message = "; ".join(
+            f"{label}: {', '.join(paths)}" for label, paths in groups.items() if paths
+        )
+        raise errors.UnacceptedPinsError(message, implicated)

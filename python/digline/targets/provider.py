@@ -22,7 +22,7 @@ from digline.text import stored
 if TYPE_CHECKING:
     from digline.core.inputs import Output
     from digline.core.run import ConfigValue
-    from digline.run.response import Response
+    from digline.run.case import Response
     from digline.targets.completion import CompletionResult
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
@@ -65,7 +65,7 @@ class ProviderTarget(ModelCaller):
         return text
 
     def __call__(self, case: Case) -> "Response":
-        from digline.run.response import Response
+        from digline.run.case import Response
         from digline.targets.completion import answer_of
 
         prompt, *system = (stored(t.render(case.vars, case_id=case.id)) for t in self.__templates())

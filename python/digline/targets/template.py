@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from digline.core.values import is_missing
+from digline.core.records import is_missing
 from digline.errors import RefusedError
 from digline.textfile import BYTE_ORDER_MARK, on_disk, read_exactly
 

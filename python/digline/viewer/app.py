@@ -20,7 +20,7 @@ from digline.host.commands.promote import promote, promotion_notes
 from digline.host.loader.python import price_for
 from digline.host.project import Project, utc_now_iso
 from digline.store.errors import RunNotFoundError
-from digline.viewer import cases, comparison, runs
+from digline.viewer import pages, runs
 from digline.viewer.guards import Address, Session, check_request, read_form
 from digline.viewer.request import PageRequest, compile_templates
 
@@ -68,15 +68,15 @@ class Viewer:
         )
 
     def _compare(self, request: Request) -> Response:
-        return comparison.comparison_page(
+        return pages.comparison_page(
             self._project, _page_request(request), may_promote=self._session.may_promote
         )
 
     def _case(self, request: Request) -> Response:
-        return cases.history_page(self._project, _case_id(request), _page_request(request))
+        return pages.history_page(self._project, _case_id(request), _page_request(request))
 
     def _suspend(self, request: Request) -> Response:
-        return cases.suspension_page(self._project, _case_id(request), _page_request(request))
+        return pages.suspension_page(self._project, _case_id(request), _page_request(request))
 
     async def _promote(self, request: Request) -> Response:
         self._session.check_origin(request)

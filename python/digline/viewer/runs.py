@@ -7,7 +7,7 @@ from digline.core.browse import Header, check_scores, header_record
 from digline.core.records import Record
 from digline.core.run import Run
 from digline.errors import Refusal
-from digline.host.commands.list import suite_runs
+from digline.host.commands.history import suite_runs
 from digline.host.project import Project
 from digline.report.listing import advice, left_out
 from digline.store.register import read_register

@@ -9,7 +9,7 @@ from digline._startup import frozen
 from digline.core.checks import matching
 from digline.core.checks.base import BuiltIn, reported
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs, OutputKind
-from digline.core.values import canonical
+from digline.core.records import canonical
 from digline.core.verdict import Verdict
 
 _CALL_NOT_REPORTED = "the model stopped to use a tool, but no call was reported"

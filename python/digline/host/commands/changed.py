@@ -8,7 +8,8 @@ from digline.core.run import Run
 from digline.errors import Refusal
 from digline.host.artifacts import changed_artifacts
 from digline.host.audit import HTTP
-from digline.host.commands.resume import Prepared, with_work
+from digline.host.commands.resume import with_work
+from digline.host.context import Prepared
 from digline.host.project import Project
 from digline.host.provenance import Provenance
 from digline.run.engine.protocols import Observed, seed_observed

@@ -4,21 +4,20 @@ from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from digline.core.health import some
-from digline.core.records import Record
 from digline.core.result import CalibrationBand, CaseResult
-from digline.core.run import Run, run_key
+from digline.core.run import Run
 from digline.errors import Command, Refusal, UsageError
-from digline.host.context import files_record, identity_of
+from digline.host.context import Prepared, files_record, identity_of
 from digline.host.progress import Echo
 from digline.host.project import LATEST, Project, command_line
 from digline.host.provenance import Provenance
 from digline.run.case import Calibration
 from digline.run.engine.answers import AnswerSource
 from digline.run.engine.billing import RunStopped
-from digline.run.engine.plan import CallPlan, planned_calls
+from digline.run.engine.plan import planned_calls
 from digline.run.engine.protocols import (
     Observed,
     judge_config,
@@ -45,32 +44,6 @@ from digline.text import counted, stored
 
 class ResumeRefusedError(Refusal):
     """Earlier results cannot be part of this run."""
-
-
-class Prepared(NamedTuple):
-    """A run that is about to start. `header` is its identity, for the journal.
-
-    `retrying` counts by cause the errored cases that will be evaluated again.
-    """
-
-    context: RunContext
-    header: Record
-    work: Work
-    plan: CallPlan
-    started_at: str
-    retrying: Mapping[str, int] = {}
-    resume: Pending | None = None
-    provenance: Provenance | None = None
-    """None if the suite was not loaded from a file, or if what is reused has no such record."""
-    notes: Sequence[str] = ()
-
-    @property
-    def created_at(self) -> str:
-        return self.context.created_at
-
-    @property
-    def key(self) -> str:
-        return run_key(self.created_at, self.header["config_hash"])
 
 
 def from_scratch(

@@ -5,20 +5,19 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from itertools import chain
 from typing import NamedTuple
 
+from digline.core.records import canonical
 from digline.core.run import Artifact, Run
-from digline.core.values import canonical
 from digline.errors import Refusal, SchemaRefusedError, UsageError
 from digline.host.commands.changed import carrying_over
 from digline.host.commands.resume import (
     Flags,
-    Prepared,
     from_errors,
     from_journal,
     from_scratch,
     resume_hint,
     to_resume,
 )
-from digline.host.context import context_of, pricing_of
+from digline.host.context import Prepared, context_of, pricing_of
 from digline.host.git import git_commit, unignored_notes
 from digline.host.loader.imports import refuse_shadowing
 from digline.host.loader.python import load_target, loaded_as, price_for, source_tree
@@ -27,6 +26,7 @@ from digline.host.progress import Echo, Watch, unwatched
 from digline.host.project import Project, refuse_trial, resolve_key, utc_now_iso
 from digline.host.provenance import Provenance
 from digline.report.bill import error_lines
+from digline.run.case import Mapper, Target, default_mapper
 from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.concurrency import NO_LIMITS, Limits
 from digline.run.engine.evaluate import Evaluated, Evaluator
@@ -34,7 +34,6 @@ from digline.run.engine.plan import CallPlan, suite_notes
 from digline.run.engine.protocols import preflight
 from digline.run.engine.replay import Replay
 from digline.run.engine.runner import Executor, RunContext, run_cases
-from digline.run.response import Mapper, Target, default_mapper
 from digline.run.suite import Suite
 from digline.store.documents import FileResultStore
 from digline.store.journal import Journal, Pending

@@ -18,8 +18,8 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 
-from digline.errors import OWN_FOLDERS, Refusal, UsageError
-from digline.host.loader.user_code import is_installed, is_users, user_code
+from digline.errors import OWN_FOLDERS, Refusal, UsageError, is_installed
+from digline.host.loader.user_code import is_users, user_code
 from digline.textfile import read_text
 
 _NOT_THE_USERS = (os.path.join(os.path.dirname(os.__file__), ""), *OWN_FOLDERS)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 
-from digline.errors import OWN_FOLDERS, Private, Refusal, UsageError
+from digline.errors import OWN_FOLDERS, Private, Refusal, UsageError, is_installed
 
 
 class UserCodeError(UsageError):
@@ -68,11 +68,6 @@ def is_users(frame: FrameType) -> bool:
     """Whether `frame` is in a file of the user's: not Python's, digline's or a library's."""
     file = frame.f_code.co_filename
     return not (_is_python_or_digline(frame) or file.startswith("<") or is_installed(file))
-
-
-def is_installed(path: str) -> bool:
-    """Whether `path` is where an installer puts packages."""
-    return "site-packages" in path or "dist-packages" in path
 
 
 def _is_python_or_digline(frame: FrameType) -> bool:

@@ -6,15 +6,14 @@ from dataclasses import replace
 from typing import Any, Literal, Protocol, Self, TypeAlias, cast
 
 from digline.core.inputs import EvaluatorInputs, Message, output_kind
+from digline.core.records import canonical
 from digline.core.result import ErrorKind, RecordedResponse, RecordedToolCall
 from digline.core.run import SystemConfig
-from digline.core.values import canonical
-from digline.run.case import Case
+from digline.run.case import Case, Response, Target
 from digline.run.engine.billing import as_call
 from digline.run.engine.calls import CaseCalls
 from digline.run.engine.protocols import target_config
 from digline.run.engine.sanitize import describe
-from digline.run.response import Response, Target
 
 Cause: TypeAlias = Literal["", "target", "mapper", "assertion", "stopped"]
 """Why a case has an errored verdict. One that was `stopped` is still to be done."""

@@ -6,11 +6,11 @@ from inspect import isawaitable
 from typing import Any
 
 from digline.core.awaiting import awaited
+from digline.run.case import Response
 from digline.run.engine.billing import Call, CostCap, Ledger, Meter, as_call
 from digline.run.engine.concurrency import CallTimeoutError, is_async, within_limit
 from digline.run.engine.failures import Caller, FaultDetector, Side, failure_of
 from digline.run.engine.sanitize import describe
-from digline.run.response import Response
 
 
 class Halted(BaseException):

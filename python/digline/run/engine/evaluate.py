@@ -13,7 +13,7 @@ from digline.core.judge import judge_caller, question_in
 from digline.core.result import CalibrationBand, CaseResult, ErrorKind, RecordedResponse
 from digline.core.sampling import combine_samples
 from digline.core.verdict import Verdict
-from digline.run.case import Case
+from digline.run.case import Case, Mapper, Response, default_mapper
 from digline.run.engine import sanitize
 from digline.run.engine.answers import (
     AnswerSource,
@@ -28,7 +28,6 @@ from digline.run.engine.calls import CaseCalls, Halted
 from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
 from digline.run.engine.failures import FaultDetector
 from digline.run.engine.protocols import held_judges, judges, judges_of
-from digline.run.response import Mapper, Response, default_mapper
 from digline.run.suite import Suite
 from digline.secrets import Secrets
 

@@ -8,14 +8,13 @@ from digline.core.inputs import EvaluatorInputs
 from digline.core.result import RecordedResponse
 from digline.core.run import Run, SystemConfig
 from digline.errors import RefusedError
-from digline.run.case import Case
+from digline.run.case import Case, Mapper, Response, default_mapper
 from digline.run.engine.answers import noting_misses, replayed
 from digline.run.engine.calls import CaseCalls
 from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
 from digline.run.engine.evaluate import Evaluator
 from digline.run.engine.protocols import judges
 from digline.run.engine.runner import Observer, RunContext, run_in_memory
-from digline.run.response import Mapper, Response, default_mapper
 from digline.run.suite import Suite
 from digline.text import counted, stored
 

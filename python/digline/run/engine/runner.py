@@ -12,11 +12,12 @@ from itertools import filterfalse
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from digline import __version__
+from digline.core.records import canonical
 from digline.core.result import CaseResult
 from digline.core.run import Artifact, Run
 from digline.core.usage import NO_CALLS, RunUsage
-from digline.core.values import canonical
 from digline.core.verdict import Verdict
+from digline.run.case import Mapper, Target, default_mapper
 from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.billing import (
     CostCap,
@@ -43,7 +44,6 @@ from digline.run.engine.protocols import (
     refuse_unmet_needs,
 )
 from digline.run.engine.thread_affinity import failed_on_wrong_thread, thread_bound_state
-from digline.run.response import Mapper, Target, default_mapper
 from digline.run.suite import Suite
 from digline.secrets import Secrets
 from digline.text import stored

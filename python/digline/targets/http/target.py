@@ -26,7 +26,7 @@ from digline.targets.template import (
 
 if TYPE_CHECKING:
     from digline.core.run import ConfigValue
-    from digline.run.response import Response
+    from digline.run.case import Response
 
 
 _WHOLE = ("case.id", "case.expected", "case.context")
@@ -223,8 +223,8 @@ class HttpTarget:
             raise self._endpoint.no_reply(error) from None
 
     def _attempt(self, body: str) -> "Response":
+        from digline.run.case import Response
         from digline.run.engine.billing import Call, call_timeout, current_ledger
-        from digline.run.response import Response
         from digline.targets.http.reply import Reply, cost, number, usage
 
         received = self._endpoint.post(body, call_timeout() or self.timeout)

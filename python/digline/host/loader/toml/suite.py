@@ -12,7 +12,7 @@ from digline.errors import RefusedError, UsageError
 from digline.host.loader.toml.checks import build_assertion, build_gate, is_aggregate
 from digline.host.loader.toml.tables import RATIO, Folder, Table, at, refuse_keys
 from digline.host.loader.toml.target import build_target
-from digline.run.casefile.read import read_cases
+from digline.run.casefile import read_cases
 from digline.run.suite import Suite
 from digline.textfile import read_text
 

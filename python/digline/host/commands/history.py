@@ -1,0 +1,143 @@
+"""`digline list`, `log` and `diff`: reading a suite's stored runs. None of them is a gate."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from digline._i18n import Locale, words_in
+from digline.core.difference import Difference, diff
+from digline.core.records import Lazy
+from digline.core.run import Run
+from digline.errors import Refusal, RegisterRefusedError, UsageError
+from digline.host.project import Project, command_line, resolve_key
+from digline.report.difference import Labels, counts_sentence, run_labels
+from digline.report.listing import SuiteRuns
+from digline.report.log import Log
+from digline.store.documents import FileResultStore
+from digline.store.errors import PathRefusedError
+from digline.store.reader import readable, scan
+from digline.store.register import Register, read_register
+
+if TYPE_CHECKING:
+    from digline._shapes import LogFacts
+    from digline.core.redaction import Minter
+
+
+def suite_runs(
+    store: FileResultStore, tenant: str, suite: str, *, mint: "Minter | None" = None
+) -> SuiteRuns:
+    """Validate every run of the suite. A bad file is accounted for, and stops nothing.
+
+    With `mint`, the items of `runs` are projected as by `project_served`.
+    """
+    found = scan(store, tenant, suite)
+    headers = found.runs
+    try:
+        baseline, baseline_refused = store.read_baseline(tenant, suite), ""
+    except (Refusal, OSError) as error:
+        baseline, baseline_refused = None, str(error)
+    keys = [header.key for header in headers]
+    return SuiteRuns(
+        tenant=tenant,
+        suite=suite,
+        runs=Lazy(len(keys), partial(_read, store, tenant, suite, keys, mint)),
+        headers=headers,
+        baseline=baseline,
+        baseline_key=baseline.key if baseline else None,
+        baseline_refused=baseline_refused,
+        older=sum(header.upgraded_from is not None for header in headers),
+        skipped=found.skipped,
+        unreadable=found.unreadable,
+        refused=found.refused,
+        misfiled=found.misfiled,
+    )
+
+
+def _read(
+    store: FileResultStore,
+    tenant: str,
+    suite: str,
+    keys: Sequence[str],
+    mint: "Minter | None",
+    positions: Sequence[int],
+) -> list[tuple[str, Run]]:
+    from digline.core.redaction import project_served
+
+    runs = map(readable, store.read_many(tenant, suite, [keys[at] for at in positions]))
+    return [(run.key, project_served(run, mint) if mint else run) for run in runs]
+
+
+def read_log(project: Project, *, since: str | None = None, until: str | None = None) -> Log:
+    """Each bound is inclusive: a date, or an instant with a zone.
+
+    An unreadable baseline is refused. Unreadable runs and an unreadable register are reported.
+    """
+    store, tenant, suite = project.store, project.suite.tenant, project.suite.name
+    window = _bound("since", since), _bound("until", until)
+    baseline = store.read_baseline(tenant, suite)
+    found = scan(store, tenant, suite)
+    path, refusal = store.register_path(tenant, suite), None
+    try:
+        register = read_register(store.inside(path))
+    except (RegisterRefusedError, PathRefusedError) as error:
+        register, refusal = Register(), f"the register was not read: {error}"
+    history = register.history(found.runs, baseline, *window)
+    facts: LogFacts = {
+        **history.summary,
+        "tenant": tenant,
+        "suite": suite,
+        "skipped": {str(schema): count for schema, count in sorted(found.skipped.items())},
+        "unreadable": len(found.unreadable),
+        "refused": len(found.refused),
+        "misfiled": len(found.misfiled),
+        "register_torn": register.torn,
+        "register_unreadable": refusal is not None,
+    }
+    note = f"{path}: {register.torn_reason}" if register.torn else refusal or ""
+    return Log(facts, history, note)
+
+
+def _bound(name: str, text: str | None) -> str | None:
+    """As stored times begin: `YYYY-MM-DD`, or `YYYY-MM-DDTHH:MM:SS` in UTC."""
+    if not text:
+        return None
+    try:
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+            return date.fromisoformat(text).isoformat()
+        instant = datetime.fromisoformat(text)
+        if instant.tzinfo:
+            return instant.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds")
+        fault = "names no time zone"
+    except (ValueError, OverflowError):
+        fault = "is not a date or a time"
+    raise UsageError(
+        f"--{name} {text!r} {fault}: write it as 2026-03-02, or as 2026-03-02T09:00:00+01:00"
+    )
+
+
+class Diffed(NamedTuple):
+    """Two runs and their difference. `notes` are about resolving each side's `latest`."""
+
+    left: Run
+    right: Run
+    difference: Difference
+    labels: Labels
+    sentence: str
+    notes: tuple[str, str]
+
+
+def diff_runs(project: Project, first: str, second: str, *, locale: Locale = "en") -> Diffed:
+    """Diff the runs at two keys, either of which may be `latest`. Writes nothing."""
+    store, suite = project.store, project.suite
+    one, other = (resolve_key(store, suite, key) for key in (first, second))
+    if one.key == other.key:
+        raise UsageError(
+            f"both sides are the run {one.key}. For the keys: {command_line(*project, 'list')}"
+        )
+    left, right = map(readable, store.read_many(suite.tenant, suite.name, [one.key, other.key]))
+    difference = diff(left, right)
+    labels = run_labels(left, right)
+    sentence = counts_sentence(difference.counts, labels, words_in(locale))
+    return Diffed(left, right, difference, labels, sentence, (one.note, other.note))
