@@ -27,6 +27,7 @@ test: build $(VENV)/.test ## The Rust and the Python tests
 	$(BIN)/pytest -q -n auto
 
 quick: build $(VENV)/.test ## An unoptimized build and the tests not marked slow; or TESTS=path
+	cargo test --locked --lib -q
 	$(BIN)/pytest -q -n auto $(or $(TESTS),-m "not slow")
 
 lint: build $(VENV)/.test $(VENV)/.lint fuzz/Cargo.lock ## Formatting, lints, types, stubs and import contracts

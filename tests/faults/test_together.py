@@ -52,6 +52,16 @@ def test_many_first_runs_at_once(machine, tmp_path, seed):
     assert len(list((tmp_path / RUNS).glob("*.json"))) == 10
 
 
+def test_a_journal_that_only_its_owner_can_read_is_not_called_unusable(machine, tmp_path):
+    stage = Stage(machine, tmp_path)
+    stage.answering("yes")
+    stage.digline("run", "--max-cost", "0.015", exits=2)
+    [segment] = tmp_path.glob(f"{RUNS}/.pending/*.jsonl")
+    segment.chmod(0)
+    said = machine(tmp_path, "run", fault="read-only").err
+    assert "only its own user can resume it" in said and "delete" not in said
+
+
 def test_of_many_resumes_at_once_one_pays(machine, tmp_path):
     stage = Stage(machine, tmp_path)
     stage.answering("yes")

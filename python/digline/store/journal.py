@@ -236,6 +236,7 @@ class Pending:
         self.causes: dict[str, str] = {}
         self.observed: Observed | None = None
         self.refusal = ""
+        self.is_foreign = False
         self.last_segment = 0
         self._target, self._judge = NO_CALLS, NO_CALLS
         try:
@@ -243,6 +244,8 @@ class Pending:
                 self._read_segment(path)
             if not self.headers:
                 raise ValueError("it has no header")
+        except PermissionError:
+            self.is_foreign, self.refusal = True, "its journal belongs to another user"
         except (ValueError, OSError) as error:
             self.refusal = str(error)
 

@@ -197,6 +197,9 @@ def to_resume(project: Project, key: str | None, flags: Flags, echo: Echo) -> Pe
     """
     usable = {}
     for pending in _unfinished(project, echo):
+        if pending.is_foreign:
+            echo(f"note: run {pending.key} is unfinished, and only its own user can resume it")
+            continue
         if pending.refusal:
             delete = command_line(*project, "delete", "--run", pending.key)
             echo(
