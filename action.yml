@@ -20,6 +20,11 @@ inputs:
   run:
     description: With `false`, gate the latest stored run and call nothing.
     default: "true"
+  changed:
+    description: >-
+      Pay only for the cases whose results on the base branch, or in the baseline, no longer hold.
+      A scheduled or manual job asks every case. Those jobs, and a push's, cache the run's scores.
+    default: "false"
   comment:
     description: Keep one pull-request comment per tenant and suite up to date.
     default: "true"
@@ -53,7 +58,7 @@ runs:
     - id: wheel
       name: Name the wheel
       shell: bash
-      run: exec python "$GITHUB_ACTION_PATH/action/wheel_key.py"
+      run: exec python "$GITHUB_ACTION_PATH/action/install.py" key
 
     - id: cache
       uses: actions/cache/restore@v6
@@ -76,6 +81,25 @@ runs:
         key: ${{ steps.wheel.outputs.key }}
         path: ${{ steps.wheel.outputs.folder }}
 
+    - id: entry
+      name: Name the cached run
+      shell: bash
+      env:
+        INPUT_SUITE: ${{ inputs.suite }}
+        INPUT_ROOT: ${{ inputs.root }}
+        INPUT_TENANT: ${{ inputs.tenant }}
+        INPUT_ENV: ${{ inputs.env }}
+        INPUT_CHANGED: ${{ inputs.changed }}
+      run: exec python "$GITHUB_ACTION_PATH/action/gate.py" key
+
+    - id: restore
+      if: ${{ steps.entry.outputs.prefix }}
+      uses: actions/cache/restore@v6
+      with:
+        key: ${{ steps.entry.outputs.key }}
+        restore-keys: ${{ steps.entry.outputs.prefix }}
+        path: ${{ steps.entry.outputs.folder }}
+
     - id: gate
       name: Run and compare
       shell: bash
@@ -85,9 +109,19 @@ runs:
         INPUT_TENANT: ${{ inputs.tenant }}
         INPUT_ENV: ${{ inputs.env }}
         INPUT_RUN: ${{ inputs.run }}
+        INPUT_CHANGED: ${{ inputs.changed }}
+        RUN_FOLDER: ${{ steps.entry.outputs.folder }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_COMMENT_ON_SUCCESS: ${{ inputs.comment-on-success }}
       run: exec python "$GITHUB_ACTION_PATH/action/gate.py"
+
+    # A red run is saved too, or pull requests would carry over an older, green one.
+    - id: save
+      if: ${{ !cancelled() && steps.gate.outputs.save }}
+      uses: actions/cache/save@v6
+      with:
+        key: ${{ steps.entry.outputs.key }}
+        path: ${{ steps.entry.outputs.folder }}
 
     # A step of its own, so that no process above the suite's code holds the token.
     - id: comment

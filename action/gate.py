@@ -1,4 +1,7 @@
-"""Run and compare a suite with the `digline` command, and tell the job how that went."""
+"""Run and compare a suite with the `digline` command, and tell the job how that went.
+
+With the argument `key`, only name the suite's runs in the cache.
+"""
 
 import hashlib
 import json
@@ -6,14 +9,18 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
+import run_cache
 import runner
 from comment import Comment
 from digline.core.exit_codes import EXIT_INTERNAL, EXIT_OK, EXIT_UNJUDGED, EXIT_USAGE, EXIT_WORSE
+from digline.store.documents import FileResultStore
+from digline.store.layout import RunRef
 
 _VERDICTS = (EXIT_OK, EXIT_WORSE, EXIT_UNJUDGED)
 _FAILURES = {
@@ -33,6 +40,7 @@ class Outcome:
     key: str = ""
     report: str = ""
     markdown: str = ""
+    is_cached: bool = False
 
 
 class NoVerdictError(Exception):
@@ -43,21 +51,52 @@ class NoVerdictError(Exception):
         self.code = code
 
 
-def gate(outcome: Outcome, *, run: bool) -> None:
+def gate(outcome: Outcome, *, run: bool, changed: bool) -> None:
+    if changed and not run:
+        raise NoVerdictError("The input `changed` needs `run` to be true.")
     listing = json.loads(_digline("list", "--json")[1])
     outcome.subject = f"{listing['tenant']}/{listing['suite']}"
-    if run:
+    if changed:
+        _run_changed(outcome, listing["tenant"], listing["suite"])
+    elif run:
         outcome.key = _digline("run")[1].strip()
     # Only under the name `latest` does a stale run gate.
     which = f"--run={outcome.key or 'latest'}"
     code, outcome.report = _digline("compare", which)
     runner.log(outcome.report)
-    outcome.key = outcome.key or listing["runs"][0]["key"]
+    outcome.key = outcome.key or listing["latest_key"]
     again, markdown = _digline("compare", which, "--markdown")
     if again != code:
         raise NoVerdictError(f"`digline compare` exited {code}, and then {again} on the same run.")
     outcome.code, outcome.markdown = code, markdown
     outcome.headline = outcome.report.splitlines()[0]
+
+
+def _run_changed(outcome: Outcome, tenant: str, suite: str) -> None:
+    """Carry over from the cached run, or run afresh, and leave the new run to be cached."""
+    if not os.environ["RUN_FOLDER"]:
+        raise NoVerdictError("The suite loaded only at the second attempt.")
+    folder, store = Path(os.environ["RUN_FOLDER"]), FileResultStore(os.environ["INPUT_ROOT"])
+    if run_cache.is_fresh():
+        runner.log("digline: a scheduled or manual job asks every case, to see the model drift\n")
+        code, key = _digline("run")
+    else:
+        with run_cache.restored(folder, store, tenant, suite):
+            code, key = _digline("run", "--changed")
+    outcome.key = key.strip()
+    # A run in which nothing was judged would only displace one that has results.
+    if code == EXIT_OK:
+        outcome.is_cached = run_cache.save(folder, store, RunRef(tenant, suite, outcome.key))
+
+
+def name_cache_entry() -> int:
+    """A bad input or a suite that does not load is left for the gate's step to report."""
+    with suppress(NoVerdictError), runner.commands_stopped():
+        if _switch("changed"):
+            listing = json.loads(_digline("list", "--json")[1])
+            identity = [listing["tenant"], listing["suite"], *_suite_flags()]
+            runner.set_outputs(run_cache.entry(identity))
+    return EXIT_OK
 
 
 def _digline(command: str, *flags: str) -> tuple[int, str]:
@@ -129,6 +168,7 @@ def _publish(outcome: Outcome, *, comment: bool, on_success: bool) -> None:
             "run-key": outcome.key,
             "report": str(report),
             "comment": str(request) if comment else "",
+            "save": "true" if outcome.is_cached else "",
         }
     )
     runner.add_summary(outcome.markdown)
@@ -141,7 +181,7 @@ def main() -> int:
     try:
         comment, on_success = _switch("comment"), _switch("comment-on-success")
         with runner.commands_stopped():
-            gate(outcome, run=_switch("run"))
+            gate(outcome, run=_switch("run"), changed=_switch("changed"))
     except NoVerdictError as error:
         _no_verdict(outcome, error)
     except Exception as error:  # Python's own exit code, 1, would be a verdict
@@ -152,4 +192,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(name_cache_entry() if sys.argv[1:] == ["key"] else main())

@@ -96,4 +96,5 @@ jobs:
         uses: ./
         with:
           suite: ${{ env.SUITE }}
+          changed: true
           comment: false

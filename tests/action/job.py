@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from action.github_api import PULL_REQUEST, REPOSITORY, TOKEN
-from support.folder import SCRIPTS
+from support.folder import SCRIPTS, Folder
 
 CHECKOUT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((CHECKOUT / "action.yml").read_text("utf-8"))
@@ -18,12 +18,39 @@ _FILES = ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_ENV", "GITHUB_PATH")
 _BASH = ("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c")
 
 
+class Cache:
+    """The Actions cache: immutable entries, each of a branch and a path, found by key or prefix."""
+
+    def __init__(self):
+        self.entries = []
+
+    def save(self, ref, key, path):
+        assert len(key) <= 512 and "," not in key
+        assert (ref, key) not in [entry[:2] for entry in self.entries]
+        files = {file.name: file.read_bytes() for file in Path(path).iterdir()}
+        self.entries.append((ref, key, path, files))
+
+    def restore(self, ref, path, **keys):
+        """The job's own branch is searched first, then the base branch; the newest match wins."""
+        found = (
+            files
+            for branch in (ref, "main")
+            for prefix in keys.values()
+            for scope, key, version, files in reversed(self.entries)
+            if (scope, version) == (branch, path) and key.startswith(prefix)
+        )
+        for name, content in next(found, {}).items():
+            Folder(Path(path)).write(name, content)
+
+
 class Job:
     """After `take`: the Action's `outputs` and `summary`, each step's `codes`, and its `log`."""
 
     def __init__(self, workspace, temp, api_url):
         self.workspace, self.temp, self.pull_request = workspace, temp, PULL_REQUEST
+        self.cache, self.ref = Cache(), "refs/pull/7/merge"
         self.env = {
+            "GITHUB_EVENT_NAME": "pull_request",
             "PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}",
             "RUNNER_TEMP": str(temp),
             "GITHUB_ACTION_PATH": str(CHECKOUT),
@@ -51,6 +78,10 @@ class Job:
         return self
 
     def run(self, step):
+        if "uses" in step:
+            use = self.cache.save if "/save@" in step["uses"] else self.cache.restore
+            use(self.ref, **{name: self.expand(value) for name, value in step["with"].items()})
+            return
         for name in _FILES:
             (self.temp / name).write_bytes(b"")
         env = self.env | {

@@ -80,6 +80,8 @@ def test_the_store_may_be_in_a_folder_with_a_space(job, folder):
     [
         ({"suite": ""}, "The input `suite` is required."),
         ({"run": "no"}, "The input `run` must be true or false."),
+        ({"changed": "yes"}, "The input `changed` must be true or false."),
+        ({"changed": "true", "run": "false"}, "The input `changed` needs `run` to be true."),
         ({"comment_on_success": ""}, "The input `comment-on-success` must be true or false."),
     ],
 )

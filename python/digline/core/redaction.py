@@ -1,11 +1,12 @@
 """Redaction and projection: a run without its private text, or with its names as tokens."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Protocol, TypeAlias
 
 from digline._startup import frozen
 from digline.core.records import encode
-from digline.core.run import Run
+from digline.core.run import Artifact, Run
 from digline.errors import DocumentRefusedError, ProjectionRefusedError, Refusal
 
 
@@ -54,6 +55,31 @@ def redact(run: Run, disclosure: Disclosure = NOTHING_EXTRA) -> Run:
         "score_metadata": list(disclosure.score_metadata),
     }
     return Run.of(run.document.redacted(encode(allowed)))
+
+
+def without_answers(run: Run) -> Run:
+    """`run` as it may be shared for `run --changed` to carry over from: less than a baseline holds.
+
+    Reasons and textual metadata go with the answers, since they quote them. Unlike `redact`, this
+    keeps the digests, labels and settings by which a result is known to hold still.
+    """
+    whole = Run.of(run.document.promoted(run.created_at))  # no digest of a git-ignored file
+    public = redact(whole)
+    return replace(
+        whole,
+        promoted_at="",
+        carried_over=run.carried_over,
+        metadata={},
+        artifacts={
+            key: file if file.withheld else Artifact(file.sha)
+            for key, file in whole.artifacts.items()
+        },
+        aggregate=public.aggregate,
+        results=[
+            replace(case, verdicts=bare.verdicts, suspended=bare.suspended)
+            for case, bare in zip(whole.results, public.results, strict=True)
+        ],
+    )
 
 
 def run_to_json(run: Run, *, redacted: bool = False, disclosure: Disclosure = NOTHING_EXTRA) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from digline.core.health import some
+from digline.core.records import REDACTED
 from digline.core.run import Run
 from digline.errors import Refusal
 from digline.host.artifacts import changed_artifacts
@@ -14,6 +15,7 @@ from digline.host.project import Project
 from digline.host.provenance import Provenance
 from digline.run.engine.protocols import Observed, seed_observed
 from digline.run.engine.runner import Carried
+from digline.run.suite import Suite
 from digline.store.layout import RunRef
 from digline.text import counted, stored
 
@@ -40,18 +42,18 @@ def carrying_over(
         why = obstacles[0] if obstacles and not runs else "no earlier result can be carried over"
         return prepared._replace(notes=[f"{why}: all {counted(active, 'case')}"])
     used = sorted({which for which, _ in picks.values()})
+    first = runs[used[0]]
+    is_whole = len(used) == 1 and len(picks) == active and first.case_ids() == ids
+    keeps_aggregates = is_whole and not provenance.digests.changes(first).edited
+    if not keeps_aggregates and any(_lacks_aggregated_text(suite, runs[n]) for n in used):
+        why = "an aggregate reads text that was left out of the earlier run"
+        return prepared._replace(notes=[f"{why}: all {counted(active, 'case')}"])
     for run in (runs[which] for which in used):
         assert run.sources is not None
         provenance.inherit(run.sources)
-    first = runs[used[0]]
     if not prepared.resume:
         seed_observed(suite, target, Observed(first.target_config, first.judge_config))
-    is_whole = len(used) == 1 and len(picks) == active and first.case_ids() == ids
-    carried = Carried(
-        runs,
-        picks,
-        first.aggregate if is_whole and not provenance.digests.changes(first).edited else None,
-    )
+    carried = Carried(runs, picks, first.aggregate if keeps_aggregates else None)
     origins = " and ".join(
         "the baseline" if runs[n] is baseline else f"run {runs[n].key}" for n in used
     )
@@ -60,6 +62,17 @@ def carrying_over(
         note += f": paying for {counted(left, 'case')} new, edited, errored or never carried over"
     prepared = with_work(prepared, suite, work._replace(carried=carried), prepared.retrying)
     return prepared._replace(notes=[note])
+
+
+def _lacks_aggregated_text(suite: Suite, run: Run) -> bool:
+    """Whether the run is `without_answers`, and its aggregates do not follow from what is left."""
+    if not (run.aggregate and run.aggregate[0].reason == REDACTED):
+        return False
+    from digline.run.engine.aggregates import aggregate
+    from digline.secrets import Secrets
+
+    again = aggregate(suite, run.results, Secrets(()))
+    return [v.score.score for v in again] != [v.score.score for v in run.aggregate]
 
 
 def _candidates(
@@ -105,7 +118,7 @@ def _obstacle(project: Project, prepared: Prepared, provenance: Provenance, run:
     ):
         return f"the application's code is out of sight ({unseen}), and the suite has no `sources`"
     if sources.ignored_data:
-        return "the baseline depended on git-ignored data"
+        return f"{'the baseline' if run.promoted_at else run.key} depended on git-ignored data"
     files = {
         *changed_artifacts(run, project.store.project_root),
         *(run.artifacts.keys() ^ now.artifacts.keys()),
