@@ -150,6 +150,8 @@ class Comparison:
     def __len__(self) -> int: ...
     def summary(self) -> str:
         """A `Summary`."""
+    def provenance(self) -> tuple[list[str], list[str]]:
+        """Every changed source and every edited case, of which the summary has the first few."""
     def shape(self) -> str: ...
     def details(self, indices: Sequence[int]) -> str:
         """A `Detail` for each."""

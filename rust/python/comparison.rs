@@ -42,6 +42,13 @@ impl Comparison {
         json::compact(&self.0.summary())
     }
 
+    fn provenance(&self) -> (Vec<&str>, Vec<&str>) {
+        let found = &self.0.changes.provenance;
+        let [sources, cases] = [&found.sources_changed, &found.cases_edited]
+            .map(|names| names.iter().map(json::Text::as_str).collect());
+        (sources, cases)
+    }
+
     fn shape(&self) -> String {
         json::compact(&self.0.shape())
     }

@@ -236,7 +236,7 @@ def test_a_form_that_never_arrives_whole_is_refused(monkeypatch, silence, status
 def test_the_store_is_read_anew_and_its_faults_stop_nothing(folder):
     key = lay_out(folder, document(case("a", None)))
     with viewing(folder) as web:
-        assert get(web, "/").text(key).startswith("2026-03-09 11:20:31 UTC ? no answer")
+        assert get(web, "/").text(key).startswith("2026-03-09 11:20:31 UTC latest ? no answer")
         assert get(web, "/compare", run=key).text("verdict").startswith("No answer")
         assert len(get(web, "/compare", run=key, section="unjudged").rows("unjudged")) == 1
 

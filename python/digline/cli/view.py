@@ -10,7 +10,7 @@ from digline.errors import missing_extra
 from digline.host.project import Project
 
 
-@suite_command("view")
+@suite_command("view", runs=True)  # what loading read tells when to load the suite again
 @option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @option(
     "--port",

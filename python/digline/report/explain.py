@@ -40,7 +40,9 @@ def tallies(run: Run, health: "Health", comparison: Comparison | None) -> list[T
         "calibration": health["out_of_band"]["count"],
         "comparability": comparison and comparison.judge_config_changed,
         "rejudged": run.rejudged_from is not None,
+        "trial": run.trial,
         "cases": health["cases"],
+        "carried_over": run.carried_over,
         "checks": health["checks"],
         "misnamed": health["misnamed"]["count"],
         "unjudged": health["unjudged"]["count"],
@@ -49,6 +51,7 @@ def tallies(run: Run, health: "Health", comparison: Comparison | None) -> list[T
         "denominator_moved": summary and summary["denominator_moved"],
         "within_noise": summary and summary["within_noise"],
         "suite_config": summary and summary["config_changed"],
+        "tracked_files": summary and summary["provenance"]["tracked_files_changed"],
         "echoed": summary and summary["target_echoed"],
         "canary": comparison and comparison.canary_moved,
     }
@@ -67,7 +70,9 @@ def tally_lines(found: list[Tally], words: Words) -> Iterator[str]:
         "calibration": words.say("calibration scores outside their band"),
         "comparability": words.say("the judge changed"),
         "rejudged": words.say("stored answers were judged again"),
+        "trial": words.say("a trial, and not the gate"),
         "cases": words.say("cases"),
+        "carried_over": words.say("cases carried over, and not asked again"),
         "checks": words.say("checks"),
         "misnamed": words.say("verdicts that came back under another name"),
         "unjudged": words.say("cases that could not be judged"),
@@ -76,6 +81,7 @@ def tally_lines(found: list[Tally], words: Words) -> Iterator[str]:
         "denominator_moved": words.say("aggregates measured over another number of cases"),
         "within_noise": words.say("checks that moved within the noise"),
         "suite_config": words.say("the suite's rules changed"),
+        "tracked_files": words.say("the files that git tracks changed"),
         "echoed": words.say("the provider only echoed the model id"),
         "canary": words.say("a canary moved"),
     }
@@ -107,7 +113,7 @@ Side: TypeAlias = Literal["target", "judge"]
 class Setting(NamedTuple):
     """`outcome` is None in a run that is read alone. `added` and `removed` count a file's lines."""
 
-    kind: Literal["artifact", "target", "judge", "rule"]
+    kind: Literal["artifact", "source", "case", "target", "judge", "rule"]
     name: str
     outcome: "Change | None" = None
     before: ConfigValue = None
@@ -151,6 +157,10 @@ def _differing(comparison: Comparison) -> Iterator[Setting]:
         if file.outcome != "same":
             counts = _lines_added_and_removed(file)
             yield Setting("artifact", file.path, file.outcome, None, None, file.withheld, *counts)
+    sources, cases = comparison.native.provenance()
+    under_test = {file.path for file in comparison.artifact_deltas}
+    yield from (Setting("source", name, "changed") for name in sources if name not in under_test)
+    yield from (Setting("case", case_id, "changed") for case_id in cases)
     yield from _config_settings("target", comparison.target_config_deltas, comparison)
     yield from _config_settings("judge", comparison.judge_config_deltas, comparison)
 
@@ -186,6 +196,8 @@ def _rules(comparison: Comparison) -> Iterator[Setting]:
 def setting_lines(found: list[Setting], comparison: Comparison | None, words: Words) -> list[str]:
     labels = {
         "artifact": words.say("file"),
+        "source": words.say("source"),
+        "case": words.say("case"),
         "target": words.say("target"),
         "judge": words.say("judge"),
         "rule": words.say("rule"),
@@ -213,6 +225,8 @@ def _setting_text(setting: Setting, words: Words) -> str:
         return words.say("withheld")
     if setting.outcome == "unknown":
         return words.say("cannot be compared")
+    if setting.kind in ("source", "case"):
+        return words.say("changed")
     if setting.kind == "artifact":
         return {
             None: "",
@@ -283,7 +297,7 @@ class Explanation(NamedTuple):
     comparison: Comparison | None
     sentence: str
     verdict: GateVerdict
-    stale: bool
+    staleness: Staleness | None
     tallies: list[Tally]
     settings: list[Setting]
     findings: Findings

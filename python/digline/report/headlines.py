@@ -368,6 +368,16 @@ class Sentence:
             )
 
 
+def trial_heading(exit_code: int | None, words: Words) -> str:
+    """In words that no verdict of the gate has. With no `exit_code`, nothing was compared."""
+    return {
+        None: words.say("Trial, not the gate"),
+        0: words.say("Trial, not the gate: these cases held"),
+        1: words.say("Trial, not the gate: a case got worse"),
+        2: words.say("Trial, not the gate: inconclusive"),
+    }[exit_code]
+
+
 def trial_clauses(run: Run, words: Words) -> Iterator[str]:
     if run.trial:
         yield words.count(

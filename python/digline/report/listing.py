@@ -15,6 +15,7 @@ _NAMED = 3
 class SuiteRuns(NamedTuple):
     """The valid runs of a suite, oldest first. `runs` reads each whole when it is asked for.
 
+    The run that is `latest_key` comes last, whatever its time.
     `older` counts those among them that `migrate` would rewrite, and `skipped` counts files by a
     schema that this release cannot read. The last three give a message for each file's name.
     """
@@ -23,6 +24,7 @@ class SuiteRuns(NamedTuple):
     suite: str
     runs: Sequence[tuple[str, Run]]
     headers: Sequence[Header]
+    latest_key: str | None
     baseline: Run | None
     baseline_key: str | None
     baseline_refused: str
@@ -61,6 +63,8 @@ def left_out(listed: SuiteRuns, *, causes: bool) -> Iterator[str]:
             yield f"left out, as {fault}: {len(files)}"
         if causes:
             yield from (f"  {message}" for message in list(files.values())[:_NAMED])
+    if listed.headers and listed.latest_key not in (None, listed.headers[-1].key):
+        yield f"the latest run, {listed.latest_key}, is not among these"
     if listed.baseline_refused:
         yield "the baseline cannot be read" + (f": {listed.baseline_refused}" if causes else "")
     if listed.baseline_key and all(run.key != listed.baseline_key for run in listed.headers):

@@ -12,6 +12,7 @@ from digline._i18n import Words, figure
 from digline.core.comparison import Comparison
 from digline.core.run import Run
 from digline.report import summary
+from digline.report.headlines import carried_clauses, trial_heading
 from digline.text import visible
 
 if TYPE_CHECKING:
@@ -33,12 +34,17 @@ def render_markdown(
 ) -> str:
     """The verdict, the worst rows, each check's mean change, and what else changed."""
     verdict = (words.say("Not worse"), words.say("Worse"), words.say("No answer"))[exit_code]
+    if run.trial:
+        verdict = trial_heading(exit_code, words)
+    # A long headline is clipped, and what was carried over is always told.
+    shown = _clipped(sentence, _SENTENCE_CHARS)
+    carried = [clause for clause in carried_clauses(run, words) if clause not in shown]
     rows, checks = comparison.worst_first, [c for c in comparison.paired if c["cases"]]
     changes = summary.change_lines(comparison, run, words)
     noise = list(summary.noise_lines(comparison, words))
     blocks = [
         [f"### {verdict}: {_name(f'{run.tenant}/{run.suite}')}"],
-        [_prose(sentence, _SENTENCE_CHARS)],
+        [_prose(sentence, _SENTENCE_CHARS), *carried],
         _table(
             [words.say("Case"), words.say("Check"), words.say("What happened")],
             _fitting(_worst_rows(comparison, words), len(rows), words),

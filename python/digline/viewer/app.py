@@ -1,6 +1,7 @@
 """The viewer's routes and its server. Each request reads the store anew, in a worker thread."""
 
 import socket
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -16,9 +17,9 @@ from starlette.routing import Route
 
 from digline.core.exit_codes import refusal_text
 from digline.errors import Refusal, UsageError
-from digline.host.commands.promote import promote, promotion_notes
+from digline.host.commands.promote import PromoteOptions, promote_run
 from digline.host.loader.python import price_for
-from digline.host.project import Project, utc_now_iso
+from digline.host.project import Project, completing_commands, open_project, utc_now_iso
 from digline.store.errors import RunNotFoundError
 from digline.viewer import pages, runs
 from digline.viewer.guards import Address, Session, check_request, read_form
@@ -29,8 +30,20 @@ class Viewer:
     """Unless its `session` may promote, it writes nothing, and has no route that could."""
 
     def __init__(self, project: Project, target: str | None, session: Session) -> None:
-        self._project, self._target, self._session = project, target, session
-        self._config_hash = project.suite.config_hash(pricing=price_for(project.loaded, target))
+        self._loaded, self._target, self._session = project, target, session
+        self._config_hash = self._hash_of(project)
+        self._loading = threading.Lock()
+
+    def _hash_of(self, project: Project) -> str:
+        return project.suite.config_hash(pricing=price_for(project.loaded, self._target))
+
+    def _project(self) -> Project:
+        """The project as a command would load it now, or staleness would go by an old suite."""
+        with self._loading:
+            if _was_edited(old := self._loaded):
+                new = open_project(old.loaded.spec, old.store.project_root, tenant=old.suite.tenant)
+                self._loaded, self._config_hash = new, self._hash_of(new)
+            return self._loaded
 
     def app(self, address: Address) -> Starlette:
         async def guarded(request: Request, proceed: RequestResponseEndpoint) -> Response:
@@ -62,21 +75,21 @@ class Viewer:
     def _runs_page(
         self, page_request: PageRequest, status: int = 200, **outcome: object
     ) -> Response:
-        values = runs.context(self._project, self._config_hash, page_request)
+        values = runs.context(self._project(), self._config_hash, page_request)
         return page_request.page(
             "runs.html", status, **values, **outcome, may_promote=self._session.may_promote
         )
 
     def _compare(self, request: Request) -> Response:
         return pages.comparison_page(
-            self._project, _page_request(request), may_promote=self._session.may_promote
+            self._project(), _page_request(request), may_promote=self._session.may_promote
         )
 
     def _case(self, request: Request) -> Response:
-        return pages.history_page(self._project, _case_id(request), _page_request(request))
+        return pages.history_page(self._project(), _case_id(request), _page_request(request))
 
     def _suspend(self, request: Request) -> Response:
-        return pages.suspension_page(self._project, _case_id(request), _page_request(request))
+        return pages.suspension_page(self._project(), _case_id(request), _page_request(request))
 
     async def _promote(self, request: Request) -> Response:
         self._session.check_origin(request)
@@ -87,23 +100,31 @@ class Viewer:
 
     def _promoted(self, form: dict[str, str]) -> Response:
         page_request = PageRequest("/", {"locale": form.get("locale", "")})
+        project = self._project()
+        options = PromoteOptions(utc_now_iso(), form["replacing"], self._target)
         try:
-            baseline = promote(
-                *self._project,
-                form["run"],
-                target=self._target,
-                replacing=form["replacing"],
-                promoted_at=utc_now_iso(),
-            )
+            with completing_commands(project, self._target):
+                promoted = promote_run(project, form["run"], options)
         except (Refusal, OSError) as error:
             return self._runs_page(page_request, 400, refusal=refusal_text(error))
-        store, suite = self._project.store, self._project.suite
+        store, suite = project.store, project.suite
         return self._runs_page(
             page_request,
-            promoted=baseline.key,
+            promoted=promoted.baseline.key,
             baseline_path=str(store.baseline_path(suite.tenant, suite.name)),
-            promotion_notes=list(promotion_notes(baseline, suite)),
+            promotion_notes=promoted.notes,
         )
+
+
+def _was_edited(project: Project) -> bool:
+    """Whether a file or a folder that loading the suite read has changed since."""
+    if (recorder := project.loaded.recorder) is None:
+        return True
+    tree, written = recorder.tree, recorder.of_kind("written")
+    read = recorder.of_kind("module") | recorder.of_kind("read")
+    files = {key: digest for key, digest in read.items() if key not in written}
+    folders = recorder.of_kind("listed").items()
+    return tree.digests(files) != files or any(tree.entries(key) != seen for key, seen in folders)
 
 
 def _page_request(request: Request) -> PageRequest:

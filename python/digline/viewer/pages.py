@@ -10,8 +10,8 @@ from digline.core.browse import Selection
 from digline.core.records import Record
 from digline.core.run import Run
 from digline.errors import Refusal, UsageError
-from digline.host.commands.compare import read_gate_input
-from digline.host.commands.history import Diffed, diff_runs
+from digline.host.commands.compare import GateInput, read_gate_input
+from digline.host.commands.history import Diffed, diff_runs, latest_key
 from digline.host.commands.report import content_of
 from digline.host.project import LATEST, Project
 from digline.report.cases import CaseEntry, case_history, suspension_snippet
@@ -42,7 +42,7 @@ def comparison_page(project: Project, page_request: PageRequest, *, may_promote:
         return page_request.page(
             "diff.html", **_diff(project, diffed, selection, page_request.words), **sizes
         )
-    given = read_gate_input(project, key)
+    given = _gate_input(project, key)
     report = content_of(project, given, page_request.locale)
     decided, _ = dispositions(project, [key], given.baseline)
     return page_request.page(
@@ -52,8 +52,17 @@ def comparison_page(project: Project, page_request: PageRequest, *, may_promote:
         layout=report.template,
         disposition=decided.get(key),
         replacing=given.baseline and given.baseline.key,
-        may_promote=may_promote,
+        may_promote=may_promote and not given.run.trial,
     )
+
+
+def _gate_input(project: Project, key: str) -> GateInput:
+    """The latest run is read as the gate reads it, so that it is no answer if it is stale."""
+    if key == latest_key(project.store, project.suite.tenant, project.suite.name):
+        given = read_gate_input(project, LATEST)
+        if given.run.key == key:  # unless another was stored just now
+            return given
+    return read_gate_input(project, key)
 
 
 def _baseline_key(project: Project) -> str | None:

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
+from digline._i18n import Words
 from digline.core.browse import Header, check_scores, header_record
 from digline.core.records import Record
 from digline.core.run import Run
 from digline.errors import Refusal
 from digline.host.commands.history import suite_runs
 from digline.host.project import Project
-from digline.report.listing import advice, left_out
+from digline.host.staleness import staleness_of
+from digline.report.listing import SuiteRuns, advice, left_out
+from digline.report.stale import stale_clauses
 from digline.store.register import read_register
 from digline.viewer.request import PageRequest
 
@@ -83,6 +86,7 @@ def context(project: Project, config_hash: str, page_request: PageRequest) -> Re
         "suite": suite,
         "config_hash": config_hash,
         "listed": listed,
+        "stale": _stale_sentence(project, listed, page_request.words),
         "lines": lines,
         "total": len(found),
         "limit": RUNS_A_PAGE,
@@ -90,6 +94,14 @@ def context(project: Project, config_hash: str, page_request: PageRequest) -> Re
         "aggregates": aggregates,
         "notes": [*left_out(listed, causes=True), *advice(listed), *register_notes],
     }
+
+
+def _stale_sentence(project: Project, listed: SuiteRuns, words: Words) -> str:
+    """What the gate says of the latest run, if that is stale."""
+    if not (listed.headers and listed.headers[-1].key == listed.latest_key):
+        return ""
+    staleness = staleness_of(listed.runs[-1][1], project, latest=True, gates=True)
+    return " ".join(stale_clauses(staleness, words)) if staleness else ""
 
 
 def dispositions(

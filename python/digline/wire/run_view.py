@@ -30,6 +30,8 @@ def run_view(run: Run, disclosure: Disclosure, positions: Sequence[int]) -> dict
         "digline_version": run.digline_version,
         "promoted_at": run.promoted_at,
         "rejudged_from": run.rejudged_from or "",
+        "trial": run.trial,
+        "carried_over": run.carried_over,
         "results": [_case(case, disclosure) for case in case_records(run, positions)],
         "aggregate": [_verdict(verdict, disclosure) for verdict in header["aggregate"]],
         "target_config": _config(public.target_config),

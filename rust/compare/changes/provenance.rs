@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::document::{Listed, Run, Sources};
 use crate::json::{Map, Text};
@@ -10,11 +10,17 @@ use crate::json::{Map, Text};
 #[derive(Debug, Default, Serialize)]
 pub struct Provenance {
     /// Files and folders, then variables as `$NAME`.
-    pub sources_changed: Listed<Text>,
+    #[serde(serialize_with = "as_listed")]
+    pub sources_changed: Vec<Text>,
     pub tracked_files_changed: bool,
-    pub cases_edited: Listed<Text>,
+    #[serde(serialize_with = "as_listed")]
+    pub cases_edited: Vec<Text>,
     /// Those of them whose expectation was.
     pub expectations_edited: Listed<Text>,
+}
+
+fn as_listed<S: Serializer>(names: &[Text], serializer: S) -> Result<S::Ok, S::Error> {
+    names.iter().collect::<Listed<_>>().serialize(serializer)
 }
 
 impl Provenance {

@@ -23,7 +23,7 @@ def explain_run(project: Project, key: str = LATEST, *, locale: Locale = "en") -
         comparison=comparison,
         sentence=sentence,
         verdict=verdict,
-        stale=staleness is not None,
+        staleness=staleness,
         tallies=tallies(run, verdict.health, comparison),
         settings=settings(run, given.baseline, comparison),
         findings=Findings(comparison or run),

@@ -33,7 +33,8 @@ def suite_runs(
     With `mint`, the items of `runs` are projected as by `project_served`.
     """
     found = scan(store, tenant, suite)
-    headers = found.runs
+    latest = latest_key(store, tenant, suite)
+    headers = sorted(found.runs, key=lambda header: header.key == latest)
     try:
         baseline, baseline_refused = store.read_baseline(tenant, suite), ""
     except (Refusal, OSError) as error:
@@ -44,6 +45,7 @@ def suite_runs(
         suite=suite,
         runs=Lazy(len(keys), partial(_read, store, tenant, suite, keys, mint)),
         headers=headers,
+        latest_key=latest,
         baseline=baseline,
         baseline_key=baseline.key if baseline else None,
         baseline_refused=baseline_refused,
@@ -53,6 +55,12 @@ def suite_runs(
         refused=found.refused,
         misfiled=found.misfiled,
     )
+
+
+def latest_key(store: FileResultStore, tenant: str, suite: str) -> str | None:
+    """The key of the run that the gate takes for `latest`, if there is any run."""
+    keys, _ = store.run_keys(tenant, suite)
+    return store.latest(tenant, suite, keys)[0] if keys else None
 
 
 def _read(

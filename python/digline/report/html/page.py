@@ -16,7 +16,7 @@ from digline.core.records import Record
 from digline.core.redaction import Disclosure
 from digline.core.run import Run
 from digline.report.changes import rule_line, with_judges_merged
-from digline.report.headlines import headline
+from digline.report.headlines import headline, trial_heading
 from digline.report.html import charts, content, rows
 from digline.report.html.content import Alone, Compared
 from digline.report.summary import short_commit
@@ -44,6 +44,7 @@ def environment(locale: str, *packages: str) -> Environment:
     )
     # Babel's extractor finds a message only in the call of a plain name.
     made.globals.update(locale=locale, words=words, say=words.say, count=words.count, charts=charts)
+    made.globals.update(trial_heading=trial_heading)
     made.filters.update(whole=_escaped, with_code=_with_code, figure=figure, signed=_signed)
     made.filters.update(
         moment=_moment, short_commit=short_commit, with_judges_merged=with_judges_merged
