@@ -14,7 +14,7 @@ from digline.store import FileResultStore
 
 def main() -> None:
     try:
-        suite, _ = load_suite(sys.argv[1], root=Path())
+        suite, _ = load_suite(sys.argv[1], root=Path(), to_run=False)
         if FileResultStore(Path()).read_baseline(suite.tenant, suite.name) is None:
             sys.exit("the suite has no baseline: a person must approve a run first")
     except Refusal as refusal:

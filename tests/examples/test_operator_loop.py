@@ -10,6 +10,7 @@ import yaml
 
 from examples.operating import EXAMPLE, NOON, script
 from support.folder import Folder
+from support.repository import Repository
 from targets.mock_apis import Server, openai_reply
 
 # The probe costs more than the rest of a cycle. An `mcp` that cannot be imported cuts it short.
@@ -169,3 +170,18 @@ def test_nothing_invokes_promote_or_register():
     workflow = yaml.safe_load((EXAMPLE / ".github/workflows/operator.yml").read_bytes())
     assert not verbs.search(json.dumps(workflow["jobs"]))
     assert workflow["permissions"]["contents"] == "read"
+
+
+def test_the_loops_own_files_make_no_run_stale(project):
+    """Under the widest net: a target that lists the project, and runs a subprocess on it."""
+    looking = "    os.listdir()\n    os.system('test -f suite.py')\n    trouble ="
+    project.edit("suite.py", "    trouble =", looking)
+    repo = Repository(project.path)
+    repo.git("init", "-q")
+    repo.commit()
+    for _ in range(2):
+        [run] = cycle_of(project)["runs"]
+        assert (run["exit_code"], run["explain"]["stale"]) == (0, False)
+        script(project, "decide.py")
+        script(project, "dossier.py")
+        repo.green()
