@@ -38,7 +38,7 @@ _EXIT_INTERRUPTED = 130
     "--max-calls",
     type=click.IntRange(min=0),
     metavar="N",
-    help="The calls to targets and judges that all of this server's runs together may plan.",
+    help="The calls to targets and judges that all of this server's runs and trials may plan.",
 )
 def _serve(
     root: Path, tenant: str | None, env: str | None, suites: Sequence[str], max_calls: int | None

@@ -66,11 +66,12 @@ class Dispatcher:
         self._workers = anyio.Semaphore(_WORKERS_AT_ONCE)
         self._running = anyio.Lock()
 
-    async def run(self, suite: str, acknowledged: int | None, report: Report) -> CallToolResult:
-        """One run at a time, so that each sees what the last one left of the budget."""
+    async def spend(
+        self, tool: str, suite: str, report: Report, **arguments: Any
+    ) -> CallToolResult:
+        """One run or trial at a time, so that each sees what the last one left of the budget."""
         async with self._running:
-            budget = self._calls_left
-            return await self.call("run", suite, report, acknowledged=acknowledged, budget=budget)
+            return await self.call(tool, suite, report, budget=self._calls_left, **arguments)
 
     async def call(
         self, tool: str, suite: str, report: Report | None = None, **arguments: Any

@@ -5,20 +5,28 @@ A worker answers one call, so each function imports only what it needs.
 
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
+from digline._i18n import words_in
+from digline.core.records import Record
 from digline.core.run import Run
-from digline.errors import Command, Private, UsageError
+from digline.errors import Command, Part, Private, UsageError
 from digline.host.commands.compare import gate, no_baseline
 from digline.host.project import Project, resolve_key
+from digline.report.stale import Staleness, stale_clause
 from digline.store.layout import RunRef
 from digline.text import counted, visible
 from digline.wire.encoding import Streamed
 from digline_mcp.messages import WITHHELD
 from digline_mcp.paging import Payload, Result, Window, encoded
+
+if TYPE_CHECKING:
+    from digline.host.commands.run import Measured
+    from digline.host.context import Prepared
+    from digline.run.suite import Suite
 
 Progress: TypeAlias = Callable[[int, int], None]
 
@@ -68,7 +76,7 @@ def compare(project: Project, key: str, **window: Any) -> Result:
     gated = gate(project, key)
     comparison = gated.comparison
     sides = comparison, gated.headline, gated.baseline, gated.run
-    payload = compare_payload(*sides, full=True, note=gated.note)
+    payload = compare_payload(*sides, full=True, note=_note(gated.note, gated.staleness))
     return Window(**window).page(
         "deltas",
         range(len(comparison.deltas)),
@@ -96,8 +104,16 @@ def explain(project: Project, key: str, **window: Any) -> Result:
     from digline.host.commands.explain import explain_run
     from digline.wire.payloads import explain_payload
 
-    payload = explain_payload(explain_run(project, key))
-    return Window(**window).page_of("facts", payload | {"key": payload["run_key"]})
+    explained = explain_run(project, key)
+    more = {"key": explained.run.key, "note": _note(explained.note, explained.staleness)}
+    return Window(**window).page_of("facts", explain_payload(explained) | more)
+
+
+def _note(note: str, staleness: Staleness | None) -> str:
+    """That a run named by its key is stale goes to a command's stderr, which no agent sees."""
+    if staleness is None or staleness.gates:
+        return note
+    return "; ".join(filter(None, [note, stale_clause(staleness, words_in("en"))]))
 
 
 def log(project: Project, since: str | None, until: str | None, **window: Any) -> Result:
@@ -113,27 +129,47 @@ def log(project: Project, since: str | None, until: str | None, **window: Any) -
     return Window(**window).page_of("register", payload, last_first=True)
 
 
-def run(
-    project: Project,
-    acknowledged: int | None,
-    budget: int | None,
-    spending: Callable[[int], None],
-    progress: Progress,
-) -> Result:
-    """`spending` is told the calls to the target and the judges, just before the first is made.
+class Spending:
+    """The handshake, the budget and the progress of a run or a trial.
 
+    `charge` is told the calls to the target and the judges, just before the first is made.
     `progress` is told the cases that are done, and of how many.
     """
-    from digline.core.health import health
-    from digline.host.commands.run import run_suite
-    from digline.run.engine.billing import RunStopped
-    from digline.wire.payloads import run_json
 
-    calls = _agreed_calls(project, acknowledged, budget)
+    def __init__(
+        self,
+        acknowledged: int | None,
+        budget: int | None,
+        charge: Callable[[int], None],
+        progress: Progress,
+    ) -> None:
+        self._acknowledged, self._budget = acknowledged, budget
+        self._charge, self._progress = charge, progress
+        self._calls = 0
 
-    def watch(cases: int) -> AbstractContextManager[Callable[[object], None]]:
-        spending(calls)
-        progress(0, cases)
+    def approve(self, suite: "Suite", prepared: "Prepared") -> None:
+        """Refuse the run's own plan, unless it was acknowledged and fits the budget."""
+        from digline.run.engine.plan import planned_judge_calls
+
+        plan, to_judges = prepared.plan, planned_judge_calls(suite, prepared.work.carried.picks)
+        self._calls = plan.target_calls + to_judges
+        clauses = [f"Nothing was called. The plan for {plan.sentence()}"]
+        if to_judges:
+            clauses.append(f"{counted(to_judges, 'call')} to judges besides")
+        summary = "; ".join([*clauses, *prepared.notes])
+        if self._budget is not None and self._calls > self._budget:
+            raise UsageError(
+                f"{summary}. That is more than the {self._budget} left of this server's "
+                "--max-calls: ask a person to run the suite, or to raise the budget"
+            )
+        if self._acknowledged != plan.target_calls:
+            raise UsageError(
+                f"{summary}. To spend that, pass acknowledge_calls={plan.target_calls}"
+            )
+
+    def watch(self, cases: int) -> AbstractContextManager[Callable[[object], None]]:
+        self._charge(self._calls)
+        self._progress(0, cases)
         done, sent_at = 0, time.monotonic()
 
         def count(_: object) -> None:
@@ -141,45 +177,72 @@ def run(
             done += 1
             if done == cases or time.monotonic() - sent_at >= _PROGRESS_SECONDS:
                 sent_at = time.monotonic()
-                progress(done, cases)
+                self._progress(done, cases)
 
         return nullcontext(count)
 
+
+def run(project: Project, spending: Spending, changed: bool) -> Result:
+    from digline.host.commands.run import RunOptions, run_suite
+
+    options = RunOptions(changed=changed, approve=spending.approve)
+    resume = ". Its finished cases are kept. Once that is fixed: ", Command("run", "--resume")
+    with _refusing_if_stopped("run", *resume):
+        measured = run_suite(project, _log, options, spending.watch)
+    return encoded(_run_payload(measured))
+
+
+def try_cases(project: Project, spending: Spending, limit: int, **selection: Any) -> Result:
+    from digline.host.commands import trial
+    from digline.host.commands.run import RunOptions
+    from digline.host.selection import CaseSelection
+    from digline.wire.payloads import trial_payload
+
+    chosen, options = CaseSelection(**selection), RunOptions(approve=spending.approve)
+    with _refusing_if_stopped("trial", ". Try again once that is fixed"):
+        tried = trial.try_cases(project, chosen, _log, options, spending.watch)
+    measured, comparison, verdict = tried
+    payload = _run_payload(measured) | trial_payload(measured.scores, comparison, verdict.exit_code)
+    payload |= {"sentence": tried.sentence(), "plan": payload["sentence"]}
+    checks = cast("list[Record]", payload["checks"])
+
+    def rank(row: int) -> tuple[bool, bool, bool]:
+        outcome, status = checks[row]["outcome"], checks[row]["status"]
+        return outcome != "regressed", status != "error", status != "fail"
+
+    # A next page would be paid for again, so the stored trial gives the rest.
+    rest = f"give run={measured.ref.key} to `get_run` or `explain`, which cost nothing"
+    return Window(limit, 0, rest_from=rest).page(
+        "checks",
+        range(len(checks)),
+        lambda rows: payload | {"checks": [checks[row] for row in rows]},
+        lambda: sorted(range(len(checks)), key=rank),
+    )
+
+
+def _log(line: str) -> None:
+    print(visible(line), file=sys.stderr)
+
+
+@contextmanager
+def _refusing_if_stopped(what: str, *advice: Part) -> Iterator[None]:
+    from digline.run.engine.billing import RunStopped
+
     try:
-        measured = run_suite(
-            project, lambda line: print(visible(line), file=sys.stderr), watch=watch
-        )
+        yield
     except RunStopped as stop:
         summary, detail = stop.fault or ("it reached its cost cap", "")
-        raise UsageError(
-            f"the run was stopped: {summary}: ",
-            Private(detail),
-            ". Its finished cases are kept. Once that is fixed: ",
-            Command("run", "--resume"),
-        ) from None
-    payload = run_json(
+        raise UsageError(f"the {what} was stopped: {summary}: ", Private(detail), *advice) from None
+
+
+def _run_payload(measured: "Measured") -> dict[str, object]:
+    from digline.core.health import health
+    from digline.wire.payloads import run_json
+
+    return run_json(
         measured.ref,
         measured.plan,
         usage=measured.scores.usage,
         notes=measured.notes,
         errored_checks=health(measured.scores, None)["errored_checks"],
     )
-    return encoded(payload)
-
-
-def _agreed_calls(project: Project, acknowledged: int | None, budget: int | None) -> int:
-    from digline.run.engine.plan import planned_calls, planned_judge_calls
-
-    plan, to_judges = planned_calls(project.suite), planned_judge_calls(project.suite)
-    calls = plan.target_calls + to_judges
-    summary = f"Nothing was called. The plan for {plan.sentence()}"
-    if to_judges:
-        summary += f"; {counted(to_judges, 'call')} to judges besides"
-    if budget is not None and calls > budget:
-        raise UsageError(
-            f"{summary}. That is more than the {budget} left of this server's --max-calls: "
-            "ask a person to run the suite, or to raise the budget"
-        )
-    if acknowledged != plan.target_calls:
-        raise UsageError(f"{summary}. To spend that, pass acknowledge_calls={plan.target_calls}")
-    return calls

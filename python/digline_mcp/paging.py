@@ -20,11 +20,15 @@ _FIRST = ("exit_code", "sentence", "note", "omitted")
 
 
 class Window(NamedTuple):
-    """At most `limit` rows (None for all) from `offset`; if `only_notable`, among those alone."""
+    """At most `limit` rows (None for all) from `offset`; if `only_notable`, among those alone.
+
+    A tool that has no next page says in `rest_from` how to read what was left out.
+    """
 
     limit: int | None
     offset: int
     only_notable: bool = False
+    rest_from: str = ""
 
     def page(
         self,
@@ -51,7 +55,8 @@ class Window(NamedTuple):
         result = encoded(payload_of(rows))
         shown, shortened = (len(rows), []) if self.limit is None else _fit(result, array)
         if shown < len(every) or shortened:
-            omitted = _omitted(array, len(every), matching, range(start, start + shown), shortened)
+            span = range(start, start + shown)
+            omitted = _omitted(array, len(every), matching, span, shortened, self.rest_from)
             result |= encoded({"omitted": omitted})
         return result
 
@@ -121,14 +126,18 @@ def _cut(value: Any, items: int) -> Any:
     return value
 
 
-def _omitted(array: str, total: int, matching: int, shown: range, shortened: list[str]) -> Payload:
-    following = matching - shown.stop
+def _omitted(
+    array: str, total: int, matching: int, shown: range, shortened: list[str], rest_from: str
+) -> Payload:
+    following = 0 if rest_from else matching - shown.stop
     sentence = f"`{array}` shows {len(shown)} of its {total} rows."
     if matching < total:
         sentence += f" The filter leaves out {total - matching}."
     if following:
         sentence += f" Another {following} follow, from offset={shown.stop}."
-    if shortened:
+    if rest_from:
+        sentence += f" For the whole of it, {rest_from}."
+    elif shortened:
         sentence += f" Long values in {', '.join(shortened)} are cut; limit=null gives them whole."
     return {
         "total": total,

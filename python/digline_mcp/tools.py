@@ -1,7 +1,7 @@
 """The MCP tools and their schemas. Their docstrings are the descriptions that an agent reads."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeAlias
 
 from mcp.server import MCPServer
@@ -18,9 +18,9 @@ _CASES = 50
 
 _INSTRUCTIONS = """\
 digline says whether an LLM application got worse than the baseline that a person approved.
-You read results, run suites and recommend. Only a person promotes a baseline, registers a \
-disposition or migrates the store: there is no tool for these, so give the command and leave it \
-to them.
+You read results, try cases, run suites and recommend. Only a person promotes a baseline, \
+registers a disposition or migrates the store: there is no tool for these, so give the command \
+and leave it to them.
 Repeat any `note` to the user. A result with `omitted` is only a part: say so."""
 
 Result: TypeAlias = Annotated[CallToolResult, dict[str, Any]]
@@ -28,6 +28,10 @@ SuitePath: TypeAlias = Annotated[
     str, Field(description="The suite's file, from the root: suite.py, suite.py:name or suite.toml")
 ]
 Key: TypeAlias = Annotated[str, Field(description="A run's key, or `latest`")]
+AnyKey: TypeAlias = Annotated[str, Field(description="A run's or a trial's key, or `latest`")]
+Acknowledged: TypeAlias = Annotated[
+    int | None, Field(description="The planned number of calls to the target")
+]
 Limit: TypeAlias = Annotated[
     int | None,
     Field(ge=0, description="The most rows to give, if they fit; null for all. See `omitted`"),
@@ -45,7 +49,7 @@ When: TypeAlias = Annotated[
 class _Tools:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._call = dispatcher.call
-        self._run = dispatcher.run
+        self._spend = dispatcher.spend
 
     async def list_runs(self, suite: SuitePath, limit: Limit = _ROWS, offset: Offset = 0) -> Result:
         """List the suite's stored runs, newest first, with the baseline's key.
@@ -58,7 +62,7 @@ class _Tools:
     async def get_run(
         self,
         suite: SuitePath,
-        run: Key = "latest",
+        run: AnyKey = "latest",
         failing_only: FailingOnly = False,
         limit: Limit = _CASES,
         offset: Offset = 0,
@@ -98,7 +102,8 @@ class _Tools:
         been allowed for already, so it never excuses a 1. Several cases that flip together are to
         be investigated, not retried. The verdict and `counts` cover every row; if `deltas` cannot,
         it starts with the worst. Repeat any `note` to the user. You recommend; a person promotes
-        the run or registers a disposition.
+        the run or registers a disposition. A `stale` run is older than the code or the cases: make
+        another, with `run`. A trial is refused.
         """
         return await self._call(
             "compare", suite, key=run, only_notable=changed_only, limit=limit, offset=offset
@@ -122,12 +127,13 @@ class _Tools:
         return await self._call("diff", suite, first=run1, second=run2, **window)
 
     async def explain(
-        self, suite: SuitePath, run: Key = "latest", limit: Limit = _ROWS, offset: Offset = 0
+        self, suite: SuitePath, run: AnyKey = "latest", limit: Limit = _ROWS, offset: Offset = 0
     ) -> Result:
         """List the facts behind a result: tallies, settings, then each check that moved.
 
         `exit_code` is that of `compare`, and decides. With no baseline the run is read alone, and
-        0 means only that it could be judged. Repeat any `note` to the user.
+        0 means only that it could be judged. A trial's is not the gate's. Repeat any `note` to the
+        user.
         """
         return await self._call("explain", suite, key=run, limit=limit, offset=offset)
 
@@ -150,18 +156,50 @@ class _Tools:
         self,
         suite: SuitePath,
         context: Context[Any, Any],
-        acknowledge_calls: Annotated[
-            int | None, Field(description="The planned number of calls to the target")
-        ] = None,
+        acknowledge_calls: Acknowledged = None,
+        changed: Annotated[
+            bool, Field(description="Pay only for the cases whose earlier results no longer hold")
+        ] = False,
     ) -> Result:
         """Put every case to the application and store the run. This spends the user's money.
 
         Call it first without `acknowledge_calls`: nothing is spent, and the error gives the plan.
         State that cost to the user, then call again with the number. Fix the number of re-runs
         before the first, and never run until the result is green. A run is no verdict: give its
-        `key` to `compare`.
+        `key` to `compare`. Prefer `changed`, unless the question is whether the model has drifted.
         """
-        return await self._run(suite, acknowledge_calls, context.report_progress)
+        report = context.report_progress
+        return await self._spend(
+            "run", suite, report, acknowledged=acknowledge_calls, changed=changed
+        )
+
+    async def try_cases(
+        self,
+        suite: SuitePath,
+        context: Context[Any, Any],
+        cases: Annotated[Sequence[str], Field(description="Case ids, or shell patterns")] = (),
+        groups: Annotated[Sequence[str], Field(description="Groups, or shell patterns")] = (),
+        worse: Annotated[
+            bool, Field(description="The cases that regressed or errored in the latest run")
+        ] = False,
+        sample: Annotated[
+            int | None, Field(ge=1, description="So many at random, the same each time")
+        ] = None,
+        acknowledge_calls: Acknowledged = None,
+    ) -> Result:
+        """Put some cases to the application, to try an edit. This spends the user's money.
+
+        A trial is not the gate: never report it as a pass, and finish with `run` and `compare`.
+        Choose by `cases`, `groups`, `worse` or `sample`. Call it first without `acknowledge_calls`:
+        nothing is spent, and the error gives the plan. State that cost to the user, then call again
+        with the number. `exit_code` is 1 if a case got worse, 2 if one could not be judged, else 0.
+        Reasons and answers are never given. Never try a case until it passes.
+        """
+        chosen = {"cases": cases, "groups": groups, "worse": worse, "sample": sample}
+        report = context.report_progress
+        return await self._spend(
+            "try_cases", suite, report, acknowledged=acknowledge_calls, limit=_ROWS, **chosen
+        )
 
 
 class _StrictServer(MCPServer):
@@ -185,9 +223,9 @@ def make_server(dispatcher: Dispatcher) -> MCPServer:
         "digline", instructions=instructions, version=__version__, log_level="WARNING"
     )
 
-    def add(tool: Callable[..., Any], **hints: bool) -> None:
+    def add(tool: Callable[..., Any], name: str | None = None, **hints: bool) -> None:
         annotations = ToolAnnotations.model_validate(hints | {"destructive_hint": False})
-        server.add_tool(tool, description=inspect.getdoc(tool), annotations=annotations)
+        server.add_tool(tool, name, description=inspect.getdoc(tool), annotations=annotations)
 
     tools = _Tools(dispatcher)
     for reading in (
@@ -195,5 +233,6 @@ def make_server(dispatcher: Dispatcher) -> MCPServer:
         *(tools.compare, tools.diff, tools.explain, tools.log),
     ):
         add(reading, read_only_hint=True, open_world_hint=False)
-    add(tools.run, read_only_hint=False, idempotent_hint=False, open_world_hint=True)
+    for name, spending in (("run", tools.run), ("try", tools.try_cases)):
+        add(spending, name, read_only_hint=False, idempotent_hint=False, open_world_hint=True)
     return server

@@ -42,21 +42,25 @@ def main() -> None:
 
 def _result(request: Request, root: Path, reply: _Reply) -> bytes:
     tool, arguments = request["tool"], request["arguments"]
-    if tool == "run":
-        arguments["spending"] = lambda calls: reply(SPENDING, b"%d" % calls)
-        arguments["progress"] = lambda done, total: reply(PROGRESS, b"[%d,%d]" % (done, total))
+    if spends := "budget" in arguments:
+        arguments["spending"] = handlers.Spending(
+            arguments.pop("acknowledged"),
+            arguments.pop("budget"),
+            lambda calls: reply(SPENDING, b"%d" % calls),
+            lambda done, total: reply(PROGRESS, b"[%d,%d]" % (done, total)),
+        )
     try:
         project = open_project(
             request["suite"],
             root,
             tenant=request["tenant"],
             environment=request["environment"],
-            to_run=tool == "run",
+            to_run=spends,
         )
         with completing_commands(project):
             return as_text(getattr(handlers, tool)(project, **arguments))
     except SystemExit as error:
-        raise UserCodeError(f"`{tool}` was stopped", error) from error
+        raise UserCodeError(f"`{tool.removesuffix('_cases')}` was stopped", error) from error
 
 
 def _failure(error: BaseException, root: Path) -> str:

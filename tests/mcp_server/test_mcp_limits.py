@@ -125,7 +125,8 @@ def test_progress_keeps_rising_while_a_slow_case_is_under_way(root, monkeypatch)
             root.write("heard", "")
 
     monkeypatch.setattr(dispatch, "HEARTBEAT_SECONDS", 0.02)
-    anyio.run(dispatch.Dispatcher(Scope(root.path), None, None, None).run, suite, 1, hear)
+    spend = dispatch.Dispatcher(Scope(root.path), None, None, None).spend
+    anyio.run(partial(spend, "run", suite, hear, acknowledged=1, changed=False))
     assert all(a < b for (a, _), (b, _) in pairwise(figures))
 
 

@@ -47,13 +47,16 @@ def all_pages(agent, tool, array, suite="suite.py", **arguments):
     return rows
 
 
-def test_there_are_eight_tools_and_only_run_is_not_read_only(agent):
+def test_there_are_nine_tools_and_only_run_and_try_are_not_read_only(agent):
     tools = {tool.name: tool for tool in agent.portal.call(agent.client.list_tools).tools}
-    assert tools.keys() == READING | {"run"}
+    assert tools.keys() == READING | {"run", "try"}
     assert agent.client.server_info.name == "digline"
     for name, tool in tools.items():
         hints = tool.annotations
-        assert (hints.read_only_hint, hints.open_world_hint) == (name != "run", name == "run")
+        assert (hints.read_only_hint, hints.open_world_hint) == (
+            name in READING,
+            name not in READING,
+        )
         assert hints.destructive_hint is False
         assert "suite" in tool.input_schema["required"]
     assert tools["run"].annotations.idempotent_hint is False
@@ -67,6 +70,8 @@ def test_there_are_eight_tools_and_only_run_is_not_read_only(agent):
         ("diff", "A diff is no verdict"),
         ("run", "Fix the number of re-runs before the first"),
         ("run", "State that cost"),
+        ("try", "State that cost"),
+        ("try", "A trial is not the gate"),
         ("list_runs", "A person migrates"),
     ]:
         assert phrase in " ".join(tools[name].description.split())
@@ -114,6 +119,8 @@ def test_a_run_is_seen_as_scores(agent):
         "digline_version": "",
         "promoted_at": "",
         "rejudged_from": "",
+        "trial": False,
+        "carried_over": 0,
         "aggregate": [],
         "target_config": nothing,
         "judge_config": nothing,

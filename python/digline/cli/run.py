@@ -10,7 +10,7 @@ import click
 
 from digline.cli.console import VERDICT_COLOURS, Console
 from digline.cli.options import Body, option, price_option, run_option, suite_command
-from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE, gate_verdict
+from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, gate_verdict
 from digline.core.health import health
 from digline.core.records import visible_json
 from digline.host.commands.run import Measured, RunOptions, rejudge_run, run_suite
@@ -193,18 +193,17 @@ def try_command(project: Project, console: Console, as_json: bool, **flags: Any)
     Example:
       digline try --suite suite.py --worse
     """
-    from digline._i18n import words_in
     from digline.host.commands.trial import try_cases
     from digline.host.selection import CaseSelection
     from digline.report.cases import trial_lines
-    from digline.report.headlines import trial_clauses
 
     selection = CaseSelection(*map(flags.pop, CaseSelection._fields))
     options, watch = _options(console, **flags), partial(progress, console.err)
     try:
-        measured, comparison, verdict = try_cases(project, selection, console.err, options, watch)
+        tried = try_cases(project, selection, console.err, options, watch)
     except RunStopped:
         return EXIT_UNJUDGED
+    measured, comparison, verdict = tried
     if as_json:
         print_outcome(
             console,
@@ -215,15 +214,7 @@ def try_command(project: Project, console: Console, as_json: bool, **flags: Any)
         return verdict.exit_code
     console.lines(trial_lines(measured.run, comparison))
     print_outcome(console, measured, as_json=False)
-    outcome = {
-        EXIT_OK: "Nothing got worse." if comparison else "There is no baseline.",
-        EXIT_WORSE: "Something got worse.",
-        EXIT_UNJUDGED: "Something could not be judged.",
-    }
-    last_line = " ".join(
-        [outcome[verdict.exit_code], *trial_clauses(measured.scores, words_in("en"))]
-    )
-    console.out(last_line, colour=VERDICT_COLOURS[verdict.exit_code], bold=True)
+    console.out(tried.sentence(), colour=VERDICT_COLOURS[verdict.exit_code], bold=True)
     return verdict.exit_code
 
 

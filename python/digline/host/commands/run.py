@@ -58,6 +58,8 @@ class RunOptions(NamedTuple):
     changed: bool = False
     selection: Flags | None = None
     """The flags by which a trial's cases were chosen."""
+    approve: Callable[[Suite, Prepared], None] | None = None
+    """Is shown the plan before any call is made, and raises to refuse it."""
 
     def to_repeat(self) -> Flags:
         return {
@@ -249,6 +251,8 @@ def _carry_out(
     watch: Watch,
 ) -> Measured:
     """Make the prepared run, telling the person its plan first and its troubles last."""
+    if options.approve:
+        options.approve(evaluator.suite, prepared)
     store, suite, notes = project.store, project.suite, suite_notes(evaluator.suite)
 
     unseen = prepared.provenance and prepared.provenance.unseen_note()

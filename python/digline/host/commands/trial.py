@@ -2,13 +2,15 @@
 
 from typing import NamedTuple
 
+from digline._i18n import words_in
 from digline.core.comparison import Comparison, compare
-from digline.core.exit_codes import GateVerdict, gate_verdict
+from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE, GateVerdict, gate_verdict
 from digline.host.commands.run import Measured, RunOptions, run_cases_of
 from digline.host.context import trial_suite
 from digline.host.progress import Echo, Watch, unwatched
 from digline.host.project import Project
 from digline.host.selection import CaseSelection
+from digline.report.headlines import trial_clauses
 from digline.store.documents import TrialStore
 
 
@@ -18,6 +20,15 @@ class Tried(NamedTuple):
     measured: Measured
     comparison: Comparison | None
     verdict: GateVerdict
+
+    def sentence(self) -> str:
+        """How it went, and that it is not the gate."""
+        outcome = {
+            EXIT_OK: "Nothing got worse." if self.comparison else "There is no baseline.",
+            EXIT_WORSE: "Something got worse.",
+            EXIT_UNJUDGED: "Something could not be judged.",
+        }[self.verdict.exit_code]
+        return " ".join([outcome, *trial_clauses(self.measured.scores, words_in("en"))])
 
 
 def try_cases(

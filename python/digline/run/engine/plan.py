@@ -92,13 +92,13 @@ def planned_calls(
     )
 
 
-def planned_judge_calls(suite: Suite) -> int:
-    """The most questions that a whole run puts to its judges, retries aside."""
+def planned_judge_calls(suite: Suite, done: Container[str] = ()) -> int:
+    """The most questions that the cases not in `done` put to the judges, retries aside."""
     each_answer = sum(_repeats(check) for check in suite.assertions if is_judged(check))
     return suite.samples * sum(
         _repeats(suite.check_named(case.calibration.check)) if case.calibration else each_answer
         for case in suite.cases
-        if case.suspended is None
+        if case.suspended is None and stored(case.id) not in done
     )
 
 
