@@ -8,13 +8,15 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from fnmatch import fnmatch
 from functools import cache
+from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, Literal, NamedTuple, Self
 
 from digline.core.provenance import MISSING, CaseDigests
 from digline.errors import is_installed
-from digline.host.sources import STANDARD_LIBRARY, SourceTree
+from digline.host.sources import STANDARD_LIBRARY, SourceTree, never_imported
 
 CHANGED = "changed"
 """In place of the digest of a file that was edited while the run worked. It matches none."""
@@ -117,17 +119,26 @@ class Recorder:
                         digests[key] = CHANGED
             self.add(Access("tracked", "", digests))
 
-    def add_imported_modules(self) -> None:
+    def add_imported_modules(self, suite_file: Path | None = None) -> None:
         """Add the project's modules that were imported while this recorder was not listening."""
-        for name, file in _module_files():
-            key = None if is_installed(file) else self.tree.key(file)
-            if (
-                key is None
-                or ("module", key) in self._values
-                or name in ("__main__", "__mp_main__")
-            ):
-                continue
-            if _TEST_MODULE.fullmatch(os.path.basename(file)):
+        files = {
+            key: file
+            for name, file in _module_files()
+            if name not in ("__main__", "__mp_main__")
+            and not is_installed(file)
+            and (key := self.tree.key(file))
+        }
+        seen = self.of_kind("module")
+        earlier = {key: file for key, file in files.items() if key not in seen}
+        tests = {
+            key
+            for key, file in earlier.items()
+            if (_TEST_MODULE.fullmatch(os.path.basename(file)) or self.tree.path(key) in _test_code)
+            and not (suite_file and key == self.tree.key(str(suite_file)))
+        }
+        tests = never_imported(self.tree, tests, files.keys() - tests | seen.keys())
+        for key, file in earlier.items():
+            if key in tests:
                 continue
             if file not in _by_module:
                 self.add(Access("module", key, self.tree.digests([key])[key]))
@@ -160,6 +171,9 @@ class Recorder:
         if kind == "unseen":
             self.add(Access(kind, path))
         elif key := self.tree.folder_key(path) if kind == "listed" else self.tree.key(path):
+            if kind == "writable":
+                self._maybe_written.setdefault(key, value)
+                return
             if kind == "listed":
                 value = self.tree.entries(key)
             elif kind == "read" and not is_kept:
@@ -167,14 +181,8 @@ class Recorder:
             self.add(Access(kind, key, value))
 
     def _note(self, access: Access, path: str, frame: FrameType | None) -> None:
-        """Add it, and credit it to the modules on the stack, which may outlast the suite."""
         if self.add(access):
-            while frame:
-                if (credited := _by_module.get(frame.f_code.co_filename)) is not None:
-                    is_importing = frame.f_code.co_name == "<module>"
-                    if is_importing or not credited.get((access.kind, path), (None, False))[1]:
-                        credited[access.kind, path] = access.value, is_importing
-                frame = frame.f_back
+            _credit(access.kind, path, access.value, frame)
 
     def _read(self, path: str, key: str, frame: FrameType | None) -> None:
         signature = _signature(path)
@@ -182,16 +190,22 @@ class Recorder:
             self._signatures[key] = signature
             self._note(Access("read", key, self.tree.digests([key])[key]), path, frame)
 
+    def _may_write(self, path: str, key: str, frame: FrameType) -> None:
+        if key not in self._maybe_written:
+            self._maybe_written[key] = signature = _database_signature(path)
+            _credit("writable", path, signature, frame)
+
     def on_open(self, frame: FrameType, name: object, mode: str | None, flags: int) -> None:
         if not (path := _absolute(name)) or not (key := self.tree.key(path)):
             return
         if flags & _WRITING or (mode or "r")[0] != "r":
             self._note(Access("written", key), path, frame)
         elif _is_importlib(frame):
-            self._read(path, key, None)
+            # `pkgutil.get_data` reads through a loader, too.
+            self._read(path, key, None if path.endswith(".py") else frame)
         elif ("written", key) not in self._values and not _is_tooling(frame):
             if flags & os.O_RDWR:
-                self._maybe_written.setdefault(key, _database_signature(path))
+                self._may_write(path, key, frame)
             self._read(path, key, frame)
 
     def on_exec(self, frame: FrameType, code: object) -> None:
@@ -211,7 +225,7 @@ class Recorder:
             name = "" if "mode=memory" in name else unquote(urlsplit(name).path)
         path = None if name in ("", ":memory:") else _absolute(name)
         if path and (key := self.tree.key(path)) and ("written", key) not in self._values:
-            self._maybe_written.setdefault(key, _database_signature(path))
+            self._may_write(path, key, frame)
             self._read(path, key, frame)
             self._read(f"{path}-wal", f"{key}-wal", frame)
 
@@ -264,7 +278,33 @@ class Recorder:
         self._note(Access("unseen", reason), reason, frame)
 
 
+class ImportRecorder(Recorder):
+    """Only credits modules with their accesses, while pytest imports the application for its tests.
+
+    It remembers none, since every module that reads a file depends on it, and not just the first.
+    `test_patterns` are pytest's `python_files`.
+    """
+
+    def __init__(self, tree: SourceTree, test_patterns: Iterable[str]) -> None:
+        super().__init__(tree)
+        # `*.py` would take the whole application for tests.
+        self._test_patterns = [one for one in test_patterns if not fnmatch("app.py", one)]
+
+    def add(self, access: Access) -> bool:
+        self._signatures.clear()
+        self._maybe_written.clear()
+        *folders, name = access.key.split("/")
+        if access.kind == "module" and (
+            {"test", "tests"}.intersection(folders)
+            or any(fnmatch(name, pattern) for pattern in self._test_patterns)
+        ):
+            _test_code.add(self.tree.path(access.key))
+        return True
+
+
 _active: list[Recorder] = []
+_test_code: set[str] = set()
+"""The paths of the test modules and their helpers that an `ImportRecorder` saw."""
 _by_module: dict[str, dict[tuple[str, str], tuple[Any, bool]]] = {}
 """For the file of each module that was imported under a recorder, the accesses that it made."""
 
@@ -303,6 +343,16 @@ def _install_hook() -> None:
                 here.is_busy = False
 
     sys.addaudithook(hook)
+
+
+def _credit(kind: str, path: str, value: Any, frame: FrameType | None) -> None:
+    """Credit an access to the modules on the stack, which may outlast the suite."""
+    while frame:
+        if (credited := _by_module.get(frame.f_code.co_filename)) is not None:
+            is_importing = frame.f_code.co_name == "<module>"
+            if is_importing or not credited.get((kind, path), (None, False))[1]:
+                credited[kind, path] = value, is_importing
+        frame = frame.f_back
 
 
 def _absolute(name: Any) -> str | None:

@@ -1,6 +1,7 @@
 """A project's source files: which paths count, their digests, and which changed since a run."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -194,6 +195,42 @@ def changed_sources(
     return changed + [
         f"${name}" for name, found in variables if found not in (MISSING, sources.env[name])
     ]
+
+
+def never_imported(tree: SourceTree, modules: Iterable[str], used: Iterable[str]) -> set[str]:
+    """Those of `modules` that none of those `used` imports, directly or not. All are keys.
+
+    Importing a module for the second time cannot be observed, so the source has to tell.
+    """
+    names = {key: Path(key.removesuffix("__init__.py")).stem for key in modules}
+    importers = list(used)
+    while names and importers:
+        importer = importers.pop()
+        imported = _imported_among(tree.path(importer), set(names.values()))
+        for key, name in list(names.items()):
+            if name in imported or importer.startswith(key.removesuffix("__init__.py")):
+                importers.append(key)
+                del names[key]
+    return set(names)
+
+
+def _imported_among(path: str, names: set[str]) -> set[str]:
+    """Those of `names` that the file has in an import, or in a string such as `tests.fakes`."""
+    import ast
+
+    try:
+        source = Path(path).read_bytes()
+        if not (names := names & {*re.findall(r"\w+", source.decode(errors="replace"))}):
+            return names
+        nodes = ast.walk(ast.parse(source))
+    except (OSError, SyntaxError, ValueError):
+        return names if path.endswith(".py") else set()
+    found: set[str] = set()
+    for node in nodes:
+        match node:
+            case ast.alias(name=text) | ast.ImportFrom(module=str(text)) | ast.Constant(str(text)):
+                found.update(re.split("[.:]", text))
+    return names & found
 
 
 def _work_tree(folder: str) -> str | None:

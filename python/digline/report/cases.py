@@ -70,17 +70,20 @@ def trial_rows(
         yield case, [(v, rows.get((case.case_id, v.assertion_id))) for v in case.verdicts]
 
 
+def answer_lines(case: CaseResult) -> Iterator[str]:
+    """The case's recorded answers and tool calls, quoted."""
+    for response in case.responses:
+        text = "(too long to record)" if response.oversize else response.output or "(empty)"
+        yield from (f"  > {line}" for line in text.splitlines())
+        for call in response.tool_calls or ():
+            yield f"  > tool {call.tool}({call.arguments or ''})"
+
+
 def trial_lines(trial: Run, comparison: Comparison | None) -> Iterator[str]:
     """Each case of a trial: its answers, then each check's score beside the baseline's."""
     for case, rows in trial_rows(trial, comparison):
         yield case.case_id
-        for response in case.responses:
-            text = "(too long to record)" if response.oversize else response.output or "(empty)"
-            yield from (f"  > {line}" for line in text.splitlines())
-            yield from (
-                f"  > tool {call.tool}({call.arguments or ''})"
-                for call in response.tool_calls or ()
-            )
+        yield from answer_lines(case)
         width = max(len(verdict.name) for verdict in case.verdicts)
         for verdict, row in rows:
             line = f"  {verdict.name:<{width}}  {verdict.status:<5}  {figure(verdict.score.score)}"

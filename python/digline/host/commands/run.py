@@ -108,6 +108,21 @@ def run_cases_of(
     project: Project, suite: Suite, echo: Echo, options: RunOptions, watch: Watch
 ) -> Measured:
     """As `run_suite`, for the project's own `suite` or for the part of it that is a trial."""
+    prepared, evaluator = _planned(project, suite, echo, options)
+    return _carry_out(project, prepared, evaluator, options, echo, watch)
+
+
+def refuse_unrunnable(project: Project, suite: Suite) -> None:
+    """Raise whatever would keep a run of `suite` from starting. No call is paid for."""
+    prepared, evaluator = _planned(project, suite, lambda _: None, RunOptions())
+    with prepared.provenance.recorder if prepared.provenance else nullcontext():
+        _refuse_unready(evaluator)
+    project.store.ensure_suite_dir(suite.tenant, suite.name)
+
+
+def _planned(
+    project: Project, suite: Suite, echo: Echo, options: RunOptions
+) -> tuple[Prepared, Evaluator]:
     store, loaded = project
     provenance = Provenance(loaded, suite, options.target)
     with provenance.recorder:
@@ -125,9 +140,7 @@ def run_cases_of(
     elif options.changed or (prepared.resume and prepared.resume.headers[0].get("changed")):
         prepared = carrying_over(project, prepared, target, baseline)
     estimate = _estimate_usd(project, baseline, prepared.plan.target_calls)
-    prepared = prepared._replace(plan=prepared.plan._replace(estimate_usd=estimate))
-    del baseline  # The run may need its memory.
-    return _carry_out(project, prepared, evaluator, options, echo, watch)
+    return prepared._replace(plan=prepared.plan._replace(estimate_usd=estimate)), evaluator
 
 
 def rejudge_run(
