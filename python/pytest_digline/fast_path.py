@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import pytest
 
+from pytest_digline.hooks import MARKER
 from pytest_digline.nodes import DiglineRow, DiglineSuite
 
 _STEPS = "protocol", "logstart", "setup", "call", "teardown", "makereport", "logreport", "logfinish"
@@ -75,7 +76,8 @@ class FastPath:
             return None
         suite = item.parent
         if id(suite) not in self._reporters:
-            plain = is_unobserved(suite.ihook, suite.config) and not any(suite.iter_markers())
+            markers = {marker.name for marker in suite.iter_markers()}
+            plain = is_unobserved(suite.ihook, suite.config) and markers == {MARKER}
             self._reporters[id(suite)] = _Reporter(suite) if plain else None
         return self._reporters[id(suite)]
 

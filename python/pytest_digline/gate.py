@@ -1,54 +1,42 @@
-"""Loading each suite and gating it, after running it under `--digline-run`."""
+"""Loading each suite and gating it, with `--digline-run` and `--digline-try`."""
 
 import gc
 import os
 import sys
-from contextlib import redirect_stdout
+from argparse import Namespace
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
 from digline._i18n import words_in
 from digline._startup import collector_paused
-from digline.core.exit_codes import EXIT_UNJUDGED
-from digline.core.health import health
+from digline.core.exit_codes import EXIT_UNJUDGED, EXIT_USAGE
+from digline.core.health import health, some
 from digline.core.records import release_memory
-from digline.errors import UsageError
+from digline.core.run import Run
+from digline.errors import DifferentRegimesError, Refusal, UsageError
 from digline.host.commands.compare import Gated, gate, no_baseline
 from digline.host.loader.imports import searching_last
-from digline.host.project import LATEST, Project, completing_commands, open_project
+from digline.host.loader.python import source_tree
+from digline.host.project import LATEST, Project, command_line, completing_commands, open_project
 from digline.report import summary
-from digline.text import visible
-from pytest_digline.results import SuiteResult
-from pytest_digline.rows import rows_of
-from pytest_digline.selection import Named
+from digline.report.headlines import trial_clauses
+from digline.report.stale import stale_clause
+from digline.store.errors import RunNotFoundError
+from digline.text import counted, visible
+from pytest_digline.results import NO_RUN, STALE, Rows, SuiteResult
+from pytest_digline.rows import DeclaredRows, names_in, replacing_row, rows_of
+from pytest_digline.selection import Named, RowArguments, last_failed, named_suites
 
+if TYPE_CHECKING:
+    from digline.host.commands.trial import Tried
 
-def _run(project: Project) -> str:
-    """Run the suite and give the run's key. Pays for nothing that could not be compared."""
-    from digline.host.commands.run import run_suite
-    from digline.host.progress import progress
-    from digline.report.bill import bill_lines
-    from digline.run.engine.billing import RunStopped
-
-    suite = project.suite
-    if project.store.read_baseline(suite.tenant, suite.name) is None:
-        raise no_baseline(project)
-    _say(f"digline: running all of {suite.name!r}: selecting rows does not reduce the calls")
-    try:
-        run = run_suite(project, _say, watch=partial(progress, _say)).scores
-    except RunStopped as stop:
-        pytest.exit(visible(f"digline: {stop}"), EXIT_UNJUDGED)
-    for line in bill_lines(run, health(run, None)["errored_checks"]):
-        _say(f"digline: {line}")
-    _say(f"digline: stored the run {run.key}")
-    return run.key
-
-
-def _say(line: str) -> None:
-    print(visible(line), file=sys.stderr, flush=True)
-
+_RECORDING = pytest.StashKey[ExitStack]()
+_NAMED = 5
 
 # The options under which pytest runs no test, and their flags.
 _LISTINGS = {
@@ -67,10 +55,14 @@ def listing_flag(config: pytest.Config) -> str | None:
 
 def check_options(config: pytest.Config, suites: list[Named]) -> None:
     option = config.option
-    if option.digline_run and (flag := listing_flag(config)):
-        raise UsageError(
-            f"--digline-run would pay for a whole run, but {flag} runs no test: leave one out"
-        )
+    if option.digline_try and (option.digline_run or option.digline_key is not None):
+        other = "--digline-run" if option.digline_run else "--digline-key"
+        raise UsageError(f"--digline-try makes a trial, and {other} gates a run: leave one out")
+    if (option.digline_run or option.digline_try) and (flag := listing_flag(config)):
+        paying = "--digline-run would pay for a whole run"
+        if option.digline_try:
+            paying = "--digline-try would pay for a trial"
+        raise UsageError(f"{paying}, but {flag} runs no test: leave one out")
     if option.digline_key is not None and option.digline_run:
         raise UsageError("--digline-run gates the run that it makes: leave --digline-key out")
     if option.digline_key is not None and len(suites) > 1:
@@ -80,29 +72,74 @@ def check_options(config: pytest.Config, suites: list[Named]) -> None:
         )
 
 
-def gate_suites(
-    config: pytest.Config, suites: list[Named], start_path: list[str]
-) -> list[SuiteResult]:
-    """Leaves neither a suite's folder on `sys.path` nor its modules for the tests to find.
+def record_imports(config: pytest.Config, option: Namespace, specs: list[str]) -> None:
+    """Until `stop_recording`, note what each module reads while pytest imports it."""
+    from digline.host.audit import ImportRecorder
 
-    `start_path` is `sys.path` as it was before collection.
+    recorders = config.stash[_RECORDING] = ExitStack()
+    config.add_cleanup(recorders.close)
+    with suppress(Refusal, OSError):  # A bad spec is refused once pytest is configured.
+        root = _root(config, option)
+        trees = [source_tree(suite.spec, root) for suite in named_suites(config, specs)]
+        for tree in {tree.top: tree for tree in trees}.values():
+            recorders.enter_context(ImportRecorder(tree, config.getini("python_files")))
+
+
+def stop_recording(config: pytest.Config) -> None:
+    if recorders := config.stash.get(_RECORDING, None):
+        recorders.close()
+
+
+def _root(config: pytest.Config, option: Namespace) -> Path:
+    given: str | None = option.digline_root
+    return config.rootpath if given is None else config.invocation_params.dir / given
+
+
+class Loader:
+    """Keeps one suite loaded at a time, since two may have modules of the same name.
+
+    Once closed, it leaves neither a suite's folder on `sys.path` nor its modules for the tests.
     """
-    given = config.option.digline_root
-    root = config.rootpath if given is None else config.invocation_params.dir / given
-    try:
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._root = _root(config, config.option)
+        self._to_run = config.option.digline_run or config.option.digline_try
+        self._start_path = list(sys.path)
+        self._loaded: dict[Named, Project] = {}
+        self._environments: dict[Named, dict[str, str]] = {}
+        self._unloading = ExitStack()
+        config.add_cleanup(self._unloading.close)
+
+    @contextmanager
+    def project(self, named: Named) -> Iterator[Project]:
+        """What the user's code prints in the block goes to stderr."""
         with redirect_stdout(sys.stderr):
-            return [_gate(config, suite, root, start_path) for suite in suites]
-    finally:
+            project = self._loaded.get(named) or self._load(named)
+            with completing_commands(project):
+                yield project
+
+    def close(self) -> None:
+        self._loaded.clear()
+        self._unloading.close()
         # Suites and documents make room for the items.
         gc.collect()
         release_memory()
 
-
-def _gate(config: pytest.Config, named: Named, root: Path, start_path: list[str]) -> SuiteResult:
-    with searching_last(_folders_of_other_tests(named, start_path)):
-        project = open_project(named.spec, root, to_run=config.option.digline_run)
-        with completing_commands(project):
-            return _gate_project(config, named, project)
+    def _load(self, named: Named) -> Project:
+        self._loaded.clear()
+        self._unloading.close()
+        if earlier := self._environments.get(named):  # Undo what the other suites set since.
+            for name in os.environ.keys() - earlier.keys():
+                del os.environ[name]
+            os.environ.update(earlier)
+        self._unloading.enter_context(
+            searching_last(_folders_of_other_tests(named, self._start_path))
+        )
+        project = self._loaded[named] = open_project(named.spec, self._root, to_run=self._to_run)
+        self._environments[named] = dict(os.environ)
+        if recorder := project.loaded.recorder:  # A test may have imported the suite or its cases.
+            recorder.add_imported_modules(project.loaded.file)
+        return project
 
 
 def _folders_of_other_tests(named: Named, start_path: list[str]) -> list[str]:
@@ -116,24 +153,94 @@ def _folders_of_other_tests(named: Named, start_path: list[str]) -> list[str]:
     ]
 
 
-def _gate_project(config: pytest.Config, named: Named, project: Project) -> SuiteResult:
-    key = config.option.digline_key
-    if config.option.digline_run:
-        key = _run(project)
-    path = named.source
-    if not isinstance(path, Path):
-        path = getattr(project.loaded.module, "__file__", None) or project.loaded.directory
-    with collector_paused():
-        gated = gate(project, LATEST if key is None else key)
-        rows = rows_of(named.label, str(path), project.suite, gated)
-    return SuiteResult(
-        rows=rows,
-        exit_code=gated.exit_code,
-        only_stale=gated.verdict.causes == ("stale",),
-        headline=visible(gated.headline.sentence),
-        notes=tuple(map(visible, gated.notes)),
-        details=[visible(line) for line in _details(gated)],
-    )
+def gate_suites(
+    config: pytest.Config, suites: list[Named], loader: Loader, arguments: RowArguments
+) -> list[SuiteResult]:
+    """Under `--digline-run`, no suite is paid for if any of them can be seen to be refused."""
+    try:
+        for named in suites if config.option.digline_run else ():
+            with loader.project(named) as project:
+                _check_comparable(named, project, arguments)
+                if len(suites) > 1:
+                    _check_runnable(project)
+        return [_gate(config, named, loader) for named in suites]
+    finally:
+        loader.close()
+
+
+def _check_comparable(named: Named, project: Project, arguments: RowArguments) -> None:
+    """Refuse a suite with no baseline, and an argument that will name none of its rows."""
+    if (baseline := _baseline(project)) is None:
+        raise no_baseline(project)
+    if arguments.names_rows_of(named.label):
+        declared = declared_rows(named, project)
+        arguments.chosen(declared.rows._replace(names=declared.all_names() + names_in(baseline)))
+
+
+def _baseline(project: Project) -> Run | None:
+    suite = project.suite
+    baseline = project.store.read_baseline(suite.tenant, suite.name)
+    if baseline and baseline.projected:
+        raise DifferentRegimesError(
+            f"{project.store.baseline_path(suite.tenant, suite.name)} is projected, so a run that "
+            "pytest makes cannot be compared with it: use the store that has the original"
+        )
+    return baseline
+
+
+def _check_runnable(project: Project, case_ids: Collection[str] = ()) -> None:
+    """For the whole suite, or for a trial of `case_ids`."""
+    from digline.host.commands.run import refuse_unrunnable
+    from digline.host.context import trial_suite
+
+    refuse_unrunnable(project, trial_suite(project.suite, case_ids) if case_ids else project.suite)
+
+
+def _gate(config: pytest.Config, named: Named, loader: Loader) -> SuiteResult:
+    option = config.option
+    with loader.project(named) as project:
+        key = _run(project) if option.digline_run else option.digline_key
+        replacing = partial(_replacing_row, config, named, project)
+        with collector_paused():
+            try:
+                gated = gate(project, LATEST if key is None else key)
+            except RunNotFoundError:
+                if key is not None or option.digline_suite:
+                    raise
+                lines = ["There is no run yet.", _first_run_advice(project)]
+                return SuiteResult(replacing(NO_RUN, lines), EXIT_USAGE, visible(" ".join(lines)))
+            notes, details = [*map(visible, gated.notes)], [*map(visible, _details(gated))]
+            if gated.staleness and gated.staleness.gates:
+                advice = _run_advice(gated.staleness.command)
+                lines = [stale_clause(gated.staleness, words_in("en")), f"It is stale. {advice}"]
+                rows, headline, details = replacing(STALE, lines), " ".join(lines), details[:1]
+            else:
+                rows = rows_of(named.label, _path(named, project), project.suite, gated)
+                headline = gated.headline.sentence
+    return SuiteResult(rows, gated.exit_code, visible(headline), notes, details)
+
+
+def _replacing_row(
+    config: pytest.Config, named: Named, project: Project, name: str, lines: list[str]
+) -> Rows:
+    """It knows the rows that it replaces only as far as `-k` or `--lf` could select one."""
+    replaced = last_failed(config, named.label) if config.getoption("lf", False) else []
+    if config.getoption("keyword", ""):
+        replaced += declared_rows(named, project).all_names()
+    return replacing_row(named.label, _path(named, project), name, lines, replaced)
+
+
+def _run_advice(run_command: str) -> str:
+    changed = run_command.replace("digline run", "digline run --changed", 1)
+    return f"Run the suite with `{changed}`, or pass --digline-run."
+
+
+def _first_run_advice(project: Project) -> str:
+    run = command_line(*project, "run")
+    if project.store.baseline_path(project.suite.tenant, project.suite.name).exists():
+        return _run_advice(run)
+    promote = command_line(*project, "promote", "--run", LATEST)
+    return f"Make one with `{run}` and, if it is good, make it the baseline with `{promote}`."
 
 
 def _details(gated: Gated) -> list[str]:
@@ -143,3 +250,137 @@ def _details(gated: Gated) -> list[str]:
         *summary.change_lines(gated.comparison, run, words),
         *summary.noise_lines(gated.comparison, words),
     ]
+
+
+def _path(named: Named, project: Project) -> str:
+    if isinstance(named.source, Path):
+        return str(named.source)
+    return str(getattr(project.loaded.module, "__file__", None) or project.loaded.directory)
+
+
+def declared_rows(named: Named, project: Project) -> DeclaredRows:
+    with collector_paused():
+        return DeclaredRows(named.label, _path(named, project), project.suite)
+
+
+def _run(project: Project) -> str:
+    """Run the suite and give the run's key."""
+    from digline.host.commands.run import run_suite
+    from digline.host.progress import progress
+
+    name = project.suite.name
+    _say(f"digline: running all of {name!r}: selecting rows does not reduce the calls")
+    with _exiting_if_stopped():
+        run = run_suite(project, _say, watch=partial(progress, _say)).scores
+    _say_bill(run)
+    return run.key
+
+
+class Trials:
+    """`--digline-try`: the suites' declared rows, and then a trial of the selected ones' cases."""
+
+    def __init__(self, config: pytest.Config, suites: list[Named], loader: Loader) -> None:
+        self._config, self._loader = config, loader
+        self._declared: dict[Named, DeclaredRows] = {}
+        for named in suites:
+            with loader.project(named) as project:
+                self._declared[named] = declared_rows(named, project)
+
+    def rows(self) -> list[Rows]:
+        """They get their states from `make`."""
+        return [declared.rows for declared in self._declared.values()]
+
+    def make(self, selected_ids: Sequence[str]) -> list[SuiteResult]:
+        """No suite is paid for if any of them can be seen to be refused."""
+        selected = set(selected_ids)
+        cases = {
+            named: {
+                case_id
+                for name, (case_id, _) in declared.checks.items()
+                if f"{named.label}::{name}" in selected
+            }
+            for named, declared in self._declared.items()
+        }
+        paying = [named for named in cases if cases[named]]
+        try:
+            for named in paying:
+                with self._loader.project(named) as project:
+                    _baseline(project)
+                    if len(paying) > 1:
+                        _check_runnable(project, cases[named])
+            return [
+                self._tried(named, ids, selected) if ids else self._untried(named)
+                for named, ids in cases.items()
+            ]
+        finally:
+            self._loader.close()
+
+    def _tried(self, named: Named, case_ids: set[str], selected: set[str]) -> SuiteResult:
+        from digline.host.commands.trial import try_cases
+        from digline.host.progress import progress
+        from digline.host.selection import CaseSelection
+
+        with self._loader.project(named) as project, _exiting_if_stopped():
+            selection = CaseSelection(sorted(case_ids))
+            tried = try_cases(project, selection, _say, watch=partial(progress, _say))
+        trial, declared = tried.measured.run, self._declared[named]
+        _say_bill(trial)
+        red = declared.not_passed_in(trial, tried.comparison)
+        declared.rows.not_passed.update(red)
+        notes = list(_uncompared(tried))
+        if hidden := [name for name in red if f"{named.label}::{name}" not in selected]:
+            notes.append(f"red too, but not selected: {some(hidden[:_NAMED], len(hidden))}")
+        headline = " ".join(trial_clauses(trial, words_in("en")))
+        return SuiteResult(
+            declared.rows, 0, headline, [*map(visible, notes)], [f"trial {trial.key}"]
+        )
+
+    def _untried(self, named: Named) -> SuiteResult:
+        why = "no row of a case was selected."
+        if self._config.getoption("lf", False):
+            why = (
+                "no selected row of a case failed last time. For the gate, aggregates included, "
+                "use `digline run --changed` or --digline-run."
+            )
+        return SuiteResult(
+            self._declared[named].rows, 0, f"Nothing was tried, and this is not the gate: {why}"
+        )
+
+
+def _uncompared(tried: "Tried") -> Iterator[str]:
+    """As in the gate, a check that the baseline lacks cannot get worse, so its row passes."""
+    from digline.report.cases import trial_rows
+
+    if tried.comparison is None:
+        yield "there is no baseline, so no row can get worse"
+    failing = [
+        f"{case.case_id}::{verdict.name}"
+        for case, verdicts in trial_rows(tried.measured.scores, tried.comparison)
+        for verdict, row in verdicts
+        if verdict.status == "fail" and not case.calibration and not (row and row.baseline)
+    ]
+    if failing:
+        names = some(failing[:_NAMED], len(failing))
+        yield f"{counted(len(failing), 'check')} failed with no baseline to compare with: {names}"
+
+
+@contextmanager
+def _exiting_if_stopped() -> Iterator[None]:
+    from digline.run.engine.billing import RunStopped
+
+    try:
+        yield
+    except RunStopped as stop:
+        pytest.exit(visible(f"digline: {stop}"), EXIT_UNJUDGED)
+
+
+def _say_bill(run: Run) -> None:
+    from digline.report.bill import bill_lines
+
+    for line in bill_lines(run, health(run, None)["errored_checks"]):
+        _say(f"digline: {line}")
+    _say(f"digline: stored the {'trial' if run.trial else 'run'} {run.key}")
+
+
+def _say(line: str) -> None:
+    print(visible(line), file=sys.stderr, flush=True)

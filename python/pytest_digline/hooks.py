@@ -5,10 +5,13 @@ result, as in a read-only environment, that takes longer than a thousand rows do
 """
 
 import sys
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Generator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 
 import pytest
+
+MARKER = "digline"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,21 +35,45 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="First run each suite, as `digline run` does. This calls its target and its judges.",
     )
+    group.addoption(
+        "--digline-try",
+        action="store_true",
+        help="Ask only the selected rows' cases, as `digline try` does. This calls the target and "
+        "the judges, and is not the gate.",
+    )
     parser.addini("digline_suites", "Suites to compare, relative to this file.", type="paths")
 
 
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    """A conftest.py may import the application, which may then read its prompt."""
+    option = early_config.known_args_namespace
+    if (option.digline_run or option.digline_try) and (specs := _specs(early_config, option)):
+        import_plainly(early_config)
+        from pytest_digline.gate import record_imports
+
+        record_imports(early_config, option, specs)
+    return (yield)
+
+
 def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", f"{MARKER}: a row of a digline suite.")
     option = config.option
-    if specs := option.digline_suite or [str(path) for path in config.getini("digline_suites")]:
+    if specs := _specs(config, option):
         import_plainly(config)
         from pytest_digline.session import join
 
         join(config, specs)
-    elif option.digline_key is not None:
+    elif option.digline_key is not None or option.digline_try:
+        flag = "--digline-try" if option.digline_try else "--digline-key"
         raise pytest.UsageError(
-            "digline: --digline-key needs a suite: name one with --digline-suite, "
+            f"digline: {flag} needs a suite: name one with --digline-suite, "
             "or under digline_suites in the ini file"
         )
+
+
+def _specs(config: pytest.Config, option: Namespace) -> list[str]:
+    return option.digline_suite or [str(path) for path in config.getini("digline_suites")]
 
 
 class _PlainFinder:

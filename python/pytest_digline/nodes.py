@@ -1,12 +1,13 @@
 """Suites and rows as nodes of pytest's collection tree."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pytest
 
 from digline._startup import collector_paused
+from pytest_digline.hooks import MARKER
 from pytest_digline.results import Rows
 from pytest_digline.selection import relative
 
@@ -47,11 +48,16 @@ class DiglineSuite(pytest.File):
         super().__init__(**kwargs)
         self.rows = rows
         self.file = relative(self.path, self.config.rootpath)
+        self.add_marker(MARKER)  # The rows inherit it.
 
     def collect(self) -> list["DiglineRow"]:
+        return self.items(self.rows.names)
+
+    def items(self, names: Iterable[str]) -> list["DiglineRow"]:
         # Given as text, an id is split as pytest 9 splits those in its cache, and `--lf` finds it.
         label, row = self.rows.label, DiglineRow.from_parent
-        return [row(self, name=name, nodeid=f"{label}::{name}") for name in self.rows.names]
+        with collector_paused():
+            return [row(self, name=name, nodeid=f"{label}::{name}") for name in names]
 
 
 class DiglineRow(pytest.Item):
@@ -99,13 +105,60 @@ def collect_rows(session: pytest.Session, rows: Rows) -> list[DiglineRow]:
     )
     hooks = suite.ihook
     hooks.pytest_collectstart(collector=suite)
-    with collector_paused():
-        items = suite.collect()
+    items = suite.collect()
     if hooks.pytest_itemcollected.get_hookimpls():
         for item in items:
             hooks.pytest_itemcollected(item=item)
     hooks.pytest_collectreport(report=pytest.CollectReport(rows.label, "passed", None, [*items]))
     return items
+
+
+class RowCollection:
+    """The plugin that adds the rows to the session's items.
+
+    A row that replaces others is selected if any of those would be. So that pytest decides this
+    itself, they go through its selection as placeholders, which are neither counted nor run.
+    """
+
+    def __init__(self, rows: Callable[[pytest.Session], list[Rows]]) -> None:
+        self._rows = rows
+        self._replacements: dict[object, DiglineRow] = {}  # by their suite
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(
+        self, session: pytest.Session, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        """After pytest-randomly has shuffled, and before anything selects."""
+        for rows in self._rows(session):
+            collected = collect_rows(session, rows)
+            items += collected
+            if collected and rows.replaced:
+                (row,) = collected
+                self._replacements[row.parent] = row
+                items += row.parent.items(rows.replaced)
+        return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        if self._replacements and isinstance(items, list):
+            items[:] = [item for item in items if item.parent not in self._replacements]
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_collection_modifyitems")
+    def pytest_after_selection(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        """After everything that selects, `--lf` included."""
+        try:
+            yield
+        except BaseException:
+            items.clear()  # or xdist would report them all as selected, and a trial pay for them
+            raise
+        replacements, self._replacements = self._replacements, {}
+        if replacements:
+            selected = dict.fromkeys(replacements.get(item.parent, item) for item in items)
+            items[:] = selected
+            if others := [row for row in replacements.values() if row not in selected]:
+                config.hook.pytest_deselected(items=others)
 
 
 @pytest.hookimpl(wrapper=True, trylast=True)

@@ -4,45 +4,55 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 State: TypeAlias = Literal["failed", "error", "skipped"]
+NotPassed: TypeAlias = dict[str, tuple[State, str]]
+
+DROPPED, STALE, NO_RUN = "<dropped>", "<stale>", "<no-run>"
 
 
 class Rows(NamedTuple):
     """A suite's rows in order. A row's node id is `label::name`.
 
-    `not_passed` has the state and the text of each row that did not pass, by its name.
+    `not_passed` has the state and the text of each row that did not pass, by its name. For a stale
+    or absent run there is one row, and `replaced` names those in whose place it stands.
     """
 
     label: str
     path: str
     names: list[str]
-    not_passed: dict[str, tuple[State, str]]
+    not_passed: NotPassed
+    replaced: list[str] | None = None
 
 
 class SuiteResult(NamedTuple):
     """A suite's rows, and what is said of the suite as a whole.
 
-    `exit_code` is that of `digline compare`; `only_stale` says that it has no other cause.
+    `exit_code` is that of `digline compare`. It is 0 for a trial, whose rows alone decide.
     """
 
     rows: Rows
     exit_code: int
-    only_stale: bool
     headline: str
-    notes: tuple[str, ...]
-    details: list[str]
+    notes: Sequence[str] = ()
+    details: Sequence[str] = ()
 
 
 class SuiteSummary:
-    """`holds` says that the suite keeps the session from ending green."""
+    """`holds` says that the suite keeps the session from ending green.
 
-    def __init__(self, result: SuiteResult, selected_ids: Sequence[str], *, listing: bool) -> None:
+    `listing` says that no test was run, and `opted_out` that `-m` was to leave out the rows.
+    """
+
+    def __init__(
+        self, result: SuiteResult, selected_ids: Sequence[str], *, listing: bool, opted_out: bool
+    ) -> None:
         self.result = result
-        label, _, names, not_passed = result.rows
+        label, _, _, not_passed, replaced = result.rows
         red = {f"{label}::{name}" for name, (state, _) in not_passed.items() if state != "skipped"}
         self._hidden = len(red.difference(selected_ids))
         self._listing = listing
         excused = listing or (
-            result.only_stale and {f"{label}::{name}" for name in names}.isdisjoint(selected_ids)
+            (opted_out or replaced is not None)
+            and {f"{label}::{name}" for name in result.rows.names}.isdisjoint(selected_ids)
         )
         self.holds = bool(result.exit_code) and not excused
 

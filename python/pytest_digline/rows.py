@@ -1,22 +1,22 @@
-"""From a comparison to rows: their names, their states, and their messages."""
+"""From a comparison or a trial to rows: their names, their states, and their messages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from digline._i18n import figure, words_in
+from digline.core.comparison import Comparison, compare
+from digline.core.run import Run
 from digline.host.commands.compare import Gated
 from digline.report.changes import unpinned_lines, withdrawn_clauses
 from digline.report.headlines import dropped_clauses
 from digline.report.summary import RUN_SCOPE, row_label
 from digline.run.suite import Suite
 from digline.text import is_plain, stored, visible
-from pytest_digline.results import Rows, State
+from pytest_digline.results import DROPPED, NotPassed, Rows, State
 
 if TYPE_CHECKING:
     from digline.core.rows import AssertionDelta
-
-_DROPPED = "<dropped>"
 
 _STATES: dict[str, State] = {
     "regressed": "failed",
@@ -35,7 +35,7 @@ def rows_of(label: str, path: str, suite: Suite, gated: Gated) -> Rows:
 
     Whatever was dropped from the baseline is one error, in a last row.
     """
-    suspended = {stored(case.id): case.suspended for case in suite.cases if case.suspended}
+    suspended = _suspended(suite)
     names = _Names()
     not_passing: dict[int, str] = {}
     for index, (case_id, check, concern) in enumerate(gated.comparison.concerns()):
@@ -51,8 +51,89 @@ def rows_of(label: str, path: str, suite: Suite, gated: Gated) -> Rows:
     for case_id, reason in suspended.items():
         not_passed[names.add(case_id)] = "skipped", visible(reason)
     if "dropped" in gated.verdict.causes:
-        not_passed[names.add(_DROPPED)] = "error", texts.of_dropped()
+        not_passed[names.add(DROPPED)] = "error", texts.of_dropped()
     return Rows(label, path, list(names), not_passed)
+
+
+class DeclaredRows:
+    """The rows that the gate would give the suite's cases, known without a run.
+
+    `checks` has the case's id and the check's identity for each row that a trial can decide.
+    """
+
+    def __init__(self, label: str, path: str, suite: Suite) -> None:
+        names, suspended = _Names(), _suspended(suite)
+        checks = sorted((check.identity, stored(check.name)) for check in suite.assertions)
+        self.checks: dict[str, tuple[str, str]] = {}
+        for case in sorted(suite.cases, key=lambda case: stored(case.id)):
+            for identity, name in () if case.suspended else checks:
+                if not case.calibration or stored(case.calibration.check) == name:
+                    self.checks[names.add(stored(case.id), name)] = case.id, identity
+        skipped: NotPassed = {
+            names.add(case_id): ("skipped", visible(why)) for case_id, why in suspended.items()
+        }
+        self.rows = Rows(label, path, list(names), skipped)
+        totals = [aggregate.name for aggregate in suite.run_assertions]
+        totals += [f"{gate.over}[paired]" for gate in suite.gates]
+        self._of_the_run = [names.add(RUN_SCOPE, stored(name)) for name in totals]
+
+    def all_names(self) -> list[str]:
+        """With those of the aggregates and the paired gates."""
+        return self.rows.names + self._of_the_run
+
+    def not_passed_in(self, trial: Run, comparison: Comparison | None) -> NotPassed:
+        """What got worse in `trial`, or could not be judged, with the answers."""
+        from digline.report.cases import answer_lines
+
+        cases = {case.case_id: case for case in trial.results}
+        names = {(stored(case), check): name for name, (case, check) in self.checks.items()}
+        # Against itself, a trial shows its errors, whatever the baseline has.
+        deltas = [row for row in compare(trial, trial).worst_first if row.concern in _STATES]
+        if comparison:
+            deltas += [
+                row for row in comparison.worst_first if _STATES.get(row.concern) == "failed"
+            ]
+        return {
+            names[row.case_id, str(row.current.assertion_id)]: (
+                _STATES[row.concern],
+                _red_text(row, answer_lines(cases[row.case_id])),
+            )
+            for row in deltas
+            if row.current
+        }
+
+
+def names_in(baseline: Run) -> list[str]:
+    """The rows that the baseline gives any comparison, though the suite may have dropped them."""
+    names = _Names()
+    for case_id, check, _ in compare(baseline, baseline).concerns():
+        names.add(RUN_SCOPE if case_id is None else case_id, check)
+    return [*names, DROPPED]
+
+
+def replacing_row(label: str, path: str, name: str, lines: list[str], replaced: list[str]) -> Rows:
+    """One error in place of all the rows of a suite."""
+    return Rows(label, path, [name], {name: ("error", _suite_text(name, lines))}, replaced)
+
+
+def _suspended(suite: Suite) -> dict[str, str]:
+    return {stored(case.id): case.suspended for case in suite.cases if case.suspended}
+
+
+def _suite_text(name: str, lines: list[str]) -> str:
+    return "\n".join([f"digline: {name}", *(f"  {visible(line)}" for line in lines)])
+
+
+def _red_text(row: "AssertionDelta", answers: Iterable[str] = (), *, reason: bool = True) -> str:
+    sentence = row.described(words_in("en"))
+    # A gate or a canary's rise decided these, so their sentence has no threshold in it.
+    elsewhere = row.gate_effect or row.concern == "canary_rose"
+    if elsewhere and row.current and not row.current.passed:
+        sentence += f" It is below the threshold {figure(row.current.threshold)}."
+    lines = [f"digline: {row_label(row)}", f"  {sentence}"]
+    if reason and row.current and row.current.reason:
+        lines.append(f"  reason: {row.current.reason}")
+    return "\n".join(map(visible, [*lines, *answers]))
 
 
 class _Names:
@@ -83,10 +164,7 @@ class _Texts:
         state = _STATES[row.concern]
         if state == "skipped":
             return state, visible(self._why_skipped(row))
-        lines = [f"digline: {row_label(row)}", f"  {self._what_happened(row)}"]
-        if row.current and row.current.reason and self._gated.headline.reasons_available:
-            lines.append(f"  reason: {row.current.reason}")
-        return state, "\n".join(map(visible, lines))
+        return state, _red_text(row, reason=self._gated.headline.reasons_available)
 
     def of_dropped(self) -> str:
         comparison, words = self._gated.comparison, self._words
@@ -95,15 +173,7 @@ class _Texts:
             *withdrawn_clauses(comparison, words),
             *unpinned_lines(comparison.artifact_deltas, words),
         ]
-        return "\n".join([f"digline: {_DROPPED}", *(f"  {visible(line)}" for line in lines)])
-
-    def _what_happened(self, row: "AssertionDelta") -> str:
-        sentence = row.described(self._words)
-        # A gate or a canary's rise decided these, so their sentence has no threshold in it.
-        elsewhere = row.gate_effect or row.concern == "canary_rose"
-        if elsewhere and row.current and not row.current.passed:
-            return f"{sentence} It is below the threshold {figure(row.current.threshold)}."
-        return sentence
+        return _suite_text(DROPPED, lines)
 
     def _why_skipped(self, row: "AssertionDelta") -> str:
         if row.current or not row.baseline:

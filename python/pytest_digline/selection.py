@@ -1,7 +1,8 @@
-"""Which suites and rows a session selects, by flag, ini file or node id."""
+"""Which suites and rows a session selects, by flag, ini file, node id or last failure."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Container, Iterable
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,10 @@ import pytest
 from digline.errors import UsageError
 from digline.host.loader.python import Spec
 from digline.text import from_system, visible
-from pytest_digline.results import Rows
+from pytest_digline.hooks import MARKER
+from pytest_digline.results import NO_RUN, STALE, Rows
+
+_LAST_FAILED = "cache/lastfailed"
 
 
 class Named(NamedTuple):
@@ -90,22 +94,35 @@ class RowArguments:
         patterns = [f"{prefix}*" for prefix in ini("python_functions") + ini("python_classes")]
         return _matches(path.name, ini("python_files")) and (not name or _matches(name, patterns))
 
+    def names_rows_of(self, label: str) -> bool:
+        return label in self._wanted
+
     def chosen(self, rows: Rows) -> Rows:
         """The rows that were named, or whose case or suite was. If no row or case was, all."""
         if not self._wanted:
             return rows
-        known = set(rows.names)
+        if rows.replaced is not None:  # Any id of the suite stands for its one row.
+            is_named = rows.label in self._wanted or rows.label in self._whole
+            return rows if is_named else rows._replace(names=[])
+        known, is_trial = set(rows.names), self._config.option.digline_try
         chosen = set(known) if rows.label in self._whole else set()
         for wanted in self._wanted.get(rows.label, ()):
-            # pytest 9 prints one `]` too many after an id that has a `[` in its middle.
-            exact = known & {wanted} or known & {wanted.removesuffix("]")}
-            found = exact or _of_case(wanted, rows.names)
+            if wanted in (STALE, NO_RUN) and not is_trial:
+                found = known
+            else:
+                found = _exactly(wanted, known) or _of_case(wanted, rows.names)
             if not found:
-                raise UsageError(
-                    f"not found: {rows.label}::{wanted}. `pytest --collect-only -q` lists the rows"
-                )
+                hint = "`pytest --collect-only -q` lists the rows"
+                if is_trial:
+                    hint = "A trial has only the rows of the suite's cases"
+                raise UsageError(f"not found: {rows.label}::{wanted}. {hint}")
             chosen |= found
         return rows._replace(names=[name for name in rows.names if name in chosen])
+
+
+def _exactly(name: str, known: Container[str]) -> set[str]:
+    """pytest 9 prints and caches one `]` too many after an id that has a `[` in its middle."""
+    return next(({one} for one in (name, name.removesuffix("]")) if one in known), set())
 
 
 def _of_case(case: str, names: list[str]) -> set[str]:
@@ -115,6 +132,34 @@ def _of_case(case: str, names: list[str]) -> set[str]:
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatch(name, pattern) for pattern in patterns)
+
+
+def leaves_out_marker(config: pytest.Config) -> bool:
+    """Whether `-m` has `not digline`, or `not (… digline …)`."""
+    return bool(re.search(rf"\bnot\b\s*(\([^)]*)?\b{MARKER}\b", config.getoption("markexpr", "")))
+
+
+def last_failed(config: pytest.Config, label: str) -> list[str]:
+    """The names of the suite's rows that are in pytest's cache for `--lf`."""
+    cache, prefix = getattr(config, "cache", None), f"{label}::"
+    ids = cache.get(_LAST_FAILED, {}) if cache else {}
+    return [nodeid.removeprefix(prefix) for nodeid in ids if nodeid.startswith(prefix)]
+
+
+def only_last_failed(config: pytest.Config, rows: Rows) -> Rows:
+    """Where none of them failed, `--lf` itself would select them all."""
+    known = set(rows.names)
+    failed = {one for name in last_failed(config, rows.label) for one in _exactly(name, known)}
+    return rows._replace(names=[name for name in rows.names if name in failed])
+
+
+def forget_vanished_rows(config: pytest.Config, rows: Rows) -> None:
+    """pytest keeps a failure until it passes, which a row such as `<stale>` never does."""
+    if failed := last_failed(config, rows.label):
+        known = set(rows.names)
+        if gone := {f"{rows.label}::{name}" for name in failed if not _exactly(name, known)}:
+            ids = config.cache.get(_LAST_FAILED, {})
+            config.cache.set(_LAST_FAILED, {key: True for key in ids if key not in gone})
 
 
 def warn_of_idle_deselections(config: pytest.Config, suites: list[Named]) -> None:

@@ -5,6 +5,8 @@ import sys
 import traceback
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pytest
@@ -15,11 +17,26 @@ from digline.host.loader.user_code import UserCodeError
 from digline.text import visible
 from pytest_digline import nodes
 from pytest_digline.fast_path import FastPath, is_broken, is_unobserved
-from pytest_digline.gate import check_options, gate_suites, listing_flag
+from pytest_digline.gate import (
+    Loader,
+    Trials,
+    check_options,
+    gate_suites,
+    listing_flag,
+    stop_recording,
+)
 from pytest_digline.junit import JUnit
-from pytest_digline.nodes import Failure, collect_rows
+from pytest_digline.nodes import DiglineRow, Failure, RowCollection
 from pytest_digline.results import Rows, SuiteResult, SuiteSummary
-from pytest_digline.selection import Named, RowArguments, named_suites, warn_of_idle_deselections
+from pytest_digline.selection import (
+    Named,
+    RowArguments,
+    forget_vanished_rows,
+    leaves_out_marker,
+    named_suites,
+    only_last_failed,
+    warn_of_idle_deselections,
+)
 
 
 @contextmanager
@@ -52,31 +69,57 @@ def join(config: pytest.Config, specs: list[str]) -> None:
     register = config.pluginmanager.register
     register(nodes)
     if sent := getattr(config, "workerinput", {}).get("digline"):
-        register(Worker(config, sent))
+        stop_recording(config)
+        _join_as_worker(config, sent)
     else:
         gate = Gate(config, suites, arguments)
         register(gate)
+        register(RowCollection(lambda session: [] if _is_wasted(session) else gate.rows()))
         register(FastPath())
         register(Controller(gate, config))
+
+
+def _is_wasted(session: pytest.Session) -> bool:
+    """Whether the session would pay for calls although collection has failed."""
+    option = session.config.option
+    return bool(option.digline_run or option.digline_try) and is_broken(session)
 
 
 class Gate:
     def __init__(self, config: pytest.Config, suites: list[Named], arguments: RowArguments) -> None:
         self._config, self._suites, self._arguments = config, suites, arguments
         self._prefixes = tuple(f"{suite.label}::" for suite in suites)
+        self._loader = Loader(config)
+        self._trials: Trials | None = None
         self._results: list[SuiteResult] = []
         self._summaries: list[SuiteSummary] = []
-        self._start_path = list(sys.path)
         self._junit: JUnit | None = None
         self.selected_ids: Sequence[str] = ()
 
     def rows(self) -> list[Rows]:
-        """Gate the suites, unless that is done, and give the rows that the arguments leave."""
+        """Load the suites and gate them, unless that is done. Gives the rows to select from."""
+        config = self._config
+        stop_recording(config)
         with stopping_the_session():
-            if not self._results:
-                warn_of_idle_deselections(self._config, self._suites)
-                self._results = gate_suites(self._config, self._suites, self._start_path)
-            return [self._arguments.chosen(result.rows) for result in self._results]
+            if not (self._results or self._trials):
+                warn_of_idle_deselections(config, self._suites)
+                if config.option.digline_try:
+                    self._trials = Trials(config, self._suites, self._loader)
+                else:
+                    self._results = gate_suites(config, self._suites, self._loader, self._arguments)
+            every = self._trials.rows() if self._trials else [one.rows for one in self._results]
+            chosen = [self._arguments.chosen(rows) for rows in every]
+        if self._trials and config.getoption("lf", False):
+            return [only_last_failed(config, rows) for rows in chosen]
+        return chosen
+
+    def make_trials(self) -> list[SuiteResult]:
+        """Of the selected rows' cases. Does nothing the second time, or if no trial is wanted."""
+        if self._trials is None or self._results:
+            return []
+        with stopping_the_session():
+            self._results = self._trials.make(self.selected_ids)
+        return self._results
 
     def is_row(self, report: pytest.TestReport) -> bool:
         return report.nodeid.startswith(self._prefixes)
@@ -87,30 +130,31 @@ class Gate:
             self._config.pluginmanager.register(self._junit)
 
     def pytest_report_header(self) -> str:
-        doing = "running then comparing" if self._config.option.digline_run else "comparing"
-        return f"digline: {doing} {len(self._suites)} suite(s) against the committed baseline"
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_collection_modifyitems(
-        self, session: pytest.Session, items: list[pytest.Item]
-    ) -> Generator[None, None, None]:
-        """After pytest-randomly has shuffled, and before anything selects."""
-        if not (self._config.option.digline_run and is_broken(session)):
-            for rows in self.rows():
-                items += nodes.collect_rows(session, rows)
-        return (yield)
+        option, suites = self._config.option, f"{len(self._suites)} suite(s)"
+        if option.digline_try:
+            return f"digline: trying the selected cases of {suites}, which is not the gate"
+        doing = "running then comparing" if option.digline_run else "comparing"
+        return f"digline: {doing} {suites} against the committed baseline"
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.selected_ids = [item.nodeid for item in session.items]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        """The selection is final here, except in xdist's controller, which collects nothing."""
+        if not self._config.pluginmanager.has_plugin("dsession"):
+            self.make_trials()
+        return (yield)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if session.exitstatus == pytest.ExitCode.USAGE_ERROR:
             return
         self._forget_idle_phases()
-        listing = listing_flag(self._config) is not None
+        listing, opted_out = listing_flag(self._config) is not None, leaves_out_marker(self._config)
         self._summaries = [
-            SuiteSummary(s, self.selected_ids, listing=listing) for s in self._results
+            SuiteSummary(result, self.selected_ids, listing=listing, opted_out=opted_out)
+            for result in self._results
         ]
         if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             return
@@ -119,6 +163,15 @@ class Gate:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
                 if self._junit:
                     self._junit.show_red(summary)
+
+    @pytest.hookimpl(trylast=True, specname="pytest_sessionfinish")
+    def pytest_after_caching(self) -> None:
+        """Only a gate on an up-to-date run knows all the rows that a suite has."""
+        option = self._config.option
+        if option.digline_key is None and not (option.digline_try or listing_flag(self._config)):
+            for result in self._results:
+                if result.rows.replaced is None:
+                    forget_vanished_rows(self._config, result.rows)
 
     def _forget_idle_phases(self) -> None:
         """For each failure, pytest's summary searches every passed setup and teardown."""
@@ -135,23 +188,33 @@ class Gate:
 
 
 class Controller:
-    def __init__(self, gate: "Gate", config: pytest.Config) -> None:
+    """Under xdist, it alone loads and pays. The workers only report the rows that it sends."""
+
+    def __init__(self, gate: Gate, config: pytest.Config) -> None:
         self._gate, self._config = gate, config
-        self._rows = ""
+        self._sent: dict[str, Any] = {}
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self) -> None:
         """Before any worker starts, so that a refusal leaves none behind."""
-        self._rows = json.dumps(self._gate.rows())
+        self._sent["rows"] = json.dumps(self._gate.rows())
+        if self._config.option.digline_try:
+            folder = TemporaryDirectory(prefix="digline-")  # private, as the answers are
+            self._config.add_cleanup(folder.cleanup)
+            self._sent["states"] = str(Path(folder.name, "states.json"))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         unobserved = is_unobserved(self._config.hook, self._config)
-        node.workerinput["digline"] = {"rows": self._rows, "unobserved": unobserved}
+        node.workerinput["digline"] = self._sent | {"unobserved": unobserved}
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        """No worker is given an item before this returns."""
         self._gate.selected_ids = ids
+        if results := self._gate.make_trials():
+            states = {result.rows.label: result.rows.not_passed for result in results}
+            Path(self._sent["states"]).write_text(json.dumps(states), "utf-8")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -161,16 +224,34 @@ class Controller:
             report.longrepr = Failure(text)  # type: ignore[assignment]
 
 
-class Worker:
-    def __init__(self, config: pytest.Config, sent: dict[str, Any]) -> None:
-        self._rows = [Rows(*fields) for fields in json.loads(sent["rows"])]
-        if sent["unobserved"]:
-            config.pluginmanager.register(FastPath())
+def _join_as_worker(config: pytest.Config, sent: dict[str, Any]) -> None:
+    suites = [Rows(*fields) for fields in json.loads(sent["rows"])]
+    register, is_trial = config.pluginmanager.register, "states" in sent
+    register(RowCollection(lambda session: [] if is_trial and is_broken(session) else suites))
+    if sent["unobserved"]:
+        register(FastPath())
+    if is_trial:
+        register(TrialStates(suites, Path(sent["states"])))
+
+
+class TrialStates:
+    """In a worker, gives the rows their states from the file that the controller wrote."""
+
+    def __init__(self, suites: list[Rows], path: Path) -> None:
+        self._waiting, self._path = suites, path
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_collection_modifyitems(
-        self, session: pytest.Session, items: list[pytest.Item]
-    ) -> Generator[None, None, None]:
-        for rows in self._rows:
-            items += collect_rows(session, rows)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        if self._waiting and isinstance(item, DiglineRow):
+            self._read()
         return (yield)
+
+    def _read(self) -> None:
+        try:
+            states = json.loads(self._path.read_text("utf-8"))
+        except OSError as error:
+            lost = "error", f"digline: --digline-try needs its workers on this machine: {error}"
+            states = {rows.label: dict.fromkeys(rows.names, lost) for rows in self._waiting}
+        for rows in self._waiting:
+            rows.not_passed.update(states[rows.label])
+        self._waiting = []

@@ -126,8 +126,9 @@ def test_the_suites_file_as_an_argument_is_not_imported_as_a_test(session, green
 
 
 def test_a_suite_may_share_its_file_with_tests(session, pytester):
-    evals = Evals(pytester, "test_both.py").declare().approve()
+    evals = Evals(pytester, "test_both.py").declare()
     evals.append("def test_ok(): pass")
+    evals.approve()
     flag = "--digline-suite=test_both.py"
     assert session(flag, "test_both.py").counts() == {"passed": 5}
     assert session(flag, "test_both.py::test_ok").counts() == {"passed": 5}

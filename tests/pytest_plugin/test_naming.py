@@ -55,8 +55,9 @@ def test_its_only_options_name_what_to_compare(session):
         "--digline-root",
         "--digline-run",
         "--digline-suite",
+        "--digline-try",
     }
-    assert "digline" not in session("--markers").out
+    assert session("--markers").out.count("@pytest.mark.digline") == 1
     assert "pytest_digline" not in session("--fixtures", "-odigline_suites=").out
 
 
@@ -92,7 +93,8 @@ def test_flags_replace_the_ini_list_and_keep_their_order(session, red, pytester)
 
 def test_two_suites_of_one_file(session, red):
     red.append('billing = Suite("acme", "staging", "billing", [hello], [Case("invoice")])')
-    red.approve(":billing")
+    red.run(alpha=0.2)
+    red.approve(":billing", alpha=0.2)
     ended = session("--digline-suite=eval/suite.py:billing", "--digline-suite=eval/suite.py")
     assert ended.rows["eval/suite.py:billing::invoice::contains"] == "PASSED"
     assert ended.counts() == {"passed": 4, "failed": 1}
@@ -117,7 +119,9 @@ def test_one_suite_named_twice_is_refused_before_it_loads(session, green, twin):
 
 def test_the_root_is_relative_to_the_working_directory(session, red, pytester, monkeypatch):
     shutil.move(".digline", pytester.mkdir("store"))
-    assert session().code == 4
+    assert session().names() == ["<no-run>"]
+    red.root = pytester.path / "store"
+    red.run(alpha=0.2)
     monkeypatch.chdir("eval")
     assert session("--digline-root=../store").names("FAILED") == ["alpha::llm_rubric"]
 

@@ -74,6 +74,7 @@ def test_pdb_opens_for_a_test_and_not_for_a_row(session, red, pytester):
 def test_the_suites_folder_does_not_shadow_what_tests_import(session, green, pytester):
     green.write("app.py", "WHOSE = 'suite'")
     green.append("import app\nassert app.WHOSE == 'suite'")
+    green.run()
     pytester.makepyfile(app="WHOSE = 'tests'")
     pytester.makepyfile(test_a="def test_app():\n    import app\n    assert app.WHOSE == 'tests'")
     assert session().counts() == {"passed": 5}

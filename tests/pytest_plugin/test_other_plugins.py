@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 
 import pytest
 
-from support.sessions import junit_cases
+from support.sessions import LISTENER, junit_cases
 
 INSTALLED = {entry.name for entry in entry_points(group="pytest11")}
 ENTRY_POINTS = {"cov": ["pytest_cov"], "html": ["html", "html_fixtures", "metadata"]}
@@ -63,7 +63,7 @@ def test_xdist_runs_the_suite_once(beside, green):
 
 
 def test_xdist_refuses_with_4(beside, evals):
-    ended = beside("xdist", "-n2")
+    ended = beside("xdist", "-n2", "--digline-suite=eval/suite.py")
     assert ended.code == 4
     assert ended.err.count("RunNotFoundError") == 1
 
@@ -78,7 +78,38 @@ def test_xdist_knows_that_no_row_of_a_stale_run_was_selected(beside, green, pyte
     pytester.makepyfile(test_a="def test_ok(): pass")
     green.declare('["alpha", "beta", "gamma"]')
     assert beside("xdist", "-n1", "-k", "test_ok").code == 0
-    assert beside("xdist", "-n1", "-k", "beta").code == 1
+    ended = beside("xdist", "-n2", "-k", "beta")
+    assert (ended.code, ended.rows) == (1, {"eval/suite.py::<stale>": "ERROR"})
+    assert beside("xdist", "-n1", "-m", "not digline").counts() == {"passed": 1}
+
+
+def test_xdist_tries_the_last_failures_once(beside, session, red, pytester):
+    session()
+    red.answer(alpha=0.3)
+    ended = beside("xdist", "-n2", "--lf", "--digline-try")
+    assert (ended.code, ended.rows) == (1, {"eval/suite.py::alpha::llm_rubric": "FAILED"})
+    assert "  > hello score=0.3" in ended.lines
+    assert "This was a trial of 1 case, and not the gate." in ended.out
+    assert [red.events(kind) for kind in ("load", "call", "judge")] == [2, 1, 1]
+    red.answer()
+    pytester.makeconftest(LISTENER)
+    assert beside("xdist", "-n1", "--lf", "--digline-try").counts() == {"passed": 1}
+    assert beside("xdist", "-n1", "--lf", "--digline-try").code == 5
+    assert red.events("call") == 2
+
+
+def test_xdist_tries_nothing_in_a_session_that_cannot_start(beside, green, pytester):
+    assert beside("xdist", "-n1", "--digline-try", "-k", "alpha and").code != 0
+    pytester.makepyfile(test_a="import nowhere")
+    ended = beside("xdist", "-n1", "--digline-try")
+    assert (ended.code, ended.rows, green.events("call")) == (1, {}, 0)
+
+
+def test_xdist_ends_with_4_if_the_trial_is_refused(beside, green):
+    green.append("del target")
+    ended = beside("xdist", "-n2", "--digline-try")
+    assert (ended.code, ended.rows) == (4, {})
+    assert "has no `target`" in ended.err
 
 
 def test_xdist_carries_awkward_ids(beside, evals):

@@ -23,8 +23,8 @@ def test_no_such_file(refused):
     assert "suite.py" in message
 
 
-def test_no_run(refused, evals):
-    assert refused().startswith("ERROR: digline: RunNotFoundError: ")
+def test_no_run_of_a_suite_that_a_flag_names(refused, evals):
+    assert refused("--digline-suite=eval/suite.py").startswith("ERROR: digline: RunNotFoundError: ")
 
 
 def test_no_baseline_is_refused_in_the_commands_words(refused, evals, folder, pytester):

@@ -1,10 +1,13 @@
 """`--digline-run`."""
 
 import json
+import os
 
 import pytest
 
 from support.sessions import Evals
+
+BOTH = "--digline-suite=eval/suite.py", "--digline-suite=other/suite.py"
 
 
 def test_it_runs_stores_and_gates_that_run(session, evals):
@@ -49,6 +52,7 @@ def test_it_is_refused_where_no_test_would_run(session, green, flag):
 
 def test_it_pays_nothing_for_a_session_that_cannot_start(session, green, pytester):
     assert session("--digline-run", "test_typo.py").code == 4
+    assert session("--digline-run", "eval/suite.py::typo").code == 4
     pytester.makepyfile(test_a="import nowhere")
     assert session("--digline-run").code == 2
     assert green.events("call") == 0
@@ -88,9 +92,46 @@ def test_a_stopped_run_can_be_resumed(session, green, folder, pytester, ending, 
 def test_each_suite_runs_once(session, green, pytester):
     other = Evals(pytester, "other/suite.py", "other").declare('["gamma"]').approve()
     other.answer(gamma=0.1)
-    flags = "--digline-suite=eval/suite.py", "--digline-suite=other/suite.py"
-    assert session("--digline-run", *flags).names("FAILED") == ["gamma::llm_rubric"]
+    assert session("--digline-run", *BOTH).names("FAILED") == ["gamma::llm_rubric"]
     assert (green.events("call"), other.events("call")) == (2, 1)
+
+
+@pytest.mark.parametrize("flag", ["--digline-run", "--digline-try"])
+@pytest.mark.parametrize(
+    ("code", "printed"),
+    [
+        ("raise KeyError", "KeyError"),
+        ("del target", "has no `target`"),
+        ("suite = replace(suite, artifacts=['gone.txt'])", "gone.txt"),
+        ("suite = replace(suite, sources=['gone/**'])", "matches no file"),
+        ("target.preflight = lambda cases: 1 / 0", "the run cannot start"),
+        ("(HERE.parent / '.digline/acme/baselines/other.json').write_text('{')", "other.json"),
+    ],
+)
+def test_the_first_suite_is_not_paid_for_if_the_second_is_refused(
+    session, green, pytester, flag, code, printed
+):
+    other = Evals(pytester, "other/suite.py", "other").declare().approve()
+    other.append(f"from dataclasses import replace\n{code}")
+    ended = session(flag, *BOTH)
+    assert (ended.code, green.events("call"), other.events("call")) == (4, 0, 0)
+    assert printed in ended.err
+
+
+def test_nor_if_the_second_has_no_baseline(session, green, pytester):
+    Evals(pytester, "other/suite.py", "other").declare()
+    assert (session("--digline-run", *BOTH).code, green.events("call")) == (4, 0)
+
+
+def test_checking_the_second_suite_sets_no_variable_for_the_first(
+    session, green, pytester, monkeypatch
+):
+    monkeypatch.setattr("os.environ", dict(os.environ))
+    Evals(pytester, "other/suite.py", "other").declare().approve().append(
+        "import os\nos.environ['OTHERS_MODEL'] = 'large'"
+    )
+    green.append("import os\nassert 'OTHERS_MODEL' not in os.environ")
+    assert session("--digline-run", *BOTH).counts() == {"passed": 8}
 
 
 def test_it_warns_of_runs_that_git_would_commit(session, green, pytester):

@@ -28,9 +28,22 @@ def test_keywords(session, evals, expression, names):
     assert [line.partition("::")[2] for line in listed if "::" in line] == names
 
 
-def test_rows_carry_no_marker(session, green, pytester):
-    assert session("-m", "not skip").counts() == {"passed": 4}
-    assert session("-m", "skip").counts() == {"deselected": 4}
+def test_rows_carry_the_marker_digline(session, green, pytester, either_way):
+    pytester.makepyfile(test_a="def test_ok(): pass")
+    assert session("--strict-markers", "-m", "digline").counts() == {"passed": 4, "deselected": 1}
+    assert session("--strict-markers", "-m", "not digline").names() == ["test_ok"]
+    assert session("--strict-markers", "-m", "not digline", "-odigline_suites=").code == 0
+
+
+@pytest.mark.parametrize(
+    ("expression", "code"),
+    [("not digline", 0), ("not (skip or digline)", 0), ("unit", 1), ("not skip and unit", 1)],
+)
+def test_only_naming_the_marker_leaves_out_a_red_gate(session, red, pytester, expression, code):
+    pytester.makepyfile(test_a="import pytest\n@pytest.mark.unit\ndef test_ok(): pass")
+    ended = session("-m", expression, "-omarkers=unit")
+    assert (ended.code, ended.names()) == (code, ["test_ok"])
+    assert ("digline would exit 1, but none of its rows was selected" in ended.out) == (not code)
 
 
 def test_hiding_a_red_row_does_not_make_the_session_green(session, red):

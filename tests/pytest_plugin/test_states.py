@@ -169,16 +169,16 @@ def test_a_missing_row_says_why(session, evals, now, count, reason):
 
 @pytest.mark.parametrize("cases", ['["alpha"]', '["alpha", Case("beta", suspended="on hold")]'])
 def test_a_case_that_the_run_left_out_asks_for_a_run(session, evals, cases):
-    evals.approve().declare(cases).run()
+    key = evals.approve().declare(cases).run()
     evals.declare()
-    (line,) = skips(session("-rs"))
+    (line,) = skips(session("-rs", f"--digline-key={key}"))
     assert line.startswith("SKIPPED [2] eval/suite.py:1: the stored run has no verdict for it")
     assert "--digline-run" in line
 
 
 def test_a_case_suspended_after_it_regressed_is_one_skip_but_still_gates(session, red):
     red.declare('[Case("alpha", suspended="on hold"), "beta"]')
-    ended = session()
+    ended = session(f"--digline-key={red.runs()[-1].stem}")
     assert (ended.code, ended.counts()) == (1, {"passed": 2, "skipped": 1})
 
 

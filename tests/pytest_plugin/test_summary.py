@@ -76,23 +76,6 @@ def test_a_listing_of_a_red_suite_ends_0(session, red, flag):
     assert "eval/suite.py: digline would exit 1, but no test was run." in ended.lines
 
 
-def test_a_stale_run_gates_only_if_one_of_its_rows_is_selected(session, green, pytester):
-    pytester.makepyfile(test_a="def test_ok(): pass")
-    green.declare('["alpha", "beta", "gamma"]')
-    ended = session()
-    assert (ended.code, ended.counts()) == (1, {"passed": 5})
-    assert "changed since this run; it did not run gamma." in ended.out
-    ended = session("-k", "test_ok")
-    assert ended.code == 0
-    assert "eval/suite.py: digline would exit 2, but none of its rows was selected." in ended.lines
-
-
-def test_a_stale_run_that_is_also_worse_gates_whatever_is_selected(session, red, pytester):
-    pytester.makepyfile(test_a="def test_ok(): pass")
-    red.declare('["alpha", "beta", "gamma"]')
-    assert session("-k", "test_ok").code == 1
-
-
 def test_under_a_key_staleness_is_a_note(session, green):
     green.declare('["alpha", "beta", "gamma"]')
     ended = session(f"--digline-key={green.runs()[-1].stem}")
@@ -133,7 +116,7 @@ def test_junit_is_not_green_when_the_red_rows_are_deselected(session, red):
 def test_a_check_edited_since_the_run_is_not_green(session, green):
     green.declare(checks='[Contains("goodbye"), rubric]')
     ended = session()
-    assert (ended.code, ended.counts(), exits(2) in ended.lines) == (1, {"passed": 4}, True)
+    assert (ended.code, ended.counts(), exits(2) in ended.lines) == (1, {"errors": 1}, True)
     assert "This run is older than the suite" in ended.section("digline")[0]
     assert "unchanged" not in ended.out
 
