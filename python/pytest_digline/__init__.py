@@ -2,3 +2,5 @@
 
 PYTEST_DONT_REWRITE, or pytest warns a program that imports this before it calls `pytest.main`.
 """
+
+MARKER = "digline"

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import pytest
 
-from pytest_digline.hooks import MARKER
+from pytest_digline import MARKER
 from pytest_digline.nodes import DiglineRow, DiglineSuite
 
 _STEPS = "protocol", "logstart", "setup", "call", "teardown", "makereport", "logreport", "logfinish"

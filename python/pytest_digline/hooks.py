@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 
 import pytest
 
-MARKER = "digline"
+from pytest_digline import MARKER
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

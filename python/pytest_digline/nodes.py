@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from digline._startup import collector_paused
-from pytest_digline.hooks import MARKER
+from pytest_digline import MARKER
 from pytest_digline.results import Rows
 from pytest_digline.selection import relative
 

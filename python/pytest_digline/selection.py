@@ -12,7 +12,7 @@ import pytest
 from digline.errors import UsageError
 from digline.host.loader.python import Spec
 from digline.text import from_system, visible
-from pytest_digline.hooks import MARKER
+from pytest_digline import MARKER
 from pytest_digline.results import NO_RUN, STALE, Rows
 
 _LAST_FAILED = "cache/lastfailed"
