@@ -5,7 +5,6 @@ is asked for (PEP 562). `dataclass` compiles six methods for each class, which i
 small gate's time, and three of them need no code of their own.
 """
 
-import ast
 import gc
 import sys
 from collections.abc import Callable, Iterator
@@ -20,14 +19,10 @@ def lazy_exports(
     package: str, init_file: str
 ) -> tuple[Callable[[str], object], Callable[[], list[str]], list[str]]:
     """A package's `__getattr__`, `__dir__` and `__all__`, for the names in its `__init__.pyi`."""
-    with open(f"{init_file}i", "rb") as stub:
-        imports = ast.parse(stub.read()).body
-    homes = {
-        alias.name: str(line.module)
-        for line in imports
-        if isinstance(line, ast.ImportFrom)
-        for alias in line.names
-    }
+    # `ast` would cost every command a millisecond.
+    with open(f"{init_file}i", encoding="utf-8") as stub:
+        lines = [line.split() for line in stub if line.startswith("from ")]
+    homes = {name: module for _, module, _, name, _, _ in lines}
 
     def get(name: str) -> object:
         if name not in homes:

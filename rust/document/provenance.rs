@@ -132,7 +132,7 @@ impl DeclaredCases {
     ///
     /// The first run that measured the case as it is now decides: its error is not made good by
     /// another run's score.
-    pub fn carriable(&self, runs: &[&Run]) -> Vec<Option<Pick>> {
+    pub fn reusable(&self, runs: &[&Run]) -> Vec<Option<Pick>> {
         let mut picks = vec![None; self.0.len()];
         for (which, run) in runs.iter().enumerate().rev() {
             let only = run.sources.as_ref().and_then(|sources| sources.only_cases.as_ref());

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{
+    PyBool, PyBytes, PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PyString, PyTuple,
+};
 use rayon::prelude::*;
 
 use super::convert::stored;
@@ -19,9 +21,13 @@ use crate::parallel::pool;
 /// Fewer files are read sooner than a thread starts.
 const FILES_FOR_A_THREAD: usize = 64;
 
-/// A walk over Python values. Neither the order of keys nor list against tuple makes a difference.
+/// A walk over Python values. List against tuple makes no difference.
+#[derive(Clone, Copy)]
 struct Walk<'a, 'py> {
     folder: &'a str,
+    /// The order of a nested dict's keys can reach a prompt, as that of a question's options does.
+    keeps_order: bool,
+    context_is_expected: bool,
     /// Gives a simpler value for one of any other type.
     simplify: &'a Bound<'py, PyAny>,
 }
@@ -32,27 +38,28 @@ impl<'py> Walk<'_, 'py> {
         let mut found = DeclaredCase { id, input, expected, group, label, suspended: false };
         let fields = case.getattr(intern!(case.py(), "__dict__"))?.cast_into::<PyDict>()?;
         for (name, value) in fields.iter().filter(|(_, value)| !is_unset(value)) {
-            let entry = self.entry(&name, &value, 0).map_err(|error| {
+            let field = name.cast::<PyString>()?.to_str()?;
+            let walk = Self { keeps_order: field != "expected", ..*self };
+            let entry = walk.entry(&name, &value, 0).map_err(|error| {
                 let message = format!("in case '{}', {}", found.id, error.value(case.py()));
                 PyValueError::new_err(message)
             })?;
             let text = || Ok::<_, PyErr>(stored(&value.str()?)?.into());
-            match name.cast::<PyString>()?.to_str()? {
-                name @ ("expected" | "label") => {
-                    found.expected = Some(found.expected.unwrap_or_default().with(entry));
-                    if name == "label" {
-                        let is_positive = value.eq("positive")?;
-                        found.label =
-                            Some(if is_positive { Label::Positive } else { Label::Negative });
-                    }
-                    continue;
-                }
+            let is_input = !matches!(field, "expected" | "label");
+            if !is_input || (field == "context" && self.context_is_expected) {
+                found.expected = Some(found.expected.unwrap_or_default().with(entry));
+            }
+            if is_input {
+                found.input = found.input.with(entry);
+            }
+            match field {
+                "label" if value.eq("positive")? => found.label = Some(Label::Positive),
+                "label" => found.label = Some(Label::Negative),
                 "id" => found.id = text()?,
                 "group" => found.group = Some(text()?),
                 "suspended" => found.suspended = true,
                 _ => {}
             }
-            found.input = found.input.with(entry);
         }
         Ok(found)
     }
@@ -84,7 +91,17 @@ impl<'py> Walk<'_, 'py> {
             Digest::of(Kind::Float, &float.value().to_le_bytes())
         } else if let Ok(dict) = value.cast_exact::<PyDict>() {
             dict.iter().try_fold(Digest::of(Kind::Entry, b""), |all, (key, item)| {
-                Ok::<_, PyErr>(all.with(self.entry(&key, &item, depth + 1)?))
+                let entry = self.entry(&key, &item, depth + 1)?;
+                let is_ordered = self.keeps_order && depth > 0;
+                Ok::<_, PyErr>(if is_ordered {
+                    all.then(Kind::Entry, entry)
+                } else {
+                    all.with(entry)
+                })
+            })?
+        } else if let Ok(set) = value.cast_exact::<PyFrozenSet>() {
+            set.iter().try_fold(Digest::of(Kind::List, b""), |all, item| {
+                Ok::<_, PyErr>(all.with(self.value(&item, depth + 1)?))
             })?
         } else if value.is_exact_instance_of::<PyList>() || value.is_exact_instance_of::<PyTuple>()
         {
@@ -121,9 +138,11 @@ impl DeclaredCases {
     fn new<'py>(
         cases: Vec<Bound<'py, PyAny>>,
         folder: &Bound<PyString>,
+        context_is_expected: bool,
         simplify: &Bound<'py, PyAny>,
     ) -> PyResult<Self> {
-        let walk = Walk { folder: &stored(folder)?, simplify };
+        let walk =
+            Walk { folder: &stored(folder)?, keeps_order: true, context_is_expected, simplify };
         let declared = cases.iter().map(|case| walk.case(case));
         Ok(Self(document::DeclaredCases(declared.collect::<PyResult<_>>()?)))
     }
@@ -144,8 +163,8 @@ impl DeclaredCases {
         json::compact(&self.0.changes(&run.0))
     }
 
-    fn carriable(&self, runs: Vec<PyRef<Document>>) -> Vec<Option<Pick>> {
-        self.0.carriable(&runs.iter().map(|run| &*run.0).collect::<Vec<_>>())
+    fn reusable(&self, runs: Vec<PyRef<Document>>) -> Vec<Option<Pick>> {
+        self.0.reusable(&runs.iter().map(|run| &*run.0).collect::<Vec<_>>())
     }
 
     fn recorded_in(&self, run: &Document, replayed: Option<&Document>) -> Document {

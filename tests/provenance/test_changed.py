@@ -122,3 +122,29 @@ def test_an_interrupted_run_goes_on_carrying(repo):
     assert repo.document(repo.run("--resume"))["carried_over"] == 4
     assert repo.calls() == (2, 2)
     repo.green()
+
+
+def test_an_edit_and_its_revert_do_not_bring_back_an_old_green(repo):
+    repo.run(env={"DRIFT": "c1"})
+    repo.write("wrong.txt", "something else")
+    repo.run("--changed")
+    repo.write("wrong.txt", "")
+    repo.calls()
+    repo.run("--changed")
+    assert repo.calls() == (0, 0)
+    repo.digline("compare", exits=1)
+
+
+def test_a_group_that_comes_or_goes_costs_only_its_cases(new):
+    new.edit("suite.py", "0.1, 0.01)", "0.1, 0.01, by_group=True)")
+    new.approved().set_cases([*map(case, range(4)), case(4, group="new")])
+    carried = new.document(new.run("--changed"))
+    assert new.calls() == (1, 1)
+    assert carried["aggregate"] == new.document(new.run())["aggregate"]
+    new.promote("--case", "c4")
+    new.set_cases(map(case, (0, 2, 4)))
+    new.promote("--case", "c[13]")
+    new.calls()
+    new.run("--changed")
+    assert new.calls() == (1, 1)
+    assert "odd" not in str(new.baseline()["aggregate"])

@@ -367,3 +367,38 @@ def test_a_run_with_no_record_is_gated_as_before_with_a_note(repo):
     repo.write(f"{RUNS}/{key}.json", json.dumps(run))
     repo.write("wrong.txt", "c0")
     assert "does not record what it depended on" in repo.digline("compare").stderr
+
+
+def test_the_order_of_a_questions_options_is_part_of_the_case(new):
+    def cases(options, expected):
+        return [case(0, vars={"q": "c0", "options": options}, expected=expected)]
+
+    new.edit("suite.py", "Equals(), ", "")
+    new.edit("suite.py", '[Accuracy("equals", 0.1, 0.01)]', "[]")
+    new.set_cases(cases({"a": 1, "b": 2}, {"x": {"a": 1, "b": 2}}))
+    new.approved()
+    new.set_cases(cases({"a": 1, "b": 2}, {"x": {"b": 2, "a": 1}}))
+    new.green()
+    new.set_cases(cases({"b": 2, "a": 1}, {"x": {"a": 1, "b": 2}}))
+    assert "the case c0 was edited" in new.stale()
+
+
+@pytest.mark.parametrize("slots", ["", "__slots__ = ('_text',)"])
+def test_a_value_that_keeps_its_text_private(new, slots):
+    wrapping = (
+        f"class Page:\n    {slots}\n    def __init__(self, text):\n        self._text = text\n"
+        "for one in suite.cases:\n    one.vars['page'] = Page(one.vars.pop('text'))\n"
+    )
+    new.write("suite.py", (new.path / "suite.py").read_text("utf-8") + wrapping)
+    new.set_cases([case(0, vars={"q": "c0", "text": "old"})])
+    new.approved().green()
+    new.set_cases([case(0, vars={"q": "c0", "text": "new"})])
+    assert "the case c0 was edited" in new.stale()
+
+
+def test_the_context_that_a_judge_reads_is_an_expectation(new):
+    new.set_cases([case(0, context=["Refunds take a week."]), case(1)])
+    new.approved()
+    new.set_cases([case(0, context=["Refunds take a year."]), case(1)])
+    new.run()
+    assert new.json("compare", "--json", exits=2)["unjudged_causes"] == ["unpaired"]

@@ -5,7 +5,7 @@ import click
 
 from digline.cli.console import Console
 from digline.cli.options import option, price_option, suite_command
-from digline.core.health import partly_judged, some
+from digline.core.health import first_few, partly_judged
 from digline.host.commands.promote import NO_BASELINE, PromoteOptions, promote_run
 from digline.host.project import LATEST, Project, utc_now_iso
 from digline.text import counted, from_system
@@ -63,7 +63,7 @@ def promote_command(project: Project, console: Console, key: str | None, **flags
     console.out(f"{suite.tenant}/{suite.name}: the baseline is now {baseline.key}")
     for verb, ids in (("took", taken), ("removed", removed)):
         if ids:
-            console.out(f"  {verb} {counted(len(ids), 'case')}: {some(ids[:20], len(ids))}")
+            console.out(f"  {verb} {counted(len(ids), 'case')}: {first_few(ids, 20)}")
     for (case_id, check), judged, asked in partly_judged(baseline):
         console.out(f"  {case_id} · {check} · {judged} of {asked} samples were judged")
     for path in sorted(set(options.accepting_pins)):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from digline import _native
 from digline.core.comparison import Comparison, compare
-from digline.core.health import some
+from digline.core.health import first_few
 from digline.core.records import Lazy, Sink
 from digline.core.run import Run
 from digline.errors import Command, Refusal
@@ -91,7 +91,7 @@ def diff(left: Run, right: Run) -> Difference:
         raise DifferentSuitesError(f"the runs are of the suites {left.suite!r} and {right.suite!r}")
     if comparison.config_changed:
         rules = list(dict.fromkeys(delta.rule for delta in comparison.suite_deltas))
-        which = f", which differ in {some(rules[:_RULES_NAMED], len(rules))}" if rules else ""
+        which = f", which differ in {first_few(rules, _RULES_NAMED)}" if rules else ""
         raise DifferentSuitesError(
             f"the runs were made under the configurations {left.config_hash} and "
             f"{right.config_hash}{which}. Make both under one suite with ",

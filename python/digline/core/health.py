@@ -52,6 +52,10 @@ def named(found: "Listed[str] | Listed[Place]", limit: int = 20) -> str:
     )
 
 
+def first_few(names: Sequence[str], limit: int = 5) -> str:
+    return some(names[:limit], len(names))
+
+
 def some(names: Iterable[str], total: int) -> str:
     shown = list(names)
     return ", ".join(shown) + (f" (+{total - len(shown)})" if total > len(shown) else "")

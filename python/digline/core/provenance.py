@@ -8,6 +8,7 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from digline import _native
+from digline.core.assertions import Assertion, is_judged
 from digline.core.records import canonical
 from digline.core.run import Run, Sources
 from digline.errors import RefusedError
@@ -31,9 +32,11 @@ class CaseChanges(NamedTuple):
 class CaseDigests:
     """The digests of cases as they are now. A path into `folder` counts as relative to it."""
 
-    def __init__(self, cases: Sequence[object], folder: str) -> None:
+    def __init__(self, cases: Sequence[object], checks: Sequence[Assertion], folder: str) -> None:
+        # A judge holds the answer against `context`, so an edit to that can loosen the gate.
+        context_is_expected = any(map(is_judged, checks))
         try:
-            self._native = _native.DeclaredCases(cases, folder, _simplified)
+            self._native = _native.DeclaredCases(cases, folder, context_is_expected, _simplified)
         except ValueError as error:
             raise RefusedError(str(error)) from None
 
@@ -48,9 +51,9 @@ class CaseDigests:
     def changes(self, run: Run) -> CaseChanges:
         return CaseChanges(**json.loads(self._native.changes(run.document)))
 
-    def carriable(self, runs: Sequence[Run]) -> list[tuple[int, int] | None]:
+    def reusable(self, runs: Sequence[Run]) -> list[tuple[int, int] | None]:
         """For each case, the run and the position of a result that can stand for a fresh one."""
-        return self._native.carriable([run.document for run in runs])
+        return self._native.reusable([run.document for run in runs])
 
     def recorded_in(self, run: Run, sources: Sources, replayed: Run | None = None) -> Run:
         """`run` with `sources` and these digests. A replay's inputs are those of `replayed`."""
@@ -69,7 +72,7 @@ def _simplified(value: Any) -> object:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Set):
-        return dict.fromkeys(value)
+        return frozenset(value)
     if isinstance(value, Sequence):
         return list(value)
     if hasattr(value, "__qualname__"):  # a function or a class, whose code is in a source
@@ -82,5 +85,6 @@ def _simplified(value: Any) -> object:
             return convert()
     if " at 0x" not in (text := repr(value)):
         return text
-    public = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
-    return type(value).__qualname__, canonical(public)
+    state = object.__getstate__(value)
+    parts = filter(None, state if isinstance(state, tuple) else [state])  # `__dict__`, and slots
+    return type(value).__qualname__, [*map(canonical, parts)]

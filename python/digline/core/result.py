@@ -94,7 +94,7 @@ class CalibrationBand:
 class CaseResult:
     """One case's verdicts. A suspended case has none, and `suspended` is the reason.
 
-    `digest` is of all that the case declared, and `expected_digest` of its `expected` and `label`.
+    `digest` is of all that the case declared, and `expected_digest` of what it expected.
     """
 
     case_id: str

@@ -72,6 +72,12 @@ class Verdict:
     def passed(self) -> bool:
         return self.status == "pass"
 
+    def as_judged(self) -> Self:
+        """As `replace(self, judged=True)`, which would check every field again."""
+        judged = object.__new__(type(self))
+        vars(judged).update(vars(self), judged=True)
+        return judged
+
     def to_record(self, *, redacted: bool = False) -> Record:
         score = self.score
         record: Record = {

@@ -11,7 +11,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from digline.core.health import some
+from digline.core.health import first_few
 from digline.core.records import Record
 from digline.core.result import CaseResult
 from digline.core.run import SystemConfig
@@ -128,7 +128,7 @@ def _load(job: Job) -> tuple[Executor, Recorder]:
 def _refuse_differing(names: Sequence[str]) -> None:
     if names:
         raise UsageError(
-            f"the suite differs from this one in {some(names[:5], len(names))}: give every worker "
+            f"the suite differs from this one in {first_few(names)}: give every worker "
             "the same files, settings and release of digline, and restart any that imported others"
         )
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from digline.core.health import some
+from digline.core.health import first_few
 from digline.core.run import Run
 from digline.errors import Command, Part, Refusal, UsageError
 from digline.host.loader.python import Loaded, load_suite
@@ -40,7 +40,7 @@ def resolve_key(store: FileResultStore, suite: Suite, key: str) -> Resolved:
     if key != LATEST:
         return Resolved(key)
     keys, others = store.run_keys(suite.tenant, suite.name)
-    note = f"not named like a run, so left out: {some(others[:5], len(others))}" if others else ""
+    note = f"not named like a run, so left out: {first_few(others)}" if others else ""
     if not keys:
         raise RunNotFoundError(
             f"the suite {suite.name!r} of the tenant {suite.tenant!r} has no run in "

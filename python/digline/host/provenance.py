@@ -26,7 +26,7 @@ class Provenance:
         self.tree, self.recorder = self._at_load.tree, self._at_load.copy()
         self._patterns = [str(pattern) for pattern in suite.sources]
         # Taken before any call, since a target may change its case.
-        self.digests = CaseDigests(suite.cases, self.tree.top)
+        self.digests = CaseDigests(suite.cases, suite.assertions, self.tree.top)
         if suite is loaded.suite:
             self._at_load.case_digests = self.digests
         self.conditions = Sources(

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from digline.core.comparison import compare
-from digline.core.health import some
+from digline.core.health import first_few
 from digline.errors import UsageError
 from digline.host.project import LATEST, Project, resolve_key
 from digline.store.layout import RunRef
@@ -48,7 +48,7 @@ class CaseSelection(NamedTuple):
                 "--worse selects nothing: no case regressed or errored in the latest run"
             )
         if not chosen:
-            suspended = some((case.id for case in named[:5]), len(named))
+            suspended = first_few([case.id for case in named])
             raise UsageError(f"every selected case is suspended: {suspended}")
         # By a digest, so that adding a case to the suite replaces at most one of the sample.
         drawn = set(

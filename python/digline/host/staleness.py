@@ -54,7 +54,7 @@ def _with_provenance(found: Staleness, run: Run, sources: Sources, project: Proj
     if Spec(loaded.spec).key_in(tree, loaded.file) != sources.suite:
         changed.append("--suite")
     digests = (loaded.recorder and loaded.recorder.case_digests) or CaseDigests(
-        suite.cases, tree.top
+        suite.cases, suite.assertions, tree.top
     )
     edited, undeclared = digests.changes(run)
     is_unexplained = (
@@ -79,7 +79,7 @@ def _volatile_cases(project: Project, digests: CaseDigests, folder: str) -> Sequ
     """
     try:
         suite, _ = load_suite(project.loaded.spec, root=project.store.project_root, to_run=False)
-        return digests.inputs_differing_from(CaseDigests(suite.cases, folder))
+        return digests.inputs_differing_from(CaseDigests(suite.cases, suite.assertions, folder))
     except (Refusal, OSError):
         return ()
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from digline._i18n import Words
-from digline.core.health import named, some
+from digline.core.health import first_few, named
 
 if TYPE_CHECKING:
     from digline._shapes import Listed
@@ -54,18 +54,14 @@ def stale_clauses(staleness: Staleness, words: Words) -> Iterator[str]:
 
 def _changes(staleness: Staleness, words: Words) -> Iterator[str]:
     if files := [*staleness.artifacts["first"], *staleness.sources]:
-        yield words.say("{files} changed since this run", files=_some(files))
+        yield words.say("{files} changed since this run", files=first_few(files))
     if staleness.config:
         yield words.say("its checks or their settings have changed")
     if staleness.cases["count"]:
         yield words.say("it did not run {cases}", cases=named(staleness.cases, _NAMED))
     if ids := staleness.edited:
         yield words.count(
-            "the case {ids} was edited", "the cases {ids} were edited", len(ids), ids=_some(ids)
+            "the case {ids} was edited", "the cases {ids} were edited", len(ids), ids=first_few(ids)
         )
     if ids := staleness.undeclared:
-        yield words.say("the suite no longer declares {cases}", cases=_some(ids))
-
-
-def _some(names: Sequence[str]) -> str:
-    return some(names[:_NAMED], len(names))
+        yield words.say("the suite no longer declares {cases}", cases=first_few(ids))

@@ -1,10 +1,10 @@
 """The steps of a promotion: what may become a baseline, in place of what, one at a time."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from digline.core.comparison import compare
-from digline.core.health import Declared, health, named, some
+from digline.core.health import Declared, first_few, health, named, some
 from digline.core.run import Run
 from digline.errors import Command, CrossingRefusedError
 from digline.store import errors
@@ -12,9 +12,6 @@ from digline.store.atomic import replacing
 from digline.store.layout import Layout, RunRef
 from digline.store.lock import write_lock
 from digline.store.reader import read_many, read_with_baseline, readable
-
-if TYPE_CHECKING:
-    pass
 
 _NAMED = 20
 
@@ -68,7 +65,7 @@ def check_run(run: Run, config_hash: str, declared: Declared | None) -> None:
 
 def refuse_other_cases(differences: Mapping[str, Collection[str]]) -> None:
     """Refuse if any of these descriptions has case ids."""
-    found = [f"{how} {some(sorted(ids)[:5], len(ids))}" for how, ids in differences.items() if ids]
+    found = [f"{how} {first_few(sorted(ids))}" for how, ids in differences.items() if ids]
     if found:
         raise errors.CaseMismatchError(
             f"the run's cases are not the suite's: {'; '.join(found)}. Make a new run with ",

@@ -1,9 +1,9 @@
-"""`digline run --changed`: the results to carry over from the latest run or the baseline."""
+"""`digline run --changed`: the results to carry over from an earlier run or the baseline."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 
-from digline.core.health import some
+from digline.core.health import first_few
 from digline.core.records import REDACTED
 from digline.core.run import Run
 from digline.errors import Refusal
@@ -19,6 +19,8 @@ from digline.run.suite import Suite
 from digline.store.layout import RunRef
 from digline.text import counted, stored
 
+_RUNS_SEARCHED = 20
+
 
 def carrying_over(
     project: Project, prepared: Prepared, target: object, baseline: Run | None
@@ -29,17 +31,17 @@ def carrying_over(
         return prepared
     prepared = prepared._replace(header=prepared.header | {"changed": True})  # for a resume
     runs: list[Run] = []
-    obstacles: list[str] = []
-    for run, obstacle in _candidates(project, prepared, provenance, baseline):
-        obstacles += filter(None, [obstacle])
-        runs += [] if obstacle else [run]
+    reasons: list[str] = []
+    for run, reason in _candidates(project, prepared, provenance, baseline):
+        reasons += filter(None, [reason])
+        runs += [] if reason else [run]
     ids = [stored(case.id) for case in suite.cases]
     measured = prepared.resume.cases.keys() | work.answered.keys() if prepared.resume else set()
-    found = zip(ids, provenance.digests.carriable(runs), strict=True)
+    found = zip(ids, provenance.digests.reusable(runs), strict=True)
     picks = {key: pick for key, pick in found if pick and key not in measured}
     active = sum(case.suspended is None for case in suite.cases)
     if not picks:
-        why = obstacles[0] if obstacles and not runs else "no earlier result can be carried over"
+        why = reasons[0] if reasons and not runs else "no earlier result can be carried over"
         return prepared._replace(notes=[f"{why}: all {counted(active, 'case')}"])
     used = sorted({which for which, _ in picks.values()})
     first = runs[used[0]]
@@ -78,36 +80,56 @@ def _lacks_aggregated_text(suite: Suite, run: Run) -> bool:
 def _candidates(
     project: Project, prepared: Prepared, provenance: Provenance, baseline: Run | None
 ) -> Iterator[tuple[Run, str | None]]:
-    """The latest run that called the target, then the baseline, each with what rules it out."""
-    latest = _latest_measured(project)
-    if latest:
-        yield latest, _obstacle(project, prepared, provenance, latest)
-    if baseline is None or (latest and latest.key == baseline.key):
+    """Runs, newest first, then the baseline, each with what rules it out.
+
+    The newest run on today's sources comes before the baseline. Else an edit and its revert
+    would put an old green in the place of a known red.
+    """
+    store, suite = project.store, project.suite
+    latest = None
+    for ref, header in _measured_runs(project):
+        if latest and baseline and ref.key <= baseline.key:
+            break
+        if latest and (not header.sources or provenance.changed_since(header.sources)):
+            continue
+        latest, run = latest or header, store.read_run(ref)
+        yield run, (reason := _why_not_reusable(project, prepared, provenance, run))
+        if baseline and ref.key == baseline.key:
+            return
+        if not reason:
+            break
+    if baseline is None:
         return
-    obstacle = _obstacle(project, prepared, provenance, baseline)
+    reason = _why_not_reusable(project, prepared, provenance, baseline)
     # A baseline has no digest of a `.env` file. Its own run has, or failing that the latest.
-    witness, suite = latest, project.suite
+    local = latest
     with suppress(Refusal, OSError):
-        witness = project.store.read_without_cases(RunRef(suite.tenant, suite.name, baseline.key))
-    if not obstacle and witness and witness.sources:
-        ignored = witness.sources.ignored
-        obstacle = _changed(
-            [key for key in provenance.changed_since(witness.sources) if key in ignored]
-        )
-    yield baseline, obstacle
+        local = store.read_without_cases(RunRef(suite.tenant, suite.name, baseline.key))
+    if not reason and local and (sources := local.sources):
+        changed = provenance.changed_since(sources)
+        reason = _changed([key for key in changed if key in sources.ignored])
+    yield baseline, reason
 
 
-def _latest_measured(project: Project) -> Run | None:
+def _measured_runs(project: Project) -> Iterator[tuple[RunRef, Run]]:
+    """The last runs that called the target, newest first and without their cases."""
     store, tenant, suite = project.store, project.suite.tenant, project.suite.name
     keys, _ = store.run_keys(tenant, suite)
-    while keys:
+    for place in range(min(len(keys), _RUNS_SEARCHED)):
         keys.remove(key := store.latest(tenant, suite, keys)[0])
-        if (run := store.read_run(RunRef(tenant, suite, key))).rejudged_from is None:
-            return run
-    return None
+        try:
+            header = store.read_without_cases(ref := RunRef(tenant, suite, key))
+        except (Refusal, OSError):
+            if place == 0:  # An older run never stands in for the latest.
+                raise
+            continue
+        if header.rejudged_from is None:
+            yield ref, header
 
 
-def _obstacle(project: Project, prepared: Prepared, provenance: Provenance, run: Run) -> str | None:
+def _why_not_reusable(
+    project: Project, prepared: Prepared, provenance: Provenance, run: Run
+) -> str | None:
     """Why none of the run's results can be carried over, if so."""
     suite, sources, now = project.suite, run.sources, prepared.context
     if sources is None:
@@ -125,7 +147,7 @@ def _obstacle(project: Project, prepared: Prepared, provenance: Provenance, run:
     }
     changed = list(dict.fromkeys([*provenance.changed_since(sources), *sorted(files)]))
     differences = {
-        "the checks or their settings": run.config_hash != prepared.header["config_hash"],
+        "the checks or their settings": not suite.has_the_checks_of(run, now.pricing),
         "the settings of the target or a judge": sources.settings != provenance.conditions.settings,
         "the environment": run.environment != suite.environment,
     }
@@ -133,4 +155,4 @@ def _obstacle(project: Project, prepared: Prepared, provenance: Provenance, run:
 
 
 def _changed(names: list[str]) -> str | None:
-    return f"{some(names[:5], len(names))} changed" if names else None
+    return f"{first_few(names)} changed" if names else None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from digline._i18n import words_in
-from digline.core.health import not_run, some
+from digline.core.health import first_few, not_run
 from digline.core.redaction import redact
 from digline.core.run import Run, Sources
 from digline.errors import Command
@@ -71,7 +71,8 @@ def promote(
 def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted:
     """Refuses a stale `latest`, and any run whose cases are not the suite's."""
     store, suite, notes = project.store, project.suite, list[str]()
-    config_hash = suite.config_hash(pricing=price_for(project.loaded, options.target))
+    pricing = price_for(project.loaded, options.target)
+    config_hash = suite.config_hash(pricing=pricing)
     taken, removed = _selected(project, options.cases) if options.cases else ([], [])
     is_latest = key == LATEST
     if removed and not taken:  # That needs no run, but the lock needs its folder.
@@ -85,14 +86,20 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
         if not options.cases:
             promotion.check_run(run, config_hash, suite.declared())
         else:
-            _check_cases(run, baseline, taken, config_hash)
+            _check_mixable(run, baseline, suite, pricing)
+            _check_cases(run, taken, config_hash)
         if key:
             notes.extend(_check_current(project, run, taken, latest=is_latest))
         redacted = options.redacted or bool(options.cases and baseline and baseline.redacted)
-        conceal = (lambda side: redact(side, suite.disclosure)) if redacted else (lambda side: side)
+        as_stored = (
+            (lambda side: redact(side, suite.disclosure)) if redacted else (lambda side: side)
+        )
         if options.cases and baseline:
-            return _merged(project, run, baseline, (taken, removed), options.promoted_at, conceal)
-        return conceal(run)
+            merged = _merged(
+                project, run, baseline, (taken, removed), options.promoted_at, as_stored
+            )
+            return replace(merged, config_hash=config_hash)  # A group may have come or gone.
+        return as_stored(run)
 
     expected = None if options.replacing == NO_BASELINE else options.replacing
     approval = promotion.Approval(expected, options.promoted_at, options.accepting_pins)
@@ -124,7 +131,8 @@ def _check_current(project: Project, run: Run, taken: Sequence[str], *, latest: 
         return []
     clause = stale_clause(staleness, words_in("en"))
     if latest:
-        raise errors.StaleRunError(f"{clause} Make a new run with ", Command("run"))
+        advice = "Give --run the key of a trial, or make" if taken else "Make"
+        raise errors.StaleRunError(f"{clause} {advice} a new run with ", Command("run"))
     promotion.refuse_other_cases({"it has an older version of": staleness.edited})
     return [clause]
 
@@ -144,18 +152,21 @@ def _selected(project: Project, patterns: Sequence[str]) -> tuple[list[str], lis
     return [key for key in found if key in declared], [key for key in found if key not in declared]
 
 
-def _check_cases(run: Run, baseline: Run | None, taken: Sequence[str], config_hash: str) -> None:
+def _check_mixable(run: Run, baseline: Run | None, suite: Suite, pricing: str) -> None:
     if (
         baseline is None
         or baseline.projected
         or run.projected
-        or baseline.config_hash != config_hash
+        or not suite.has_the_checks_of(baseline, pricing)
     ):
         raise errors.ConfigMismatchError(
             "the baseline has other checks than the suite, or is projected, so its cases cannot be "
             "mixed with new ones: leave --case out, and promote a whole ",
             Command("run"),
         )
+
+
+def _check_cases(run: Run, taken: Sequence[str], config_hash: str) -> None:
     if not taken:
         return
     promotion.check_conditions(run, config_hash)
@@ -170,8 +181,7 @@ def _check_cases(run: Run, baseline: Run | None, taken: Sequence[str], config_ha
         if ids:
             others = [key for key in run.case_ids() if key not in ids]
             raise errors.CaseMismatchError(
-                f"run {run.key} {how} {some(ids[:5], len(ids))}{nearest(ids[0], others)}. "
-                "Ask again with ",
+                f"run {run.key} {how} {first_few(ids)}{nearest(ids[0], others)}. Ask again with ",
                 Command("try", *(f"--case={key}" for key in ids[:5])),
             )
 
@@ -182,7 +192,7 @@ def _merged(
     baseline: Run,
     change: tuple[Sequence[str], Sequence[str]],
     now: str,
-    conceal: Callable[[Run], Run],
+    as_stored: Callable[[Run], Run],
 ) -> Run:
     """The baseline with the cases taken from `run`, without those removed, and under a new key."""
     from digline.run.engine.aggregates import aggregate
@@ -205,11 +215,11 @@ def _merged(
         usage=baseline.usage,
         sources=_merged_sources(run, baseline, taken, picks.keys()),
     )
-    sides, order = [conceal(baseline), conceal(run)], [*picks.values()]
-    merged = conceal(header).with_cases_of(sides, order)
+    sides, order = [as_stored(baseline), as_stored(run)], [*picks.values()]
+    merged = as_stored(header).with_cases_of(sides, order)
     if suite.run_assertions:
         header = replace(header, aggregate=aggregate(suite, merged.results, Secrets(())))
-        merged = conceal(header).with_cases_of(sides, order)
+        merged = as_stored(header).with_cases_of(sides, order)
     promotion.check_judged(merged, None)
     return merged
 

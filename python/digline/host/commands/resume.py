@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeAlias
 
-from digline.core.health import some
+from digline.core.health import first_few
 from digline.core.result import CalibrationBand, CaseResult
 from digline.core.run import Run
 from digline.errors import Command, Refusal, UsageError
@@ -173,7 +173,7 @@ def _answered(
 def _refuse_changes(refusal: str, fields: Sequence[str]) -> None:
     if fields:
         raise ResumeRefusedError(
-            f"{refusal}: since it began, {some(fields[:5], len(fields))} changed. "
+            f"{refusal}: since it began, {first_few(fields)} changed. "
             "Undo that, or start a new run with ",
             Command("run"),
         )

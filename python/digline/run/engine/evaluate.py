@@ -164,7 +164,7 @@ class Evaluator:
         except Exception as error:
             reason = f"the check's verdicts cannot be combined: {sanitize.describe(error)}"
             verdict = sanitize.failure(check, reason, self.secrets)
-        return replace(verdict, judged=True) if judging.judged and not verdict.judged else verdict
+        return verdict.as_judged() if judging.judged else verdict
 
     def _result(self, case: Case, calls: CaseCalls) -> tuple[CaseResult, Cause]:
         if case.suspended is not None:

@@ -3,7 +3,6 @@
 import gc
 import re
 import sys
-import sysconfig
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -74,6 +73,8 @@ def _differs_by_thread(probe: Callable[[Any], object], held: object) -> bool:
 
 def _reachable(roots: Iterable[object]) -> Iterator[Any]:
     """What the roots refer to, nearest first, leaving out libraries' globals and bulk data."""
+    import sysconfig
+
     paths = sysconfig.get_paths()
     libraries = (*OWN_FOLDERS, paths["stdlib"], paths["purelib"], paths["platlib"])
     waiting = deque(roots)
