@@ -74,7 +74,7 @@ def check_options(config: pytest.Config, suites: list[Named]) -> None:
 
 def record_imports(config: pytest.Config, option: Namespace, specs: list[str]) -> None:
     """Until `stop_recording`, note what each module reads while pytest imports it."""
-    from digline.host.audit import ImportRecorder
+    from digline.host.recorder import ImportRecorder
 
     recorders = config.stash[_RECORDING] = ExitStack()
     config.add_cleanup(recorders.close)

@@ -1,6 +1,7 @@
 //! What a run depended on: its sources, and what each of its cases declared.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,8 @@ pub struct Sources {
     pub settings: Text,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<Text>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped_ignored: Vec<Text>,
     pub suite: Text,
     #[serde(skip_serializing_if = "is_default")]
     pub target: Text,
@@ -41,15 +44,25 @@ pub struct Sources {
 impl Sources {
     /// Drops all that tells of a git-ignored file, since a baseline is committed.
     pub(super) fn for_baseline(&mut self) {
-        let is_dotenv = |path: &str| {
-            let name = path.rsplit('/').next().unwrap_or(path);
-            name.ends_with(".env") || name.starts_with(".env.")
+        // Each machine has its own settings, version file and code outside the project.
+        let is_data = |path: &str| {
+            let name = file_name(path);
+            let is_dotenv = name.ends_with(".env") || name.starts_with(".env.");
+            !(is_dotenv || name == "_version.py" || Path::new(path).is_absolute())
         };
         self.ignored_data |=
-            self.ignored.iter().any(|(path, digest)| digest != "missing" && !is_dotenv(path));
+            self.ignored.iter().any(|(path, digest)| digest != "missing" && is_data(path));
+        if Path::new(self.target.as_str()).is_absolute() {
+            self.target = file_name(&self.target).into();
+        }
+        self.skipped_ignored = Vec::new();
         self.ignored = Map::default();
         self.case_files = Map::default();
     }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

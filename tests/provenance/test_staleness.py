@@ -293,7 +293,7 @@ def test_code_behind_a_url_is_all_that_git_tracks_unless_sources_are_declared(ne
         assert "out of sight" in new.digline("run", "--changed", **toml).stderr
         assert len(server.posts) == 8
         new.write("README.md", "Another text.")
-        assert "a file that git tracks changed" in new.stale(**toml)
+        assert "README.md changed" in new.stale(**toml)
         new.write("suite.toml", TOML.format(url=server.url, more='sources = ["app.py"]'))
         assert "out of sight" not in new.digline("run", **toml).stderr
         new.write("README.md", "A third text.")
@@ -319,7 +319,7 @@ def test_other_code_that_is_out_of_sight(new, tmp_path, how):
     new.commit()
     new.green()
     new.write("src/engine/__init__.py", "edited = True")
-    assert "a file that git tracks changed" in new.stale()
+    assert "src/engine/__init__.py changed" in new.stale()
 
 
 def test_a_suite_below_the_root_and_gated_from_elsewhere(new):

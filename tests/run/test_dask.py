@@ -127,7 +127,7 @@ def test_workers_report_what_they_read_and_take_trials(cli, folder, project, clu
     cli("promote", "--run", cli("run", *cluster.flags).key)
     assert cli("try", "--case", "c4", *cluster.flags).out.startswith("c4\n  > yes 4\n")
     cli("run", "--changed", *cluster.flags)
-    assert project.calls().total() == 7
+    assert project.calls().total() == 31
     cli("compare")
     folder.write("late.txt", "b")
     assert "late.txt changed" in cli("compare", exits=2).out

@@ -90,7 +90,7 @@ class Sources(NamedTuple):
     files: Mapping[str, str] = {}
     """The digest of each file that was read, and of the names in each folder that was listed."""
     ignored: Mapping[str, str] = {}
-    """The same for those that git ignores. A baseline has `ignored_data` in its place."""
+    """The same for those that git ignores, and for modules outside the project."""
     ignored_data: bool = False
     """Whether a baseline's run read something git-ignored other than a `.env` file."""
     env: Mapping[str, str] = {}
@@ -103,8 +103,13 @@ class Sources(NamedTuple):
     """The files that the cases came from. They are no sources: each case has its own digest."""
     skipped: Sequence[str] = ()
     """Case files and the run's own output, which a glob, a folder or `tracked` would take in."""
+    skipped_ignored: Sequence[str] = ()
+    """The same for those that git ignores, whose names reach no baseline."""
     only_cases: Sequence[str] | None = None
     """After `promote --case`, the cases that were measured on these sources."""
+
+    def all_skipped(self) -> set[str]:
+        return {*self.skipped, *self.skipped_ignored}
 
 
 # The fields that a document holds just as `Run` does.

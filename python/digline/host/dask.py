@@ -16,12 +16,12 @@ from digline.core.records import Record
 from digline.core.result import CaseResult
 from digline.core.run import SystemConfig
 from digline.errors import Refusal, UsageError, missing_extra
-from digline.host.audit import Access, Recorder
 from digline.host.context import Prepared, context_of, identity_of, trial_suite
 from digline.host.loader.python import Spec, load_target
 from digline.host.loader.user_code import UserCodeError
 from digline.host.project import Project, open_project
 from digline.host.provenance import Provenance
+from digline.host.recorder import Access, Recorder
 from digline.run.case import Case, default_mapper
 from digline.run.engine.answers import Cause, TargetAnswers
 from digline.run.engine.billing import Call, CostCap
@@ -93,7 +93,7 @@ def evaluate_case(job: Job, position: int, earlier: Record | None, spent: float)
     except (Refusal, OSError) as error:
         raise UsageError(f"on a Dask worker, in {os.getcwd()}: {error}") from None
     with _loading:
-        observed, accesses = executor.observed(), recorder.news()
+        observed, accesses = executor.observed(), recorder.drain()
     calls = list(evaluated.target_calls), list(evaluated.judge_calls)
     return Reply(evaluated.text, evaluated.cause, *calls, observed, cap.fault, accesses)
 

@@ -39,6 +39,12 @@ def tracked_files(top: Path) -> list[str] | None:
     return None if output is None else os.fsdecode(output).split("\0")[:-1]
 
 
+def changed_files(top: Path, commit: str) -> list[str]:
+    """The tracked paths that differ from `commit`. Empty if this clone lacks it."""
+    output = _output(top, ["diff", "--name-only", "-z", "--end-of-options", commit, "--"])
+    return os.fsdecode(output or b"").split("\0")[:-1]
+
+
 def ignored_paths(top: Path, paths: Iterable[str]) -> set[str]:
     """Those of `paths` that match a pattern of ignored files."""
     asked = os.fsencode("\0".join(paths))

@@ -1,13 +1,14 @@
 """A run's provenance: from what a recorder saw, to the sources and digests that the run stores."""
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from digline.core.provenance import CaseDigests
+from digline.core.provenance import MISSING, CaseDigests
 from digline.core.run import Run, Sources
 from digline.errors import RefusedError
-from digline.host.audit import HTTP, Access, Recorder
 from digline.host.loader.python import Loaded, Spec
+from digline.host.recorder import HTTP, Access, Recorder
 from digline.host.sources import changed_sources, env_digests, listing_digest, tree_digest
 from digline.run.suite import Suite
 
@@ -50,11 +51,11 @@ class Provenance:
             self.recorder.add(Access("unseen", HTTP))
         self._add_modules()
 
-    def news(self) -> list[Access]:
+    def drain(self) -> list[Access]:
         """What the journal does not have yet."""
         if self.recorder.unseen and not (self._patterns or self._replayed):
             self.recorder.read_tracked()
-        return self.recorder.news()
+        return self.recorder.drain()
 
     def unseen_note(self) -> str | None:
         """For the plan, if the application's code is out of sight."""
@@ -73,6 +74,13 @@ class Provenance:
         """What is not as it was under `sources`, and so keeps their results from being reused."""
         now = self.conditions
         changed = changed_sources(sources, self.tree, self._patterns, self._loaded.directory)
+        # The gate may lack a git-ignored file. A run that lacks it would give other answers.
+        changed += [
+            key
+            for key, digest in sources.ignored.items()
+            if digest != MISSING
+            and not (os.path.isabs(key) or os.path.lexists(self.tree.path(key)))
+        ]
         changed += [
             f"${name}"
             for name in {*now.env, *sources.env}
@@ -116,17 +124,26 @@ class Provenance:
         for key, digest in {**sources.files, **sources.ignored}.items():
             if key.endswith("/"):
                 self.recorder.add(Access("listed", key, self.tree.entries(key)))
+            elif digest == MISSING:
+                self.recorder.add(Access("missing", key))
             else:
                 self.recorder.add(Access("read", key, digest))
         cases = self.recorder.of_kind("cases")
-        self.recorder.extend(("written", key) for key in sources.skipped if key not in cases)
+        self.recorder.extend(("data", key) for key in cases if key in sources.files)
+        self.recorder.extend(("written", key) for key in sources.all_skipped() - cases.keys())
         if sources.unseen:
             self.recorder.add(Access("unseen", sources.unseen))
 
     def recorded_in(self, run: Run) -> Run:
         """The finished `run`, with its sources and its cases' digests."""
         self._add_modules()
-        self.news()
+        self._add_earlier_runs()
+        # What the application looked for and is there now, a library or a subprocess made for it.
+        made = self.recorder.of_kind("missing").keys() - self.recorder.of_kind("read").keys()
+        self.recorder.extend(
+            ("written", key) for key in made if os.path.lexists(self.tree.path(key))
+        )
+        self.drain()
         sources = self._sources(self.recorder, self.conditions)
         if self._replayed is None:
             return self.digests.recorded_in(run, sources)
@@ -143,8 +160,17 @@ class Provenance:
         )
         return self.digests.recorded_in(run, sources, self._replayed)
 
+    def _add_earlier_runs(self) -> None:
+        own = {(kind, key) for kind, key, _ in self.recorder.accesses}
+        self.recorder.extend(one for one in self._at_load.of_earlier_runs if one[:2] not in own)
+        self._at_load.of_earlier_runs = [
+            one for one in self.recorder.accesses if one.kind in ("read", "listed", "written")
+        ]
+
     def _add_modules(self) -> None:
         self.recorder.add_imported_modules()
+        self.recorder.add_failed_imports()
+        self.recorder.add_native_reads()
         if not (self._patterns or self.recorder.unseen):
             self.recorder.add_installed_copy()
         if not (self._loaded.file and self.tree.key(str(self._loaded.file))):
@@ -164,26 +190,37 @@ class Provenance:
     def _sources(self, recorder: Recorder, conditions: Sources) -> Sources:
         read, modules, listed = map(recorder.of_kind, ("read", "module", "listed"))
         cases = {key: read[key] for key in recorder.of_kind("cases") if key in read}
-        output = recorder.of_kind("written").keys() - modules.keys()
-        left_out = output | cases.keys()
-        files = {key: digest for key, digest in (modules | read).items() if key not in left_out}
+        used, declared = (
+            dict.fromkeys(recorder.of_kind("missing"), MISSING) | modules | read,
+            self._declared(),
+        )
+        # A warm cache is only read, and one that is saved at exit is written after this.
+        caches = self.tree.by_products(used.keys() - declared)
+        output = (recorder.of_kind("written").keys() | caches) - modules.keys()
+        left_out = output | (cases.keys() - recorder.of_kind("data").keys())
+        files = {key: digest for key, digest in used.items() if key not in left_out}
         # A folder that the application only writes to holds its cache or its logs.
-        own = {*map(_folder_of, output), *(f"{key}/" for key in output)} - {*map(_folder_of, files)}
+        own = {*map(_folder_of, output), *(f"{key}/" for key in output)} & listed.keys()
+        own = {
+            one for one in own if not any(key.startswith(one.removeprefix("./")) for key in files)
+        }
         listed = {key: entries for key, entries in listed.items() if key not in own}
         tracked = {} if self._patterns else recorder.of_kind("tracked").get("", {})
         # The gate has to leave out the same files, and a run that makes no call writes none.
         in_folders = {key for key in left_out if _folder_of(key) in listed}
         others = {
             *self._at_load.of_kind("read"),
-            *self._declared(),
+            *declared,
             *self.tree.lock_files(),
             *tracked,
         }
-        skipped = in_folders | cases.keys() | (left_out & others)
+        skipped = in_folders | (left_out & (others | cases.keys()))
         entries = [key for found in listed.values() for key in found or ()]
-        ignored = self.tree.ignored([*files, *listed, *entries])
+        ignored = self.tree.ignored([*files, *listed, *entries, *skipped])
         # A folder of ignored files that the application reads is ignored data itself.
-        ignored |= listed.keys() & {_folder_of(key) for key in ignored if key in files}
+        ignored |= listed.keys() & {
+            _folder_of(key) for key in ignored if files.get(key, MISSING) != MISSING
+        }
         for key, found in listed.items():
             files[key] = listing_digest(found, skipped if key in ignored else skipped | ignored)
         rest = {
@@ -197,7 +234,8 @@ class Provenance:
             unseen="" if self._patterns else recorder.unseen,
             tracked=tree_digest(rest) if tracked else "",
             case_files=cases,
-            skipped=sorted(skipped),
+            skipped=sorted(skipped - ignored),
+            skipped_ignored=sorted(skipped & ignored),
         )
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +21,7 @@ STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 
 _NEVER = frozenset({".digline", ".git", "__pycache__"})
 _OUTSIDE = (STANDARD_LIBRARY, "/proc/", "/sys/", "/dev/", *OWN_FOLDERS)
+_BY_PRODUCT = re.compile(r"(^|[/._-])cache([/._-]|$)|\.log$|\.egg-info/|(^|/)node_modules/")
 _EMPTY_FILE = "2d06800538d394c2"
 
 
@@ -45,6 +47,11 @@ class SourceTree:
         prefix = self._prefix(folder)
         return None if prefix is None or name in _NEVER else prefix + _spelling(name)
 
+    def outside_key(self, path: str) -> str | None:
+        """The key of a user's module outside the project, which counts as a git-ignored one."""
+        is_users = not (is_installed(path) or path.startswith(_OUTSIDE))
+        return _spelling(path) if is_users and not _is_inside(path, self.top) else None
+
     def folder_key(self, path: str) -> str | None:
         prefix = self._prefix(path)
         return None if prefix is None else prefix or "./"
@@ -61,7 +68,7 @@ class SourceTree:
         return {k: MISSING if d == _EMPTY_FILE and k.endswith("-wal") else d for k, d in found}
 
     def entries(self, folder: str) -> list[str] | None:
-        """The keys of a folder's entries, hidden ones aside. None if it cannot be listed."""
+        """The keys of a folder's entries, but hidden ones and empty folders. None if unlistable."""
         path = self.path(folder)
         try:
             with os.scandir(path) as entries:
@@ -69,11 +76,19 @@ class SourceTree:
                     self.key(entry.path)
                     for entry in entries
                     if not entry.name.startswith(".")
-                    and (not entry.is_dir() or self._prefix(entry.path) is not None)
+                    and (not entry.is_dir() or self._holds_sources(entry.path))
                 ]
         except (OSError, ValueError):
             return None
         return sorted(filter(None, found))
+
+    def _holds_sources(self, folder: str) -> bool:
+        """git has no empty folder, so one checkout has it and the next does not."""
+        if self._prefix(folder) is None:
+            return False
+        with suppress(OSError), os.scandir(folder) as entries:
+            return any(entry.name not in _NEVER for entry in entries)
+        return True
 
     def lock_files(self) -> list[str]:
         folders = {self.folder_key(self.base), self.folder_key(self.top)}
@@ -94,7 +109,13 @@ class SourceTree:
         outside = [
             _spelling(os.path.relpath(f, self.base)) for f in files if not _is_inside(f, self.top)
         ]
-        return sorted({*filter(None, map(self.key, files)), *outside})
+        keys = {*filter(None, map(self.key, files)), *outside}
+        return sorted(keys if _BY_PRODUCT.search(pattern) else keys - self.by_products(keys))
+
+    def by_products(self, keys: Iterable[str]) -> set[str]:
+        """Those of `keys` that git ignores, and that are named as caches, logs and builds are."""
+        named = [key for key in keys if _BY_PRODUCT.search(key) and not key.endswith(".py")]
+        return self.ignored(named) if named else set()
 
     @cached_property
     def tracked(self) -> frozenset[str] | None:
@@ -102,20 +123,29 @@ class SourceTree:
         from digline.host.git import tracked_files
 
         names = tracked_files(Path(self.top)) if self.is_in_git else None
-        if names is None:
-            return None
-        return frozenset(filter(None, (self.key(os.path.join(self.top, name)) for name in names)))
+        return None if names is None else frozenset(self._keys_of(names))
+
+    def changed_since(self, commit: str) -> set[str]:
+        """The keys of the tracked files that differ from `commit`."""
+        from digline.host.git import changed_files
+
+        return self._keys_of(changed_files(Path(self.top), commit))
+
+    def _keys_of(self, names: Iterable[str]) -> set[str]:
+        return {*filter(None, (self.key(os.path.join(self.top, name)) for name in names))}
 
     def ignored(self, keys: Iterable[str]) -> set[str]:
         """Those of `keys` that git ignores."""
         from digline.host.git import ignored_paths
 
+        keys = set(keys)
+        outside = {key for key in keys if os.path.isabs(key)}
         if self.tracked is None:
-            return set()
-        paths = {key: self._as_git_sees(self.path(key)) for key in keys if key not in self.tracked}
+            return outside
+        paths = {key: self._as_git_sees(self.path(key)) for key in keys - self.tracked}
         asked = {path for path in paths.values() if path != self.top and _is_inside(path, self.top)}
         found = ignored_paths(Path(self.top), asked) if asked else ()
-        return {key for key, path in paths.items() if path in found}
+        return outside | {key for key, path in paths.items() if path in found}
 
     def _as_git_sees(self, path: str) -> str:
         """git does not look past a symbolic link."""
@@ -168,7 +198,7 @@ def changed_sources(
     A git-ignored file and a variable are checked only where they are present, since the job that
     gates need not have them.
     """
-    recorded, skipped = {**sources.files, **sources.ignored}, set(sources.skipped)
+    recorded, skipped = {**sources.files, **sources.ignored}, sources.all_skipped()
     now = tree.digests(key for key in recorded if not key.endswith("/"))
     for key in recorded.keys() - now.keys():
         entries = tree.entries(key)

@@ -42,15 +42,22 @@ def staleness_of(run: Run, project: Project, *, latest: bool, gates: bool) -> St
     if not found.holds():
         return None
     target = ("--target", run.sources.target) if run.sources and run.sources.target else ()
-    return found._replace(command=command_line(*project, "run", *target))
+    # Edited cases alone need not cost the whole suite.
+    is_whole = found.config or found.sources or files or found.unfinished or found.is_future
+    changed = ["--changed"] if run.sources and not is_whole else []
+    return found._replace(command=command_line(*project, "run", *target, *changed))
 
 
 def _with_provenance(found: Staleness, run: Run, sources: Sources, project: Project) -> Staleness:
-    from digline.host.sources import changed_sources
+    from digline.host.sources import TRACKED, changed_sources
 
     loaded, suite = project.loaded, project.suite
     tree = source_tree(loaded.spec, project.store.project_root)
     changed = changed_sources(sources, tree, [*map(str, suite.sources)], loaded.directory)
+    if TRACKED in changed and run.git_commit and not run.git_commit.endswith("-dirty"):
+        known = {*sources.files, *sources.all_skipped()}
+        if names := sorted(tree.changed_since(run.git_commit) - known):
+            changed = [name for name in changed if name != TRACKED] + names
     if Spec(loaded.spec).key_in(tree, loaded.file) != sources.suite:
         changed.append("--suite")
     digests = (loaded.recorder and loaded.recorder.case_digests) or CaseDigests(

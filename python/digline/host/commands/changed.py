@@ -8,11 +8,11 @@ from digline.core.records import REDACTED
 from digline.core.run import Run
 from digline.errors import Refusal
 from digline.host.artifacts import changed_artifacts
-from digline.host.audit import HTTP
 from digline.host.commands.resume import with_work
 from digline.host.context import Prepared
 from digline.host.project import Project
 from digline.host.provenance import Provenance
+from digline.host.recorder import HTTP
 from digline.run.engine.protocols import Observed, seed_observed
 from digline.run.engine.runner import Carried
 from digline.run.suite import Suite

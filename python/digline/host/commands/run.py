@@ -307,7 +307,7 @@ def _run_and_store(
     evaluator, context, work = executor.evaluator, prepared.context, prepared.work
     suite, earlier, provenance = evaluator.suite, prepared.resume, prepared.provenance
     recording = provenance.recorder if provenance else nullcontext()
-    news = provenance.news if provenance else list
+    drain = provenance.drain if provenance else list
     empty = context.empty_run(suite, evaluator.secrets)
     journal = (
         earlier.journal if earlier else Journal(store, RunRef(suite.tenant, suite.name, empty.key))
@@ -322,13 +322,13 @@ def _run_and_store(
         "created_at": context.created_at,
         "started_at": prepared.started_at,
         "metadata": canonical(empty.metadata),
-        "accesses": news(),
+        "accesses": drain(),
     }
     with journal.open_segment(earlier.last_segment + 1 if earlier else 1, header) as segment:
 
         def write(evaluated: Evaluated) -> None:
             refuse_shadowing()
-            segment.write(evaluated, executor.observed(), news())
+            segment.write(evaluated, executor.observed(), drain())
 
         if not earlier:  # Results taken from a finished run must be there for a resume, too.
             for result in work.done.values():

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import sys
 from importlib import import_module
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from digline._startup import collector_paused
-from digline.errors import UsageError
+from digline.errors import UsageError, is_installed
 from digline.host.loader.imports import execute_file, forget_files, load, unread_siblings
 from digline.host.loader.user_code import user_code
 from digline.run.suite import Suite
 from digline.textfile import on_disk
 
 if TYPE_CHECKING:
-    from digline.host.audit import Recorder
+    from digline.host.recorder import Recorder
     from digline.host.sources import SourceTree
     from digline.run import Target
 
@@ -79,7 +80,7 @@ def load_suite(spec: str, *, root: Path | None = None, to_run: bool = True) -> t
         if not to_run:
             loaded = _load(spec, root)
         else:
-            from digline.host.audit import Recorder
+            from digline.host.recorder import Recorder
 
             with Recorder(source_tree(spec, root or Path())) as recorder:
                 loaded = _load(spec, root)._replace(recorder=recorder)
@@ -99,8 +100,12 @@ def source_tree(spec: str, root: Path) -> SourceTree:
     """The project of the suite at `spec`."""
     from digline.host.sources import SourceTree
 
-    path = Spec(spec).path
-    return SourceTree(root, path and path.resolve().parent)
+    where = Spec(spec)
+    if where.path:
+        return SourceTree(root, where.path.resolve().parent)
+    top = PathFinder.find_spec(where.source.partition(".")[0])
+    found = top and (top.origin or next(iter(top.submodule_search_locations or ()), None))
+    return SourceTree(root, Path(found).parent if found and not is_installed(found) else None)
 
 
 def _load(spec: str, root: Path | None) -> Loaded:
