@@ -42,6 +42,24 @@ jobs:
           python-version: "3.14"
       - run: make test
 
+  lowest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - name: The tests at the lowest versions that pyproject.toml allows
+        run: |
+          pip install uv
+          uv venv --seed
+          uv pip compile --resolution lowest-direct --all-extras pyproject.toml -o lowest.txt
+          uv pip install -c lowest.txt --all-extras -r pyproject.toml --group test .
+          .venv/bin/pytest -q -n auto
+
   image:
     runs-on: ubuntu-latest
     timeout-minutes: 30
