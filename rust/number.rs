@@ -18,7 +18,8 @@ pub fn round6(x: f64) -> f64 {
 
 /// A rounded number as a whole count of millionths, in which sums are exact.
 pub fn steps(x: f64) -> i64 {
-    (x * STEPS).round() as i64
+    // `round` would be a call into libm.
+    (x * STEPS + 0.5f64.copysign(x)) as i64
 }
 
 /// Hands Python's `repr` of a finite float to `use_text`.

@@ -19,6 +19,7 @@ __all__ = [
     "Findings",
     "Header",
     "History",
+    "Reasker",
     "Register",
     "check_record",
     "check_register",
@@ -29,6 +30,7 @@ __all__ = [
     "compare",
     "comparison_sections",
     "difference_sections",
+    "estimate_reasks",
     "exit_code",
     "file_digests",
     "migrate",
@@ -75,6 +77,8 @@ class Document:
     def cases(self, positions: Sequence[int]) -> str: ...
     def position(self, case_id: str) -> int | None: ...
     def case_ids(self) -> list[str]: ...
+    def thin_cases(self, samples: int) -> list[str]:
+        """The ids of the scored cases that were asked fewer times than that."""
     def with_cases(self, runs: Sequence[Document], picks: Sequence[tuple[int, int]]) -> Document:
         """This run with other cases: each pick is an index into `runs` and a position there."""
     def write(self, sink: _Sink, answered: Callable[[str], bytes | None] | None = None) -> None:
@@ -111,6 +115,26 @@ class DeclaredCases:
     def changes(self, run: Document) -> str: ...
     def reusable(self, runs: Sequence[Document]) -> list[tuple[int, int] | None]: ...
     def recorded_in(self, run: Document, replayed: Document | None) -> Document: ...
+
+@final
+class Reasker:
+    """`digline.core.adaptive.Reasker` has the details."""
+
+    def __new__(cls, baseline: Document, fail_fast: bool) -> Self: ...
+    def add(self, batches: Sequence[Document], last: bool) -> None: ...
+    def take(self, limit: int) -> str:
+        """A list of a case id and assertion ids."""
+    def record(self, case_id: str, assertion_id: str, score: float | None) -> None: ...
+    @property
+    def should_stop(self) -> bool: ...
+    @property
+    def open(self) -> int: ...
+    def recorded_in(self, run: Document, stopped_early: bool) -> Document: ...
+
+def estimate_reasks(
+    run: Document, baseline: Document, case_ids: Sequence[str], samples: int
+) -> str:
+    """The fields of `digline.core.adaptive.ReaskEstimate`."""
 
 @final
 class Header:

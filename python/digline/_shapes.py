@@ -118,21 +118,37 @@ class RuleDelta(TypedDict):
     after: float | None
 
 
-class GateResult(TypedDict):
+class Suspects(TypedDict):
+    """The cases of one check that came out worse in an adaptive run."""
+
+    confirmed: Listed[Sequence[Any]]  # a case id, and how many times in a row it was worse
+    cleared: Listed[str]
+    open: Listed[str]
+
+
+class Breaks(TypedDict, total=False):
+    """Absent for a slice, and in an adaptive run."""
+
+    breaks_p: float
+    samples: int
+    discordant: int
+    broken: Listed[str]
+    samples_to_settle: int | None
+
+
+class GateResult(Breaks):
     outcome: Outcome
     alpha: float
     min_drop: float
     max_case_drop: float | None
     frozen: bool  # the baseline's parameters decided
-    fired: list[Literal["shift", "breaks", "limit"]]
-    shift_p: float
-    breaks_p: float
-    samples: int
-    discordant: int
-    broken: Listed[str]
+    fired: list[Literal["shift", "breaks", "confirmed", "limit"]]
+    shift_p: float | None
+    under_min_drop: bool
+    suspects: Suspects | None
     over_limit: Listed[str]
     detectable_drop: float | None
-    samples_to_settle: int | None
+    strict: bool
     declared_by_both: bool
     too_few_cases: bool
 
@@ -142,7 +158,9 @@ class Paired(TypedDict):
 
     check: str
     assertion_id: str
+    group: str | None  # only for a slice
     cases: int
+    carried_over: int
     before: float | None
     after: float | None
     mean_change: float | None
@@ -151,6 +169,7 @@ class Paired(TypedDict):
     fell: int
     looks_like_noise: bool
     gate: GateResult | None
+    slices: list["Paired"]
 
 
 class Means(TypedDict):
@@ -171,6 +190,9 @@ class Summary(TypedDict):
     counts: dict[Outcome, int]
     moved_canaries: int
     within_noise: int
+    cleared: int
+    suspected: int
+    unconfirmed: int
     denominator_moved: int
     by_baseline_limits: int
     unpaired: int
@@ -241,6 +263,7 @@ class Detail(TypedDict):
     concern: str
     by_baseline_limits: bool
     gate_effect: str | None
+    times_worse: int
     band: list[float] | None
 
 

@@ -8,6 +8,7 @@ use super::Comparison;
 use super::classify::{Outcome, Step, change};
 use super::denominator::{self, Denominator};
 use super::noise::Floor;
+use super::paired::samples_of;
 use super::row::{Concern, GateEffect, Row, Scope};
 use crate::document::{Num, Status, Verdict};
 
@@ -31,8 +32,20 @@ impl<'a> Delta<'a> {
         match self.row.gate_effect {
             None => self.row.decision.step == Step::WithinNoise,
             Some(gate_effect) => {
-                gate_effect == GateEffect::Excused && self.change() != Some(Num(0.0))
+                matches!(gate_effect, GateEffect::Excused | GateEffect::Cleared)
+                    && self.change() != Some(Num(0.0))
             }
+        }
+    }
+
+    /// For a suspect that was not cleared, how many times in a row it was worse. Else 0.
+    pub fn times_worse(self) -> usize {
+        use GateEffect::{Confirmed, Suspected, Unconfirmed};
+        match (self.row.gate_effect, self.now.zip(self.before)) {
+            (Some(Confirmed | Suspected | Unconfirmed), Some((now, before))) => {
+                samples_of([now, before])[0].len() + now.reasks.iter().flatten().count()
+            }
+            _ => 0,
         }
     }
 
@@ -71,6 +84,7 @@ impl<'a> Delta<'a> {
                 Concern::Suspended
             }
             _ if self.verdict.errored() => Concern::Errored,
+            _ if row.gate_effect == Some(GateEffect::Unconfirmed) => Concern::Unconfirmed,
             _ if row.out_of_band => Concern::OutOfBand,
             _ if row.role.calibration => Concern::None,
             _ if row.decision.denominator_moved => Concern::Incomparable,
@@ -161,6 +175,7 @@ pub struct Detail<'a> {
     concern: Concern,
     by_baseline_limits: bool,
     gate_effect: Option<GateEffect>,
+    times_worse: usize,
     band: Option<(Num, Num)>,
 }
 
@@ -188,6 +203,7 @@ impl Comparison {
                 concern: delta.concern(),
                 by_baseline_limits: delta.by_baseline_limits(),
                 gate_effect: delta.row.gate_effect,
+                times_worse: delta.times_worse(),
                 band: public.calibration.then(band).flatten().map(|band| (band.low, band.high)),
                 public,
             })
@@ -195,14 +211,16 @@ impl Comparison {
         indices.iter().map(detail).collect()
     }
 
-    /// The rows that a summary lists, the worst first: by concern, gates first, then by the drop.
+    /// The rows that a summary lists, the worst first: by concern, gates first, open suspects
+    /// last, then by the drop.
     pub fn worst_first(&self) -> Vec<usize> {
         let mut ranked: Vec<_> = (self.deltas().zip(0..))
             .map(|(delta, index)| (delta.concern(), delta, index))
             .filter(|&(concern, ..)| concern < Concern::Unpaired)
             .map(|(concern, delta, index)| {
                 let change = delta.change().map_or(0, |change| crate::number::steps(change.0));
-                (concern, delta.row.decision.step != Step::Gate, change, index)
+                let is_open = delta.row.gate_effect == Some(GateEffect::Suspected);
+                (concern, delta.row.decision.step != Step::Gate, is_open, change, index)
             })
             .collect();
         ranked.sort_unstable();

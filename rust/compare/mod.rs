@@ -27,6 +27,7 @@ pub use changes::Changes;
 pub use classify::{Outcome, Step};
 pub use delta::{Delta, Interval};
 pub use diff::CheckDifference;
+pub use paired::{Reasker, estimate};
 pub use row::{Concern, GateEffect, Scope};
 pub use tally::Tally;
 pub use verdict::{Cause, Context, GateVerdict, exit_code, verdict};
@@ -34,7 +35,7 @@ pub use verdict::{Cause, Context, GateVerdict, exit_code, verdict};
 use crate::document::{Run, Verdict};
 use crate::error::{Error, Result};
 use crate::parallel::pool;
-use paired::Paired;
+use paired::{Budget, Paired};
 use row::{At, Row};
 
 pub struct Comparison {
@@ -71,13 +72,17 @@ pub fn compare(run: Arc<Run>, baseline: Arc<Run>) -> Result<Comparison> {
             projected: if run.projected { "run" } else { "baseline" },
         });
     }
-    let baseline = if run.trial { Arc::new(baseline.narrowed_to(&run)) } else { baseline };
-    let (rows, changes) = pool(2).install(|| {
-        rayon::join(|| pair::rows(&run, &baseline), || Changes::between(&run, &baseline))
+    let whole = Arc::clone(&baseline);
+    let baseline = if run.is_partial() { Arc::new(whole.narrowed_to(&run)) } else { baseline };
+    let (rows, (changes, budget)) = pool(2).install(|| {
+        rayon::join(
+            || pair::rows(&run, &baseline),
+            || rayon::join(|| Changes::between(&run, &baseline), || Budget::of(&run, &whole)),
+        )
     });
     let (paired, tally, means) = Default::default();
     let mut comparison = Comparison { run, baseline, changes, paired, tally, rows, means };
-    comparison.judge_checks();
+    comparison.judge_checks(&budget);
     comparison.tally = Tally::of(&comparison);
     Ok(comparison)
 }

@@ -33,6 +33,15 @@ pub struct Role {
 #[serde(rename_all = "snake_case")]
 pub enum GateEffect {
     Excused,
+    /// It fell with the others, and their mean by less than `min_drop`.
+    UnderMinDrop,
+    /// It was worse, and then was not when asked again.
+    Cleared,
+    /// It was worse, and was not asked again often enough to settle it.
+    Unconfirmed,
+    /// The same, in a check that is red anyway.
+    Suspected,
+    Confirmed,
     Broken,
     OverLimit,
 }
@@ -60,8 +69,16 @@ impl Row {
     pub fn outcome(&self) -> Outcome {
         match self.gate_effect {
             None => self.decision.outcome,
-            Some(GateEffect::Excused) => Outcome::Unchanged,
-            Some(GateEffect::Broken | GateEffect::OverLimit) => Outcome::Regressed,
+            Some(GateEffect::Excused | GateEffect::UnderMinDrop | GateEffect::Cleared) => {
+                Outcome::Unchanged
+            }
+            Some(GateEffect::Unconfirmed) => Outcome::Errored,
+            Some(
+                GateEffect::Suspected
+                | GateEffect::Confirmed
+                | GateEffect::Broken
+                | GateEffect::OverLimit,
+            ) => Outcome::Regressed,
         }
     }
 
@@ -90,6 +107,8 @@ pub enum Concern {
     /// An aggregate measured over another number of cases.
     Incomparable,
     Errored,
+    /// A suspect that was neither cleared nor confirmed.
+    Unconfirmed,
     OutOfBand,
     Dropped,
     Missing,
@@ -110,6 +129,7 @@ impl From<Concern> for &str {
             Concern::CanaryRose => "canary_rose",
             Concern::Incomparable => "incomparable",
             Concern::Errored => "errored",
+            Concern::Unconfirmed => "unconfirmed",
             Concern::OutOfBand => "out_of_band",
             Concern::Dropped => "dropped",
             Concern::Missing => "missing",

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Comparison;
 use super::classify::{Outcome, Step};
 use super::delta::Delta;
-use super::row::{Row, Scope};
+use super::row::{GateEffect, Row, Scope};
 use crate::document::{Listed, Num, Status};
 use crate::json::Text;
 
@@ -59,6 +59,11 @@ pub struct Tally {
     pub counts: Counts,
     pub moved_canaries: usize,
     pub within_noise: usize,
+    /// Suspects that recovered when asked again. They are among those within the noise.
+    pub cleared: usize,
+    /// Suspects that were left open: in a check that is red anyway, and in any other.
+    pub suspected: usize,
+    pub unconfirmed: usize,
     pub denominator_moved: usize,
     /// Rows that the baseline's threshold and tolerance decided, against the run's looser ones.
     pub by_baseline_limits: usize,
@@ -118,6 +123,12 @@ impl Tally {
         self.within_noise += usize::from(delta.within_noise());
         self.denominator_moved += usize::from(row.decision.denominator_moved);
         self.by_baseline_limits += usize::from(delta.by_baseline_limits());
+        match row.gate_effect {
+            Some(GateEffect::Cleared) => self.cleared += 1,
+            Some(GateEffect::Suspected) => self.suspected += 1,
+            Some(GateEffect::Unconfirmed) => self.unconfirmed += 1,
+            _ => {}
+        }
         if row.is_counted() {
             self.counts.add(row.outcome());
         }

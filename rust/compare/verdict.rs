@@ -29,6 +29,10 @@ pub enum Cause {
     /// A score or a pin of the baseline is gone from the run.
     Dropped,
     Stale,
+    /// A case came out worse, and was neither cleared nor confirmed.
+    Unconfirmed,
+    /// The run stopped before its last case, and is not red against this baseline.
+    StoppedEarly,
 }
 
 impl Cause {
@@ -38,7 +42,7 @@ impl Cause {
 
     /// A trial only says how its own cases went, and not whether the change may be merged.
     fn applies_to_a_trial(self) -> bool {
-        self.is_regression() || matches!(self, Self::Unjudged | Self::ScaleLost)
+        self.is_regression() || matches!(self, Self::Unjudged | Self::ScaleLost | Self::Unconfirmed)
     }
 }
 
@@ -68,9 +72,10 @@ pub fn verdict<'a>(
 ) -> GateVerdict<'a> {
     let health = run.health(context.declared);
     let compared = |holds: fn(&Comparison) -> bool| comparison.is_some_and(holds);
+    let is_worse = compared(|c| c.tally.counts.regressed > 0);
     // The order is that of `unjudged_causes` in the JSON output.
     let table = [
-        (Cause::Worse, compared(|c| c.tally.counts.regressed > 0)),
+        (Cause::Worse, is_worse),
         (Cause::CanaryMoved, compared(|c| c.tally.moved_canaries > 0)),
         (Cause::Unjudged, health.unjudged.any()),
         (Cause::ScaleLost, health.out_of_band.any()),
@@ -85,6 +90,8 @@ pub fn verdict<'a>(
         (Cause::NothingCompared, compared(|c| c.tally.nothing_compared)),
         (Cause::Dropped, compared(|c| c.tally.dropped > 0 || !c.changes.pins.withdrawn.is_empty())),
         (Cause::Stale, context.stale),
+        (Cause::Unconfirmed, compared(|c| c.tally.unconfirmed > 0)),
+        (Cause::StoppedEarly, run.stopped_early() && !is_worse),
     ];
     let holding = table.into_iter().filter_map(|(cause, holds)| holds.then_some(cause));
     let causes: Vec<_> = holding.filter(|cause| !run.trial || cause.applies_to_a_trial()).collect();

@@ -18,6 +18,9 @@ pub struct Case {
     pub calibration: Option<Box<Band>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub canary: bool,
+    /// The key of the run that measured it, if that was another one, made for a baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried_from: Option<Box<str>>,
     #[serde(deserialize_with = "case_id")]
     pub case_id: Text,
     /// Of all that the case declared.
@@ -97,14 +100,27 @@ impl Case {
         self.verdicts.iter().any(|verdict| !verdict.errored())
     }
 
-    pub(super) fn without_responses(&self) -> Self {
+    /// Whether a check scored it on fewer than `samples` answers, errored ones included.
+    pub fn is_thin(&self, samples: usize) -> bool {
+        let is_thin = |verdict: &Verdict| {
+            let asked = verdict.metadata.int("samples").filter(|_| verdict.sampled());
+            !verdict.errored() && verdict.samples.len().max(asked.unwrap_or(0) as usize) < samples
+        };
+        self.calibration.is_none() && self.verdicts.iter().any(is_thin)
+    }
+
+    /// As a baseline holds it: without answers, and without re-asks, which are a biased sample.
+    pub(super) fn promoted(&self) -> Self {
+        let mut verdicts = self.verdicts.clone();
+        verdicts.iter_mut().for_each(|verdict| verdict.reasks = Box::default());
         Self {
+            carried_from: None,
             calibration: self.calibration.clone(),
             case_id: self.case_id.clone(),
             group: self.group.clone(),
             responses: Box::default(),
             suspended_reason: self.suspended_reason.clone(),
-            verdicts: self.verdicts.clone(),
+            verdicts,
             ..*self
         }
     }
@@ -203,6 +219,10 @@ impl Cases {
 
     pub fn verdicts(&self) -> impl Iterator<Item = &Verdict> {
         self.iter().flat_map(|case| &case.verdicts)
+    }
+
+    pub fn verdicts_mut(&mut self, position: usize) -> &mut [Verdict] {
+        &mut self.list[position].verdicts
     }
 
     pub(super) fn edited<E>(

@@ -1,7 +1,10 @@
-//! The parameters of a paired gate, as a run declares them.
+//! What a run declares of its gates: a paired gate's parameters, and the adaptive gate's flags.
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Num, is_default};
 use crate::error::{Result, ensure};
 use crate::json::Text;
 
@@ -19,7 +22,27 @@ pub struct Gate {
     pub(super) _unknown: (),
 }
 
+/// A run that was made for an adaptive baseline, or against one.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, expecting = "an adaptive object")]
+pub struct Adaptive {
+    pub for_baseline: bool,
+    /// It was red before all of its cases were asked.
+    pub stopped_early: bool,
+    /// The ids of the checks whose cases are never excused.
+    #[serde(skip_serializing_if = "is_default")]
+    pub strict: BTreeSet<Text>,
+    #[serde(flatten, skip_serializing)]
+    pub(super) _unknown: (),
+}
+
 impl Gate {
+    /// The gate of a check that declares none, in an adaptive run.
+    pub fn by_default(assertion_id: &str, tolerance: Num) -> Self {
+        let (assertion_id, min_drop) = (assertion_id.into(), tolerance.0.max(0.01));
+        Self { alpha: 0.01, assertion_id, max_case_drop: None, min_drop, _unknown: () }
+    }
+
     pub fn validate(&self) -> Result<()> {
         ensure!(!self.assertion_id.is_empty(), "assertion_id is empty");
         ensure!(

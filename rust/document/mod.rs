@@ -25,7 +25,7 @@ mod write;
 pub use artifact::Artifact;
 pub use case::{Band, Case, Cases, ErrorKind};
 pub use config::Config;
-pub use gate::Gate;
+pub use gate::{Adaptive, Gate};
 pub use health::{Declared, Health, Listed, Place};
 pub use lineage::Lineage;
 pub use metadata::Metadata;

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 use regex_lite::Regex;
 
-use super::redact::{keep_gate, keep_usage};
+use super::redact::{keep_adaptive, keep_gate, keep_usage};
 use super::{Artifact, Band, Case, Config, Disclosure, Run, Verdict, split_group};
 use crate::error::{Error, Result, ensure};
 use crate::json::{Map, Text, Value};
@@ -62,6 +62,7 @@ impl Run {
     ) -> Result<Self, E> {
         let mut run = self.clone();
         let Self {
+            adaptive,
             aggregate,
             artifacts,
             carried_over: _,
@@ -112,6 +113,7 @@ impl Run {
         *pinned = rename_all(pinned, "artifact_path", &mut rename)?;
         rename_config(target_config, ["target_config_key", "target_config_value"], &mut rename)?;
         rename_config(judge_config, ["judge_config_key", "judge_config_value"], &mut rename)?;
+        adaptive.iter().for_each(keep_adaptive);
         gates.iter().for_each(keep_gate);
         usage.iter().for_each(keep_usage);
         Ok(run)
@@ -148,6 +150,7 @@ impl Run {
                     .filter_map(|case| Some(&case.calibration.as_ref()?.assertion_id)),
             )
             .chain(self.gates.iter().map(|gate| &gate.assertion_id))
+            .chain(self.adaptive.iter().flat_map(|adaptive| &adaptive.strict))
             .map(Text::as_str)
             .collect();
         let times = self.resumed_at.iter().chain(&self.promoted_at).chain([&self.created_at]);
@@ -158,6 +161,8 @@ impl Run {
         )?;
         check_form("digline_version", VERSION, self.digline_version.as_deref())?;
         check_form("rejudged_from", KEY, self.rejudged_from.as_deref())?;
+        let origins = self.results.iter().filter_map(|case| case.carried_from.as_deref());
+        check_form("carried_from", KEY, origins)?;
         check_form("time", TIME, times.map(String::as_str))
     }
 }
@@ -182,6 +187,7 @@ fn rename_case<E>(
     let Case {
         calibration,
         canary: _,
+        carried_from: _,
         case_id,
         digest: _,
         error_kind: _,
@@ -217,6 +223,7 @@ fn verdict_name(verdict: &mut Verdict) -> &mut Text {
         judged: _,
         metadata: _,
         reason: _,
+        reasks: _,
         sample_max: _,
         sample_means: _,
         sample_min: _,

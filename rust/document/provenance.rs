@@ -197,19 +197,27 @@ impl Case {
 impl Run {
     /// This run with the cases that `picks` name in `runs`. `None` if one names no case.
     pub fn with_cases(&self, runs: &[&Self], picks: &[Pick]) -> Option<Self> {
-        let case = |&(which, at): &Pick| runs.get(which)?.results.get(at).cloned();
+        let origin = |run: &&Self| {
+            (run.is_for_baseline() && run.key() != self.key()).then(|| run.key().into())
+        };
+        let origins: Vec<Option<Box<str>>> = runs.iter().map(origin).collect();
+        let case = |&(which, at): &Pick| {
+            let mut case = runs.get(which)?.results.get(at)?.clone();
+            case.carried_from = case.carried_from.or_else(|| origins[which].clone());
+            Some(case)
+        };
         let cases: Vec<Case> = picks.iter().map(case).collect::<Option<_>>()?;
         Some(Self { results: Arc::new(cases.into()), ..self.clone() })
     }
 
-    /// This baseline as far as `trial` can be compared with it: without other cases or totals.
-    pub fn narrowed_to(&self, trial: &Self) -> Self {
-        let ids = trial.results.iter().map(|case| case.case_id.as_str());
+    /// This baseline as far as a partial `run` can be compared with it: no other cases or totals.
+    pub fn narrowed_to(&self, run: &Self) -> Self {
+        let ids = run.results.iter().map(|case| case.case_id.as_str());
         let cases: Vec<Case> = self.results.find_all(ids).flatten().cloned().collect();
         Self {
             results: Arc::new(cases.into()),
             aggregate: Vec::new(),
-            gates: Vec::new(),
+            gates: if run.trial { Vec::new() } else { self.gates.clone() },
             ..self.clone()
         }
     }

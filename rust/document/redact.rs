@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::{Artifact, Band, Case, Config, Gate, Response, Run, Totals, Usage, Verdict};
+use super::{Adaptive, Artifact, Band, Case, Config, Gate, Response, Run, Totals, Usage, Verdict};
 use crate::error::{Error, Result};
 use crate::json::{Text, Value};
 
@@ -23,6 +23,7 @@ impl Run {
     pub fn redact(&self, disclosure: &Disclosure) -> Result<Self> {
         let mut run = self.clone();
         let Self {
+            adaptive,
             aggregate,
             artifacts,
             carried_over: _,
@@ -55,6 +56,7 @@ impl Run {
         } = &mut run;
         aggregate.iter_mut().for_each(|verdict| redact_verdict(verdict, disclosure));
         artifacts.values_mut().for_each(|artifact| redact_artifact(artifact, disclosure));
+        adaptive.iter().for_each(keep_adaptive);
         gates.iter().for_each(keep_gate);
         *judge_config = judge_config.redacted();
         *metadata = metadata.keeping(|key, _| disclosure.run_metadata.contains(key));
@@ -88,6 +90,7 @@ fn redact_case(case: &mut Case, disclosure: &Disclosure) {
     let Case {
         calibration,
         canary: _,
+        carried_from: _,
         case_id: _,
         digest,
         error_kind: _,
@@ -118,6 +121,7 @@ fn redact_verdict(verdict: &mut Verdict, disclosure: &Disclosure) {
         judged: _,
         metadata,
         reason,
+        reasks: _,
         sample_max: _,
         sample_means: _,
         sample_min: _,
@@ -179,4 +183,8 @@ pub(super) fn keep_usage(usage: &Usage) {
             _unknown,
         } = totals;
     }
+}
+
+pub(super) fn keep_adaptive(adaptive: &Adaptive) {
+    let Adaptive { for_baseline: _, stopped_early: _, strict: _, _unknown } = adaptive;
 }

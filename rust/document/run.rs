@@ -8,13 +8,17 @@ use serde::{Deserialize, Serialize};
 
 use super::case::each;
 use super::migrate::{self, ADDITIVE_SCHEMAS, SCHEMA};
-use super::{Artifact, Case, Cases, Config, Gate, Metadata, Sources, Usage, Verdict, is_default};
+use super::{
+    Adaptive, Artifact, Case, Cases, Config, Gate, Metadata, Sources, Usage, Verdict, is_default,
+};
 use crate::error::{Result, ensure};
 use crate::json::{self, Map, Text, present};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(expecting = "a run document, which is an object")]
 pub struct Run {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adaptive: Option<Adaptive>,
     #[serde(default)]
     pub aggregate: Vec<Verdict>,
     #[serde(default)]
@@ -132,6 +136,20 @@ impl Run {
         self.digline_version.as_deref().filter(|version| !version.is_empty())
     }
 
+    /// Its cases were sampled for an adaptive baseline.
+    pub fn is_for_baseline(&self) -> bool {
+        self.adaptive.as_ref().is_some_and(|adaptive| adaptive.for_baseline)
+    }
+
+    pub fn stopped_early(&self) -> bool {
+        self.adaptive.as_ref().is_some_and(|adaptive| adaptive.stopped_early)
+    }
+
+    /// It was never meant to have all of the suite's cases, or stopped before it had.
+    pub fn is_partial(&self) -> bool {
+        self.trial || self.stopped_early()
+    }
+
     pub fn has_responses(&self) -> bool {
         self.results.iter().any(|case| !case.responses.is_empty())
     }
@@ -150,10 +168,9 @@ impl Run {
         let mut baseline = Self { promoted_at: Some(at.to_owned()), ..self.clone() };
         baseline.carried_over = 0;
         baseline.sources.iter_mut().for_each(Sources::for_baseline);
-        if self.has_responses() {
-            baseline.results = Arc::new(
-                self.results.iter().map(Case::without_responses).collect::<Vec<_>>().into(),
-            );
+        if self.has_responses() || self.adaptive.is_some() {
+            baseline.results =
+                Arc::new(self.results.iter().map(Case::promoted).collect::<Vec<_>>().into());
         }
         baseline.validate_projection()?;
         Ok(baseline)

@@ -55,6 +55,9 @@ pub struct Verdict {
     pub judged: bool,
     #[serde(default)]
     pub metadata: Metadata,
+    /// The scores of further answers, asked because the first were worse. `None` is an error.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub reasks: Box<[Option<Num>]>,
     /// Absent exactly in a redacted document.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "is_default")]
     pub reason: Option<Box<str>>,
@@ -84,6 +87,7 @@ impl Verdict {
             floor_standard_errors: None,
             judged: false,
             metadata: Metadata::default(),
+            reasks: Box::default(),
             reason: None,
             sample_max: None,
             sample_means: false,
@@ -103,6 +107,9 @@ impl Verdict {
         check_reason("reason", self.reason.as_deref(), redacted)?;
         check_threshold(self.threshold, self.tolerance, self.floor_standard_errors)?;
         check_status(self.status.name(), self.score, self.threshold)?;
+        for Num(score) in self.reasks.iter().flatten() {
+            ensure!((0.0..=1.0).contains(score), "the re-ask {score} is outside [0, 1]");
+        }
         check_samples(&self.samples, self.sample_min, self.sample_max, self.sample_means)
     }
 

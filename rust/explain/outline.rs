@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{Finding, Kind, Subject};
 use crate::compare::{Concern, Delta, GateEffect, Scope, Step};
-use crate::document::Num;
+use crate::document::{Num, is_default};
 use crate::json;
 use crate::number::steps;
 
@@ -41,6 +41,8 @@ struct Decided<'a> {
     concern: Concern,
     #[serde(skip_serializing_if = "Option::is_none")]
     gate_effect: Option<GateEffect>,
+    #[serde(skip_serializing_if = "is_default")]
+    times_worse: usize,
     by_baseline_limits: bool,
     /// The numbers of cases before and now, where they keep the scores from comparing.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,6 +82,7 @@ impl<'a> Decided<'a> {
             step: decision.step,
             concern: delta.concern(),
             gate_effect: delta.row.gate_effect,
+            times_worse: delta.times_worse(),
             by_baseline_limits: delta.by_baseline_limits(),
             denominators: delta.denominators(),
             gate: (decision.step == Step::Gate).then_some(&delta.verdict.assertion_id),

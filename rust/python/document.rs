@@ -125,6 +125,11 @@ impl Document {
         self.0.results.iter().map(|case| case.case_id.as_str()).collect()
     }
 
+    fn thin_cases(&self, samples: usize) -> Vec<&str> {
+        let thin = self.0.results.iter().filter(|case| case.is_thin(samples));
+        thin.map(|case| case.case_id.as_str()).collect()
+    }
+
     fn health(&self, declared: Option<DeclaredIds>) -> PyResult<String> {
         with_declared(declared, |declared| json::compact(&self.0.health(declared)))
     }

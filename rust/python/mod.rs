@@ -13,6 +13,7 @@ mod header;
 mod history;
 mod maintenance;
 mod provenance;
+mod reask;
 mod register;
 mod validators;
 mod verdict;
@@ -54,6 +55,8 @@ mod _native {
     use super::maintenance::{migrate, read_lineages};
     #[pymodule_export]
     use super::provenance::{DeclaredCases, file_digests};
+    #[pymodule_export]
+    use super::reask::{Reasker, estimate_reasks};
     #[pymodule_export]
     use super::register::{Register, check_register, register_line};
     #[pymodule_export]

@@ -32,6 +32,7 @@ class AssertionBase(Identified):
     if TYPE_CHECKING:
         KIND: ClassVar[CheckKind]
         NEEDS: ClassVar[tuple[Need, ...]]
+        STRICT: ClassVar[bool]
         name: str
         threshold: float
         tolerance: float
@@ -83,6 +84,11 @@ def innermost(check: Assertion) -> Assertion:
 def needs(check: Assertion, need: Need) -> bool:
     """Whether the check, or the one that it repeats, declares this need."""
     return need in getattr(innermost(check), "NEEDS", ())
+
+
+def is_strict(check: Assertion) -> bool:
+    """Whether its class says that one failure is already the finding, and never a flake."""
+    return getattr(innermost(check), "STRICT", False) is True
 
 
 def is_judged(check: Assertion) -> bool:

@@ -183,6 +183,11 @@ def compare(run: Run, baseline: Run) -> Comparison:
     )
 
 
+def with_slices(paired: Sequence["Paired"]) -> dict[str, "Paired"]:
+    """The checks and their slices, by the assertion id that their gate's row has."""
+    return {one["assertion_id"]: one for check in paired for one in [check, *check["slices"]]}
+
+
 # A green gate has no row and often no change to show, so it need not define their classes.
 
 
@@ -202,7 +207,7 @@ def _fetch(
 ) -> list["AssertionDelta"]:
     from digline.core.rows import AssertionDelta
 
-    gates = {check["assertion_id"]: check for check in paired}
+    gates = with_slices(paired)
     records: list[Detail] = json.loads(
         native.details([indices[position] for position in positions])
     )

@@ -41,6 +41,7 @@ class FindingFacts(NamedTuple):
     step: str = ""
     concern: str = "none"
     gate_effect: str | None = None
+    times_worse: int = 0
     by_baseline_limits: bool = False
     denominators: Sequence[int] | None = None
     gate: str | None = None
@@ -194,7 +195,11 @@ def gate_findings(check: "Paired", words: Words) -> str:
     sentences = [mean_change(check, words)]
     if "shift" in gate["fired"]:
         sentences.append(words.say("That drop is beyond the noise."))
-    if gate["broken"]["count"] and ("breaks" in gate["fired"] or gate["samples_to_settle"]):
+    if (
+        "broken" in gate
+        and gate["broken"]["count"]
+        and ("breaks" in gate["fired"] or gate["samples_to_settle"])
+    ):
         sentences.append(_breaks(gate, words))
     if "limit" in gate["fired"]:
         sentences.append(

@@ -95,6 +95,7 @@ class CaseResult:
     """One case's verdicts. A suspended case has none, and `suspended` is the reason.
 
     `digest` is of all that the case declared, and `expected_digest` of what it expected.
+    `carried_from` is the key of the run that measured it, if that was made for a baseline.
     """
 
     case_id: str
@@ -108,6 +109,7 @@ class CaseResult:
     expected_digest: str | None = None
     group: str | None = None
     label: str | None = None
+    carried_from: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "verdicts", tuple(self.verdicts))
@@ -132,6 +134,8 @@ class CaseResult:
             record["calibration"] = self.calibration.to_record()
         if self.error_kind:
             record["error_kind"] = self.error_kind
+        if self.carried_from:
+            record["carried_from"] = self.carried_from
         if self.digest or self.group or self.expected_digest or self.label:
             record |= given(**{name: getattr(self, name) for name in _DECLARED})
         return record
@@ -149,4 +153,5 @@ class CaseResult:
             CalibrationBand(**band) if band else None,
             get("error_kind"),
             *map(get, _DECLARED),
+            get("carried_from"),
         )

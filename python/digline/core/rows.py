@@ -68,6 +68,7 @@ Concern: TypeAlias = Literal[
     "canary_rose",
     "incomparable",  # an aggregate measured over another number of cases
     "errored",
+    "unconfirmed",  # it came out worse, and was neither cleared nor confirmed
     "out_of_band",
     "dropped",  # the baseline scored it, and the run lacks it
     "missing",
@@ -76,6 +77,16 @@ Concern: TypeAlias = Literal[
     "replacement",  # the run's side of it
     "suspended",
     "none",
+]
+GateEffect: TypeAlias = Literal[
+    "excused",
+    "under_min_drop",
+    "cleared",
+    "unconfirmed",
+    "suspected",  # unconfirmed, in a check that is red anyway
+    "confirmed",
+    "broken",
+    "over_limit",
 ]
 
 
@@ -124,7 +135,8 @@ class AssertionDelta:
     step: str
     concern: Concern
     by_baseline_limits: bool
-    gate_effect: Literal["excused", "broken", "over_limit"] | None
+    gate_effect: GateEffect | None
+    times_worse: int  # in a row, for a suspect that was not cleared
     band: tuple[float, float] | None
     paired: "Paired | None" = field(default=None, repr=False)
 

@@ -78,6 +78,16 @@ class RecordedGate:
         return dict(vars(self))
 
 
+class Adaptive(NamedTuple):
+    """Marks a run that was made for an adaptive baseline, or against one."""
+
+    for_baseline: bool = False
+    stopped_early: bool = False
+    """It was red before all of its cases were asked."""
+    strict: Sequence[str] = ()
+    """The ids of the checks whose cases are never excused."""
+
+
 class Sources(NamedTuple):
     """What a run's answers depended on. Keys are paths, of which a folder's ends in `/`."""
 
@@ -153,6 +163,7 @@ class Run:
     sources: Sources | None = None
     carried_over: int = 0
     trial: bool = False
+    adaptive: Adaptive | None = None
 
     def __post_init__(self) -> None:
         state = vars(self)
@@ -178,6 +189,15 @@ class Run:
     def upgraded_from(self) -> int | None:
         """The older schema that its file had, if it was upgraded on reading."""
         return self.document.upgraded_from
+
+    @property
+    def is_for_baseline(self) -> bool:
+        """Whether it was sampled for a baseline. Runs against such a baseline are adaptive."""
+        return self.adaptive is not None and self.adaptive.for_baseline
+
+    @property
+    def stopped_early(self) -> bool:
+        return self.adaptive is not None and self.adaptive.stopped_early
 
     @property
     def has_responses(self) -> bool:
@@ -229,6 +249,7 @@ class Run:
             usage=self.usage and self.usage.to_record(),
             modules_unchecked=self.modules_unchecked,
             sources=self.sources and self.sources._asdict(),
+            adaptive=self.adaptive and self.adaptive._asdict(),
             gates=[gate.to_record() for gate in self.gates],
         )
 
@@ -236,7 +257,7 @@ class Run:
 def _fields(header: Record) -> Record:
     get = header.get
     config = partial(SystemConfig.from_record, projected=header["projected"])
-    modules = get("modules_unchecked")
+    modules, adaptive = get("modules_unchecked"), get("adaptive")
     return {name: header[name] for name in _PLAIN if name in header} | {
         "aggregate": tuple(map(Verdict.from_record, header["aggregate"])),
         "metadata": header["metadata"],
@@ -248,6 +269,8 @@ def _fields(header: Record) -> Record:
         "usage": get("usage") and RunUsage.from_record(header["usage"]),
         "modules_unchecked": None if modules is None else tuple(modules),
         "sources": Sources(**header["sources"]) if "sources" in header else None,
+        "adaptive": adaptive
+        and Adaptive(**adaptive | {"strict": tuple(adaptive.get("strict", ()))}),
         "gates": tuple(RecordedGate(**record) for record in get("gates", ())),
     }
 

@@ -41,7 +41,10 @@ class Score:
 
 @frozen
 class Verdict:
-    """A score held against a threshold. It passes exactly when it meets it, to six decimals."""
+    """A score held against a threshold. It passes exactly when it meets it, to six decimals.
+
+    `reasks` are the scores of further answers, after worse first ones. None is an error.
+    """
 
     score: Score
     threshold: float
@@ -52,6 +55,7 @@ class Verdict:
     _: KW_ONLY
     assertion_id: str
     floor_standard_errors: float | None = None
+    reasks: tuple[float | None, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.assertion_id or not self.reason:
@@ -100,6 +104,8 @@ class Verdict:
             record["judged"] = True
         if self.floor_standard_errors is not None:
             record["floor_standard_errors"] = float(self.floor_standard_errors)
+        if self.reasks:
+            record["reasks"] = list(self.reasks)
         return record
 
     @classmethod
@@ -123,6 +129,7 @@ class Verdict:
             get("judged", False),
             assertion_id=record["assertion_id"],
             floor_standard_errors=get("floor_standard_errors"),
+            reasks=tuple(get("reasks", ())),
         )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from digline._i18n import Words, figure
 from digline.core.browse import Findings
-from digline.core.comparison import Comparison
+from digline.core.comparison import Comparison, with_slices
 from digline.core.exit_codes import GateVerdict
 from digline.core.reasons import FindingFacts, FindingKind, gate_findings, how_it_went
 from digline.core.run import ConfigValue, Run, SystemConfig
@@ -244,7 +244,7 @@ def check_groups(
 ) -> Iterator[tuple[str, list[str]]]:
     """A heading and its lines for each kind of finding, the worst kind and largest move first."""
     distinct, lines = findings.outline()
-    gates = {check["assertion_id"]: check for check in (comparison.paired if comparison else ())}
+    gates = with_slices(comparison.paired if comparison else ())
     texts = [
         gate_findings(gates[facts.gate], words) if facts.gate else _finding_text(facts, words)
         for facts in distinct

@@ -27,7 +27,7 @@ impl Provenance {
     pub fn between(run: &Run, baseline: &Run) -> Self {
         let mut found = Self::default();
         if let Some((now, before)) = run.sources.as_ref().zip(baseline.sources.as_ref()) {
-            found.add_sources(now, before, run.trial);
+            found.add_sources(now, before, run.is_partial());
         }
         let ids = run.results.iter().map(|case| case.case_id.as_str());
         for (now, before) in run.results.iter().zip(baseline.results.find_all(ids)) {
@@ -44,10 +44,10 @@ impl Provenance {
         found
     }
 
-    /// A trial need not read every file that the whole suite does.
-    fn add_sources(&mut self, now: &Sources, before: &Sources, is_trial: bool) {
+    /// A partial run need not read every file that the whole suite does.
+    fn add_sources(&mut self, now: &Sources, before: &Sources, is_partial: bool) {
         let differing = |now: &Map<Text>, before: &Map<Text>| -> BTreeSet<Text> {
-            let keys = now.keys().chain(before.keys().filter(|_| !is_trial));
+            let keys = now.keys().chain(before.keys().filter(|_| !is_partial));
             keys.filter(|key| now.get(key) != before.get(key)).map(Text::from).collect()
         };
         let variables =

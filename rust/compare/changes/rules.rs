@@ -174,6 +174,10 @@ pub fn deltas(run: &Run, baseline: &Run) -> Vec<RuleDelta> {
     let same_config = run.config_hash == baseline.config_hash;
     let (mut now, mut before) =
         rayon::join(|| rules(run, same_config), || rules(baseline, same_config));
+    // The samples of a run for a baseline are not the suite's setting.
+    if run.is_for_baseline() || baseline.is_for_baseline() {
+        now.iter_mut().chain(&mut before).for_each(|(_, rule)| rule.samples = Stated::Nothing);
+    }
     let sampled = now.iter().chain(&before).any(|(_, rule)| rule.samples.one() > Some(1));
     let families: HashSet<&str> =
         before.iter().filter_map(|(_, rule)| Some(split_group(rule.name)?.0)).collect();

@@ -1,86 +1,28 @@
-//! When a paired gate is red: the mean shifted, cases broke, or one fell past the limit.
-
-use std::collections::BTreeMap;
+//! When a gate is red: the mean shifted, cases broke, or one fell past the limit.
 
 use serde::Serialize;
 
-use super::statistics::{Sums, binomial_tail, chance_of_a_break, normal_cdf};
+use super::budget::{Budget, Gated};
+use super::cases::{Breaks, Suspects};
+use super::shift::{Shift, value_count};
+use super::suspect::Confirmations;
+use super::{Pair, Pairs};
 use crate::compare::classify::Outcome;
-use crate::compare::delta::Delta;
 use crate::compare::row::GateEffect;
-use crate::document::{Gate, Listed, Num, Verdict};
+use crate::document::{Gate, Listed, Num};
 use crate::json::Text;
 use crate::number::steps;
 
-/// One case of a check, scored on both sides.
-#[derive(Clone, Copy)]
-pub struct Pair<'a> {
-    row: usize,
-    case_id: &'a str,
-    /// The run's verdict, then the baseline's.
-    verdicts: [&'a Verdict; 2],
-    pub before_steps: i64,
-    pub change_steps: i64,
-}
+/// Sums of chances are rounded, and one that equals the level must still reach it.
+const ROUNDING: f64 = 1.0 + 1e-9;
 
-impl<'a> Pair<'a> {
-    pub fn of(row: usize, delta: Delta<'a>) -> Option<Self> {
-        let (now, before) = delta.now.zip(delta.before)?;
-        let before_steps = steps(before.score?.0);
-        let change_steps = steps(now.score?.0) - before_steps;
-        Some(Self {
-            row,
-            case_id: delta.case_id,
-            verdicts: [now, before],
-            before_steps,
-            change_steps,
-        })
-    }
-
-    /// Of a case with the usual `samples`, of which as many pass at the threshold of `side` as
-    /// the baseline has: whether those are all the baseline's. Any other case says nothing.
-    fn broke(&self, samples: Samples, side: usize) -> Option<bool> {
-        let threshold = self.verdicts[side].threshold;
-        let passes = |verdict: &Verdict, usual| {
-            (verdict.draws().len() == usual)
-                .then(|| verdict.draws().iter().filter(|&&draw| draw >= threshold).count())
-        };
-        let now = passes(self.verdicts[0], samples.now)?;
-        let before = passes(self.verdicts[1], samples.before)?;
-        (now + before == samples.before).then_some(now == 0)
-    }
-}
-
-/// The commonest number of samples on each side. They differ when the suite's `samples` changed,
-/// which must not hide a break.
-#[derive(Clone, Copy)]
-struct Samples {
-    now: usize,
-    before: usize,
-}
-
-/// The test for breaks, at one side's threshold.
-struct Breaks {
-    /// Whether each pair broke.
-    broke: Vec<bool>,
-    broken: u64,
-    discordant: u64,
-    p: f64,
-}
-
-impl Breaks {
-    fn of(pairs: &[Pair], samples: Samples, side: usize) -> Self {
-        let answers: Vec<_> = pairs.iter().map(|pair| pair.broke(samples, side)).collect();
-        let discordant = answers.iter().flatten().count() as u64;
-        let broke: Vec<_> = answers.iter().map(|&answer| answer == Some(true)).collect();
-        let broken = broke.iter().filter(|&&broke| broke).count() as u64;
-        Self {
-            broke,
-            broken,
-            discordant,
-            p: binomial_tail(discordant, chance_of_a_break(samples.before, samples.now), broken),
-        }
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rule {
+    Shift,
+    Breaks,
+    Confirmed,
+    Limit,
 }
 
 #[derive(Debug, Serialize)]
@@ -92,120 +34,167 @@ pub struct GateResult {
     max_case_drop: Option<f64>,
     #[serde(rename = "frozen")]
     by_baseline_limits: bool,
-    /// Those of `shift`, `breaks` and `limit` that hold.
-    fired: Vec<&'static str>,
-    shift_p: f64,
-    breaks_p: f64,
-    samples: usize,
-    /// Cases where as many samples pass as the baseline has.
-    discordant: u64,
-    /// Those of them that passed every sample before, and none now.
-    broken: Listed<Text>,
+    fired: Vec<Rule>,
+    /// Only if the mean fell by `min_drop`.
+    shift_p: Option<f64>,
+    /// The mean clearly fell, but by less than `min_drop`.
+    pub under_min_drop: bool,
+    #[serde(flatten)]
+    breaks: Option<Breaks>,
+    /// Only in an adaptive run.
+    pub suspects: Option<Suspects>,
     over_limit: Listed<Text>,
     detectable_drop: Option<Num>,
-    /// With this many samples on each side, the broken cases alone would turn a green gate red.
-    samples_to_settle: Option<usize>,
     declared_by_both: bool,
     too_few_cases: bool,
-    /// What becomes of the check's rows, by index. Empty unless the gate answers for them.
-    #[serde(skip)]
-    pub rows: Vec<(usize, GateEffect)>,
+    strict: bool,
 }
 
-impl GateResult {
-    /// The gate is red if it is under either side's parameters, so a change cannot loosen it.
-    pub fn of(gates: [Option<&Gate>; 2], sums: &Sums, pairs: &[Pair]) -> Option<Self> {
-        let samples =
-            Samples { now: commonest_samples(pairs, 0), before: commonest_samples(pairs, 1) };
-        let mut own = Self::under(gates[0].or(gates[1])?, 0, samples, sums, pairs);
-        let mut second = Self::under(gates[1].or(gates[0])?, 1, samples, sums, pairs);
-        let mut rows = std::mem::take(&mut own.rows);
-        for (row, other) in rows.iter_mut().zip(std::mem::take(&mut second.rows)) {
-            if row.1 == GateEffect::Excused {
-                *row = other;
-            }
-        }
-        let declared_by_both = gates.iter().all(Option::is_some);
-        let too_few_cases = own.too_few_cases || second.too_few_cases;
-        if !declared_by_both || too_few_cases {
-            rows.clear();
-        }
-        let result = if own.fired.is_empty() && !second.fired.is_empty() {
-            Self { by_baseline_limits: true, ..second }
-        } else {
-            own
-        };
-        Some(Self { rows, declared_by_both, too_few_cases, ..result })
+/// What becomes of each pair's row. With `None` it is judged by itself.
+pub type Effects = Vec<Option<GateEffect>>;
+
+/// One gate over some pairs: those of a check, or of one of its slices.
+pub struct Test<'a> {
+    budget: &'a Budget,
+    gated: &'a Gated,
+    pairs: &'a Pairs<'a>,
+    /// For a shift the way that the mean went, if it went far enough to matter.
+    p: Option<f64>,
+}
+
+impl<'a> Test<'a> {
+    pub fn new(budget: &'a Budget, gated: &'a Gated, pairs: &'a Pairs) -> Self {
+        let mean = pairs.sums.mean_change().unwrap_or(0.0);
+        let sides = gated.sides.iter().filter(|gate| mean.abs() >= gate.min_drop);
+        let p = sides.map(|gate| budget.level(gate)).reduce(f64::min).map(|level| {
+            Shift::of(pairs.list.iter().map(Pair::samples), if mean > 0.0 { -1 } else { 1 })
+                .p(level)
+        });
+        Self { budget, gated, pairs, p }
     }
 
-    fn under(gate: &Gate, side: usize, samples: Samples, sums: &Sums, pairs: &[Pair]) -> Self {
-        // The shift and the breaks share the allowance for false alarms.
-        let level = gate.alpha / 2.0;
+    /// A slice is tested for a shift alone.
+    pub fn of_slice(&self) -> GateResult {
+        redder(self.gated.sides.each_ref().map(|gate| self.shift(gate)))
+    }
+
+    pub fn of_check(&self) -> (GateResult, Effects) {
+        let (budget, gated, pairs) = (self.budget, self.gated, &self.pairs.list);
+        let mut effects = vec![Some(GateEffect::Excused); pairs.len()];
+        let mut suspects = budget.adaptive.then(Suspects::default);
+        if let Some(suspects) = suspects.as_mut().filter(|_| !gated.strict) {
+            let mut confirmations = Confirmations::new(gated.alpha(), budget.verdicts);
+            for (effect, pair) in effects.iter_mut().zip(pairs) {
+                *effect = suspects.add(pair, &mut confirmations);
+            }
+        }
+        let is_confirmed = suspects.as_ref().is_some_and(|suspects| suspects.confirmed.any());
+        let sides = [0, 1].map(|side| self.under(side, is_confirmed, &mut effects));
+        let too_few_cases = sides.iter().any(|side| side.too_few_cases);
+        let result = GateResult { suspects, too_few_cases, ..redder(sides) };
+        if gated.strict || !(budget.adaptive || (result.declared_by_both && !too_few_cases)) {
+            effects.fill(None);
+        }
+        (result, effects)
+    }
+
+    fn under(&self, side: usize, is_confirmed: bool, effects: &mut Effects) -> GateResult {
+        let (gate, pairs) = (&self.gated.sides[side], &self.pairs.list);
+        let (mut result, level) = (self.shift(gate), self.budget.level(gate));
+        if is_confirmed {
+            result.fire(Rule::Confirmed);
+        }
+        if let Some(limit) = gate.max_case_drop {
+            let over = pairs.iter().zip(&mut *effects);
+            for (pair, effect) in over.filter(|(pair, _)| pair.change() <= -steps(limit).max(1)) {
+                result.over_limit.push(pair.case_id.into());
+                result.fire(Rule::Limit);
+                if !matches!(effect, Some(GateEffect::Broken | GateEffect::Confirmed)) {
+                    *effect = Some(GateEffect::OverLimit);
+                }
+            }
+        }
+        if !self.budget.adaptive {
+            let mut breaks = Breaks::of(pairs, side, level);
+            if breaks.p <= level {
+                result.fire(Rule::Breaks);
+                breaks.positions.iter().for_each(|&at| effects[at] = Some(GateEffect::Broken));
+            }
+            breaks.samples_to_settle.take_if(|_| !result.fired.is_empty());
+            result.breaks = Some(breaks);
+        }
+        result
+    }
+
+    fn shift(&self, gate: &Gate) -> GateResult {
+        let (sums, level) = (&self.pairs.sums, self.budget.level(gate));
         let mean = sums.mean_change().unwrap_or(0.0);
-        let shifted =
-            |sign: f64| normal_cdf(sign * sums.z()) <= level && sign * mean <= -gate.min_drop;
-        let breaks = Breaks::of(pairs, samples, side);
-        let is_over_limit = |pair: &Pair| {
-            gate.max_case_drop.is_some_and(|limit| pair.change_steps <= -steps(limit).max(1))
+        // An early look must leave little doubt that the whole run would move as far.
+        let least_move = match sums.interval() {
+            _ if !self.budget.early => mean.abs(),
+            Some((low, high)) => low.0.max(-high.0),
+            None => f64::NEG_INFINITY,
         };
-        let over_limit: Listed<Text> = pairs
-            .iter()
-            .filter(|pair| is_over_limit(pair))
-            .map(|pair| pair.case_id.into())
-            .collect();
-        let rules =
-            [("shift", shifted(1.0)), ("breaks", breaks.p <= level), ("limit", over_limit.any())];
-        let fired: Vec<_> =
-            rules.into_iter().filter_map(|(rule, holds)| holds.then_some(rule)).collect();
-        let effect = |(pair, &broke): (&Pair, &bool)| match () {
-            () if broke && breaks.p <= level => (pair.row, GateEffect::Broken),
-            () if is_over_limit(pair) => (pair.row, GateEffect::OverLimit),
-            () => (pair.row, GateEffect::Excused),
-        };
-        let settles =
-            |&more: &usize| chance_of_a_break(more, more).powf(breaks.broken as f64) <= level;
-        Self {
-            outcome: match () {
-                () if pairs.is_empty() => Outcome::Errored,
-                () if !fired.is_empty() => Outcome::Regressed,
-                () if shifted(-1.0) => Outcome::Improved,
-                () => Outcome::Unchanged,
+        let shifted = least_move >= gate.min_drop && self.p.is_some_and(|p| p <= level * ROUNDING);
+        let mut least_p = self.pairs.list.iter().scan(1.0, |p, pair| {
+            *p /= value_count(pair.samples()) as f64;
+            Some(*p)
+        });
+        GateResult {
+            outcome: match shifted {
+                _ if sums.count == 0 && self.pairs.carried == 0 => Outcome::Errored,
+                true if mean > 0.0 => Outcome::Improved,
+                true => Outcome::Regressed,
+                false => Outcome::Unchanged,
             },
             alpha: gate.alpha,
             min_drop: gate.min_drop,
             max_case_drop: gate.max_case_drop,
             by_baseline_limits: false,
-            shift_p: normal_cdf(sums.z()),
-            breaks_p: breaks.p,
-            samples: samples.before,
-            discordant: breaks.discordant,
-            broken: pairs
-                .iter()
-                .zip(&breaks.broke)
-                .filter(|(_, broke)| **broke)
-                .map(|(pair, _)| pair.case_id.into())
-                .collect(),
-            over_limit,
+            fired: Vec::from_iter((shifted && mean <= 0.0).then_some(Rule::Shift)),
+            shift_p: self.p.filter(|_| mean <= -gate.min_drop),
+            under_min_drop: mean > -gate.min_drop && sums.clearly_fell(level),
+            breaks: None,
+            suspects: None,
+            over_limit: Listed::default(),
             detectable_drop: sums.detectable_drop(level).map(|drop| drop.max(gate.min_drop).into()),
-            samples_to_settle: (fired.is_empty() && breaks.broken > 0)
-                .then(|| (samples.now.min(samples.before) + 1..).find(settles))
-                .flatten(),
-            declared_by_both: true,
-            too_few_cases: normal_cdf(-(sums.count as f64).sqrt()) > level,
-            rows: pairs.iter().zip(&breaks.broke).map(effect).collect(),
-            fired,
+            declared_by_both: self.gated.declared == [true; 2],
+            too_few_cases: !least_p.any(|p| p <= level * ROUNDING),
+            strict: self.gated.strict,
         }
     }
 }
 
-/// The greater, on a tie.
-fn commonest_samples(pairs: &[Pair], side: usize) -> usize {
-    let mut counts: BTreeMap<usize, usize> = BTreeMap::new();
-    for pair in pairs {
-        *counts.entry(pair.verdicts[side].draws().len()).or_default() += 1;
+/// The gate is red if it is under either side's parameters, so a change cannot loosen it.
+fn redder([own, second]: [GateResult; 2]) -> GateResult {
+    if own.fired.is_empty() && !second.fired.is_empty() {
+        GateResult { by_baseline_limits: true, ..second }
+    } else {
+        own
     }
-    counts
-        .into_iter()
-        .max_by_key(|&(samples, count)| (count, samples))
-        .map_or(1, |(samples, _)| samples)
+}
+
+impl GateResult {
+    fn fire(&mut self, rule: Rule) {
+        self.outcome = Outcome::Regressed;
+        if let Err(at) = self.fired.binary_search(&rule) {
+            self.fired.insert(at, rule);
+        }
+    }
+
+    pub fn has_shifted(&self) -> bool {
+        self.fired.contains(&Rule::Shift)
+    }
+
+    /// What this result makes of a row that the rules for single cases left with `effect`.
+    pub fn settle(&self, pair: &Pair, effect: &mut Option<GateEffect>) {
+        let is_red = self.outcome == Outcome::Regressed;
+        match effect {
+            Some(GateEffect::Unconfirmed) if is_red => *effect = Some(GateEffect::Suspected),
+            Some(GateEffect::Excused) if self.under_min_drop && pair.change() < 0 => {
+                *effect = Some(GateEffect::UnderMinDrop);
+            }
+            _ => {}
+        }
+    }
 }

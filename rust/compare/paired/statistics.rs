@@ -31,25 +31,22 @@ impl Sums {
         self.squares += i128::from(change * change);
     }
 
-    fn mean(&self, sum: i64) -> Option<f64> {
-        (self.count != 0).then(|| sum as f64 / (self.count as f64 * STEPS))
-    }
-
     pub fn mean_before(&self) -> Option<f64> {
-        self.mean(self.before)
+        mean(self.before, self.count)
     }
 
     pub fn mean_after(&self) -> Option<f64> {
-        self.mean(self.before + self.change)
+        mean(self.before + self.change, self.count)
     }
 
     pub fn mean_change(&self) -> Option<f64> {
-        self.mean(self.change)
+        mean(self.change, self.count)
     }
 
-    /// The changes over their own size: standard normal when each sign is a coin's toss.
-    pub fn z(&self) -> f64 {
-        if self.squares == 0 { 0.0 } else { self.change as f64 / (self.squares as f64).sqrt() }
+    /// Whether the changes add up to a fall that tossing a coin for each sign would seldom give.
+    /// It is only for wording: unlike the permutation test, it also sees less than a hundredth.
+    pub fn clearly_fell(&self, level: f64) -> bool {
+        self.change < 0 && normal_cdf(self.change as f64 / (self.squares as f64).sqrt()) <= level
     }
 
     fn standard_error(&self) -> Option<f64> {
@@ -67,6 +64,11 @@ impl Sums {
     pub fn detectable_drop(&self, level: f64) -> Option<f64> {
         Some((Z_POWER - Normal::standard().inverse_cdf(level)) * self.standard_error()?)
     }
+}
+
+/// From a sum in millionths.
+pub fn mean(sum: i64, count: u64) -> Option<f64> {
+    (count != 0).then(|| sum as f64 / (count as f64 * STEPS))
 }
 
 pub fn normal_cdf(z: f64) -> f64 {

@@ -193,6 +193,8 @@ class PiiAbsent(TextCheck):
     With the default patterns it also looks for payment card numbers.
     """
 
+    STRICT = True
+
     patterns: Sequence[PiiPattern] = ITALIAN_PII
     name: str = "pii_absent"
     threshold: float = 1.0

@@ -36,6 +36,7 @@ _SUITE_KEYS = {
     "artifacts": STRINGS,
     "pinned": STRINGS,
     "sources": STRINGS,
+    "strict": STRINGS,
     "env": STRINGS,
     "record_responses": BOOLEAN,
 }

@@ -1,0 +1,126 @@
+//! The exact permutation test for a shift: if nothing changed, any of a case's values could have
+//! been the run's.
+
+use num_integer::gcd;
+
+use super::statistics::normal_cdf;
+use crate::document::Num;
+use crate::number::steps;
+
+/// In hundredths. It keeps one wild score from outweighing all the other cases.
+const CLAMP: i64 = 20;
+const NEGLIGIBLE: f64 = 1e-18;
+/// In multiplications: a convolution that is too quick to be worth avoiding, and one that takes
+/// about a second.
+const TRIVIAL_WORK: f64 = 1e6;
+const MOST_WORK: f64 = 2e9;
+
+/// The samples of one case: the run's, then the baseline's.
+pub type Samples<'a> = [&'a [Num]; 2];
+
+/// How many values a case has, of which one is the run's.
+pub fn value_count([now, before]: Samples) -> usize {
+    1 + before.len() / now.len().min(before.len())
+}
+
+/// The mean in whole hundredths, rounded half up.
+fn hundredths(samples: &[Num]) -> i64 {
+    let (sum, count) = (samples.iter().map(|x| steps(x.0)).sum::<i64>(), samples.len() as i64);
+    (sum + 5_000 * count) / (10_000 * count)
+}
+
+/// The cases whose values differ. Each value is scored by how far it lies above the others.
+#[derive(Debug, Default)]
+pub struct Shift {
+    /// The scores of all cases in a row, the run's first in each.
+    scores: Vec<i64>,
+    lengths: Vec<usize>,
+    /// The sum of the run's scores.
+    pub total: i64,
+}
+
+impl Shift {
+    /// The test for a drop, or with a `sign` of -1 for a rise.
+    pub fn of<'a>(cases: impl Iterator<Item = Samples<'a>>, sign: i64) -> Self {
+        let (mut shift, mut values) = (Self::default(), Vec::new());
+        for [now, before] in cases {
+            let size = now.len().min(before.len());
+            values.clear();
+            values.push(hundredths(&now[..size]));
+            values.extend(before.chunks_exact(size).map(hundredths));
+            if values.iter().all(|&value| value == values[0]) {
+                continue;
+            }
+            let score = |own: &i64| {
+                sign * values.iter().map(|other| (own - other).clamp(-CLAMP, CLAMP)).sum::<i64>()
+            };
+            shift.total += score(&values[0]);
+            shift.scores.extend(values.iter().map(score));
+            shift.lengths.push(values.len());
+        }
+        shift
+    }
+
+    pub fn cases(&self) -> impl Iterator<Item = &[i64]> {
+        let mut rest = &self.scores[..];
+        self.lengths.iter().map(move |&length| rest.split_off(..length).expect("lengths add up"))
+    }
+
+    /// The chance that one score from each case sums to at most `total`. In a large suite it may
+    /// be an upper bound, if that is within `level`.
+    pub fn p(&self, level: f64) -> f64 {
+        let (mut ranges, mut variance, mut third, mut work) = (0.0, 0.0, 0.0, 0.0);
+        let unit =
+            self.scores.iter().fold(0, |unit, &score| if unit == 1 { 1 } else { gcd(unit, score) });
+        for scores in self.cases() {
+            let (low, high) = extremes(scores);
+            let count = scores.len() as f64;
+            // A case's scores add up to 0, so these are central moments.
+            let moment =
+                |power| scores.iter().map(|&s| (s as f64).powi(power)).sum::<f64>() / count;
+            ranges += ((high - low) as f64).powi(2);
+            variance += moment(2);
+            third += moment(3);
+            work += count * 18.0 * variance.sqrt() / unit as f64; // nine deviations each way
+        }
+        let total = self.total as f64;
+        let hoeffding = if total < 0.0 { (-2.0 * total * total / ranges).exp() } else { 1.0 };
+        if work > TRIVIAL_WORK && hoeffding <= level {
+            hoeffding
+        } else if work > MOST_WORK {
+            // A sum of thousands of bounded terms is normal, but for the skew that this corrects.
+            let (deviation, skew) = (variance.sqrt(), third / variance.powf(1.5));
+            let z = ((total + unit as f64 / 2.0) / deviation).clamp(-9.0, 9.0);
+            normal_cdf(z - skew * (z * z - 1.0) / 6.0)
+        } else {
+            self.convolved(unit.max(1))
+        }
+    }
+
+    fn convolved(&self, unit: i64) -> f64 {
+        // `chances[i]` is that of the sum `(least + i) * unit`.
+        let (mut chances, mut next, mut least) = (vec![1.0], Vec::new(), 0);
+        for scores in self.cases() {
+            let (low, high) = extremes(scores);
+            let share = 1.0 / scores.len() as f64;
+            next.clear();
+            next.resize(chances.len() + ((high - low) / unit) as usize, 0.0);
+            for score in scores {
+                let sums = next[((score - low) / unit) as usize..].iter_mut();
+                sums.zip(&chances).for_each(|(sum, chance)| *sum += chance * share);
+            }
+            let matters = |&chance: &f64| chance >= NEGLIGIBLE;
+            let first = next.iter().position(matters).expect("the chances add up to 1");
+            let last = next.iter().rposition(matters).expect("the chances add up to 1");
+            least += low / unit + first as i64;
+            chances.clear();
+            chances.extend(&next[first..=last]);
+        }
+        let reached = (self.total / unit - least + 1).max(0) as usize;
+        chances.iter().take(reached).fold(0.0, |sum, chance| sum + chance).min(1.0)
+    }
+}
+
+fn extremes(scores: &[i64]) -> (i64, i64) {
+    scores.iter().fold((0, 0), |(low, high), &score| (low.min(score), high.max(score)))
+}
