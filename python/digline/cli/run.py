@@ -13,7 +13,7 @@ from digline.cli.options import Body, option, price_option, run_option, suite_co
 from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, gate_verdict
 from digline.core.health import health
 from digline.core.records import visible_json
-from digline.host.commands.run import Measured, RunOptions, rejudge_run, run_suite
+from digline.host.commands.run import Measured, RunOptions, run_suite
 from digline.host.progress import progress
 from digline.host.project import LATEST, Project
 from digline.report.bill import bill_lines, judge_reading
@@ -240,6 +240,8 @@ def rejudge_command(
     Example:
       digline rejudge --suite suite.py --run latest --judge-samples 5
     """
+    from digline.host.commands.rejudge import rejudge_run
+
     options, watch = _options(console, **flags), partial(progress, console.err)
     try:
         measured = rejudge_run(project, key, console.err, options, watch)

@@ -15,13 +15,13 @@ from digline.host.commands.maintain import migrate_store as migrate_store
 from digline.host.commands.promote import NO_BASELINE as NO_BASELINE
 from digline.host.commands.promote import promote as promote
 from digline.host.commands.register import record as record
+from digline.host.commands.rejudge import rejudge_run as rejudge_run
 from digline.host.commands.report import Reported as Reported
 from digline.host.commands.report import report_on as report_on
 from digline.host.commands.run import Measured as Measured
 from digline.host.commands.run import RunOptions as RunOptions
 from digline.host.commands.run import measure as measure
 from digline.host.commands.run import prepare as prepare
-from digline.host.commands.run import rejudge_run as rejudge_run
 from digline.host.commands.run import run_suite as run_suite
 from digline.host.commands.trial import Tried as Tried
 from digline.host.commands.trial import try_cases as try_cases

@@ -1,4 +1,4 @@
-"""`digline run` and `digline rejudge`: from a loaded project to a stored run."""
+"""`digline run`: from a loaded project to a stored run."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
@@ -18,12 +18,12 @@ from digline.host.commands.resume import (
     to_resume,
 )
 from digline.host.context import Prepared, context_of, pricing_of
-from digline.host.git import git_commit, unignored_notes
+from digline.host.git import unignored_notes
 from digline.host.loader.imports import refuse_shadowing
-from digline.host.loader.python import load_target, loaded_as, price_for, source_tree
+from digline.host.loader.python import load_target, loaded_as, source_tree
 from digline.host.loader.user_code import user_code
 from digline.host.progress import Echo, Watch, unwatched
-from digline.host.project import Project, refuse_trial, resolve_key, utc_now_iso
+from digline.host.project import Project, resolve_key
 from digline.host.provenance import Provenance
 from digline.report.bill import error_lines
 from digline.run.case import Mapper, Target, default_mapper
@@ -32,7 +32,6 @@ from digline.run.engine.concurrency import NO_LIMITS, Limits
 from digline.run.engine.evaluate import Evaluated, Evaluator
 from digline.run.engine.plan import CallPlan, suite_notes
 from digline.run.engine.protocols import preflight
-from digline.run.engine.replay import Replay
 from digline.run.engine.runner import Executor, RunContext, run_cases
 from digline.run.suite import Suite
 from digline.store.documents import FileResultStore
@@ -109,7 +108,7 @@ def run_cases_of(
 ) -> Measured:
     """As `run_suite`, for the project's own `suite` or for the part of it that is a trial."""
     prepared, evaluator = _planned(project, suite, echo, options)
-    return _carry_out(project, prepared, evaluator, options, echo, watch)
+    return carry_out(project, prepared, evaluator, options, echo, watch)
 
 
 def refuse_unrunnable(project: Project, suite: Suite) -> None:
@@ -131,8 +130,8 @@ def _planned(
     if suite is not project.suite:
         context = context._replace(trial_of=context.config_hash(project.suite))
     evaluator = Evaluator(suite, TargetAnswers(target), default_mapper, options.limits)
-    prepared = _prepared(project, evaluator, context, provenance, options, echo)
-    baseline = _readable_baseline(store, suite, options.accepting_baseline_schema)
+    prepared = new_or_resumed(project, evaluator, context, provenance, options, echo)
+    baseline = readable_baseline(store, suite, options.accepting_baseline_schema)
     if options.retry_errors is not None:
         key = resolve_key(store, suite, options.retry_errors).key
         source = store.read_run(RunRef(suite.tenant, suite.name, key))
@@ -141,38 +140,6 @@ def _planned(
         prepared = carrying_over(project, prepared, target, baseline)
     estimate = _estimate_usd(project, baseline, prepared.plan.target_calls)
     return prepared._replace(plan=prepared.plan._replace(estimate_usd=estimate)), evaluator
-
-
-def rejudge_run(
-    project: Project,
-    key: str,
-    echo: Echo,
-    options: RunOptions | None = None,
-    watch: Watch = unwatched,
-) -> Measured:
-    """Judge the run at `key` again, and store the replay. `options.target` only gives a price."""
-    options, store, suite = options or RunOptions(), project.store, project.suite
-    key, passed_over = resolve_key(store, suite, key)
-    if passed_over:
-        echo(f"note: {passed_over}")
-    replay = Replay(suite, store.read_run(RunRef(suite.tenant, suite.name, key)))
-    refuse_trial(replay.source)
-    pricing = price_for(project.loaded, options.target)
-    own = RunContext(utc_now_iso(), pricing, git_commit(store.project_root))
-    context = replay.context(own, key, options.judge_samples)
-    evaluator = Evaluator(suite, replay, replay.mapper, options.limits, options.judge_samples)
-    provenance = Provenance(project.loaded, suite, replayed=replay.source)
-    prepared = _prepared(project, evaluator, context, provenance, options, echo)
-    _readable_baseline(store, suite, options.accepting_baseline_schema)
-    measured = _carry_out(project, prepared, evaluator, options, echo, watch)
-    if not replay.unrecorded:
-        return measured
-    note = (
-        f"a check looked for {', '.join(sorted(replay.unrecorded))} in the responses' "
-        "metadata, which is not recorded: its scores may differ from those of a live run"
-    )
-    echo(f"digline: {note}")
-    return measured._replace(notes=(*measured.notes, note))
 
 
 def prepare(
@@ -220,7 +187,7 @@ def measure(
         pinned=pinned,
         modules_unchecked=modules_unchecked,
     )
-    _readable_baseline(store, suite, accepting_baseline_schema)
+    readable_baseline(store, suite, accepting_baseline_schema)
     loaded = loaded_as(suite)
     if prepared.provenance and (
         loaded is None
@@ -231,7 +198,7 @@ def measure(
     return _run_and_store(store, prepared._replace(context=context), executor)
 
 
-def _prepared(
+def new_or_resumed(
     project: Project,
     evaluator: Evaluator,
     context: RunContext,
@@ -255,7 +222,7 @@ def _flags(options: RunOptions, context: RunContext) -> Flags:
     return {**source, **options.to_repeat()}
 
 
-def _carry_out(
+def carry_out(
     project: Project,
     prepared: Prepared,
     evaluator: Evaluator,
@@ -372,7 +339,7 @@ def _plan_lines(prepared: Prepared, notes: Sequence[str]) -> Iterator[str]:
         yield f"retrying {counted(prepared.plan.retried, 'errored case')}: {causes}"
 
 
-def _readable_baseline(
+def readable_baseline(
     store: FileResultStore, suite: Suite, accepting_schema: int | None
 ) -> Run | None:
     """Refuse to pay for a run that could not be compared, unless that is known and accepted."""
