@@ -25,6 +25,9 @@ inputs:
       Pay only for the cases whose results on the base branch, or in the baseline, no longer hold.
       A scheduled or manual job asks every case. Those jobs, and a push's, cache the run's scores.
     default: "false"
+  fail-fast:
+    description: Stop asking once the gate is red. Needs a baseline from `digline run --for-baseline`.
+    default: "false"
   comment:
     description: Keep one pull-request comment per tenant and suite up to date.
     default: "true"
@@ -110,6 +113,7 @@ runs:
         INPUT_ENV: ${{ inputs.env }}
         INPUT_RUN: ${{ inputs.run }}
         INPUT_CHANGED: ${{ inputs.changed }}
+        INPUT_FAIL_FAST: ${{ inputs.fail-fast }}
         RUN_FOLDER: ${{ steps.entry.outputs.folder }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_COMMENT_ON_SUCCESS: ${{ inputs.comment-on-success }}

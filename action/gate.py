@@ -51,15 +51,17 @@ class NoVerdictError(Exception):
         self.code = code
 
 
-def gate(outcome: Outcome, *, run: bool, changed: bool) -> None:
-    if changed and not run:
-        raise NoVerdictError("The input `changed` needs `run` to be true.")
+def gate(outcome: Outcome, *, run: bool, changed: bool, fail_fast: bool) -> None:
+    if (changed or fail_fast) and not run:
+        name = "changed" if changed else "fail-fast"
+        raise NoVerdictError(f"The input `{name}` needs `run` to be true.")
+    flags = ["--fail-fast"] if fail_fast else []
     listing = json.loads(_digline("list", "--json")[1])
     outcome.subject = f"{listing['tenant']}/{listing['suite']}"
     if changed:
-        _run_changed(outcome, listing["tenant"], listing["suite"])
+        _run_changed(outcome, listing["tenant"], listing["suite"], flags)
     elif run:
-        outcome.key = _digline("run")[1].strip()
+        outcome.key = _digline("run", *flags)[1].strip()
     # Only under the name `latest` does a stale run gate.
     which = f"--run={outcome.key or 'latest'}"
     code, outcome.report = _digline("compare", which)
@@ -72,17 +74,17 @@ def gate(outcome: Outcome, *, run: bool, changed: bool) -> None:
     outcome.headline = outcome.report.splitlines()[0]
 
 
-def _run_changed(outcome: Outcome, tenant: str, suite: str) -> None:
+def _run_changed(outcome: Outcome, tenant: str, suite: str, flags: list[str]) -> None:
     """Carry over from the cached run, or run afresh, and leave the new run to be cached."""
     if not os.environ["RUN_FOLDER"]:
         raise NoVerdictError("The suite loaded only at the second attempt.")
     folder, store = Path(os.environ["RUN_FOLDER"]), FileResultStore(os.environ["INPUT_ROOT"])
     if run_cache.is_fresh():
         runner.log("digline: a scheduled or manual job asks every case, to see the model drift\n")
-        code, key = _digline("run")
+        code, key = _digline("run", *flags)
     else:
         with run_cache.restored(folder, store, tenant, suite):
-            code, key = _digline("run", "--changed")
+            code, key = _digline("run", "--changed", *flags)
     outcome.key = key.strip()
     # A run in which nothing was judged would only displace one that has results.
     if code == EXIT_OK:
@@ -181,7 +183,12 @@ def main() -> int:
     try:
         comment, on_success = _switch("comment"), _switch("comment-on-success")
         with runner.commands_stopped():
-            gate(outcome, run=_switch("run"), changed=_switch("changed"))
+            gate(
+                outcome,
+                run=_switch("run"),
+                changed=_switch("changed"),
+                fail_fast=_switch("fail-fast"),
+            )
     except NoVerdictError as error:
         _no_verdict(outcome, error)
     except Exception as error:  # Python's own exit code, 1, would be a verdict

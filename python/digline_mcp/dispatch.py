@@ -17,7 +17,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent
 
 from digline.errors import Refusal
-from digline.text import visible
+from digline.text import counted, visible
 from digline_mcp.messages import ERROR, PROGRESS, RESULT, SPENDING, Request
 from digline_mcp.scope import Scope
 
@@ -35,12 +35,12 @@ class _Progress:
 
     def __init__(self, report: Report | None) -> None:
         self._report = report
-        self._done = self._repeats = 0
+        self._done = self._repeats = self._reasks = 0
         self._total: int | None = None
 
-    async def advance(self, done: int, total: int) -> None:
+    async def advance(self, done: int, total: int, reasks: int) -> None:
         self._repeats *= done == self._done
-        self._done, self._total = done, total
+        self._done, self._total, self._reasks = done, total, reasks
         await self.send()
 
     async def send(self) -> None:
@@ -50,6 +50,7 @@ class _Progress:
         self._repeats += 1
         if self._report:
             message = "starting" if total is None else f"{done}/{total} cases"
+            message += f", asked again {counted(self._reasks, 'time')}" if self._reasks else ""
             await self._report(figure, None if total is None else max(total, figure), message)
 
 

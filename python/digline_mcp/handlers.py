@@ -24,11 +24,12 @@ from digline_mcp.messages import WITHHELD
 from digline_mcp.paging import Payload, Result, Window, encoded
 
 if TYPE_CHECKING:
-    from digline.host.commands.run import Measured
+    from digline.host.commands.run import Measured, RunOptions
     from digline.host.context import Prepared
+    from digline.run.engine.evaluate import Evaluated
     from digline.run.suite import Suite
 
-Progress: TypeAlias = Callable[[int, int], None]
+Progress: TypeAlias = Callable[[int, int, int], None]
 
 _PROGRESS_SECONDS = 0.2
 
@@ -132,8 +133,8 @@ def log(project: Project, since: str | None, until: str | None, **window: Any) -
 class Spending:
     """The handshake, the budget and the progress of a run or a trial.
 
-    `charge` is told the calls to the target and the judges, just before the first is made.
-    `progress` is told the cases that are done, and of how many.
+    `charge` is told the calls to the target and the judges, just before the first is made, and
+    then those of each re-ask. `progress` is told the cases done, of how many, and the re-asks.
     """
 
     def __init__(
@@ -151,13 +152,15 @@ class Spending:
         """Refuse the run's own plan, unless it was acknowledged and fits the budget."""
         from digline.run.engine.plan import planned_judge_calls
 
-        plan, to_judges = prepared.plan, planned_judge_calls(suite, prepared.work.carried.picks)
+        plan = prepared.plan
+        to_judges = planned_judge_calls(suite, plan.samples, prepared.work.carried.picks)
         self._calls = plan.target_calls + to_judges
+        reasks = plan.reasks.expected + plan.reasks.expected_of_judges if plan.reasks else 0
         clauses = [f"Nothing was called. The plan for {plan.sentence()}"]
         if to_judges:
             clauses.append(f"{counted(to_judges, 'call')} to judges besides")
         summary = "; ".join([*clauses, *prepared.notes])
-        if self._budget is not None and self._calls > self._budget:
+        if self._budget is not None and self._calls + reasks > self._budget:
             raise UsageError(
                 f"{summary}. That is more than the {self._budget} left of this server's "
                 "--max-calls: ask a person to run the suite, or to raise the budget"
@@ -167,38 +170,53 @@ class Spending:
                 f"{summary}. To spend that, pass acknowledge_calls={plan.target_calls}"
             )
 
-    def watch(self, cases: int) -> AbstractContextManager[Callable[[object], None]]:
-        self._charge(self._calls)
-        self._progress(0, cases)
-        done, sent_at = 0, time.monotonic()
+    def charge_reask(self, calls: int) -> bool:
+        """Whether these further calls fit the budget. If so, they are charged to it."""
+        if self._budget is not None and self._calls + calls > self._budget:
+            return False
+        self._calls += calls
+        self._charge(calls)
+        return True
 
-        def count(_: object) -> None:
-            nonlocal done, sent_at
-            done += 1
-            if done == cases or time.monotonic() - sent_at >= _PROGRESS_SECONDS:
+    def options(self, **flags: Any) -> "RunOptions":
+        from digline.host.commands.run import RunOptions
+
+        return RunOptions(approve=self.approve, charge_reask=self.charge_reask, **flags)
+
+    def watch(self, cases: int) -> AbstractContextManager[Callable[["Evaluated"], None]]:
+        self._charge(self._calls)
+        self._progress(0, cases, 0)
+        done, reasks, sent_at = 0, 0, time.monotonic()
+
+        def count(evaluated: "Evaluated") -> None:
+            nonlocal done, reasks, sent_at
+            done, reasks = (done, reasks + 1) if evaluated.reask else (done + 1, reasks)
+            is_news = reasks == 1 if evaluated.reask else done == cases
+            if is_news or time.monotonic() - sent_at >= _PROGRESS_SECONDS:
                 sent_at = time.monotonic()
-                self._progress(done, cases)
+                self._progress(done, cases, reasks)
 
         return nullcontext(count)
 
 
-def run(project: Project, spending: Spending, changed: bool) -> Result:
-    from digline.host.commands.run import RunOptions, run_suite
+def run(project: Project, spending: Spending, **flags: bool) -> Result:
+    from digline.host.commands.run import run_suite
 
-    options = RunOptions(changed=changed, approve=spending.approve)
+    options = spending.options(**flags)
     resume = ". Its finished cases are kept. Once that is fixed: ", Command("run", "--resume")
     with _refusing_if_stopped("run", *resume):
         measured = run_suite(project, _log, options, spending.watch)
     return encoded(_run_payload(measured))
 
 
-def try_cases(project: Project, spending: Spending, limit: int, **selection: Any) -> Result:
+def try_cases(
+    project: Project, spending: Spending, limit: int, for_baseline: bool, **selection: Any
+) -> Result:
     from digline.host.commands import trial
-    from digline.host.commands.run import RunOptions
     from digline.host.selection import CaseSelection
     from digline.wire.payloads import trial_payload
 
-    chosen, options = CaseSelection(**selection), RunOptions(approve=spending.approve)
+    chosen, options = CaseSelection(**selection), spending.options(for_baseline=for_baseline)
     with _refusing_if_stopped("trial", ". Try again once that is fixed"):
         tried = trial.try_cases(project, chosen, _log, options, spending.watch)
     measured, comparison, verdict = tried

@@ -30,7 +30,10 @@ SuitePath: TypeAlias = Annotated[
 Key: TypeAlias = Annotated[str, Field(description="A run's key, or `latest`")]
 AnyKey: TypeAlias = Annotated[str, Field(description="A run's or a trial's key, or `latest`")]
 Acknowledged: TypeAlias = Annotated[
-    int | None, Field(description="The planned number of calls to the target")
+    int | None, Field(description="The planned number of calls to the target, less re-asks")
+]
+ForBaseline: TypeAlias = Annotated[
+    bool, Field(description="Take five samples a case, for a person to promote")
 ]
 Limit: TypeAlias = Annotated[
     int | None,
@@ -160,6 +163,8 @@ class _Tools:
         changed: Annotated[
             bool, Field(description="Pay only for the cases whose earlier results no longer hold")
         ] = False,
+        for_baseline: ForBaseline = False,
+        fail_fast: Annotated[bool, Field(description="Stop once the gate is red")] = False,
     ) -> Result:
         """Put every case to the application and store the run. This spends the user's money.
 
@@ -168,10 +173,9 @@ class _Tools:
         before the first, and never run until the result is green. A run is no verdict: give its
         `key` to `compare`. Prefer `changed`, unless the question is whether the model has drifted.
         """
+        flags = {"changed": changed, "for_baseline": for_baseline, "fail_fast": fail_fast}
         report = context.report_progress
-        return await self._spend(
-            "run", suite, report, acknowledged=acknowledge_calls, changed=changed
-        )
+        return await self._spend("run", suite, report, acknowledged=acknowledge_calls, **flags)
 
     async def try_cases(
         self,
@@ -186,6 +190,7 @@ class _Tools:
             int | None, Field(ge=1, description="So many at random, the same each time")
         ] = None,
         acknowledge_calls: Acknowledged = None,
+        for_baseline: ForBaseline = False,
     ) -> Result:
         """Put some cases to the application, to try an edit. This spends the user's money.
 
@@ -196,6 +201,7 @@ class _Tools:
         Reasons and answers are never given. Never try a case until it passes.
         """
         chosen = {"cases": cases, "groups": groups, "worse": worse, "sample": sample}
+        chosen["for_baseline"] = for_baseline
         report = context.report_progress
         return await self._spend(
             "try_cases", suite, report, acknowledged=acknowledge_calls, limit=_ROWS, **chosen

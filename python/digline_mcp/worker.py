@@ -47,7 +47,7 @@ def _result(request: Request, root: Path, reply: _Reply) -> bytes:
             arguments.pop("acknowledged"),
             arguments.pop("budget"),
             lambda calls: reply(SPENDING, b"%d" % calls),
-            lambda done, total: reply(PROGRESS, b"[%d,%d]" % (done, total)),
+            lambda *figures: reply(PROGRESS, b"[%d,%d,%d]" % figures),
         )
     try:
         project = open_project(

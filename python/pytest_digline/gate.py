@@ -33,6 +33,7 @@ from pytest_digline.rows import DeclaredRows, names_in, replacing_row, rows_of
 from pytest_digline.selection import Named, RowArguments, last_failed, named_suites
 
 if TYPE_CHECKING:
+    from digline.host.commands.run import RunOptions
     from digline.host.commands.trial import Tried
 
 _RECORDING = pytest.StashKey[ExitStack]()
@@ -63,6 +64,10 @@ def check_options(config: pytest.Config, suites: list[Named]) -> None:
         if option.digline_try:
             paying = "--digline-try would pay for a trial"
         raise UsageError(f"{paying}, but {flag} runs no test: leave one out")
+    if option.digline_fail_fast and (option.digline_for_baseline or not option.digline_run):
+        raise UsageError("--digline-fail-fast needs --digline-run, and no --digline-for-baseline")
+    if option.digline_for_baseline and not (option.digline_run or option.digline_try):
+        raise UsageError("--digline-for-baseline needs --digline-run or --digline-try")
     if option.digline_key is not None and option.digline_run:
         raise UsageError("--digline-run gates the run that it makes: leave --digline-key out")
     if option.digline_key is not None and len(suites) > 1:
@@ -199,7 +204,7 @@ def _check_runnable(project: Project, case_ids: Collection[str] = ()) -> None:
 def _gate(config: pytest.Config, named: Named, loader: Loader) -> SuiteResult:
     option = config.option
     with loader.project(named) as project:
-        key = _run(project) if option.digline_run else option.digline_key
+        key = _run(project, option) if option.digline_run else option.digline_key
         replacing = partial(_replacing_row, config, named, project)
         with collector_paused():
             try:
@@ -263,7 +268,13 @@ def declared_rows(named: Named, project: Project) -> DeclaredRows:
         return DeclaredRows(named.label, _path(named, project), project.suite)
 
 
-def _run(project: Project) -> str:
+def _options(option: Namespace) -> "RunOptions":
+    from digline.host.commands.run import RunOptions
+
+    return RunOptions(for_baseline=option.digline_for_baseline, fail_fast=option.digline_fail_fast)
+
+
+def _run(project: Project, option: Namespace) -> str:
     """Run the suite and give the run's key."""
     from digline.host.commands.run import run_suite
     from digline.host.progress import progress
@@ -271,7 +282,7 @@ def _run(project: Project) -> str:
     name = project.suite.name
     _say(f"digline: running all of {name!r}: selecting rows does not reduce the calls")
     with _exiting_if_stopped():
-        run = run_suite(project, _say, watch=partial(progress, _say)).scores
+        run = run_suite(project, _say, _options(option), partial(progress, _say)).scores
     _say_bill(run)
     return run.key
 
@@ -321,8 +332,8 @@ class Trials:
         from digline.host.selection import CaseSelection
 
         with self._loader.project(named) as project, _exiting_if_stopped():
-            selection = CaseSelection(sorted(case_ids))
-            tried = try_cases(project, selection, _say, watch=partial(progress, _say))
+            selection, options = CaseSelection(sorted(case_ids)), _options(self._config.option)
+            tried = try_cases(project, selection, _say, options, partial(progress, _say))
         trial, declared = tried.measured.run, self._declared[named]
         _say_bill(trial)
         red = declared.not_passed_in(trial, tried.comparison)

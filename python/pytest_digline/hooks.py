@@ -41,6 +41,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Ask only the selected rows' cases, as `digline try` does. This calls the target and "
         "the judges, and is not the gate.",
     )
+    group.addoption(
+        "--digline-for-baseline",
+        action="store_true",
+        help="With --digline-run or --digline-try, take 5 samples a case, for a baseline.",
+    )
+    group.addoption(
+        "--digline-fail-fast",
+        action="store_true",
+        help="With --digline-run, stop asking once the gate is red.",
+    )
     parser.addini("digline_suites", "Suites to compare, relative to this file.", type="paths")
 
 

@@ -49,6 +49,11 @@ def _needing_a_run(
     multiple=True,
     help="Take only this case, or approve its removal. May be repeated, and be a pattern.",
 )
+@click.option(
+    "--accepting-fewer-samples",
+    is_flag=True,
+    help="Replace a baseline from `run --for-baseline` with results that have fewer samples.",
+)
 @click.option("--redacted", is_flag=True, help="Commit no reason and no text of a file.")
 def promote_command(project: Project, console: Console, key: str | None, **flags: Any) -> None:
     """Make a run, or some of its cases, the baseline that later runs are compared with.

@@ -82,6 +82,11 @@ _SHARED = (
 _target_option = option(
     "--target", metavar="SPEC", help="The system under test; by default the suite's `target`."
 )
+_for_baseline_option = click.option(
+    "--for-baseline",
+    is_flag=True,
+    help="Take 5 samples a case. Against such a baseline, runs ask again what came out worse.",
+)
 _scheduler_option = option(
     "--scheduler", metavar="ADDRESS", help="Evaluate the cases on this Dask cluster."
 )
@@ -141,6 +146,12 @@ def print_outcome(
 @click.option(
     "--changed", is_flag=True, help="Pay only for the cases whose earlier results no longer hold."
 )
+@_for_baseline_option
+@click.option(
+    "--fail-fast",
+    is_flag=True,
+    help="Stop once the gate is red. Needs a baseline that was made with --for-baseline.",
+)
 @option(
     "--retry-errors",
     is_flag=False,
@@ -182,6 +193,7 @@ def run_command(project: Project, console: Console, as_json: bool, **flags: Any)
     "--sample", type=click.IntRange(min=1), metavar="N", help="N at random, the same each time."
 )
 @_target_option
+@_for_baseline_option
 @_scheduler_option
 @run_options
 def try_command(project: Project, console: Console, as_json: bool, **flags: Any) -> int:

@@ -1,25 +1,28 @@
 """The conditions of a run: reading them from a project, and writing them as a journal's header."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from digline import __version__
 from digline.core.identity import digest
 from digline.core.records import Record
-from digline.core.run import Artifact, run_key
+from digline.core.run import Artifact, Run, Sources, run_key
 from digline.host.artifacts import read_artifacts, read_pinned
 from digline.host.git import git_commit
 from digline.host.loader.user_code import user_code
 from digline.host.project import Project, utc_now_iso
 from digline.host.provenance import Provenance
 from digline.run.engine.answers import AnswerSource
-from digline.run.engine.plan import CallPlan
+from digline.run.engine.plan import CallPlan, Reasking, Work, is_adaptive, planned_reasks
 from digline.run.engine.protocols import Observed, judge_config, price_digest_of
-from digline.run.engine.runner import RunContext, Work
+from digline.run.engine.runner import RunContext
 from digline.run.suite import Suite
+from digline.secrets import Secrets
 from digline.store.journal import JOURNAL_VERSION, Pending, configs_record
+from digline.text import stored
 
 _READING_CONFIG = "cannot read the configuration of the target or a judge"
 
@@ -48,6 +51,42 @@ class Prepared(NamedTuple):
     @property
     def key(self) -> str:
         return run_key(self.created_at, self.header["config_hash"])
+
+
+def with_reasks(
+    prepared: Prepared,
+    suite: Suite,
+    baseline: Run | None,
+    *,
+    fail_fast: bool = False,
+    charge: Callable[[int], bool] | None = None,
+) -> Prepared:
+    """`prepared` with its second phase and the plan for it, if the baseline is adaptive."""
+    if baseline is None or not is_adaptive(baseline):
+        note = "--fail-fast needs a baseline from `digline run --for-baseline`: no case is left out"
+        return prepared._replace(notes=[*prepared.notes, note]) if fail_fast else prepared
+    work, provenance = prepared.work, prepared.provenance
+    reasking = Reasking(baseline, fail_fast, charge=charge)
+    if provenance:
+        with_digests = partial(provenance.digests.recorded_in, sources=Sources())
+        reasking = reasking._replace(with_digests=with_digests)
+    empty = prepared.context.empty_run(suite, Secrets(()))
+    asked = [key for case in suite.cases if (key := stored(case.id)) not in work.carried.picks]
+    if work.carried.picks:
+        asked += _suspects(work.carried.as_run(empty), baseline)
+    return prepared._replace(
+        header=prepared.header | {"fail_fast": fail_fast},  # for a resume
+        work=work._replace(reasking=reasking),
+        plan=prepared.plan._replace(reasks=planned_reasks(suite, empty, baseline, asked)),
+    )
+
+
+def _suspects(run: Run, baseline: Run) -> list[str]:
+    from digline.core.adaptive import Reasker
+
+    reasker = Reasker(baseline)
+    reasker.add(run, last=False)
+    return list({ask.case_id: None for ask in reasker.take(reasker.open)})
 
 
 def context_of(project: Project, target: object) -> RunContext:
@@ -105,6 +144,8 @@ def identity_of(
         identity["sources"] = {name: value for name, value in conditions.items() if value}
     if context.rejudged_from:
         identity |= {"rejudged_from": context.rejudged_from, "judge_samples": context.judge_samples}
+    if context.adaptive and context.adaptive.for_baseline:
+        identity["for_baseline"] = True
     as_read_back: Record = json.loads(json.dumps(identity))
     return as_read_back
 

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from typing import NamedTuple
 from digline.core.health import first_few
 from digline.core.records import Record
 from digline.core.result import CaseResult
-from digline.core.run import SystemConfig
+from digline.core.run import Adaptive, SystemConfig
 from digline.errors import Refusal, UsageError, missing_extra
 from digline.host.context import Prepared, context_of, identity_of, trial_suite
 from digline.host.loader.python import Spec, load_target
@@ -22,14 +23,15 @@ from digline.host.loader.user_code import UserCodeError
 from digline.host.project import Project, open_project
 from digline.host.provenance import Provenance
 from digline.host.recorder import Access, Recorder
-from digline.run.case import Case, default_mapper
+from digline.run.case import Case
 from digline.run.engine.answers import Cause, TargetAnswers
 from digline.run.engine.billing import Call, CostCap
 from digline.run.engine.concurrency import DEFAULT_JOBS, Limits, overlapped
 from digline.run.engine.evaluate import Evaluated, Evaluator, Task
 from digline.run.engine.failures import Fault
+from digline.run.engine.plan import Work
 from digline.run.engine.protocols import Observed, merge_observed, seed_observed
-from digline.run.engine.runner import Executor, Work
+from digline.run.engine.runner import Executor
 from digline.store.journal import differing
 
 try:
@@ -53,6 +55,7 @@ class Job(NamedTuple):
     limits: Limits
     observed: Observed
     trial_ids: frozenset[str] | None
+    adaptive: Adaptive | None
 
 
 class Reply(NamedTuple):
@@ -71,7 +74,9 @@ _loading = threading.Lock()
 _executors: dict[str, tuple[Executor, Recorder]] = {}
 
 
-def evaluate_case(job: Job, position: int, earlier: Record | None, spent: float) -> Reply:
+def evaluate_case(
+    job: Job, position: int, earlier: Record | None, reask: tuple[int, Sequence[str]], spent: float
+) -> Reply:
     """On a worker, evaluate the suite's case at `position`, in a run that has `spent` so much.
 
     A run's first task on a worker loads the suite.
@@ -84,7 +89,7 @@ def evaluate_case(job: Job, position: int, earlier: Record | None, spent: float)
                     del _executors[token]
             executor, recorder = _executors[job.token]
         case = executor.evaluator.suite.cases[position]
-        task = Task(case, CaseResult.from_record(earlier) if earlier else None)
+        task = Task(case, CaseResult.from_record(earlier) if earlier else None, *reask)
         cap = CostCap(job.limits.max_cost, spent)
         with recorder:
             evaluated = executor.evaluator(task, cap)
@@ -111,7 +116,9 @@ def _load(job: Job) -> tuple[Executor, Recorder]:
     if job.trial_ids:
         context = context._replace(trial_of=context.config_hash(project.suite))
     # A worker's image may hold the code without its history.
-    context = context._replace(git_commit=context.git_commit or job.header["git_commit"])
+    context = context._replace(
+        git_commit=context.git_commit or job.header["git_commit"], adaptive=job.adaptive
+    )
     identity = identity_of(suite, answers, context, provenance if "sources" in job.header else None)
     fields = differing(job.header, identity) + ["git_commit"] * (
         context.git_commit != job.header["git_commit"]
@@ -120,9 +127,8 @@ def _load(job: Job) -> tuple[Executor, Recorder]:
         fields.append("the variables in `env`")
     _refuse_differing(list(dict.fromkeys(fields)))
     seed_observed(suite, target, job.observed)
-    return Executor(
-        Evaluator(suite, answers, default_mapper, job.limits), Work()
-    ), provenance.recorder
+    evaluator = Evaluator(suite, answers, limits=job.limits, adaptive=job.adaptive)
+    return Executor(evaluator, Work()), provenance.recorder
 
 
 def _refuse_differing(names: Sequence[str]) -> None:
@@ -169,29 +175,41 @@ class DaskExecutor(Executor):
             else None
         )
         self._job = Job(
-            os.urandom(16).hex(), *where, prepared.header, evaluator.limits, self._merged, ids
+            os.urandom(16).hex(),
+            *where,
+            prepared.header,
+            evaluator.limits,
+            self._merged,
+            ids,
+            evaluator.adaptive,
+        )
+        self._positions = {case.id: n for n, case in enumerate(evaluator.suite.cases)}
+
+    @cached_property
+    def jobs(self) -> int:
+        return self.evaluator.limits.jobs or max(
+            sum(self._client.nthreads().values()), DEFAULT_JOBS
         )
 
     def evaluate(self, tasks: Iterable[Task]) -> Iterator[Evaluated]:
-        positions = {case.id: n for n, case in enumerate(self.evaluator.suite.cases)}
         executor = self._client.get_executor(pure=False)
-        finished: SimpleQueue[tuple[Case, Future[Reply]]] = SimpleQueue()
+        finished: SimpleQueue[tuple[Task, Future[Reply]]] = SimpleQueue()
 
         def start(task: Task) -> None:
-            case, earlier = task.case, task.earlier.to_record() if task.earlier else None
-            arguments = self._job, positions[case.id], earlier, self.cap.spent
+            position, reask = self._positions[task.case.id], (task.reask, task.checks)
+            earlier = task.earlier.to_record() if task.earlier else None
+            arguments = self._job, position, earlier, reask, self.cap.spent
             future = executor.submit(evaluate_case, *arguments)
-            future.add_done_callback(lambda done: finished.put((case, done)))
+            future.add_done_callback(lambda done: finished.put((task, done)))
 
-        threads = sum(self._client.nthreads().values())
-        jobs = self.evaluator.limits.jobs or max(threads, DEFAULT_JOBS)
-        for case, future in overlapped(start, finished, tasks, jobs):
+        for task, future in overlapped(start, finished, tasks, self.jobs):
             try:
-                yield self._received(case, future.result())
+                evaluated = self._received(task.case, future.result())
             except KilledWorker:
-                yield self._errored(case, "each worker that was given this case died")
+                evaluated = self._errored(task.case, "each worker that was given this case died")
             except CancelledError:
                 raise UsageError("the Dask scheduler was lost, or cancelled the run") from None
+            yield evaluated._replace(reask=task.reask)
 
     def observed(self) -> Observed:
         return self._merged

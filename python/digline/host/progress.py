@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from digline.run.engine.evaluate import Evaluated
 from digline.run.engine.runner import Observer
+from digline.text import counted
 
 LINE_SECONDS = 10.0
 
@@ -17,7 +18,8 @@ Echo: TypeAlias = Callable[[str], None]
 """Takes a whole line for the person running the suite. It may hold users' text."""
 
 Watch: TypeAlias = Callable[[int], AbstractContextManager[Observer | None]]
-"""Given the number of cases to do, gives for the time of the run what to tell of each."""
+"""Given the number of cases to do, gives for the time of the run what to tell of each, and of
+each re-ask."""
 
 
 def unwatched(cases: int) -> AbstractContextManager[None]:
@@ -27,12 +29,15 @@ def unwatched(cases: int) -> AbstractContextManager[None]:
 class _Tally:
     def __init__(self, total: int) -> None:
         self.total = total
-        self.done = self.errored = 0
+        self.done = self.errored = self.reasks = self.suspects = 0
         self.spent = 0.0
         self.started = time.monotonic()
 
     def add(self, evaluated: Evaluated) -> None:
-        if evaluated.cause != "stopped":
+        self.suspects = evaluated.suspects
+        if evaluated.reask:
+            self.reasks += 1
+        elif evaluated.cause != "stopped":
             self.done += 1
             self.errored += bool(evaluated.cause)
         for call in (*evaluated.target_calls, *evaluated.judge_calls):
@@ -41,6 +46,9 @@ class _Tally:
 
     def __str__(self) -> str:
         line = f"{self.done}/{self.total} cases, {self.errored} errored, {self.spent:.4f} USD"
+        if self.suspects:
+            again = f"asking again {counted(self.suspects, 'case')} that came out worse"
+            return f"{line}; {again} ({counted(self.reasks, 'call')} so far)"
         if not self.done:
             return line
         left = (time.monotonic() - self.started) / self.done * (self.total - self.done)
@@ -60,7 +68,7 @@ def progress(echo: Callable[[str], None], total: int) -> Iterator[Observer]:
     def tell(evaluated: Evaluated) -> None:
         nonlocal said_at
         tally.add(evaluated)
-        if (now := time.monotonic()) - said_at >= LINE_SECONDS:
+        if (now := time.monotonic()) - said_at >= LINE_SECONDS or evaluated.reask == 1:
             said_at = now
             echo(f"digline: {tally}")
 

@@ -22,7 +22,8 @@ def staleness_of(run: Run, project: Project, *, latest: bool, gates: bool) -> St
     """
     (store, loaded), suite = project, project.suite
     # A projected run knows its cases only by their tokens.
-    expected = [] if run.projected or run.trial else [c.id for c in suite.cases if not c.suspended]
+    is_partial = run.projected or run.trial or (run.adaptive and run.adaptive.stopped_early)
+    expected = [] if is_partial else [case.id for case in suite.cases if not case.suspended]
     files: list[str] = []
     # A replay carries the files of the run whose answers it judged.
     if run.artifacts and run.rejudged_from is None:

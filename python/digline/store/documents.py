@@ -24,7 +24,7 @@ class FileResultStore(Layout):
     def run_keys(self, tenant: str, suite: str) -> tuple[list[str], list[str]]:
         """The keys of the suite's runs, oldest first, and the names of any other files there."""
         is_run = re.compile(_RUN_FILE).fullmatch
-        names = self.names_in(self.suite_dir(tenant, suite))
+        names = [name for name, _ in self.run_files(tenant, suite)]
         keys = [name.removesuffix(".json") for name in names if is_run(name)]
         return keys, [name for name in names if not is_run(name)]
 
@@ -86,6 +86,8 @@ class FileResultStore(Layout):
 
         ref = RunRef(run.tenant, run.suite, run.key)
         path = self.trial_path(ref) if run.trial else self.run_path(ref)
+        if run.adaptive and run.adaptive.stopped_early:
+            path = self.stopped_path(ref)
         self.ensure_suite_dir(run.tenant, run.suite)
         self.inside(path.parent).mkdir(exist_ok=True)
         answers = journal.line_with_answers if journal and journal.answered else None

@@ -53,6 +53,14 @@ class ReplayedRunError(Refusal):
     """A run to be promoted only judged stored answers again."""
 
 
+class StoppedRunError(Refusal):
+    """A run to be promoted stopped early, under `--fail-fast`."""
+
+
+class TooFewSamplesError(Refusal):
+    """A promotion would put fewer samples in the place of an adaptive baseline's."""
+
+
 class ErroredRunError(Refusal):
     """A run to be promoted has verdicts that could not be given."""
 

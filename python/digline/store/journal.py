@@ -66,7 +66,7 @@ class Segment:
         if observed != self._observed:
             self._observed = observed
             lines = _line({"kind": "observed", **configs_record(observed)})
-        rest: Record = {"cause": evaluated.cause, "kind": "case"}
+        rest: Record = {"cause": evaluated.cause, "kind": "reask" if evaluated.reask else "case"}
         rest["usage"] = totals_record(evaluated.target_calls)
         if evaluated.judge_calls:
             rest["judge_usage"] = totals_record(evaluated.judge_calls)
@@ -75,7 +75,7 @@ class Segment:
         if evaluated.result.responses:
             offset = self._file.seek(0, os.SEEK_END) + len(lines)
             self._answered[stored(evaluated.result.case_id)] = Line(self._path, offset)
-        elif self._answered:
+        elif self._answered and not evaluated.reask:
             self._answered.pop(stored(evaluated.result.case_id), None)
         # The case is JSON already, and its key sorts first.
         lines += b'{"case":%b,%b' % (evaluated.text.encode("ascii"), _line(rest)[1:])
@@ -196,7 +196,7 @@ def _line(record: Record) -> bytes:
 IDENTITY = (
     *("journal_version", "digline_version", "tenant", "environment", "suite", "config_hash"),
     *("cases_digest", "artifacts", "pinned", "target_config", "judge_config", "record_responses"),
-    *("git_commit", "rejudged_from", "judge_samples"),
+    *("git_commit", "rejudged_from", "judge_samples", "for_baseline"),
 )
 """The fields of a header on which all segments of a run agree."""
 
@@ -224,7 +224,8 @@ class Pending:
     """What a journal holds. `refusal` says why it cannot be used, if it cannot.
 
     `cases` and `causes` have the last record of each finished case, and `stopped` that of each one
-    that was cut short. `spent` counts every record.
+    that was cut short. `reasks` has the scores of each case's re-asks, in order.
+    `spent` counts every record.
     """
 
     def __init__(self, journal: Journal) -> None:
@@ -233,6 +234,7 @@ class Pending:
         self.headers: list[Record] = []
         self.cases, self.stopped = _Cases(), _Cases()
         self.accesses: list[tuple[str, str, object]] = []
+        self.reasks: dict[str, list[dict[str, float | None]]] = {}
         self.causes: dict[str, str] = {}
         self.observed: Observed | None = None
         self.refusal = ""
@@ -290,7 +292,7 @@ class Pending:
         elif record["kind"] == "observed":
             sides = (record["target_config"], record["judge_config"])
             self.observed = Observed(*map(SystemConfig.from_record, sides))
-        elif record["kind"] == "case":
+        elif record["kind"] in ("case", "reask"):
             self._take_case(record, line)
         else:
             raise ValueError(f"its kind, {record['kind']!r}, is unknown")
@@ -315,7 +317,11 @@ class Pending:
         if "judge_usage" in record:
             self._judge += CallTotals.from_record(record["judge_usage"])
         key = case["case_id"]
-        if record["cause"] != "stopped":
+        if record["kind"] == "reask":
+            if record["cause"] != "stopped":
+                scores = {verdict["assertion_id"]: verdict["score"] for verdict in case["verdicts"]}
+                self.reasks.setdefault(key, []).append(scores)
+        elif record["cause"] != "stopped":
             self.stopped.lines.pop(key, None)
             self.cases.lines[key], self.causes[key] = line, str(record["cause"])
             self.journal.answered.pop(key, None)

@@ -80,8 +80,23 @@ class Layout:
     def trial_path(self, ref: RunRef) -> Path:
         return self.trials_dir(ref.tenant, ref.suite) / f"{_name('run key', ref.key)}.json"
 
+    def stopped_dir(self, tenant: str, suite: str) -> Path:
+        """Of runs that stopped early. Hidden, since older releases would take one for whole."""
+        return self.suite_dir(tenant, suite) / ".stopped"
+
+    def stopped_path(self, ref: RunRef) -> Path:
+        return self.stopped_dir(ref.tenant, ref.suite) / f"{_name('run key', ref.key)}.json"
+
     def run_path(self, ref: RunRef) -> Path:
-        return self.suite_dir(ref.tenant, ref.suite) / f"{_name('run key', ref.key)}.json"
+        """Where the run is, or where it goes if it is whole."""
+        if os.path.lexists(stopped := self.stopped_path(ref)):
+            return stopped
+        return self.suite_dir(ref.tenant, ref.suite) / stopped.name
+
+    def run_files(self, tenant: str, suite: str) -> list[tuple[str, Path]]:
+        """The name and the folder of each entry among the suite's runs, in order."""
+        folders = self.suite_dir(tenant, suite), self.stopped_dir(tenant, suite)
+        return sorted((name, folder) for folder in folders for name in self.names_in(folder))
 
     def baseline_path(self, tenant: str, suite: str) -> Path:
         return self.baselines_dir(tenant) / f"{_name('suite', suite)}.json"

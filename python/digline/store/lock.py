@@ -31,6 +31,7 @@ def write_lock(store: Layout, tenant: str, suite: str) -> Iterator[None]:
         left = temporary_files_in(folder) + temporary_files_in(folder / ".pending")
         trials = store.trials_dir(tenant, suite)
         left += temporary_files_in(trials) + temporary_files_in(trials / ".pending")
+        left += temporary_files_in(store.stopped_dir(tenant, suite))
         for path in committed:
             left += temporary_files_in(path.parent, path.name)
         for temporary in left:

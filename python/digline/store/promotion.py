@@ -75,6 +75,11 @@ def refuse_other_cases(differences: Mapping[str, Collection[str]]) -> None:
 
 def check_conditions(run: Run, config_hash: str) -> None:
     """Refuse a run of which no case may enter a baseline."""
+    if run.adaptive and run.adaptive.stopped_early:
+        raise errors.StoppedRunError(
+            f"run {run.key} stopped early, under --fail-fast. Make a whole run with ",
+            Command("run", "--for-baseline"),
+        )
     if forbidden := run.document.forbidden_artifacts():
         raise CrossingRefusedError(
             f"the baseline would commit files from outside the project, or from .git or .digline: "

@@ -166,9 +166,10 @@ class Scan(NamedTuple):
 
 def scan(store: Layout, tenant: str, suite: str) -> Scan:
     """Validate every `*.json` of the suite's folder, in parallel, keeping no case."""
-    folder = store.inside(store.suite_dir(tenant, suite))
+    store.inside(store.suite_dir(tenant, suite))
+    store.inside(store.stopped_dir(tenant, suite))
     result, files = Scan([], Counter(), {}, {}, {}), []
-    for name in store.names_in(folder):
+    for name, folder in store.run_files(tenant, suite):
         if name.endswith(".json"):
             file = DocumentFile(folder / name, tenant, suite, name.removesuffix(".json"))
             # A plain file in this folder is in the store, which spares resolving its path.

@@ -1,8 +1,10 @@
 """`digline run --changed`: the results to carry over from an earlier run or the baseline."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import TypeAlias
 
+from digline.core.comparison import compare
 from digline.core.health import first_few
 from digline.core.records import REDACTED
 from digline.core.run import Run
@@ -13,13 +15,15 @@ from digline.host.context import Prepared
 from digline.host.project import Project
 from digline.host.provenance import Provenance
 from digline.host.recorder import HTTP
+from digline.run.engine.plan import Carried, cases_lacking_samples
 from digline.run.engine.protocols import Observed, seed_observed
-from digline.run.engine.runner import Carried
 from digline.run.suite import Suite
 from digline.store.layout import RunRef
 from digline.text import counted, stored
 
 _RUNS_SEARCHED = 20
+
+Picks: TypeAlias = Sequence[tuple[int, int] | None]
 
 
 def carrying_over(
@@ -37,7 +41,11 @@ def carrying_over(
         runs += [] if reason else [run]
     ids = [stored(case.id) for case in suite.cases]
     measured = prepared.resume.cases.keys() | work.answered.keys() if prepared.resume else set()
-    found = zip(ids, provenance.digests.reusable(runs), strict=True)
+    adaptive = prepared.context.adaptive
+    reusable: Picks = provenance.digests.reusable(runs)
+    if for_baseline := bool(adaptive and adaptive.for_baseline):
+        reusable = _with_all_samples(suite, provenance, runs, reusable)
+    found = zip(ids, reusable, strict=True)
     picks = {key: pick for key, pick in found if pick and key not in measured}
     active = sum(case.suspended is None for case in suite.cases)
     if not picks:
@@ -46,7 +54,9 @@ def carrying_over(
     used = sorted({which for which, _ in picks.values()})
     first = runs[used[0]]
     is_whole = len(used) == 1 and len(picks) == active and first.case_ids() == ids
-    keeps_aggregates = is_whole and not provenance.digests.changes(first).edited
+    # An adaptive run's aggregates are means over its samples, and another's are not.
+    is_alike = not _stopped_early(first) and (first.adaptive or not adaptive or suite.samples == 1)
+    keeps_aggregates = is_whole and is_alike and not provenance.digests.changes(first).edited
     if not keeps_aggregates and any(_lacks_aggregated_text(suite, runs[n]) for n in used):
         why = "an aggregate reads text that was left out of the earlier run"
         return prepared._replace(notes=[f"{why}: all {counted(active, 'case')}"])
@@ -61,9 +71,37 @@ def carrying_over(
     )
     note = f"no source changed since {origins}"
     if left := active - len(picks):
-        note += f": paying for {counted(left, 'case')} new, edited, errored or never carried over"
+        kinds = "new, edited, errored" + ", short of samples" * for_baseline
+        kinds += ", not reached" * any(map(_stopped_early, runs))
+        note += f": paying for {counted(left, 'case')} {kinds} or never carried over"
     prepared = with_work(prepared, suite, work._replace(carried=carried), prepared.retrying)
     return prepared._replace(notes=[note])
+
+
+def _with_all_samples(
+    suite: Suite, provenance: Provenance, runs: Sequence[Run], picks: Picks
+) -> Picks:
+    """The `picks` that have a baseline's samples.
+
+    For one that has fewer, the baseline's own result will do, unless the later run found it worse.
+    """
+    thin = [set(cases_lacking_samples(suite, run)) for run in runs]
+    ids = [stored(case.id) for case in suite.cases]
+    older: Picks = [None] * len(ids)
+    if len(runs) == 2 and thin[0]:
+        rows = [r for r in compare(*runs).worst_first if r.concern in ("regressed", "unconfirmed")]
+        if all(row.scope == "case" for row in rows):
+            unfit = thin[1] | {row.case_id for row in rows}
+            found = zip(ids, provenance.digests.reusable(runs[1:]), strict=True)
+            older = [(1, pick[1]) if pick and key not in unfit else None for key, pick in found]
+    return [
+        other if pick and key in thin[pick[0]] else pick
+        for key, pick, other in zip(ids, picks, older, strict=True)
+    ]
+
+
+def _stopped_early(run: Run) -> bool:
+    return bool(run.adaptive and run.adaptive.stopped_early)
 
 
 def _lacks_aggregated_text(suite: Suite, run: Run) -> bool:
@@ -73,7 +111,7 @@ def _lacks_aggregated_text(suite: Suite, run: Run) -> bool:
     from digline.run.engine.aggregates import aggregate
     from digline.secrets import Secrets
 
-    again = aggregate(suite, run.results, Secrets(()))
+    again = aggregate(suite, run.results, Secrets(()), per_sample=bool(run.adaptive))
     return [v.score.score for v in again] != [v.score.score for v in run.aggregate]
 
 
@@ -83,7 +121,8 @@ def _candidates(
     """Runs, newest first, then the baseline, each with what rules it out.
 
     The newest run on today's sources comes before the baseline. Else an edit and its revert
-    would put an old green in the place of a known red.
+    would put an old green in the place of a known red. For that reason too, nothing older stands
+    in for the cases that a run which stopped early did not reach.
     """
     store, suite = project.store, project.suite
     latest = None
@@ -94,7 +133,7 @@ def _candidates(
             continue
         latest, run = latest or header, store.read_run(ref)
         yield run, (reason := _why_not_reusable(project, prepared, provenance, run))
-        if baseline and ref.key == baseline.key:
+        if (baseline and ref.key == baseline.key) or (_stopped_early(run) and not reason):
             return
         if not reason:
             break

@@ -18,6 +18,7 @@ from digline.host.project import LATEST, Project, command_line, resolve_key
 from digline.host.selection import matching, nearest
 from digline.host.staleness import staleness_of
 from digline.report.stale import stale_clause
+from digline.run.engine.plan import cases_lacking_samples
 from digline.run.suite import Suite
 from digline.store import errors, promotion
 from digline.store.documents import FileResultStore
@@ -42,6 +43,7 @@ class PromoteOptions(NamedTuple):
     accepting_pins: Collection[str] = ()
     cases: Sequence[str] = ()
     redacted: bool = False
+    accepting_fewer_samples: bool = False
 
 
 class Promoted(NamedTuple):
@@ -90,6 +92,8 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
             _check_cases(run, taken, config_hash)
         if key:
             notes.extend(_check_current(project, run, taken, latest=is_latest))
+        if baseline and baseline.is_for_baseline and key:
+            run = _keeping_samples(suite, run, taken, options.accepting_fewer_samples)
         redacted = options.redacted or bool(options.cases and baseline and baseline.redacted)
         as_stored = (
             (lambda side: redact(side, suite.disclosure)) if redacted else (lambda side: side)
@@ -111,6 +115,7 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
         flags = ["--run", key, "--replacing", options.replacing]
         flags += ["--target", options.target] if options.target else []
         flags += [*(f"--case={case}" for case in options.cases), *["--redacted"] * options.redacted]
+        flags += ["--accepting-fewer-samples"] * options.accepting_fewer_samples
         flags += [f"--accepting-pin={path}" for path in error.implicated]
         command = command_line(*project, "promote", *flags)
         raise errors.UnacceptedPinsError(
@@ -135,6 +140,28 @@ def _check_current(project: Project, run: Run, taken: Sequence[str], *, latest: 
         raise errors.StaleRunError(f"{clause} {advice} a new run with ", Command("run"))
     promotion.refuse_other_cases({"it has an older version of": staleness.edited})
     return [clause]
+
+
+def _keeping_samples(suite: Suite, run: Run, taken: Sequence[str], is_accepted: bool) -> Run:
+    """The run, or its `taken` cases, as fit to replace those of an adaptive baseline."""
+    if run.is_for_baseline:
+        return run
+    thin = cases_lacking_samples(suite, run)
+    thin = sorted(set(thin).intersection(taken)) if taken else thin
+    if not thin and run.adaptive:  # All was carried over, or the suite takes enough samples.
+        return replace(run, adaptive=run.adaptive._replace(for_baseline=True))
+    if is_accepted or (taken and not thin):
+        return run
+    lack = f"has too few samples of {first_few(thin)}" if thin else "was not made for it"
+    more = (
+        ("try", *(f"--case={key}" for key in thin)) if 0 < len(taken) <= 5 else ("run", "--changed")
+    )
+    raise errors.TooFewSamplesError(
+        f"the baseline was made with `run --for-baseline`, and run {run.key} {lack}, so noise "
+        "could not be told from a fall. Pass --accepting-fewer-samples to promote it all the same, "
+        "or promote the result of ",
+        Command(more[0], "--for-baseline", *more[1:]),
+    )
 
 
 def _selected(project: Project, patterns: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -212,13 +239,15 @@ def _merged(
         trial=False,
         resumed_at=(),
         gates=baseline.gates,
+        adaptive=baseline.adaptive,
         usage=baseline.usage,
         sources=_merged_sources(run, baseline, taken, picks.keys()),
     )
     sides, order = [as_stored(baseline), as_stored(run)], [*picks.values()]
     merged = as_stored(header).with_cases_of(sides, order)
     if suite.run_assertions:
-        header = replace(header, aggregate=aggregate(suite, merged.results, Secrets(())))
+        found = aggregate(suite, merged.results, Secrets(()), per_sample=bool(baseline.adaptive))
+        header = replace(header, aggregate=found)
         merged = as_stored(header).with_cases_of(sides, order)
     promotion.check_judged(merged, None)
     return merged

@@ -1,5 +1,6 @@
 """`digline rejudge`: a stored run's recorded answers, judged again and stored as a replay."""
 
+from digline.host.commands.resume import to_resume
 from digline.host.commands.run import (
     Measured,
     RunOptions,
@@ -35,9 +36,12 @@ def rejudge_run(
     pricing = price_for(project.loaded, options.target)
     own = RunContext(utc_now_iso(), pricing, git_commit(store.project_root))
     context = replay.context(own, key, options.judge_samples)
-    evaluator = Evaluator(suite, replay, replay.mapper, options.limits, options.judge_samples)
+    evaluator = Evaluator(
+        suite, replay, replay.mapper, options.limits, options.judge_samples, replay.adaptive
+    )
     provenance = Provenance(project.loaded, suite, replayed=replay.source)
-    prepared = new_or_resumed(project, evaluator, context, provenance, options, echo)
+    journal = to_resume(project, options.resume, options.to_repeat(key), echo)
+    prepared = new_or_resumed(evaluator, context, provenance, options, journal)
     readable_baseline(store, suite, options.accepting_baseline_schema)
     measured = carry_out(project, prepared, evaluator, options, echo, watch)
     if not replay.unrecorded:

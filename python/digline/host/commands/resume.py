@@ -17,14 +17,14 @@ from digline.host.provenance import Provenance
 from digline.run.case import Calibration
 from digline.run.engine.answers import AnswerSource
 from digline.run.engine.billing import RunStopped
-from digline.run.engine.plan import planned_calls
+from digline.run.engine.plan import Work, planned_calls
 from digline.run.engine.protocols import (
     Observed,
     judge_config,
     seed_observed,
     target_config,
 )
-from digline.run.engine.runner import RunContext, Work
+from digline.run.engine.runner import RunContext
 from digline.run.engine.sanitize import has_error
 from digline.run.suite import Suite
 from digline.store.documents import TrialStore
@@ -50,7 +50,7 @@ def from_scratch(
     suite: Suite, answers: AnswerSource, context: RunContext, provenance: Provenance | None
 ) -> Prepared:
     """A new run of every case. No call is made, and nothing is written."""
-    plan = planned_calls(suite, judge_samples=context.judge_samples)
+    plan = planned_calls(suite, judge_samples=context.judge_samples, adaptive=context.adaptive)
     header = identity_of(suite, answers, context, provenance)
     return Prepared(context, header, Work(), plan, context.created_at, provenance=provenance)
 
@@ -85,7 +85,12 @@ def from_journal(
     if journal.observed:
         seed_observed(suite, target, journal.observed)
     stopped = {key: CaseResult.from_record(case) for key, case in journal.stopped.items()}
-    work = Work(done, _answered(again | stopped, done, suite), journal.spent)
+    reasked = {
+        key: [_scored(scores) if retry_errors else scores for scores in each]
+        for key, each in journal.reasks.items()
+    }
+    answered = _answered(again | stopped, done, new.plan.samples)
+    work = Work(done, answered, journal.spent, reasked=reasked)
     first, *later = journal.headers
     context = new.context._replace(
         created_at=first["created_at"],
@@ -94,6 +99,10 @@ def from_journal(
     )
     retrying = Counter(journal.causes[key] or "assertion" for key in again)
     return with_work(new, suite, work, retrying)._replace(context=context, resume=journal)
+
+
+def _scored(scores: Mapping[str, float | None]) -> Mapping[str, float | None]:
+    return {check: score for check, score in scores.items() if score is not None}
 
 
 def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Prepared:
@@ -110,6 +119,7 @@ def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Pre
     now = new.header | configs_record(Observed(target_config(target), judge_config(suite)))
     known = {name: getattr(source, name) for name in IDENTITY if hasattr(source, name)}
     known |= configs_record(then) | files_record(source.artifacts, source.pinned)
+    known["for_baseline"] = source.is_for_baseline
     _refuse_changes(refusal, differing(now | known, now))
     edited: Container[str] = ()
     if new.provenance and source.sources:
@@ -128,11 +138,15 @@ def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Pre
             case.calibration
         ):
             done[result.case_id] = result
-    if not again and not any(has_error(case) for case in source.results if case.case_id in edited):
+    if not (
+        again
+        or any(has_error(case) for case in source.results if case.case_id in edited)
+        or any(None in verdict.reasks for case in done.values() for verdict in case.verdicts)
+    ):
         raise ResumeRefusedError(f"{refusal}: none of the suite's cases errored in it")
     metadata = {**source.metadata, "completed_from": source.key, **new.context.metadata}
     retrying = Counter("target" if result.error_kind else "assertion" for result in again.values())
-    prepared = with_work(new, suite, Work(done, _answered(again, done, suite)), retrying)
+    prepared = with_work(new, suite, Work(done, _answered(again, done, new.plan.samples)), retrying)
     return prepared._replace(context=new.context._replace(metadata=metadata))
 
 
@@ -150,6 +164,7 @@ def with_work(new: Prepared, suite: Suite, work: Work, retrying: Mapping[str, in
         answered=work.answered,
         retried=sum(retrying.values()),
         judge_samples=new.context.judge_samples,
+        adaptive=new.context.adaptive,
     )
     carried = len(work.carried.picks)
     plan = plan._replace(reused=plan.reused - carried, carried=carried)
@@ -157,14 +172,14 @@ def with_work(new: Prepared, suite: Suite, work: Work, retrying: Mapping[str, in
 
 
 def _answered(
-    errored: Mapping[str, CaseResult], done: Container[str], suite: Suite
+    errored: Mapping[str, CaseResult], done: Container[str], samples: int
 ) -> dict[str, CaseResult]:
     """The results whose answers are all recorded, and which only judges failed to score."""
     return {
         key: result
         for key, result in errored.items()
         if key not in done
-        and len(result.responses) == suite.samples
+        and len(result.responses) == samples
         and not any(answer.oversize or answer.withheld for answer in result.responses)
         and all(verdict.judged for verdict in result.verdicts if verdict.status == "error")
     }

@@ -17,7 +17,7 @@ from digline.host.commands.resume import (
     resume_hint,
     to_resume,
 )
-from digline.host.context import Prepared, context_of, pricing_of
+from digline.host.context import Prepared, context_of, pricing_of, with_reasks
 from digline.host.git import unignored_notes
 from digline.host.loader.imports import refuse_shadowing
 from digline.host.loader.python import load_target, loaded_as, source_tree
@@ -30,7 +30,7 @@ from digline.run.case import Mapper, Target, default_mapper
 from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.concurrency import NO_LIMITS, Limits
 from digline.run.engine.evaluate import Evaluated, Evaluator
-from digline.run.engine.plan import CallPlan, suite_notes
+from digline.run.engine.plan import CallPlan, adaptive_of, refuse_stopping_early, suite_notes
 from digline.run.engine.protocols import preflight
 from digline.run.engine.runner import Executor, RunContext, run_cases
 from digline.run.suite import Suite
@@ -55,13 +55,19 @@ class RunOptions(NamedTuple):
     scheduler: str | None = None
     judge_samples: int = 0
     changed: bool = False
+    for_baseline: bool = False
+    fail_fast: bool = False
     selection: Flags | None = None
     """The flags by which a trial's cases were chosen."""
     approve: Callable[[Suite, Prepared], None] | None = None
     """Is shown the plan before any call is made, and raises to refuse it."""
+    charge_reask: Callable[[int], bool] | None = None
+    """Is given the calls of each re-ask beforehand, and may decline it."""
 
-    def to_repeat(self) -> Flags:
+    def to_repeat(self, rejudged_from: str | None = None) -> Flags:
+        """For `--resume`. The journal itself remembers `for_baseline` and `fail_fast`."""
         return {
+            **({"--run": rejudged_from} if rejudged_from else {}),
             **(self.selection or {}),
             "--changed": self.changed,
             "--target": self.target,
@@ -129,16 +135,27 @@ def _planned(
     context = context_of(project, target)
     if suite is not project.suite:
         context = context._replace(trial_of=context.config_hash(project.suite))
-    evaluator = Evaluator(suite, TargetAnswers(target), default_mapper, options.limits)
-    prepared = new_or_resumed(project, evaluator, context, provenance, options, echo)
+    journal, source = to_resume(project, options.resume, options.to_repeat(), echo), None
     baseline = readable_baseline(store, suite, options.accepting_baseline_schema)
+    began = journal.headers[0] if journal else {}
     if options.retry_errors is not None:
         key = resolve_key(store, suite, options.retry_errors).key
         source = store.read_run(RunRef(suite.tenant, suite.name, key))
+        began = {"for_baseline": source.is_for_baseline}
+    for_baseline = options.for_baseline or bool(began.get("for_baseline"))
+    fail_fast = options.fail_fast or bool(began.get("fail_fast"))
+    refuse_stopping_early(for_baseline=for_baseline, fail_fast=fail_fast)
+    adaptive = adaptive_of(suite, baseline, for_baseline=for_baseline)
+    evaluator = Evaluator(suite, TargetAnswers(target), limits=options.limits, adaptive=adaptive)
+    context = context._replace(adaptive=adaptive)
+    prepared = new_or_resumed(evaluator, context, provenance, options, journal)
+    if source:
         prepared = from_errors(prepared, suite, target, source)
-    elif options.changed or (prepared.resume and prepared.resume.headers[0].get("changed")):
+    elif options.changed or began.get("changed"):
         prepared = carrying_over(project, prepared, target, baseline)
-    estimate = _estimate_usd(project, baseline, prepared.plan.target_calls)
+    charge = options.charge_reask
+    prepared = with_reasks(prepared, suite, baseline, fail_fast=fail_fast, charge=charge)
+    estimate = _estimate_usd(project, baseline, prepared.plan.expected_calls)
     return prepared._replace(plan=prepared.plan._replace(estimate_usd=estimate)), evaluator
 
 
@@ -181,45 +198,41 @@ def measure(
 
     Raises `RunStopped` at the cost cap.
     """
+    baseline = readable_baseline(store, suite, accepting_baseline_schema)
+    adaptive = adaptive_of(suite, baseline, for_baseline=False)
     context = prepared.context._replace(
         metadata={**prepared.context.metadata, **(run_metadata or {})},
         artifacts=artifacts or {},
         pinned=pinned,
         modules_unchecked=modules_unchecked,
+        adaptive=adaptive,
     )
-    readable_baseline(store, suite, accepting_baseline_schema)
     loaded = loaded_as(suite)
     if prepared.provenance and (
         loaded is None
         or source_tree(loaded.spec, store.project_root).base != prepared.provenance.tree.base
     ):
         prepared = prepared._replace(provenance=None)  # Its paths start from another root.
-    executor = Executor(Evaluator(suite, TargetAnswers(target), mapper, limits), prepared.work)
-    return _run_and_store(store, prepared._replace(context=context), executor)
+    prepared = with_reasks(prepared._replace(context=context), suite, baseline)
+    evaluator = Evaluator(suite, TargetAnswers(target), mapper, limits, adaptive=adaptive)
+    return _run_and_store(store, prepared, Executor(evaluator, prepared.work))
 
 
 def new_or_resumed(
-    project: Project,
     evaluator: Evaluator,
     context: RunContext,
     provenance: Provenance,
     options: RunOptions,
-    echo: Echo,
+    journal: Pending | None,
 ) -> Prepared:
     """A new run, or under `--resume` the rest of an unfinished one."""
     suite, answers = evaluator.suite, evaluator.answers
     new = from_scratch(
         suite, answers, context._replace(metadata=options.metadata or {}), provenance
     )
-    journal = to_resume(project, options.resume, _flags(options, context), echo)
     if journal is None:
         return new
     return from_journal(new, suite, answers.target, journal, retry_errors=not options.keep_errors)
-
-
-def _flags(options: RunOptions, context: RunContext) -> Flags:
-    source = {"--run": context.rejudged_from} if context.rejudged_from else {}
-    return {**source, **options.to_repeat()}
 
 
 def carry_out(
@@ -242,7 +255,7 @@ def carry_out(
             echo(f"digline: {line}")
 
     with (
-        resume_hint(project, prepared.key, _flags(options, prepared.context), echo),
+        resume_hint(project, prepared.key, options.to_repeat(prepared.context.rejudged_from), echo),
         _executor(project, prepared, evaluator, options) as executor,
     ):
         measured = _run_and_store(store, prepared, executor, announce, watch)

@@ -6,26 +6,38 @@ from dataclasses import replace
 from typing import Any
 
 from digline.core.aggregate import CaseOutcome, RunAssertion
+from digline.core.assertions import Assertion
 from digline.core.result import CaseResult
+from digline.core.sampling import combine_samples
 from digline.core.verdict import Score, Verdict, status_of
 from digline.run.engine import sanitize
+from digline.run.engine.plan import samples_of
 from digline.run.suite import Suite
 from digline.secrets import Secrets
 from digline.text import stored
 
 
-def aggregate(suite: Suite, results: Sequence[CaseResult], secrets: Secrets) -> list[Verdict]:
-    """A verdict for each aggregate."""
+def aggregate(
+    suite: Suite, results: Sequence[CaseResult], secrets: Secrets, *, per_sample: bool = False
+) -> list[Verdict]:
+    """A verdict for each aggregate.
+
+    With `per_sample` it is the mean of what it is on each sample, and so does not depend on how
+    many samples the cases have, as it would on their means.
+    """
     results = list(results)
     names = {check.over for check in suite.run_assertions}
     outcomes = {name: _outcomes(suite, results, name) for name in names}
     found = []
     for check in suite.run_assertions:
         seen = tuple(outcomes[check.over][getattr(check, "group", None)])
-        verdict = sanitize.asked(check, seen, secrets)
-        verdict = sanitize.misnamed(check, [verdict]) or _with_interval(
-            verdict, check, seen, secrets
-        )
+        if per_sample:
+            verdict = _mean_of_samples(check, suite.check_named(check.over), seen, secrets)
+        else:
+            verdict = sanitize.asked(check, seen, secrets)
+            verdict = sanitize.misnamed(check, [verdict]) or _with_interval(
+                verdict, check, seen, secrets
+            )
         found.append(verdict)
     return sanitize.storable_aggregates(sanitize.reconciled(found, suite.run_assertions), secrets)
 
@@ -48,6 +60,35 @@ def _outcomes(
         for group in {None, known.group}:
             outcomes[group].append(outcome)
     return outcomes
+
+
+def _mean_of_samples(
+    check: RunAssertion, over: Assertion, outcomes: Sequence[CaseOutcome], secrets: Secrets
+) -> Verdict:
+    """A case with fewer samples than the others repeats its own."""
+    counts = [samples_of(over, verdict) if verdict else 1 for verdict in map(_scored, outcomes)]
+
+    def on_sample(position: int) -> Verdict:
+        seen = (
+            _on_sample(outcome, position % count, keeps_metadata=True) if count > 1 else outcome
+            for outcome, count in zip(outcomes, counts, strict=True)
+        )
+        return sanitize.asked(check, tuple(seen), secrets)
+
+    each = [on_sample(position) for position in range(max(counts, default=1))]
+    scored = [verdict for verdict in each if verdict.status != "error"] or each[:1]
+    if misnamed := sanitize.misnamed(check, each):
+        return misnamed
+    if len(scored) == 1:
+        return scored[0]
+    mean = combine_samples(scored, min_agreement=0)
+    # The counts of cases are the same on every sample, and have to stay whole numbers.
+    constant = {
+        key: value
+        for key, value in scored[0].score.metadata.items()
+        if all(verdict.score.metadata.get(key) == value for verdict in scored)
+    }
+    return replace(mean, score=replace(mean.score, metadata={**mean.score.metadata, **constant}))
 
 
 def _with_interval(
@@ -76,9 +117,10 @@ def _scored(outcome: CaseOutcome) -> Verdict | None:
     return None if outcome.verdict.status == "error" else outcome.verdict
 
 
-def _on_sample(outcome: CaseOutcome, position: int) -> CaseOutcome:
+def _on_sample(outcome: CaseOutcome, position: int, *, keeps_metadata: bool = False) -> CaseOutcome:
     if (whole := _scored(outcome)) is None:
         return outcome
     sample = whole.score.samples[position]
-    score, status = Score(whole.name, sample), status_of(sample, whole.threshold)
+    metadata = whole.score.metadata if keeps_metadata else {}
+    score, status = Score(whole.name, sample, metadata), status_of(sample, whole.threshold)
     return replace(outcome, verdict=replace(whole, score=score, status=status))

@@ -45,6 +45,9 @@ class AnswerSource(Protocol):
     def config(self) -> SystemConfig:
         """The settings of the system that gave the answers."""
 
+    def samples(self, case: Case, wanted: int) -> int:
+        """How many answers the case gets, in a run that takes `wanted`."""
+
     def answer(self, case: Case, sample: int, calls: CaseCalls) -> Response:
         """One answer, with its cost put on the bill. Raises `NoAnswer`."""
 
@@ -57,6 +60,9 @@ class TargetAnswers:
 
     def config(self) -> SystemConfig:
         return target_config(self.target)
+
+    def samples(self, case: Case, wanted: int) -> int:
+        return wanted
 
     def answer(self, case: Case, sample: int, calls: CaseCalls) -> Response:
         try:

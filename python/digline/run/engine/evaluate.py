@@ -11,6 +11,7 @@ from digline.core.awaiting import awaited
 from digline.core.inputs import EvaluatorInputs
 from digline.core.judge import judge_caller, question_in
 from digline.core.result import CalibrationBand, CaseResult, ErrorKind, RecordedResponse
+from digline.core.run import Adaptive
 from digline.core.sampling import combine_samples
 from digline.core.verdict import Verdict
 from digline.run.case import Case, Mapper, Response, default_mapper
@@ -27,26 +28,42 @@ from digline.run.engine.billing import Call, CostCap, Meter, current_ledger, has
 from digline.run.engine.calls import CaseCalls, Halted
 from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
 from digline.run.engine.failures import FaultDetector
+from digline.run.engine.plan import samples_taken
 from digline.run.engine.protocols import held_judges, judges, judges_of
 from digline.run.suite import Suite
 from digline.secrets import Secrets
+from digline.text import stored
 
 
 class Task(NamedTuple):
-    """A case to evaluate. `earlier` is a result of it whose recorded answers are reused."""
+    """A case to evaluate. `earlier` is a result of it whose recorded answers are reused.
+
+    A re-ask has its number, from 1, and takes one sample for the `checks` with these stored ids.
+    """
 
     case: Case
     earlier: CaseResult | None = None
+    reask: int = 0
+    checks: Sequence[str] = ()
 
 
 class Evaluated(NamedTuple):
-    """A case's result, the same as JSON, and the calls that it took."""
+    """A case's result, the same as JSON, and the calls that it took.
+
+    A re-ask has its task's number, and tells observers how many `suspects` were still open.
+    """
 
     result: CaseResult
     text: str
     cause: Cause
     target_calls: Sequence[Call | None]
     judge_calls: Sequence[Call | None]
+    reask: int = 0
+    suspects: int = 0
+
+    def scores(self) -> dict[str, float | None]:
+        """By the checks' stored ids, with None for an error."""
+        return {stored(str(v.assertion_id)): v.score.score for v in self.result.verdicts}
 
 
 class Judging(NamedTuple):
@@ -72,11 +89,15 @@ class Evaluator:
         mapper: Mapper = default_mapper,
         limits: Limits = NO_LIMITS,
         judge_samples: int = 0,
+        adaptive: Adaptive | None = None,
     ) -> None:
         self.suite = suite
         self.answers = answers
         self.mapper = mapper
         self.limits = limits
+        self.adaptive = adaptive
+        self._for_baseline = bool(adaptive and adaptive.for_baseline)
+        self._samples = samples_taken(suite, adaptive)
         self._judge_samples = judge_samples
         every_judge = judges(suite.assertions)
         self.secrets = Secrets([answers.target, *every_judge])
@@ -102,7 +123,7 @@ class Evaluator:
         ledger, caller = current_ledger.set(calls), judge_caller.set(calls.ask_judge)
         cause: Cause = ""
         try:
-            result, cause = self._judged_again(task, calls) or self._result(case, calls)
+            result, cause = self._judged_again(task, calls) or self._result(task, calls)
         except NoAnswer as error:
             result, cause = self.unanswered(case, str(error), error.kind), error.cause
         except Halted as halt:
@@ -113,7 +134,10 @@ class Evaluator:
         finally:
             judge_caller.reset(caller)
             current_ledger.reset(ledger)
-        return self.adopt(result, cause, calls.target_calls, calls.judge_calls)
+        if self.adaptive and case.group is not None:  # Each group has a test of its own.
+            result = replace(result, group=case.group)
+        evaluated = self.adopt(result, cause, calls.target_calls, calls.judge_calls)
+        return evaluated._replace(reask=task.reask) if task.reask else evaluated
 
     def adopt(
         self,
@@ -157,6 +181,10 @@ class Evaluator:
 
     def _combined(self, judging: Judging, samples: Sequence[Verdict]) -> Verdict:
         check, agreement = judging.check, self.suite.min_agreement or 0.0
+        if self._for_baseline:
+            # Samples may disagree, but one or two would be too few to hold later runs to.
+            errors = [sample for sample in samples if sample.status == "error"]
+            samples, agreement = errors[:1] if 2 * len(errors) > len(samples) else samples, 0.0
         try:
             verdict = sanitize.misnamed(check, samples) or combine_samples(
                 samples, min_agreement=float(agreement)
@@ -166,42 +194,45 @@ class Evaluator:
             verdict = sanitize.failure(check, reason, self.secrets)
         return verdict.as_judged() if judging.judged else verdict
 
-    def _result(self, case: Case, calls: CaseCalls) -> tuple[CaseResult, Cause]:
+    def _result(self, task: Task, calls: CaseCalls) -> tuple[CaseResult, Cause]:
+        case = task.case
         if case.suspended is not None:
             return CaseResult(case.id, suspended=str(case.suspended), canary=bool(case.canary)), ""
         answers, kept, known = [], [], case.calibration
-        for sample in range(self.suite.samples):
+        for sample in range(1 if task.reask else self.answers.samples(case, self._samples)):
             if known:
                 response = Response(known.output, known.input)
             else:
                 response = self.answers.answer(case, sample, calls)
             answers.append(self._mapped(response, case))
-            if self.suite.record_responses and not known:
+            if self.suite.record_responses and not (known or task.reask):
                 kept.append(_recorded(response))
-        return self._judged(case, answers, kept, {}, calls)
+        return self._judged(task, answers, kept, {}, calls)
 
     def _judged_again(self, task: Task, calls: CaseCalls) -> tuple[CaseResult, Cause] | None:
         """The earlier result with its judges' errors made good, unless that takes a new answer."""
-        case, earlier = task
+        case, earlier = task.case, task.earlier
         if earlier is None or self.mapper is not default_mapper:
             return None
         missed: set[str] = set()
         responses = map(replayed, earlier.responses)
         answers = [noting_misses(self._mapped(response, case), missed) for response in responses]
         scored = {str(v.assertion_id): v for v in earlier.verdicts if v.status != "error"}
-        outcome = self._judged(case, answers, earlier.responses, scored, calls)
+        outcome = self._judged(task, answers, earlier.responses, scored, calls)
         return None if missed else outcome
 
     def _judged(
         self,
-        case: Case,
+        task: Task,
         answers: Sequence[EvaluatorInputs],
         kept: Sequence[RecordedResponse],
         scored: Mapping[str, Verdict],
         calls: CaseCalls,
     ) -> tuple[CaseResult, Cause]:
         """The result of putting the answers to each check that has not `scored` them yet."""
-        checks, found = self._checks_of(case), []
+        case, checks, found = task.case, self._checks_of(task.case), []
+        if task.reask:
+            checks = [each for each in checks if stored(each.check.identity) in task.checks]
         cause: Cause = ""
         for judging in checks:
             try:

@@ -1,13 +1,70 @@
-"""The plan of a run: the calls that it will make, and warnings about its suite."""
+"""The plan of a run: its work, the calls that this will take, and warnings about its suite."""
 
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from digline.core.assertions import Assertion, Repeating, innermost, is_judged
 from digline.core.numbers import STORAGE_STEP, within
-from digline.core.verdict import Check
+from digline.core.result import CaseResult
+from digline.core.run import Adaptive, Run
+from digline.core.usage import NO_CALLS, RunUsage
+from digline.core.verdict import Check, Verdict
+from digline.errors import UsageError
 from digline.run.suite import Suite
 from digline.text import counted, stored
+
+
+class Carried(NamedTuple):
+    """Results that are carried over from earlier `runs`, and stay in Rust.
+
+    `picks` has for each case's stored id an index into `runs`, and its position in that run.
+    """
+
+    runs: Sequence[Run] = ()
+    picks: Mapping[str, tuple[int, int]] = {}
+    aggregate: Sequence[Verdict] | None = None
+    """The aggregates too, if all that they come from is carried over."""
+
+    def as_run(self, empty: Run) -> Run:
+        return empty.with_cases_of(self.runs, [*self.picks.values()])
+
+
+class Reasking(NamedTuple):
+    """The second phase of an adaptive run: asking again what came out worse than in `baseline`."""
+
+    baseline: Run
+    fail_fast: bool = False
+    with_digests: Callable[[Run], Run] = lambda run: run
+    """Adds the cases' digests, by which one whose expectation was edited is not asked again."""
+    charge: Callable[[int], bool] | None = None
+    """Is given the calls of each re-ask beforehand. If it declines, the suspects stay open."""
+
+
+class Work(NamedTuple):
+    """What a run starts with, by stored case id. The suite's other cases are to be evaluated.
+
+    The results in `done` are reused. Those in `answered` have recorded answers that only a judge
+    has yet to score. `spent` is the bill of the run's earlier segments. The run that is returned
+    lacks its recorded answers unless it `keeps_answers`, since an observer may have them on disk.
+    """
+
+    done: Mapping[str, CaseResult] = {}
+    answered: Mapping[str, CaseResult] = {}
+    spent: RunUsage = RunUsage(NO_CALLS, NO_CALLS)
+    carried: Carried = Carried()
+    keeps_answers: bool = True
+    reasked: Mapping[str, Sequence[Mapping[str, float | None]]] = {}
+    """The scores of the re-asks that earlier segments paid for."""
+    reasking: Reasking | None = None
+
+
+class ReaskPlan(NamedTuple):
+    """Further calls to the target: if nothing changed, for one broken case, and at most."""
+
+    expected: int
+    to_confirm: int
+    most: int
+    expected_of_judges: int
 
 
 class CallPlan(NamedTuple):
@@ -29,10 +86,17 @@ class CallPlan(NamedTuple):
     estimate_usd: float | None = None
     answered: int = 0
     carried: int = 0
+    reasks: ReaskPlan | None = None
 
     @property
     def target_calls(self) -> int:
+        """Those for the first samples, so without re-asks."""
         return self.cases * self.samples
+
+    @property
+    def expected_calls(self) -> int:
+        """The calls to the target if nothing changed, re-asks included."""
+        return self.target_calls + (self.reasks.expected if self.reasks else 0)
 
     def sentence(self, *, replayed: bool = False) -> str:
         """The plan on one line. In a replay, recorded answers stand in for the calls."""
@@ -60,8 +124,65 @@ class CallPlan(NamedTuple):
             yield f"{name} judges each answer {count} times"
         if self.judge_samples and self.judged:
             yield f"each answer goes {self.judge_samples} times to {', '.join(self.judged)}"
+        if self.reasks and self.reasks.most:
+            yield (
+                "cases that come out worse are asked again: about "
+                f"{counted(self.expected_calls, 'call')} in all if nothing changed, "
+                f"{self.reasks.to_confirm} more to confirm a broken case, "
+                f"at most {self.target_calls + self.reasks.most}"
+            )
         if self.estimate_usd is not None:
             yield f"about {self.estimate_usd:.6f} USD, going by the last run"
+
+
+def adaptive_of(suite: Suite, baseline: Run | None, *, for_baseline: bool) -> Adaptive | None:
+    """What marks a run that is made for an adaptive baseline, or against one."""
+    if for_baseline or is_adaptive(baseline):
+        return Adaptive(for_baseline=for_baseline, strict=suite.strict_ids())
+    return None
+
+
+def refuse_stopping_early(*, for_baseline: bool, fail_fast: bool) -> None:
+    if for_baseline and fail_fast:
+        raise UsageError(
+            "a baseline needs every case, and --fail-fast may stop early: leave it out"
+        )
+
+
+def is_adaptive(baseline: Run | None) -> bool:
+    """A projected baseline knows its cases only by their tokens, so no run is held to it."""
+    return baseline is not None and baseline.is_for_baseline and not baseline.projected
+
+
+def samples_taken(suite: Suite, adaptive: Adaptive | None) -> int:
+    """The first samples of each case."""
+    if not (adaptive and adaptive.for_baseline):
+        return suite.samples
+    from digline.core.adaptive import BASELINE_SAMPLES
+
+    return max(suite.samples, BASELINE_SAMPLES)
+
+
+def samples_of(check: Assertion, verdict: Verdict) -> int:
+    """The answers that were scored. For a single one, `Repeated` keeps its repeats as samples."""
+    if isinstance(check, Repeating) and not verdict.score.sample_means:
+        return 1
+    return len(verdict.score.samples) or 1
+
+
+def cases_lacking_samples(suite: Suite, run: Run) -> list[str]:
+    """The stored ids of the run's cases that have too few samples for an adaptive baseline."""
+    from digline.core.adaptive import thin_cases
+
+    thin = thin_cases(run)
+    if repeated := {stored(c.identity) for c in suite.assertions if isinstance(c, Repeating)}:
+        thin += [
+            case.case_id
+            for case in run.results
+            for verdict in case.verdicts
+            if verdict.assertion_id in repeated and not verdict.score.sample_means
+        ]
+    return list(dict.fromkeys(thin))
 
 
 def planned_calls(
@@ -71,6 +192,7 @@ def planned_calls(
     answered: Collection[str] = (),
     retried: int = 0,
     judge_samples: int = 0,
+    adaptive: Adaptive | None = None,
 ) -> CallPlan:
     """The plan for the suite's cases, less those whose ids are in `done`."""
     active = [case for case in suite.cases if case.suspended is None]
@@ -79,7 +201,7 @@ def planned_calls(
     return CallPlan(
         cases=len(left) - calibration - len(answered),
         answered=len(answered),
-        samples=suite.samples,
+        samples=samples_taken(suite, adaptive),
         tenant=suite.tenant,
         reused=len(active) - len(left),
         retried=retried,
@@ -92,10 +214,27 @@ def planned_calls(
     )
 
 
-def planned_judge_calls(suite: Suite, done: Container[str] = ()) -> int:
-    """The most questions that the cases not in `done` put to the judges, retries aside."""
-    each_answer = sum(_repeats(check) for check in suite.assertions if is_judged(check))
-    return suite.samples * sum(
+def planned_reasks(suite: Suite, empty: Run, baseline: Run, case_ids: Sequence[str]) -> ReaskPlan:
+    """For these cases of a run whose header is `empty`."""
+    from digline.core.adaptive import estimate_reasks
+
+    found = estimate_reasks(empty, baseline, case_ids, samples_taken(suite, empty.adaptive))
+    judging = sum(calls.expected * judge_calls(suite, [key]) for key, calls in found.checks.items())
+    return ReaskPlan(
+        round(found.target.expected), found.to_confirm, found.target.most, round(judging)
+    )
+
+
+def judge_calls(suite: Suite, checks: Container[str] | None = None) -> int:
+    """The questions to judges about one answer, from the checks with these stored ids or all."""
+    asked = (c for c in suite.assertions if checks is None or stored(c.identity) in checks)
+    return sum(_repeats(check) for check in asked if is_judged(check))
+
+
+def planned_judge_calls(suite: Suite, samples: int, done: Container[str] = ()) -> int:
+    """The most questions to the judges for the first samples of the cases not in `done`."""
+    each_answer = judge_calls(suite)
+    return samples * sum(
         _repeats(suite.check_named(case.calibration.check)) if case.calibration else each_answer
         for case in suite.cases
         if case.suspended is None and stored(case.id) not in done

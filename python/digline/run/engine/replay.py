@@ -6,13 +6,14 @@ from types import SimpleNamespace
 from digline.core.assertions import needs
 from digline.core.inputs import EvaluatorInputs
 from digline.core.result import RecordedResponse
-from digline.core.run import Run, SystemConfig
+from digline.core.run import Adaptive, Run, SystemConfig
 from digline.errors import RefusedError
 from digline.run.case import Case, Mapper, Response, default_mapper
 from digline.run.engine.answers import noting_misses, replayed
 from digline.run.engine.calls import CaseCalls
 from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
 from digline.run.engine.evaluate import Evaluator
+from digline.run.engine.plan import samples_taken
 from digline.run.engine.protocols import judges
 from digline.run.engine.runner import Observer, RunContext, run_in_memory
 from digline.run.suite import Suite
@@ -39,10 +40,16 @@ class Replay:
             )
         needs_calls = any(needs(check, "tool_calls") for check in suite.assertions)
         self._answers = {}
+        self.adaptive = source.adaptive and Adaptive(
+            source.is_for_baseline, strict=suite.strict_ids()
+        )
+        samples = samples_taken(suite, self.adaptive)
         for case in suite.cases:
             if case.calls_target:
                 answers = kept.get(stored(case.id), ())
-                if lack := _lack(answers, suite.samples, needs_calls):
+                # A case that was carried over from a run for a baseline has more.
+                wanted = max(samples, len(answers)) if source.carried_over else samples
+                if lack := _lack(answers, wanted, needs_calls):
                     raise ReplayError(
                         f"for the case {case.id!r}, run {source.key} has {lack}: "
                         "run again, or suspend the case"
@@ -56,6 +63,9 @@ class Replay:
 
     def config(self) -> SystemConfig:
         return self.source.target_config
+
+    def samples(self, case: Case, wanted: int) -> int:
+        return len(self._answers[case.id]) if case.calls_target else wanted
 
     def answer(self, case: Case, sample: int, calls: CaseCalls) -> Response:
         return replayed(self._answers[case.id][sample])
@@ -75,6 +85,7 @@ class Replay:
             modules_unchecked=self.source.modules_unchecked,
             rejudged_from=key,
             judge_samples=judge_samples,
+            adaptive=self.adaptive,
         )
 
 
@@ -98,7 +109,7 @@ def rejudge(
     """
     replay = Replay(suite, source)
     own = RunContext(created_at, pricing, git_commit, run_metadata or {})
-    evaluator = Evaluator(suite, replay, mapper, limits, judge_samples)
+    evaluator = Evaluator(suite, replay, mapper, limits, judge_samples, replay.adaptive)
     observers = [on_case] if on_case else []
     return run_in_memory(replay.context(own, key, judge_samples), evaluator, observers)
 

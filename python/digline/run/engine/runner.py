@@ -7,16 +7,15 @@ and a `StopRule`. Nothing here writes a file: the journal and the progress bar a
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import filterfalse
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from digline import __version__
 from digline.core.records import canonical
-from digline.core.result import CaseResult
-from digline.core.run import Artifact, Run
-from digline.core.usage import NO_CALLS, RunUsage
-from digline.core.verdict import Verdict
+from digline.core.run import Adaptive, Artifact, Run
+from digline.core.usage import RunUsage
 from digline.run.case import Mapper, Target, default_mapper
 from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.billing import (
@@ -35,6 +34,15 @@ from digline.run.engine.concurrency import (
     on_threads,
 )
 from digline.run.engine.evaluate import Evaluated, Evaluator, Task
+from digline.run.engine.plan import (
+    Carried,
+    Reasking,
+    Work,
+    adaptive_of,
+    is_adaptive,
+    judge_calls,
+    refuse_stopping_early,
+)
 from digline.run.engine.protocols import (
     Observed,
     config_of_judges,
@@ -46,7 +54,10 @@ from digline.run.engine.protocols import (
 from digline.run.engine.thread_affinity import failed_on_wrong_thread, thread_bound_state
 from digline.run.suite import Suite
 from digline.secrets import Secrets
-from digline.text import stored
+from digline.text import counted, stored
+
+if TYPE_CHECKING:
+    from digline.core.adaptive import Reasker
 
 Observer: TypeAlias = Callable[[Evaluated], None]
 """Is given each case as it ends, on the thread that called `run_cases`."""
@@ -70,6 +81,7 @@ class RunContext(NamedTuple):
     judge_samples: int = 0
     trial_of: str = ""
     """For a trial, the `config_hash` of the whole suite."""
+    adaptive: Adaptive | None = None
 
     def config_hash(self, suite: Suite) -> str:
         return self.trial_of or suite.config_hash(pricing=self.pricing)
@@ -98,34 +110,8 @@ class RunContext(NamedTuple):
             modules_unchecked=None if modules is None else tuple(modules),
             gates=suite.recorded_gates(),
             trial=bool(self.trial_of),
+            adaptive=self.adaptive,
         )
-
-
-class Carried(NamedTuple):
-    """Results that are carried over from earlier `runs`, and stay in Rust.
-
-    `picks` has for each case's stored id an index into `runs`, and its position in that run.
-    """
-
-    runs: Sequence[Run] = ()
-    picks: Mapping[str, tuple[int, int]] = {}
-    aggregate: Sequence[Verdict] | None = None
-    """The aggregates too, if all that they come from is carried over."""
-
-
-class Work(NamedTuple):
-    """What a run starts with, by stored case id. The suite's other cases are to be evaluated.
-
-    The results in `done` are reused. Those in `answered` have recorded answers that only a judge
-    has yet to score. `spent` is the bill of the run's earlier segments. The run that is returned
-    lacks its recorded answers unless it `keeps_answers`, since an observer may have them on disk.
-    """
-
-    done: Mapping[str, CaseResult] = {}
-    answered: Mapping[str, CaseResult] = {}
-    spent: RunUsage = RunUsage(NO_CALLS, NO_CALLS)
-    carried: Carried = Carried()
-    keeps_answers: bool = True
 
 
 class StopRule(Protocol):
@@ -149,6 +135,7 @@ class Executor:
         self.cap = CostCap(
             limits.max_cost, work.spent.target.spent_usd + work.spent.judge.spent_usd
         )
+        self._failed_on_thread = False
         self._judges = judges(checks)
         self._configured: list[Any] = [
             system
@@ -163,16 +150,23 @@ class Executor:
         if limits.max_cost is not None:
             refuse_unpriced(target, checks)
 
-    def evaluate(self, tasks: Iterable[Task]) -> Iterator[Evaluated]:
-        """Each case's result, in the order in which they end."""
+    @cached_property
+    def jobs(self) -> int:
+        """The cases in flight."""
         evaluator, target = self.evaluator, self.evaluator.answers.target
         jobs = evaluator.limits.jobs or default_jobs(evaluator.suite, target)
         callables = [target, evaluator.mapper, *evaluator.suite.assertions]
         if jobs > 1 and (held := thread_bound_state(filterfalse(is_thread_safe, callables))):
             self.notes.append(f"{_ONE_AT_A_TIME}: the suite's code holds a {held}")
-        elif jobs > 1:
-            return self._on_threads(iter(tasks), jobs)
-        if evaluator.limits.timeout is not None and not can_interrupt():
+            return 1
+        return jobs
+
+    def evaluate(self, tasks: Iterable[Task]) -> Iterator[Evaluated]:
+        """Each case's result, in the order in which they end."""
+        evaluator = self.evaluator
+        if self.jobs > 1:
+            return self._on_threads(iter(tasks), self.jobs)
+        if self._failed_on_thread or (evaluator.limits.timeout is not None and not can_interrupt()):
             return map(self._unless_on_wrong_thread, tasks)
         return map(partial(evaluator, cap=self.cap), tasks)
 
@@ -192,6 +186,7 @@ class Executor:
             else:
                 yield evaluated
         if failed:
+            self.jobs, self._failed_on_thread = 1, True
             self.notes.append(f"{_ONE_AT_A_TIME}: the suite's code failed on a worker thread")
         for task, first in failed:
             again = self._unless_on_wrong_thread(task)
@@ -229,58 +224,146 @@ def run_cases(
     stop: StopRule,
     observers: Sequence[Observer] = (),
 ) -> Run:
-    """The run of all the suite's cases. Raises `RunStopped` if `stop` leaves some undone."""
-    evaluator = executor.evaluator
-    empty = context.empty_run(evaluator.suite, evaluator.secrets)
-    cases = {stored(case.id): case for case in evaluator.suite.cases}
-    left = {key: case for key, case in cases.items() if key not in work.carried.picks}
-
-    def kept(evaluated: Evaluated) -> Evaluated:
-        if work.keeps_answers or not evaluated.result.responses:
-            return evaluated
-        return evaluator.adopt(replace(evaluated.result, responses=()), *evaluated[2:])
-
-    finished = {key: kept(evaluator.adopt(result)) for key, result in work.done.items()}
-    tasks = (
-        Task(case, work.answered.get(key))
-        for key, case in left.items()
-        if key not in work.done and (case.suspended or not stop.reason())
-    )
+    """The run of the suite's cases. Raises `RunStopped` if `stop` leaves a call unmade."""
+    suite, secrets = executor.evaluator.suite, executor.evaluator.secrets
+    empty = context.empty_run(suite, secrets)
+    sampler = _Sampler(work, executor, stop, observers)
     try:
-        for evaluated in executor.evaluate(tasks):
-            for observer in observers:
-                observer(evaluated)
-            if evaluated.cause != "stopped":
-                finished[stored(evaluated.result.case_id)] = kept(evaluated)
-        reason = stop.reason()
+        if work.reasking:
+            reasker = sampler.adaptively(empty, work.reasking)
+        else:
+            sampler.first_samples(sampler.left)
     finally:
         executor.cap.stop("the run has ended")  # or cases in flight would go on spending
-    if len(finished) < len(left):
-        raise RunStopped(
-            f"{reason}: {executor.cap.spent:.6f} USD spent, "
-            f"{len(finished)} of {len(left)} cases done",
-            executor.cap.fault,
-        )
-    run = _filled(empty, [finished[key] for key in left], executor, work.spent)
+    if failed := [reask.result for reask in sampler.reasks if reask.cause]:
+        why = next(v.reason for v in failed[0].verdicts if v.status == "error")
+        executor.notes.append(f"{counted(len(failed), 're-ask')} errored, as in: {why}")
+    finished = [sampler.finished[key] for key in sampler.left if key in sampler.finished]
+    run = _with_bill(empty, [*finished, *sampler.reasks], executor, work.spent)
+    run = run.with_results(case.text for case in finished)
     if work.carried.picks:
-        run = _with_carried(run, cases, work.carried)
+        run = _with_carried(run, sampler.cases, work.carried)
+    if stopped_early := len(finished) < len(sampler.left):
+        executor.notes.append(
+            f"stopped after {len(run.results)} of {len(sampler.cases)} cases, as the gate is red"
+        )
+    if work.reasking:
+        run = reasker.recorded_in(run, stopped_early=stopped_early)
+    if stopped_early or not suite.run_assertions:
+        return run
     if work.carried.aggregate is not None:
         return replace(run, aggregate=work.carried.aggregate)
-    if not evaluator.suite.run_assertions:
-        return run
     from digline.run.engine.aggregates import aggregate
 
-    results = run.results if work.carried.picks else [finished[key].result for key in cases]
-    return replace(run, aggregate=aggregate(evaluator.suite, results, evaluator.secrets))
+    results = run.results if work.carried.picks else [case.result for case in finished]
+    per_sample = any(side.adaptive for side in (run, *work.carried.runs))
+    return replace(run, aggregate=aggregate(suite, results, secrets, per_sample=per_sample))
+
+
+class _Sampler:
+    """Makes a run's calls: each case's first samples, and in an adaptive run the re-asks."""
+
+    def __init__(
+        self, work: Work, executor: Executor, stop: StopRule, observers: Sequence[Observer]
+    ) -> None:
+        self._work, self._executor, self._stop, self._observers = work, executor, stop, observers
+        self.cases = {stored(case.id): case for case in executor.evaluator.suite.cases}
+        self.left = [key for key in self.cases if key not in work.carried.picks]
+        self.finished: dict[str, Evaluated] = {}
+        self.reasks: list[Evaluated] = []
+
+    def first_samples(self, keys: Sequence[str]) -> None:
+        work, adopt = self._work, self._executor.evaluator.adopt
+
+        def finish(evaluated: Evaluated) -> None:
+            if evaluated.result.responses and not work.keeps_answers:
+                bare = adopt(replace(evaluated.result, responses=()))
+                evaluated = evaluated._replace(result=bare.result, text=bare.text)
+            self.finished[stored(evaluated.result.case_id)] = evaluated
+
+        for key in filter(work.done.__contains__, keys):
+            finish(adopt(work.done[key]))
+        tasks = (
+            Task(self.cases[key], work.answered.get(key)) for key in keys if key not in work.done
+        )
+        for evaluated in self._evaluated(tasks):
+            finish(evaluated)
+        if not all(key in self.finished for key in keys):
+            raise self._stopped()
+
+    def adaptively(self, empty: Run, reasking: Reasking) -> "Reasker":
+        """Batch by batch under `fail_fast`, until the gate is red. The rules say what to ask."""
+        from digline.core.adaptive import Reasker, fail_fast_batches
+
+        baseline, work = reasking.baseline, self._work
+        reasker, batches = Reasker(baseline, fail_fast=reasking.fail_fast), [self.left]
+        if reasking.fail_fast and self.left:
+            batches = fail_fast_batches(baseline, self.left)
+        carried = [work.carried.as_run(empty)] if work.carried.picks else []
+        for batch in batches:
+            self.first_samples(batch)
+            added = [*carried, empty.with_results(self.finished[key].text for key in batch)]
+            reasker.add(*map(reasking.with_digests, added), last=batch is batches[-1])
+            for key in [*(work.carried.picks if carried else ()), *batch]:
+                for scores in work.reasked.get(key, ()):
+                    reasker.record(key, scores)
+            self._ask_again(reasker, reasking.charge)
+            if reasker.should_stop:
+                break
+            carried = []
+        return reasker
+
+    def _ask_again(self, reasker: "Reasker", charge: Callable[[int], bool] | None) -> None:
+        suite = self._executor.evaluator.suite
+        while asks := reasker.take(self._executor.jobs):
+            paid = [
+                a for a in asks if not charge or charge(1 + judge_calls(suite, a.assertion_ids))
+            ]
+            tasks = (
+                Task(self.cases[key], None, number, checks)
+                for number, (key, checks) in enumerate(paid, len(self.reasks) + 1)
+            )
+            # In the order in which they began, or a quick bad answer would count before a good one.
+            ended = sorted(self._evaluated(tasks, reasker.open), key=attrgetter("reask"))
+            if len(ended) < len(paid):
+                raise self._stopped(f", {counted(reasker.open, 'case')} still to be asked again")
+            for (key, checks), evaluated in zip(paid, ended, strict=True):
+                scores = evaluated.scores()
+                reasker.record(key, {check: scores.get(check) for check in checks})
+            self.reasks += ended
+            if len(paid) < len(asks):
+                self._executor.notes.append("the budget of calls ended before the re-asks did")
+                return
+
+    def _evaluated(self, tasks: Iterable[Task], suspects: int = 0) -> Iterator[Evaluated]:
+        """Those that `stop` lets start and end. Observers see the others that began, too."""
+        allowed = (task for task in tasks if task.case.suspended or not self._stop.reason())
+        for evaluated in self._executor.evaluate(allowed):
+            for observer in self._observers:
+                observer(evaluated._replace(suspects=suspects) if suspects else evaluated)
+            if evaluated.cause != "stopped":
+                yield evaluated
+
+    def _stopped(self, more: str = "") -> RunStopped:
+        cap, done = self._executor.cap, self.finished.keys() | self._work.done.keys()
+        return RunStopped(
+            f"{self._stop.reason()}: {cap.spent:.6f} USD spent, "
+            f"{len(done)} of {len(self.left)} cases done{more}",
+            cap.fault,
+        )
 
 
 def run_in_memory(
-    context: RunContext, evaluator: Evaluator, observers: Sequence[Observer] = ()
+    context: RunContext,
+    evaluator: Evaluator,
+    observers: Sequence[Observer] = (),
+    reasking: Reasking | None = None,
 ) -> Run:
-    """Every case, in this process and with no journal."""
-    executor = Executor(evaluator, Work())
+    """In this process and with no journal."""
+    work = Work(reasking=reasking)
+    executor = Executor(evaluator, work)
     preflight(evaluator.suite, evaluator.answers.target)
-    return run_cases(context, Work(), executor, executor.cap, observers)
+    return run_cases(context, work, executor, executor.cap, observers)
 
 
 def execute(
@@ -295,12 +378,19 @@ def execute(
     pinned: Sequence[str] | None = None,
     modules_unchecked: Sequence[str] | None = None,
     limits: Limits = NO_LIMITS,
+    for_baseline: bool = False,
+    baseline: Run | None = None,
+    fail_fast: bool = False,
 ) -> Run:
     """Put every case to the target, and every answer to the checks. Nothing is written.
 
     A target or a check that raises errors its own verdicts, and the run goes on. Raises
     `RunStopped` if `limits.max_cost` is reached first, or if a key, a quota or a model is refused.
+    `for_baseline` and `fail_fast` are the flags of `digline run`. Against a `baseline` that was
+    made `for_baseline`, the cases that come out worse are asked again.
     """
+    refuse_stopping_early(for_baseline=for_baseline, fail_fast=fail_fast)
+    adaptive = adaptive_of(suite, baseline, for_baseline=for_baseline)
     context = RunContext(
         created_at,
         price_digest_of(target),
@@ -309,11 +399,14 @@ def execute(
         artifacts or {},
         pinned or (),
         modules_unchecked,
+        adaptive=adaptive,
     )
-    return run_in_memory(context, Evaluator(suite, TargetAnswers(target), mapper, limits))
+    evaluator = Evaluator(suite, TargetAnswers(target), mapper, limits, adaptive=adaptive)
+    reasking = Reasking(baseline, fail_fast) if baseline and is_adaptive(baseline) else None
+    return run_in_memory(context, evaluator, reasking=reasking)
 
 
-def _filled(empty: Run, cases: Sequence[Evaluated], executor: Executor, spent: RunUsage) -> Run:
+def _with_bill(empty: Run, cases: Sequence[Evaluated], executor: Executor, spent: RunUsage) -> Run:
     # Added in declared order, so that not even the last digit depends on the jobs.
     target = totals([call for case in cases for call in case.target_calls])
     judge = totals([call for case in cases for call in case.judge_calls])
@@ -324,12 +417,12 @@ def _filled(empty: Run, cases: Sequence[Evaluated], executor: Executor, spent: R
         usage=RunUsage(spent.target + target, spent.judge + judge),
         target_config=observed.target,
         judge_config=observed.judge,
-    ).with_results(case.text for case in cases)
+    )
 
 
 def _with_carried(run: Run, order: Iterable[str], carried: Carried) -> Run:
     own = {key: (len(carried.runs), at) for at, key in enumerate(run.case_ids())}
-    picks = [own.get(key) or carried.picks[key] for key in order]
+    picks = [pick for key in order if (pick := own.get(key) or carried.picks.get(key))]
     run = replace(run, carried_over=len(carried.picks))
     if run.usage and not (run.usage.target.calls or run.usage.judge.calls):
         # No reply has said which model answered, and the results are still those of that run.
