@@ -19,6 +19,7 @@ class Hosted:
     def __init__(self, tmp_path):
         self.repo = Repository.create(tmp_path / "origin")
         self.cache, self._folder, self._numbers = Cache(), tmp_path, count()
+        self.inputs = {"changed": "true"}
 
     def job(self, event="pull_request", edit=None, **env):
         self.repo.commit()
@@ -34,7 +35,7 @@ class Hosted:
         job.env |= {"GITHUB_EVENT_NAME": event, "CALLS": str(clone.log)} | env
         if event != "pull_request":
             job.ref = "main"
-        job.take(STEPS, changed="true")
+        job.take(STEPS, **self.inputs)
         job.calls, job.code = clone.calls(), job.codes["gate"]
         return job
 
@@ -223,3 +224,14 @@ def test_a_service_is_asked_again_unless_its_sources_are_declared_and_is_never_s
             assert (job.code, len(service.posts)) == (0, requests)
             job.clone.green(env=env)
             assert job.take(["gate"], run="false").codes == {"gate": 0}
+
+
+def test_a_job_that_failed_fast_keeps_later_ones_red(hosted):
+    hosted.repo.approved("--for-baseline")
+    hosted.inputs["fail-fast"] = "true"
+    nightly = hosted.job("schedule", DRIFT="c0 c1 c2 c3")
+    assert (nightly.code, nightly.calls) == (1, (11, 11))
+    assert hosted.job().code == 1
+    hosted.inputs["fail-fast"] = "false"
+    job = hosted.job()
+    assert (job.code, job.calls) == (1, (3, 3))

@@ -102,3 +102,22 @@ def test_an_agent_is_told_what_made_a_run_stale_and_no_text(repo):
             assert by_key["stale"] and changes in by_key["note"]
             said = json.dumps([latest, by_key])
             assert "secret" not in said and str(repo.path) not in said
+
+
+def test_reasks_are_in_the_plan_and_end_with_the_budget(repo):
+    repo.edit("suite.py", '[Accuracy("equals", 0.1, 0.01)]', "[]")
+    with serving(repo.path, "--max-calls", "60") as agent:
+        assert agent.refused("run", for_baseline=True).endswith("acknowledge_calls=20")
+        repo.promote("--run", agent.ask("run", for_baseline=True, acknowledge_calls=20)["key"])
+        assert repo.calls() == (20, 20)
+        repo.write("wrong.txt", "c1")
+        plan = agent.refused("run")
+        assert "at most 44" in plan and plan.endswith("acknowledge_calls=4")
+        agent.ask("run", acknowledge_calls=4)
+        assert repo.calls() == (10, 10)
+        assert agent.ask("compare")["unjudged_causes"] == ["unconfirmed"]
+        assert "the 0 left" in agent.refused("try", worse=True, acknowledge_calls=1)
+    repo.write("wrong.txt", "c0 c1 c2 c3")
+    with serving(repo.path) as agent:
+        agent.ask("run", fail_fast=True, acknowledge_calls=4)
+        assert repo.calls() == (11, 11) and agent.ask("compare")["exit_code"] == 1

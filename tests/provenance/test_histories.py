@@ -89,8 +89,26 @@ class History:
     def run_changed(self):
         self._run("--changed")
 
+    def _maybe_changed(self):
+        return self._rng.choice([(), ("--changed",)])
+
+    def run_for_baseline(self):
+        self._run("--for-baseline", *self._maybe_changed())
+
+    def approve_for_baseline(self):
+        self.run_for_baseline()
+        self.promote()
+
+    def run_failing_fast(self):
+        self._run("--fail-fast", *self._maybe_changed())
+
     def interrupt(self):
-        self._run(*self._rng.choice([(), ("--changed",)]), INTERRUPT=self._any())
+        flags = self._rng.choice([(), (), ("--for-baseline",), ("--fail-fast",)])
+        self._run(*flags, *self._maybe_changed(), INTERRUPT=self._any())
+
+    def fail_in_a_reask(self):
+        self._repo.calls()
+        self._run(*self._maybe_changed(), AT=f"{self._any()}:3:raise")
 
     def resume(self):
         self._run("--resume")
@@ -102,11 +120,16 @@ class History:
         self._run("--retry-errors")
 
     def try_cases(self):
+        flags = "--sample", "3", "--json", *self._rng.choice([(), ("--for-baseline",)])
         with suppress(ValueError):
-            self._trial = json.loads(self._digline("try", "--sample", "3", "--json")[1])["key"]
+            self._trial = json.loads(self._digline("try", *flags)[1])["key"]
 
     def promote(self):
         self._digline("promote", "--run", "latest", "--replacing", self._repo.baseline_key())
+
+    def promote_fewer_samples(self):
+        flags = "--accepting-fewer-samples", *self._rng.choice([(), ("--case", self._any())])
+        self._digline("promote", "--run=latest", *flags, "--replacing", self._repo.baseline_key())
 
     def promote_a_case(self):
         flags = (
@@ -123,8 +146,9 @@ class History:
 
 def a_fresh_run_is_green():
     suite, loaded = load_suite("suite.py", to_run=False)
-    run = execute(suite, load_target(None, loaded, "suite.py"), created_at=utc_now_iso())
+    target = load_target(None, loaded, "suite.py")
     baseline = FileResultStore(".").read_baseline("acme", "support")
+    run = execute(suite, target, created_at=utc_now_iso(), baseline=baseline)
     return gate_verdict(run, compare(run, baseline)).exit_code == 0
 
 
@@ -139,7 +163,7 @@ def test_whenever_the_gate_is_green_so_is_a_fresh_run(tmp_path, monkeypatch, cap
         '    if question == "c1":\n        import late\n        wrong += ["c1"] * len(late.WRONG)\n'
     )
     repo.edit("app.py", '    return "no"', f'{reaching}    return "no"')
-    repo.approved().git("branch", "other")
+    repo.approved(*["--for-baseline"] * (seed % 2)).git("branch", "other")
     monkeypatch.chdir(repo.path)
     monkeypatch.setenv("CALLS", str(repo.log))
     request.addfinalizer(forget_files)

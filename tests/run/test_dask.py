@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from support.folder import SCRIPTS
+from support.repository import Repository
 from support.running import Project, wait_until
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
@@ -88,6 +89,20 @@ def test_the_cap_stops_a_cluster_too_and_a_resume_finishes_there(cli, project, c
     resumed = project.document(cli("run", "--resume", *cluster.flags).key)
     assert resumed["usage"]["target"]["calls"] == project.calls().total()
     assert outcome(resumed)[:2] == outcome(project.document(cli("run").key))[:2]
+
+
+def test_workers_take_the_samples_of_a_baseline_and_ask_again(tmp_path, cluster):
+    repo = Repository.create(tmp_path / "project")
+    # Other tests' workers may hold a module named app, and they have no variables of ours.
+    (repo.path / "app.py").rename(repo.path / "drifting.py")
+    repo.edit("suite.py", "import app", "import drifting as app")
+    repo.edit("drifting.py", 'os.environ["CALLS"]', repr(str(repo.log)))
+    repo.digline("promote", "--run", repo.run("--for-baseline", *cluster.flags))
+    assert repo.calls() == (20, 20)
+    repo.write("wrong.txt", "c1")
+    run = repo.document(repo.run(*cluster.flags))
+    assert repo.calls() == (14, 14) and run["usage"]["target"]["calls"] == 14
+    repo.digline("compare", exits=1)
 
 
 REVOKED = """

@@ -28,6 +28,15 @@ APP = """
             os._exit(9)
         wrong = (HERE / "wrong.txt").read_text("utf-8").split()
         wrong += os.environ.get("DRIFT", "").split()
+        # As in AT="c1:2:raise", for the second call about c1 since the calls were last counted.
+        for name, number, event in (one.split(":") for one in os.environ.get("AT", "").split()):
+            log = Path(os.environ["CALLS"]).read_text("utf-8").splitlines()
+            if name == question and log.count(f"target {name}") == int(number):
+                if event == "kill":
+                    os._exit(9)
+                if event == "raise":
+                    raise ConnectionError("no route")
+                wrong.append(name)
         return "no" if question in wrong else "yes"
 """
 SUITE = """
@@ -110,9 +119,9 @@ class Repository(Folder):
         counts = Counter(line.split()[0] for line in lines)
         return counts["target"], counts["judge"]
 
-    def approved(self):
-        """Run, promote and commit, as a team does once."""
-        self.run_and_promote()
+    def approved(self, *flags):
+        """Run with these flags, promote and commit, as a team does once."""
+        self.digline("promote", "--run", self.run(*flags))
         self.commit()
         self.calls()
         return self
