@@ -124,7 +124,7 @@ def test_a_suspect_whose_reask_errored_is_asked_again(new, flag):
     assert repo.json("compare", "--json", exits=2)["unjudged_causes"] == ["unconfirmed"]
     repo.calls()
     run = repo.document(repo.run(flag, env={"DRIFT": "c1"}))
-    assert repo.calls() == (REASKS - 2, REASKS - 2) and reasks(run) == {"c1": [0] * REASKS}
+    assert repo.calls() == (REASKS - 2, REASKS - 2) and reasks(run)["c1"].count(0) == REASKS
     repo.digline("compare", exits=1)
 
 
@@ -294,7 +294,7 @@ def test_a_toml_suite_asks_again(new):
         new.digline("promote", "--run", key, suite="suite.toml")
         wrong.add("c1")
         new.run(suite="suite.toml")
-    assert asked == {"c0": 6, "c1": 5 + 10, "c2": 6, "c3": 6}
+    assert asked == {"c0": 6, "c1": 5 + 9, "c2": 6, "c3": 6}
     new.digline("compare", suite="suite.toml", exits=1)
 
 

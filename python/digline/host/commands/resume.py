@@ -141,7 +141,7 @@ def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Pre
     if not (
         again
         or any(has_error(case) for case in source.results if case.case_id in edited)
-        or any(None in verdict.reasks for case in done.values() for verdict in case.verdicts)
+        or any(None in v.reasks[-1:] for case in done.values() for v in case.verdicts)
     ):
         raise ResumeRefusedError(f"{refusal}: none of the suite's cases errored in it")
     metadata = {**source.metadata, "completed_from": source.key, **new.context.metadata}
