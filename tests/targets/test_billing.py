@@ -13,7 +13,8 @@ from digline.report.bill import bill_lines
 from digline.run import Case, Limits, Response, RunStopped
 from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.evaluate import Evaluator
-from digline.run.engine.runner import RunContext, run_in_memory
+from digline.run.engine.plan import RunContext
+from digline.run.engine.runner import run_in_memory
 from digline.targets import HttpTarget, ModelPrice, Pricing, ProviderTarget, Usage
 from digline_openai import OpenAIJudge, OpenAITarget
 from support.running import NOW, rubric, run_of, statuses, suite_of

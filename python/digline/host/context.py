@@ -16,9 +16,15 @@ from digline.host.loader.user_code import user_code
 from digline.host.project import Project, utc_now_iso
 from digline.host.provenance import Provenance
 from digline.run.engine.answers import AnswerSource
-from digline.run.engine.plan import CallPlan, Reasking, Work, is_adaptive, planned_reasks
+from digline.run.engine.plan import (
+    CallPlan,
+    Reasking,
+    RunContext,
+    Work,
+    is_adaptive,
+    planned_reasks,
+)
 from digline.run.engine.protocols import Observed, judge_config, price_digest_of
-from digline.run.engine.runner import RunContext
 from digline.run.suite import Suite
 from digline.secrets import Secrets
 from digline.store.journal import JOURNAL_VERSION, Pending, configs_record
@@ -82,11 +88,11 @@ def with_reasks(
 
 
 def _suspects(run: Run, baseline: Run) -> list[str]:
-    from digline.core.adaptive import Reasker
+    """The cases that came out worse, and are neither cleared nor confirmed."""
+    from digline.core.comparison import compare
 
-    reasker = Reasker(baseline)
-    reasker.add(run, last=False)
-    return list({ask.case_id: None for ask in reasker.take(reasker.open)})
+    rows = compare(run, baseline).worst_first
+    return list({row.case_id for row in rows if row.gate_effect in ("unconfirmed", "suspected")})
 
 
 def context_of(project: Project, target: object) -> RunContext:

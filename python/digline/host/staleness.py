@@ -22,7 +22,7 @@ def staleness_of(run: Run, project: Project, *, latest: bool, gates: bool) -> St
     """
     (store, loaded), suite = project, project.suite
     # A projected run knows its cases only by their tokens.
-    is_partial = run.projected or run.trial or (run.adaptive and run.adaptive.stopped_early)
+    is_partial = run.projected or run.trial or run.stopped_early
     expected = [] if is_partial else [case.id for case in suite.cases if not case.suspended]
     files: list[str] = []
     # A replay carries the files of the run whose answers it judged.

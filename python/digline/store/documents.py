@@ -86,7 +86,7 @@ class FileResultStore(Layout):
 
         ref = RunRef(run.tenant, run.suite, run.key)
         path = self.trial_path(ref) if run.trial else self.run_path(ref)
-        if run.adaptive and run.adaptive.stopped_early:
+        if run.stopped_early:
             path = self.stopped_path(ref)
         self.ensure_suite_dir(run.tenant, run.suite)
         self.inside(path.parent).mkdir(exist_ok=True)

@@ -75,7 +75,7 @@ def refuse_other_cases(differences: Mapping[str, Collection[str]]) -> None:
 
 def check_conditions(run: Run, config_hash: str) -> None:
     """Refuse a run of which no case may enter a baseline."""
-    if run.adaptive and run.adaptive.stopped_early:
+    if run.stopped_early:
         raise errors.StoppedRunError(
             f"run {run.key} stopped early, under --fail-fast. Make a whole run with ",
             Command("run", "--for-baseline"),

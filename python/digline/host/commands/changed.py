@@ -55,7 +55,7 @@ def carrying_over(
     first = runs[used[0]]
     is_whole = len(used) == 1 and len(picks) == active and first.case_ids() == ids
     # An adaptive run's aggregates are means over its samples, and another's are not.
-    is_alike = not _stopped_early(first) and (first.adaptive or not adaptive or suite.samples == 1)
+    is_alike = not first.stopped_early and (first.adaptive or not adaptive or suite.samples == 1)
     keeps_aggregates = is_whole and is_alike and not provenance.digests.changes(first).edited
     if not keeps_aggregates and any(_lacks_aggregated_text(suite, runs[n]) for n in used):
         why = "an aggregate reads text that was left out of the earlier run"
@@ -72,7 +72,7 @@ def carrying_over(
     note = f"no source changed since {origins}"
     if left := active - len(picks):
         kinds = "new, edited, errored" + ", short of samples" * for_baseline
-        kinds += ", not reached" * any(map(_stopped_early, runs))
+        kinds += ", not reached" * any(run.stopped_early for run in runs)
         note += f": paying for {counted(left, 'case')} {kinds} or never carried over"
     prepared = with_work(prepared, suite, work._replace(carried=carried), prepared.retrying)
     return prepared._replace(notes=[note])
@@ -98,10 +98,6 @@ def _with_all_samples(
         other if pick and key in thin[pick[0]] else pick
         for key, pick, other in zip(ids, picks, older, strict=True)
     ]
-
-
-def _stopped_early(run: Run) -> bool:
-    return bool(run.adaptive and run.adaptive.stopped_early)
 
 
 def _lacks_aggregated_text(suite: Suite, run: Run) -> bool:
@@ -133,7 +129,7 @@ def _candidates(
             continue
         latest, run = latest or header, store.read_run(ref)
         yield run, (reason := _why_not_reusable(project, prepared, provenance, run))
-        if (baseline and ref.key == baseline.key) or (_stopped_early(run) and not reason):
+        if (baseline and ref.key == baseline.key) or (run.stopped_early and not reason):
             return
         if not reason:
             break

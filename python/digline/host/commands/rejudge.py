@@ -14,8 +14,8 @@ from digline.host.progress import Echo, Watch, unwatched
 from digline.host.project import Project, refuse_trial, resolve_key, utc_now_iso
 from digline.host.provenance import Provenance
 from digline.run.engine.evaluate import Evaluator
+from digline.run.engine.plan import RunContext
 from digline.run.engine.replay import Replay
-from digline.run.engine.runner import RunContext
 from digline.store.layout import RunRef
 
 

@@ -17,14 +17,13 @@ from digline.host.provenance import Provenance
 from digline.run.case import Calibration
 from digline.run.engine.answers import AnswerSource
 from digline.run.engine.billing import RunStopped
-from digline.run.engine.plan import Work, planned_calls
+from digline.run.engine.plan import RunContext, Work, planned_calls
 from digline.run.engine.protocols import (
     Observed,
     judge_config,
     seed_observed,
     target_config,
 )
-from digline.run.engine.runner import RunContext
 from digline.run.engine.sanitize import has_error
 from digline.run.suite import Suite
 from digline.store.documents import TrialStore

@@ -1,17 +1,69 @@
-"""The plan of a run: its work, the calls that this will take, and warnings about its suite."""
+"""The plan of a run: its context and its work, the calls that it takes, and warnings."""
 
 from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from digline import __version__
 from digline.core.assertions import Assertion, Repeating, innermost, is_judged
 from digline.core.numbers import STORAGE_STEP, within
+from digline.core.records import canonical
 from digline.core.result import CaseResult
-from digline.core.run import Adaptive, Run
+from digline.core.run import Adaptive, Artifact, Run
 from digline.core.usage import NO_CALLS, RunUsage
 from digline.core.verdict import Check, Verdict
 from digline.errors import UsageError
 from digline.run.suite import Suite
+from digline.secrets import Secrets
 from digline.text import counted, stored
+
+
+class RunContext(NamedTuple):
+    """What a run is made under. Its journal's header and its document both come from this."""
+
+    created_at: str
+    pricing: str = ""
+    git_commit: str | None = None
+    metadata: Mapping[str, object] = {}
+    artifacts: Mapping[str, Artifact] = {}
+    pinned: Sequence[str] = ()
+    modules_unchecked: Sequence[str] | None = None
+    resumed_at: Sequence[str] = ()
+    rejudged_from: str | None = None
+    judge_samples: int = 0
+    trial_of: str = ""
+    """For a trial, the `config_hash` of the whole suite."""
+    adaptive: Adaptive | None = None
+
+    def config_hash(self, suite: Suite) -> str:
+        return self.trial_of or suite.config_hash(pricing=self.pricing)
+
+    def empty_run(self, suite: Suite, secrets: Secrets) -> Run:
+        """The run without results. Building it first refuses, at no cost, what cannot be stored."""
+        modules = self.modules_unchecked
+        return Run(
+            suite.tenant,
+            suite.environment,
+            suite.name,
+            self.config_hash(suite),
+            self.created_at,
+            self.git_commit,
+            metadata=secrets.mask_shown(canonical(self.metadata)),
+            # The digest stays that of the file, which is what staleness and pins go by.
+            artifacts={
+                key: replace(file, text=secrets.mask_shown(file.text))
+                for key, file in self.artifacts.items()
+            },
+            pinned=tuple(sorted(self.pinned)),
+            digline_version=__version__,
+            rejudged_from=self.rejudged_from,
+            resumed_at=tuple(self.resumed_at),
+            judge_samples=self.judge_samples,
+            modules_unchecked=None if modules is None else tuple(modules),
+            gates=suite.recorded_gates(),
+            trial=bool(self.trial_of),
+            adaptive=self.adaptive,
+        )
 
 
 class Carried(NamedTuple):

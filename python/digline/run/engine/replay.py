@@ -13,9 +13,9 @@ from digline.run.engine.answers import noting_misses, replayed
 from digline.run.engine.calls import CaseCalls
 from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
 from digline.run.engine.evaluate import Evaluator
-from digline.run.engine.plan import samples_taken
+from digline.run.engine.plan import RunContext, samples_taken
 from digline.run.engine.protocols import judges
-from digline.run.engine.runner import Observer, RunContext, run_in_memory
+from digline.run.engine.runner import Observer, run_in_memory
 from digline.run.suite import Suite
 from digline.text import counted, stored
 

@@ -10,11 +10,9 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import filterfalse
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from digline import __version__
-from digline.core.records import canonical
-from digline.core.run import Adaptive, Artifact, Run
+from digline.core.run import Artifact, Run
 from digline.core.usage import RunUsage
 from digline.run.case import Mapper, Target, default_mapper
 from digline.run.engine.answers import TargetAnswers
@@ -37,6 +35,7 @@ from digline.run.engine.evaluate import Evaluated, Evaluator, Task
 from digline.run.engine.plan import (
     Carried,
     Reasking,
+    RunContext,
     Work,
     adaptive_of,
     is_adaptive,
@@ -53,7 +52,6 @@ from digline.run.engine.protocols import (
 )
 from digline.run.engine.thread_affinity import failed_on_wrong_thread, thread_bound_state
 from digline.run.suite import Suite
-from digline.secrets import Secrets
 from digline.text import counted, stored
 
 if TYPE_CHECKING:
@@ -64,54 +62,6 @@ Observer: TypeAlias = Callable[[Evaluated], None]
 
 
 _ONE_AT_A_TIME = "cases ran one at a time"
-
-
-class RunContext(NamedTuple):
-    """What a run is made under. Its journal's header and its document both come from this."""
-
-    created_at: str
-    pricing: str = ""
-    git_commit: str | None = None
-    metadata: Mapping[str, object] = {}
-    artifacts: Mapping[str, Artifact] = {}
-    pinned: Sequence[str] = ()
-    modules_unchecked: Sequence[str] | None = None
-    resumed_at: Sequence[str] = ()
-    rejudged_from: str | None = None
-    judge_samples: int = 0
-    trial_of: str = ""
-    """For a trial, the `config_hash` of the whole suite."""
-    adaptive: Adaptive | None = None
-
-    def config_hash(self, suite: Suite) -> str:
-        return self.trial_of or suite.config_hash(pricing=self.pricing)
-
-    def empty_run(self, suite: Suite, secrets: Secrets) -> Run:
-        """The run without results. Building it first refuses, at no cost, what cannot be stored."""
-        modules = self.modules_unchecked
-        return Run(
-            suite.tenant,
-            suite.environment,
-            suite.name,
-            self.config_hash(suite),
-            self.created_at,
-            self.git_commit,
-            metadata=secrets.mask_shown(canonical(self.metadata)),
-            # The digest stays that of the file, which is what staleness and pins go by.
-            artifacts={
-                key: replace(file, text=secrets.mask_shown(file.text))
-                for key, file in self.artifacts.items()
-            },
-            pinned=tuple(sorted(self.pinned)),
-            digline_version=__version__,
-            rejudged_from=self.rejudged_from,
-            resumed_at=tuple(self.resumed_at),
-            judge_samples=self.judge_samples,
-            modules_unchecked=None if modules is None else tuple(modules),
-            gates=suite.recorded_gates(),
-            trial=bool(self.trial_of),
-            adaptive=self.adaptive,
-        )
 
 
 class StopRule(Protocol):
@@ -332,7 +282,6 @@ class _Sampler:
                 reasker.record(key, {check: scores.get(check) for check in checks})
             self.reasks += ended
             if len(paid) < len(asks):
-                self._executor.notes.append("the budget of calls ended before the re-asks did")
                 return
 
     def _evaluated(self, tasks: Iterable[Task], suspects: int = 0) -> Iterator[Evaluated]:
