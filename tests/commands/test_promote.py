@@ -85,8 +85,9 @@ def test_the_baseline_is_the_run_without_its_answers(folder):
     ],
 )
 def test_a_run_that_is_no_fair_baseline_is_refused(folder, run, error, told):
+    declared = "ab" if error is refusals.NothingJudgedError else ""
     with pytest.raises(error, match=told):
-        promote(folder, run, OLD, replacing=key_of(OLD))
+        promote(folder, run, OLD, replacing=key_of(OLD), declared=declared)
     assert (folder.path / BASELINE_FILE).read_text("utf-8") == dumps(OLD)
 
 

@@ -70,15 +70,14 @@ class Segment:
         rest["usage"] = totals_record(evaluated.target_calls)
         if evaluated.judge_calls:
             rest["judge_usage"] = totals_record(evaluated.judge_calls)
-        if accesses:
-            rest["accesses"] = accesses
         if evaluated.result.responses:
             offset = self._file.seek(0, os.SEEK_END) + len(lines)
             self._answered[stored(evaluated.result.case_id)] = Line(self._path, offset)
         elif self._answered and not evaluated.reask:
             self._answered.pop(stored(evaluated.result.case_id), None)
-        # The case is JSON already, and its key sorts first.
-        lines += b'{"case":%b,%b' % (evaluated.text.encode("ascii"), _line(rest)[1:])
+        # The case is JSON already, and its key sorts between these.
+        first = b'"accesses":%b,' % _compact(accesses).encode("ascii") if accesses else b""
+        lines += b'{%b"case":%b,%b' % (first, evaluated.text.encode("ascii"), _line(rest)[1:])
         with naming(self._path):
             write_all(self._file, lines)
         if time.monotonic() - self._synced_at >= SYNC_SECONDS:
