@@ -5,7 +5,7 @@ Parts of a stored document stay plain records, which `from_record` methods read.
 """
 
 from collections.abc import Sequence
-from typing import Any, Generic, Literal, TypeAlias, TypedDict, TypeVar
+from typing import Any, Generic, Literal, NotRequired, TypeAlias, TypedDict, TypeVar
 
 T = TypeVar("T")
 
@@ -126,17 +126,7 @@ class Suspects(TypedDict):
     open: Listed[str]
 
 
-class Breaks(TypedDict, total=False):
-    """Absent for a slice, and in an adaptive run."""
-
-    breaks_p: float
-    samples: int
-    discordant: int
-    broken: Listed[str]
-    samples_to_settle: int | None
-
-
-class GateResult(Breaks):
+class GateResult(TypedDict):
     outcome: Outcome
     alpha: float
     min_drop: float
@@ -146,6 +136,12 @@ class GateResult(Breaks):
     shift_p: float | None
     under_min_drop: bool
     suspects: Suspects | None
+    # The test for breaks, which neither a slice nor an adaptive run has.
+    breaks_p: NotRequired[float]
+    samples: NotRequired[int]
+    discordant: NotRequired[int]
+    broken: NotRequired[Listed[str]]
+    samples_to_settle: NotRequired[int | None]
     over_limit: Listed[str]
     detectable_drop: float | None
     strict: bool
@@ -190,9 +186,10 @@ class Summary(TypedDict):
     counts: dict[Outcome, int]
     moved_canaries: int
     within_noise: int
-    cleared: int
+    confirmed: Listed[str]
+    cleared: Listed[str]
+    unconfirmed: Listed[str]
     suspected: int
-    unconfirmed: int
     denominator_moved: int
     by_baseline_limits: int
     unpaired: int

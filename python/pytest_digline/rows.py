@@ -22,6 +22,7 @@ _STATES: dict[str, State] = {
     "regressed": "failed",
     "canary_rose": "failed",
     "errored": "error",
+    "unconfirmed": "error",
     "out_of_band": "error",
     "unpaired": "error",
     "dropped": "skipped",
@@ -91,7 +92,10 @@ class DeclaredRows:
         deltas = [row for row in compare(trial, trial).worst_first if row.concern in _STATES]
         if comparison:
             deltas += [
-                row for row in comparison.worst_first if _STATES.get(row.concern) == "failed"
+                row
+                for row in comparison.worst_first
+                if row.scope == "case"
+                and (_STATES.get(row.concern) == "failed" or row.concern == "unconfirmed")
             ]
         return {
             names[row.case_id, str(row.current.assertion_id)]: (

@@ -83,7 +83,7 @@ pub fn comparison_sections(comparison: &Comparison, selection: &Selection) -> Se
         let is_gate = delta.row.decision.step == Step::Gate;
         let change = delta.change().map_or(0, |change| steps(change.0));
         let rose = delta.row.outcome() == Outcome::Improved;
-        let rank = (delta.concern(), !is_gate, if rose { -change } else { change });
+        let rank = (delta.concern(), delta.row.rank(), if rose { -change } else { change });
         if let Some(section) = section_of(delta) {
             sorter.add(section, place, rank, index);
         }

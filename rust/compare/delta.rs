@@ -211,16 +211,14 @@ impl Comparison {
         indices.iter().map(detail).collect()
     }
 
-    /// The rows that a summary lists, the worst first: by concern, gates first, open suspects
-    /// last, then by the drop.
+    /// The rows that a summary lists, the worst first: by concern, by rank, then by the drop.
     pub fn worst_first(&self) -> Vec<usize> {
         let mut ranked: Vec<_> = (self.deltas().zip(0..))
             .map(|(delta, index)| (delta.concern(), delta, index))
             .filter(|&(concern, ..)| concern < Concern::Unpaired)
             .map(|(concern, delta, index)| {
                 let change = delta.change().map_or(0, |change| crate::number::steps(change.0));
-                let is_open = delta.row.gate_effect == Some(GateEffect::Suspected);
-                (concern, delta.row.decision.step != Step::Gate, is_open, change, index)
+                (concern, delta.row.rank(), change, index)
             })
             .collect();
         ranked.sort_unstable();

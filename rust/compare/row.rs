@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::classify::{Decision, Outcome};
+use super::classify::{Decision, Outcome, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -80,6 +80,11 @@ impl Row {
                 | GateEffect::OverLimit,
             ) => Outcome::Regressed,
         }
+    }
+
+    /// Among rows of one kind a gate comes first, and a case that may only be noise last.
+    pub fn rank(&self) -> (bool, bool) {
+        (self.decision.step != Step::Gate, self.gate_effect == Some(GateEffect::Suspected))
     }
 
     /// Only counted rows can make a comparison worse.

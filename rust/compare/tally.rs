@@ -59,11 +59,12 @@ pub struct Tally {
     pub counts: Counts,
     pub moved_canaries: usize,
     pub within_noise: usize,
-    /// Suspects that recovered when asked again. They are among those within the noise.
-    pub cleared: usize,
-    /// Suspects that were left open: in a check that is red anyway, and in any other.
+    /// The cases with a suspect that was confirmed, cleared, or left open in a check that is green.
+    pub confirmed: Listed<Text>,
+    pub cleared: Listed<Text>,
+    pub unconfirmed: Listed<Text>,
+    /// The rows of suspects that were left open in a check that is red anyway.
     pub suspected: usize,
-    pub unconfirmed: usize,
     pub denominator_moved: usize,
     /// Rows that the baseline's threshold and tolerance decided, against the run's looser ones.
     pub by_baseline_limits: usize,
@@ -98,9 +99,10 @@ impl Tally {
             reference_unreconciled: unreconciled.map(|(a, b)| (a.into(), b.into())).collect(),
             ..Self::default()
         };
-        let mut last_dropped_case = None;
+        let (mut last_dropped_case, mut last_suspects) = (None, [None; 3]);
         for delta in comparison.deltas() {
             tally.add(delta);
+            tally.add_suspect(delta, &mut last_suspects);
             if !delta.row.dropped {
                 continue;
             }
@@ -123,12 +125,7 @@ impl Tally {
         self.within_noise += usize::from(delta.within_noise());
         self.denominator_moved += usize::from(row.decision.denominator_moved);
         self.by_baseline_limits += usize::from(delta.by_baseline_limits());
-        match row.gate_effect {
-            Some(GateEffect::Cleared) => self.cleared += 1,
-            Some(GateEffect::Suspected) => self.suspected += 1,
-            Some(GateEffect::Unconfirmed) => self.unconfirmed += 1,
-            _ => {}
-        }
+        self.suspected += usize::from(row.gate_effect == Some(GateEffect::Suspected));
         if row.is_counted() {
             self.counts.add(row.outcome());
         }
@@ -146,6 +143,19 @@ impl Tally {
                 self.errored_gates.push(delta.verdict.assertion.clone())
             }
             _ => {}
+        }
+    }
+
+    /// The rows of a case follow one another, so the `last` of each list keeps it from repeating.
+    fn add_suspect<'a>(&mut self, delta: Delta<'a>, last: &mut [Option<&'a str>; 3]) {
+        let (cases, last) = match delta.row.gate_effect {
+            Some(GateEffect::Confirmed) => (&mut self.confirmed, &mut last[0]),
+            Some(GateEffect::Cleared) => (&mut self.cleared, &mut last[1]),
+            Some(GateEffect::Unconfirmed) => (&mut self.unconfirmed, &mut last[2]),
+            _ => return,
+        };
+        if last.replace(delta.case_id) != Some(delta.case_id) {
+            cases.push(delta.case_id.into());
         }
     }
 

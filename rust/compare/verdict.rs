@@ -90,7 +90,7 @@ pub fn verdict<'a>(
         (Cause::NothingCompared, compared(|c| c.tally.nothing_compared)),
         (Cause::Dropped, compared(|c| c.tally.dropped > 0 || !c.changes.pins.withdrawn.is_empty())),
         (Cause::Stale, context.stale),
-        (Cause::Unconfirmed, compared(|c| c.tally.unconfirmed > 0)),
+        (Cause::Unconfirmed, compared(|c| c.tally.unconfirmed.any())),
         (Cause::StoppedEarly, run.stopped_early() && !is_worse),
     ];
     let holding = table.into_iter().filter_map(|(cause, holds)| holds.then_some(cause));

@@ -95,11 +95,11 @@ impl<'a> Decided<'a> {
 /// Lines are by kind; within a kind gates come first, then the largest moves.
 pub fn outline(mut findings: Vec<Finding>) -> String {
     findings.sort_by_cached_key(|finding| {
-        let (change, is_gate) = match finding.subject {
-            Subject::Row(delta) => (delta.change(), delta.row.decision.step == Step::Gate),
-            _ => (None, false),
+        let (change, rank) = match finding.subject {
+            Subject::Row(delta) => (delta.change(), delta.row.rank()),
+            _ => (None, Default::default()),
         };
-        (finding.kind, !is_gate, Reverse(change.map_or(0, |change| steps(change.0).abs())))
+        (finding.kind, rank, Reverse(change.map_or(0, |change| steps(change.0).abs())))
     });
     let (mut indices, mut distinct) = (HashMap::default(), Vec::<Box<RawValue>>::new());
     let mut lines = Vec::with_capacity(findings.len());

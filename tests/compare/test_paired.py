@@ -54,8 +54,9 @@ def test_the_figures_agree_with_scipy(seed):
     mean, error = statistics.fmean(changes), stats.sem(changes)
     assert check["interval"] == pytest.approx([mean - 1.96 * error, mean + 1.96 * error], abs=1e-6)
     gate = check["gate"]
-    z = sum(changes) / math.hypot(*changes)
-    assert gate["shift_p"] == pytest.approx(stats.norm.cdf(z), rel=1e-8)
+    # Every move here is beyond the clamp, so the permutation test is the sign test.
+    signs = stats.binom.cdf(check["rose"], check["rose"] + check["fell"], 0.5)
+    assert gate["shift_p"] == (pytest.approx(signs, rel=1e-8) if mean <= -0.01 else None)
     even = [b for a, b in pairs if sum(a) + sum(b) == samples]
     broken = sum(not any(b) for b in even)
     assert (gate["discordant"], gate["broken"]["count"]) == (len(even), broken)
@@ -126,8 +127,8 @@ def test_dropping_the_limit_or_the_threshold_in_the_change_that_regresses_stays_
 
 def test_a_gate_excuses_nothing_when_new_or_over_too_few_cases():
     assert compared([(0.9, 0.8), *[(0.9, 0.9)] * 50], before=None).has_regressions
-    assert compared([(0.9, 0.8), *[(0.9, 0.9)] * 5]).has_regressions
-    assert not compared([(0.9, 0.8), *[(0.9, 0.9)] * 6]).has_regressions
+    assert compared([(0.9, 0.8), *[(0.9, 0.9)] * 6]).has_regressions
+    assert not compared([(0.9, 0.8), *[(0.9, 0.9)] * 7]).has_regressions
 
 
 SUITE = """

@@ -51,6 +51,10 @@ def payloads(folder):
     native, rows = comparison.native, range(len(comparison.deltas))
     yield json.loads(_native.verdict(run.document, native, None, False)), _shapes.GateVerdict
     yield comparison.summary, _shapes.Summary
+    steady, adaptive = verdict(1.0, samples=[1.0] * 5), {"for_baseline": True}
+    sampled = baseline(*(case(key, steady, group="g") for key in "abcd"), adaptive=adaptive)
+    fallen = [case(key, verdict(0.0, reasks=[0.0] * 20)) for key in "abcd"]
+    yield compare(parsed(document(*fallen, adaptive={})), parsed(sampled)).summary, _shapes.Summary
     yield json.loads(native.details(rows)), list[_shapes.Detail]
     yield comparison.shape(), list[_shapes.Shape]
     yield check_scores(run), list[_shapes.CheckScores]
@@ -70,7 +74,7 @@ def shapes_in(value, declared):
     match info or msgspec.inspect.type_info(declared), value:
         case msgspec.inspect.TypedDictType(cls=cls, fields=fields), dict():
             yield cls.__name__
-            for field in fields:
+            for field in (field for field in fields if field.required or field.name in value):
                 yield from shapes_in(value[field.name], field.type)
         case msgspec.inspect.ListType(item_type=inner), list():
             yield from (name for item in value for name in shapes_in(item, inner))

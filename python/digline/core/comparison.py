@@ -139,6 +139,11 @@ class Comparison:
     def loosened_rules(self) -> tuple["SuiteDelta", ...]:
         return tuple(delta for delta in self.suite_deltas if delta.loosened)
 
+    @property
+    def paired_with_slices(self) -> dict[str, "Paired"]:
+        """The checks and their slices, by the assertion id that their gate's row has."""
+        return _with_slices(self.paired)
+
     def notable(self) -> list[int]:
         """The indices of `worst_first`, then of every counted row that is not `unchanged`."""
         moved = ("regressed", "errored", "missing", "new", "improved")
@@ -183,8 +188,7 @@ def compare(run: Run, baseline: Run) -> Comparison:
     )
 
 
-def with_slices(paired: Sequence["Paired"]) -> dict[str, "Paired"]:
-    """The checks and their slices, by the assertion id that their gate's row has."""
+def _with_slices(paired: Sequence["Paired"]) -> dict[str, "Paired"]:
     return {one["assertion_id"]: one for check in paired for one in [check, *check["slices"]]}
 
 
@@ -207,7 +211,7 @@ def _fetch(
 ) -> list["AssertionDelta"]:
     from digline.core.rows import AssertionDelta
 
-    gates = with_slices(paired)
+    gates = _with_slices(paired)
     records: list[Detail] = json.loads(
         native.details([indices[position] for position in positions])
     )

@@ -1,13 +1,13 @@
 """What happened to one row, in words: the step that decided it, and its numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from digline._i18n import Words, figure
 from digline.core.health import named
 
 if TYPE_CHECKING:
-    from digline._shapes import GateResult, Paired
+    from digline._shapes import GateResult, Listed, Paired, Suspects
 
 FindingKind: TypeAlias = Literal[
     "regressed",
@@ -145,13 +145,32 @@ def _incomparable(row: FindingFacts, words: Words, before: int, now: int) -> str
 
 
 def _gate_effect(row: FindingFacts, words: Words) -> str:
-    both = scores(row.before, row.after)
-    if row.gate_effect == "broken":
-        return words.say("Passed every sample before, and none now ({scores}).", scores=both)
-    if row.gate_effect == "over_limit":
-        return words.say(
-            "Dropped by the gate's limit for one case, or more ({scores}).", scores=both
-        )
+    both, times = scores(row.before, row.after), row.times_worse
+    match row.gate_effect:
+        case "confirmed":
+            return words.say(
+                "Was worse {times} times in a row ({scores}).", times=times, scores=both
+            )
+        case "cleared":
+            return words.say("Fell ({scores}), and recovered when asked again.", scores=both)
+        case "suspected" | "unconfirmed":
+            fell = words.count(
+                "Was worse {n} time ({scores}).",
+                "Was worse {n} times ({scores}).",
+                times,
+                scores=both,
+            )
+            if row.gate_effect == "suspected":
+                return f"{fell} " + words.say("Its check was already red, so it was left at that.")
+            return f"{fell} " + words.say("That may be noise; a new run asks it again.")
+        case "under_min_drop":
+            return words.say("Fell ({scores}), in a mean drop too small to count.", scores=both)
+        case "broken":
+            return words.say("Passed every sample before, and none now ({scores}).", scores=both)
+        case "over_limit":
+            return words.say(
+                "Dropped by the gate's limit for one case, or more ({scores}).", scores=both
+            )
     return words.say("Left to the check's paired gate ({scores}).", scores=both)
 
 
@@ -190,11 +209,24 @@ def gate_findings(check: "Paired", words: Words) -> str:
     """For an item of `Comparison.paired` that has a gate."""
     gate = check["gate"]
     assert gate is not None
+    if check["carried_over"] and not check["cases"]:
+        return words.say("Every case was carried over from the baseline.")
     if not check["cases"]:
         return words.say("No case is scored on both sides, so the gate has nothing to pair.")
     sentences = [mean_change(check, words)]
     if "shift" in gate["fired"]:
         sentences.append(words.say("That drop is beyond the noise."))
+    if gate["under_min_drop"]:
+        sentences.append(
+            words.say(
+                "That drop is real, but under the {min_drop} that counts (min_drop).",
+                min_drop=figure(gate["min_drop"]),
+            )
+        )
+    if suspects := gate["suspects"]:
+        sentences += confirmed_clauses(suspects, words)
+        if suspects["cleared"]["count"]:
+            sentences.append(cleared_clause(suspects["cleared"], words))
     if (
         "broken" in gate
         and gate["broken"]["count"]
@@ -215,7 +247,32 @@ def gate_findings(check: "Paired", words: Words) -> str:
         sentences.append(
             words.say("The baseline's settings decided this; promoting approves the new ones.")
         )
-    return " ".join([*sentences, _sensitivity(gate, words)])
+    if check["group"] is None:
+        sentences += _sensitivity(gate, words)
+    return " ".join(sentences)
+
+
+def gate_name(check: "Paired") -> str:
+    """What the row of a check's gate, or of a slice's, is called."""
+    group = "" if check["group"] is None else f"[group={check['group']}]"
+    return f"{check['check']}[paired]{group}"
+
+
+def confirmed_clauses(suspects: "Suspects", words: Words) -> Iterator[str]:
+    confirmed = suspects["confirmed"]
+    for case, times in confirmed["first"][:5]:
+        yield words.say("{case} was worse {times} times in a row.", case=case, times=times)
+    if (count := confirmed["count"] - 5) > 0:
+        yield words.count("So was {n} more case.", "So were {n} more cases.", count)
+
+
+def cleared_clause(cases: "Listed[str]", words: Words) -> str:
+    return words.count(
+        "{n} case fell once and recovered when asked again: {cases}.",
+        "{n} cases fell once and recovered when asked again: {cases}.",
+        cases["count"],
+        cases=named(cases, 5),
+    )
 
 
 def _breaks(gate: "GateResult", words: Words) -> str:
@@ -236,14 +293,16 @@ def _breaks(gate: "GateResult", words: Words) -> str:
     )
 
 
-def _sensitivity(gate: "GateResult", words: Words) -> str:
-    if gate["too_few_cases"]:
-        return words.say("So few cases cannot show a shift, so each is also judged by itself.")
-    catches = words.say(
-        "This suite catches a drop of {drop} four times in five.",
-        drop=figure(gate["detectable_drop"]),
-    )
-    if gate["declared_by_both"]:
-        return catches
-    alone = words.say("Only one side declares the gate, so each case is also judged by itself.")
-    return f"{catches} {alone}"
+def _sensitivity(gate: "GateResult", words: Words) -> Iterator[str]:
+    is_adaptive = gate["suspects"] is not None
+    if not (gate["too_few_cases"] or gate["detectable_drop"] is None):
+        yield words.say(
+            "This suite catches a drop of {drop} four times in five.",
+            drop=figure(gate["detectable_drop"]),
+        )
+    if gate["strict"]:
+        yield words.say("The check is strict, so each case is also judged by itself.")
+    elif gate["too_few_cases"] and not is_adaptive:
+        yield words.say("So few cases cannot show a shift, so each is also judged by itself.")
+    elif not (gate["declared_by_both"] or is_adaptive):
+        yield words.say("Only one side declares the gate, so each case is also judged by itself.")

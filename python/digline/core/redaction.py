@@ -64,7 +64,7 @@ def without_answers(run: Run) -> Run:
     keeps the digests, labels and settings by which a result is known to hold still.
     """
     whole = Run.of(run.document.promoted(run.created_at))  # no digest of a git-ignored file
-    public = redact(whole)
+    public = redact(run)  # with its re-asks, which a baseline lacks
     return replace(
         whole,
         promoted_at="",
@@ -76,7 +76,12 @@ def without_answers(run: Run) -> Run:
         },
         aggregate=public.aggregate,
         results=[
-            replace(case, verdicts=bare.verdicts, suspended=bare.suspended)
+            replace(
+                case,
+                verdicts=bare.verdicts,
+                suspended=bare.suspended,
+                carried_from=bare.carried_from,
+            )
             for case, bare in zip(whole.results, public.results, strict=True)
         ],
     )

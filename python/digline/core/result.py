@@ -152,6 +152,5 @@ class CaseResult:
             get("canary", False),
             CalibrationBand(**band) if band else None,
             get("error_kind"),
-            *map(get, _DECLARED),
-            get("carried_from"),
+            *map(get, (*_DECLARED, "carried_from")),
         )

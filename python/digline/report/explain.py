@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from digline._i18n import Words, figure
 from digline.core.browse import Findings
-from digline.core.comparison import Comparison, with_slices
+from digline.core.comparison import Comparison
 from digline.core.exit_codes import GateVerdict
 from digline.core.reasons import FindingFacts, FindingKind, gate_findings, how_it_went
 from digline.core.run import ConfigValue, Run, SystemConfig
 from digline.report.changes import rule_line, shown_value, unpinned_lines, with_judges_merged
-from digline.report.headlines import carried_clauses, error_clauses, trial_clauses
+from digline.report.headlines import carried_clauses, error_clauses, stopped_clauses, trial_clauses
 from digline.report.stale import Staleness, stale_clauses
 from digline.report.summary import RUN_SCOPE, mean_lines, noise_hint
 
@@ -41,6 +41,7 @@ def tallies(run: Run, health: "Health", comparison: Comparison | None) -> list[T
         "comparability": comparison and comparison.judge_config_changed,
         "rejudged": run.rejudged_from is not None,
         "trial": run.trial,
+        "stopped_early": run.stopped_early,
         "cases": health["cases"],
         "carried_over": run.carried_over,
         "checks": health["checks"],
@@ -50,6 +51,9 @@ def tallies(run: Run, health: "Health", comparison: Comparison | None) -> list[T
         "on_the_line": health["on_the_line"],
         "denominator_moved": summary and summary["denominator_moved"],
         "within_noise": summary and summary["within_noise"],
+        "confirmed": summary and summary["confirmed"]["count"],
+        "cleared": summary and summary["cleared"]["count"],
+        "unconfirmed": summary and summary["unconfirmed"]["count"],
         "suite_config": summary and summary["config_changed"],
         "tracked_files": summary and summary["provenance"]["tracked_files_changed"],
         "echoed": summary and summary["target_echoed"],
@@ -71,6 +75,7 @@ def tally_lines(found: list[Tally], words: Words) -> Iterator[str]:
         "comparability": words.say("the judge changed"),
         "rejudged": words.say("stored answers were judged again"),
         "trial": words.say("a trial, and not the gate"),
+        "stopped_early": words.say("stopped before its last case"),
         "cases": words.say("cases"),
         "carried_over": words.say("cases carried over, and not asked again"),
         "checks": words.say("checks"),
@@ -80,6 +85,9 @@ def tally_lines(found: list[Tally], words: Words) -> Iterator[str]:
         "on_the_line": words.say("checks with samples on both sides of their threshold"),
         "denominator_moved": words.say("aggregates measured over another number of cases"),
         "within_noise": words.say("checks that moved within the noise"),
+        "confirmed": words.say("cases that stayed worse when asked again"),
+        "cleared": words.say("cases that fell and recovered when asked again"),
+        "unconfirmed": words.say("cases that fell and are still to be asked again"),
         "suite_config": words.say("the suite's rules changed"),
         "tracked_files": words.say("the files that git tracks changed"),
         "echoed": words.say("the provider only echoed the model id"),
@@ -244,12 +252,14 @@ def check_groups(
 ) -> Iterator[tuple[str, list[str]]]:
     """A heading and its lines for each kind of finding, the worst kind and largest move first."""
     distinct, lines = findings.outline()
-    gates = with_slices(comparison.paired if comparison else ())
+    gates = comparison.paired_with_slices if comparison else {}
     texts = [
         gate_findings(gates[facts.gate], words) if facts.gate else _finding_text(facts, words)
         for facts in distinct
     ]
     headings = _headings(words)
+    if any(facts.concern == "unconfirmed" for facts in distinct):
+        headings["errored"] = words.say("Not settled")
     for kind, of_kind in groupby(lines, lambda line: distinct[line[2]].kind):
         group = [
             f"{case_id or RUN_SCOPE} · {check} · {texts[at]}" if check else case_id or ""
@@ -336,6 +346,7 @@ def alone_sentence(
     if staleness and "stale" in causes:
         clauses += stale_clauses(staleness, words)
     clauses += [*trial_clauses(run, words), *carried_clauses(run, words)]
+    clauses += stopped_clauses(run, words)
     if "nothing_judged" in causes:
         clauses.append(words.say("Nothing was judged, so this run gives no answer."))
     elif "unjudged" in causes or "aggregate_unjudged" in causes:

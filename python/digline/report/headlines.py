@@ -1,6 +1,7 @@
 """The headline: the facts behind the gate's verdict, and the sentence that sums them up."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from digline._i18n import Locale, Words, figure, words_in
@@ -58,6 +59,10 @@ class Headline:
     trial: bool = False
     run_is_baseline: bool = False
     private_config_changed: bool = False
+    confirmed: int = 0
+    cleared: int = 0
+    unconfirmed: int = 0
+    stopped_early: bool = False
 
 
 def headline(
@@ -120,6 +125,10 @@ def headline_of(
         cases_edited=tuple(provenance["cases_edited"]["first"]),
         carried_over=run.carried_over,
         trial=run.trial,
+        confirmed=summary["confirmed"]["count"],
+        cleared=summary["cleared"]["count"],
+        unconfirmed=summary["unconfirmed"]["count"],
+        stopped_early=run.stopped_early,
         run_is_baseline=run.key == baseline.key,
         private_config_changed=bool(
             summary["target"]["private_changed"] or summary["judge"]["private_changed"]
@@ -150,6 +159,8 @@ class Sentence:
         clauses = (
             self._no_answer(),
             self._verdict(),
+            self._asked_again(),
+            self._under_min_drop(),
             self._not_compared(),
             dropped_clauses(self.comparison, self.words),
             self._noise(),
@@ -170,6 +181,7 @@ class Sentence:
         if self.staleness and self.staleness.gates:
             yield from stale_clauses(self.staleness, words)
         yield from trial_clauses(self.run, words)
+        yield from stopped_clauses(self.run, words)
         if count := health["unreconciled"]["count"]:
             yield words.count(
                 "{n} check asked for does not match the verdicts that came back: {places}.",
@@ -211,6 +223,8 @@ class Sentence:
                 "{n} checks got worse compared with the reference.",
                 count,
             )
+        elif self.tally["unconfirmed"]["count"] or self.run.stopped_early:
+            yield words.say("There is no answer yet; run again.")
         else:
             yield words.say("Nothing got worse compared with the reference.")
         if count := self.tally["by_baseline_limits"]:
@@ -223,6 +237,44 @@ class Sentence:
             )
         if self.run.key == self.baseline.key:
             yield words.say("This run is the baseline's own.")
+
+    def _asked_again(self) -> Iterator[str]:
+        words, tally = self.words, self.tally
+        if tally["confirmed"]["count"]:
+            from digline.core.reasons import confirmed_clauses
+
+            gates = filter(None, (check["gate"] for check in self.comparison.paired))
+            found = (confirmed_clauses(g["suspects"], words) for g in gates if g["suspects"])
+            yield from islice(dict.fromkeys(chain.from_iterable(found)), _NAMED + 1)
+        if count := tally["suspected"]:
+            yield words.count(
+                "The count includes {n} fall that may be noise, in a check that was already red.",
+                "The count includes {n} falls that may be noise, in a check that was already red.",
+                count,
+            )
+        if count := tally["unconfirmed"]["count"]:
+            yield words.count(
+                "{n} case fell, and was not asked again often enough to settle it: {cases}.",
+                "{n} cases fell, and were not asked again often enough to settle it: {cases}.",
+                count,
+                cases=named(tally["unconfirmed"], _NAMED),
+            )
+        if count := tally["cleared"]["count"]:
+            yield words.count(
+                "{n} case fell once and recovered when asked again.",
+                "{n} cases fell once and recovered when asked again.",
+                count,
+            )
+
+    def _under_min_drop(self) -> Iterator[str]:
+        for check in self.comparison.paired:
+            if (gate := check["gate"]) and gate["under_min_drop"]:
+                yield self.words.say(
+                    "The mean of {check} fell by {drop}, under the {min_drop} that counts.",
+                    check=check["check"],
+                    drop=figure(-(check["mean_change"] or 0.0)),
+                    min_drop=figure(gate["min_drop"]),
+                )
 
     def _not_compared(self) -> Iterator[str]:
         words = self.words
@@ -383,6 +435,15 @@ def trial_clauses(run: Run, words: Words) -> Iterator[str]:
         yield words.count(
             "This was a trial of {n} case, and not the gate.",
             "This was a trial of {n} cases, and not the gate.",
+            len(run.results),
+        )
+
+
+def stopped_clauses(run: Run, words: Words) -> Iterator[str]:
+    if run.stopped_early:
+        yield words.count(
+            "The run stopped early, after {n} case.",
+            "The run stopped early, after {n} cases.",
             len(run.results),
         )
 

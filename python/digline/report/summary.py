@@ -88,19 +88,30 @@ def mean_lines(comparison: Comparison, words: Words) -> Iterator[str]:
 
 def noise_lines(comparison: Comparison, words: Words) -> Iterator[str]:
     """What each green gate found, and the checks that seem to be red for lack of one."""
-    for check in comparison.paired:
-        if check["gate"] and check["gate"]["outcome"] in ("unchanged", "improved"):
-            from digline.core.reasons import gate_findings
+    for check in comparison.paired_with_slices.values():
+        if _is_green_with_findings(check):
+            from digline.core.reasons import gate_findings, gate_name
 
-            yield f"{RUN_SCOPE} · {check['check']}[paired] · {gate_findings(check, words)}"
+            yield f"{RUN_SCOPE} · {gate_name(check)} · {gate_findings(check, words)}"
         if check["looks_like_noise"]:
             yield noise_hint(check, words)
+
+
+def _is_green_with_findings(check: "Paired") -> bool:
+    """Every check of an adaptive run has a gate, and many have slices. Most have nothing to say."""
+    gate = check["gate"]
+    if gate is None or gate["outcome"] not in ("unchanged", "improved"):
+        return False
+    if check["group"] is not None:
+        return gate["under_min_drop"]
+    return gate["suspects"] is None or bool(check["rose"] or check["fell"])
 
 
 def noise_hint(check: "Paired", words: Words) -> str:
     """For an item of `Comparison.paired` that `looks_like_noise`."""
     return words.say(
         "{check} may be red from noise alone: {fell} cases fell, {rose} rose, and its mean "
-        "did not clearly move. PairedGate(over={check!r}) judges them together.",
+        "did not clearly move. To tell noise from a real fall, make the baseline with: "
+        "digline run --for-baseline",
         **check,
     )

@@ -32,6 +32,8 @@ def run_view(run: Run, disclosure: Disclosure, positions: Sequence[int]) -> dict
         "rejudged_from": run.rejudged_from or "",
         "trial": run.trial,
         "carried_over": run.carried_over,
+        "for_baseline": run.is_for_baseline,
+        "stopped_early": run.stopped_early,
         "results": [_case(case, disclosure) for case in case_records(run, positions)],
         "aggregate": [_verdict(verdict, disclosure) for verdict in header["aggregate"]],
         "target_config": _config(public.target_config),
@@ -69,6 +71,7 @@ def _verdict(verdict: Record, disclosure: Disclosure) -> Record:
         "sample_min": verdict.get("sample_min"),
         "sample_max": verdict.get("sample_max"),
         "sample_means": verdict.get("sample_means", False),
+        "reasks": verdict.get("reasks", []),
         "judged": verdict.get("judged", False),
         "metadata": {key: value for key, value in metadata if key in disclosure.score_metadata},
     }

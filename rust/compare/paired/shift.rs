@@ -70,8 +70,9 @@ impl Shift {
     /// be an upper bound, if that is within `level`.
     pub fn p(&self, level: f64) -> f64 {
         let (mut ranges, mut variance, mut third, mut work) = (0.0, 0.0, 0.0, 0.0);
-        let unit =
-            self.scores.iter().fold(0, |unit, &score| if unit == 1 { 1 } else { gcd(unit, score) });
+        // Any two sums differ by a multiple of it.
+        let gaps = self.cases().flat_map(|scores| scores.iter().map(|score| score - scores[0]));
+        let unit = gaps.fold(0, |unit, gap| if unit == 1 { 1 } else { gcd(unit, gap) }).max(1);
         for scores in self.cases() {
             let (low, high) = extremes(scores);
             let count = scores.len() as f64;
@@ -93,12 +94,12 @@ impl Shift {
             let z = ((total + unit as f64 / 2.0) / deviation).clamp(-9.0, 9.0);
             normal_cdf(z - skew * (z * z - 1.0) / 6.0)
         } else {
-            self.convolved(unit.max(1))
+            self.convolved(unit)
         }
     }
 
     fn convolved(&self, unit: i64) -> f64 {
-        // `chances[i]` is that of the sum `(least + i) * unit`.
+        // `chances[i]` is that of the sum `least + i * unit`.
         let (mut chances, mut next, mut least) = (vec![1.0], Vec::new(), 0);
         for scores in self.cases() {
             let (low, high) = extremes(scores);
@@ -112,11 +113,11 @@ impl Shift {
             let matters = |&chance: &f64| chance >= NEGLIGIBLE;
             let first = next.iter().position(matters).expect("the chances add up to 1");
             let last = next.iter().rposition(matters).expect("the chances add up to 1");
-            least += low / unit + first as i64;
+            least += low + first as i64 * unit;
             chances.clear();
             chances.extend(&next[first..=last]);
         }
-        let reached = (self.total / unit - least + 1).max(0) as usize;
+        let reached = ((self.total - least) / unit + 1).max(0) as usize;
         chances.iter().take(reached).fold(0.0, |sum, chance| sum + chance).min(1.0)
     }
 }

@@ -8,6 +8,7 @@ mod health;
 mod paired;
 mod properties;
 mod rows;
+mod shift;
 
 use std::sync::Arc;
 

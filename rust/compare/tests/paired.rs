@@ -67,22 +67,22 @@ fn only_an_ungated_red_check_with_balanced_moves_looks_like_noise() {
 #[test]
 fn a_shift_must_be_both_clear_and_large_enough() {
     for (groups, expected) in [
-        (vec![moved(7, 0.9, 0.89)], json!(["regressed", ["shift"], false])),
-        (vec![moved(7, 0.89, 0.9)], json!(["improved", [], false])),
-        (vec![moved(7, 0.9, 0.890001)], json!(["unchanged", [], false])),
-        (vec![moved(6, 0.9, 0.6)], json!(["unchanged", [], true])),
-        (vec![moved(7, 0.9, 0.9)], json!(["unchanged", [], false])),
+        (vec![moved(8, 0.9, 0.89)], json!(["regressed", ["shift"], false])),
+        (vec![moved(8, 0.89, 0.9)], json!(["improved", [], false])),
+        (vec![moved(8, 0.9, 0.890001)], json!(["unchanged", [], false])),
+        (vec![moved(7, 0.9, 0.6)], json!(["unchanged", [], true])),
+        (vec![moved(8, 0.9, 0.9)], json!(["unchanged", [], false])),
     ] {
         assert_eq!(gate_result(&gated(&groups), "outcome fired too_few_cases"), expected);
     }
     let spread = gated(&[moved(4, 0.9, 0.8), moved(4, 0.8, 0.9)]);
     assert_eq!(
         gate_result(&spread, "shift_p detectable_drop samples_to_settle"),
-        json!([0.5, 0.129106, null])
+        json!([null, 0.129106, null])
     );
     assert_eq!(
         gate_result(&gated(&[moved(8, 0.9, 0.9)]), "shift_p detectable_drop"),
-        json!([0.5, 0.01])
+        json!([null, 0.01])
     );
 }
 

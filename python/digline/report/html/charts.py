@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from digline._i18n import Words
 from digline.core.browse import check_scores, movements
 from digline.core.comparison import Comparison
+from digline.core.health import first_few
 from digline.core.reasons import gate_findings, mean_change
 from digline.core.run import Run
 from digline.report.summary import noise_hint
@@ -89,8 +90,11 @@ class ComparedCheck(NamedTuple):
 
     @property
     def is_worse(self) -> bool:
-        gate = self.paired["gate"]
-        return bool(self.movement["regressed"] or (gate and gate["outcome"] == "regressed"))
+        return bool(self.movement["regressed"] or _is_red(self.paired) or self.red_groups)
+
+    @property
+    def red_groups(self) -> list[str]:
+        return [each["group"] or "" for each in self.paired["slices"] if _is_red(each)]
 
     @property
     def mean_change(self) -> float:
@@ -108,6 +112,13 @@ class ComparedCheck(NamedTuple):
 
     def advice(self, words: Words) -> str:
         """Whether the check's being red matters."""
+        if (groups := self.red_groups) and not _is_red(self.paired):
+            return words.count(
+                "The group {groups} clearly fell.",
+                "The groups {groups} clearly fell.",
+                len(groups),
+                groups=first_few(groups),
+            )
         noisy = self.paired["looks_like_noise"]
         return noise_hint(self.paired, words) if noisy else self.drift(words)
 
@@ -122,6 +133,10 @@ class ComparedCheck(NamedTuple):
         if low == high and not self.paired["fell"]:
             return words.say("The mean did not move.")
         return words.say("The mean did not clearly move.")
+
+
+def _is_red(check: "Paired") -> bool:
+    return check["gate"] is not None and check["gate"]["outcome"] == "regressed"
 
 
 def compared_checks(comparison: Comparison) -> list[ComparedCheck]:
