@@ -69,33 +69,33 @@ impl Shift {
     /// The chance that one score from each case sums to at most `total`. In a large suite it may
     /// be an upper bound, if that is within `level`.
     pub fn p(&self, level: f64) -> f64 {
-        let (mut ranges, mut variance, mut third, mut work) = (0.0, 0.0, 0.0, 0.0);
-        // Any two sums differ by a multiple of it.
+        let (sum, total) = (self.distribution(), self.total as f64);
+        let hoeffding = if total < 0.0 { (-2.0 * total * total / sum.ranges).exp() } else { 1.0 };
+        if sum.work > TRIVIAL_WORK && hoeffding <= level {
+            hoeffding
+        } else if sum.work > MOST_WORK {
+            sum.approximate_cdf(self.total)
+        } else {
+            self.convolved(sum.unit)
+        }
+    }
+
+    pub fn distribution(&self) -> Distribution {
         let gaps = self.cases().flat_map(|scores| scores.iter().map(|score| score - scores[0]));
         let unit = gaps.fold(0, |unit, gap| if unit == 1 { 1 } else { gcd(unit, gap) }).max(1);
+        let mut sum = Distribution { unit, ..Distribution::default() };
         for scores in self.cases() {
             let (low, high) = extremes(scores);
             let count = scores.len() as f64;
             // A case's scores add up to 0, so these are central moments.
             let moment =
                 |power| scores.iter().map(|&s| (s as f64).powi(power)).sum::<f64>() / count;
-            ranges += ((high - low) as f64).powi(2);
-            variance += moment(2);
-            third += moment(3);
-            work += count * 18.0 * variance.sqrt() / unit as f64; // nine deviations each way
+            sum.ranges += ((high - low) as f64).powi(2);
+            sum.variance += moment(2);
+            sum.third_moment += moment(3);
+            sum.work += count * 18.0 * sum.variance.sqrt() / unit as f64; // nine deviations each way
         }
-        let total = self.total as f64;
-        let hoeffding = if total < 0.0 { (-2.0 * total * total / ranges).exp() } else { 1.0 };
-        if work > TRIVIAL_WORK && hoeffding <= level {
-            hoeffding
-        } else if work > MOST_WORK {
-            // A sum of thousands of bounded terms is normal, but for the skew that this corrects.
-            let (deviation, skew) = (variance.sqrt(), third / variance.powf(1.5));
-            let z = ((total + unit as f64 / 2.0) / deviation).clamp(-9.0, 9.0);
-            normal_cdf(z - skew * (z * z - 1.0) / 6.0)
-        } else {
-            self.convolved(unit)
-        }
+        sum
     }
 
     fn convolved(&self, unit: i64) -> f64 {
@@ -119,6 +119,28 @@ impl Shift {
         }
         let reached = ((self.total - least) / unit + 1).max(0) as usize;
         chances.iter().take(reached).fold(0.0, |sum, chance| sum + chance).min(1.0)
+    }
+}
+
+/// What is known of the sum of one score from each case, short of the convolution.
+#[derive(Debug, Default)]
+pub struct Distribution {
+    /// Any two sums differ by a multiple of it.
+    unit: i64,
+    /// The sum of the cases' squared ranges.
+    ranges: f64,
+    variance: f64,
+    third_moment: f64,
+    /// Of the convolution.
+    work: f64,
+}
+
+impl Distribution {
+    /// A sum of thousands of bounded terms is normal, but for the skew that this corrects.
+    pub fn approximate_cdf(&self, total: i64) -> f64 {
+        let skew = self.third_moment / self.variance.powf(1.5);
+        let z = ((total as f64 + self.unit as f64 / 2.0) / self.variance.sqrt()).clamp(-9.0, 9.0);
+        normal_cdf(z - skew * (z * z - 1.0) / 6.0)
     }
 }
 

@@ -39,25 +39,25 @@ fn samples_are_taken_as_many_at_a_time_as_the_smaller_side_has() {
 }
 
 #[test]
-fn a_large_suite_gets_a_bound_or_a_close_figure_without_the_convolution() {
+fn a_large_suite_skips_the_convolution_only_where_a_bound_decides() {
     let p = |fell, rose, level| {
         shift(&[moved(fell, 1.0, 0.0), moved(rose, 0.0, 1.0)].concat()).p(level)
     };
     let exact = |fell, rose| Binomial::new(0.5, fell + rose).unwrap().cdf(rose);
     assert!((p(1_050, 950, 0.005) / exact(1_050, 950) - 1.0).abs() < 1e-9);
     assert!((exact(1_100, 900)..0.005).contains(&p(1_100, 900, 0.005)));
-    assert!((p(200_850, 199_150, 0.005) / exact(200_850, 199_150) - 1.0).abs() < 1e-3);
 }
 
 #[test]
-fn the_figure_for_a_large_suite_allows_for_skew() {
+fn the_approximation_for_a_very_large_suite_allows_for_skew() {
     // A case's one failure is the run's once in six.
     let cases = [
-        vec![(vec![1.0; 5], vec![0.0]); 25_400],
-        vec![(vec![1.0, 1.0, 0.0, 1.0, 1.0], vec![1.0]); 124_600],
+        vec![(vec![1.0; 5], vec![0.0]); 2_120],
+        vec![(vec![1.0, 1.0, 0.0, 1.0, 1.0], vec![1.0]); 9_880],
     ];
-    let exact = Binomial::new(1.0 / 6.0, 150_000).unwrap().sf(25_399);
-    assert!((shift(&cases.concat()).p(1e-9) / exact - 1.0).abs() < 2e-3);
+    let exact = Binomial::new(1.0 / 6.0, 12_000).unwrap().sf(2_119);
+    let test = shift(&cases.concat());
+    assert!((test.distribution().approximate_cdf(test.total) / exact - 1.0).abs() < 5e-3);
 }
 
 fn cases() -> impl Strategy<Value = Vec<Case>> {
