@@ -194,6 +194,16 @@ def test_a_promotion_keeps_the_baselines_samples_unless_told(repo):
     assert repo.calls() == (3, 3)
 
 
+def test_a_baseline_with_fewer_samples_gets_the_aggregates_of_an_ordinary_run(new):
+    new.edit("suite.py", "run_assertions=", 'samples=3, min_agreement="2/3", run_assertions=')
+    key = new.approved("--for-baseline").run(env={"AT": "c1:1:wrong"})
+    assert new.document(key)["aggregate"][0]["score"] == round(11 / 12, 6)
+    new.promote("--run", key, "--accepting-fewer-samples")
+    new.calls()
+    ordinary = new.document(new.run(env={"AT": "c1:1:wrong"}))
+    assert new.baseline()["aggregate"] == ordinary["aggregate"]
+
+
 def test_a_run_that_was_all_carried_over_keeps_the_baseline_adaptive(repo):
     repo.set_cases(map(case, range(3)))
     repo.promote("--run", repo.run("--changed"))

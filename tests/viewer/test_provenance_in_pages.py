@@ -57,6 +57,15 @@ def test_a_trial_is_marked_as_one_and_cannot_be_promoted(repo):
     assert alone.text("verdict").startswith("Trial, not the gate There is no baseline")
 
 
+def test_the_viewer_does_not_thin_out_an_adaptive_baseline(repo):
+    repo.promote("--run", repo.run("--for-baseline"))
+    key, before = repo.run(), repo.baseline()
+    with viewing(repo, "--allow-promote") as web:
+        web.get(web.printed)
+        assert "--for-baseline --changed" in promote(web, repo, key)
+    assert repo.baseline() == before
+
+
 def test_the_viewer_follows_edits_as_the_commands_do(repo):
     first = repo.run()
     with viewing(repo, "--allow-promote") as web:

@@ -12,6 +12,7 @@ from digline._i18n import words_in
 from digline.core.health import first_few, not_run
 from digline.core.redaction import redact
 from digline.core.run import Run, Sources
+from digline.core.verdict import Verdict
 from digline.errors import Command
 from digline.host.loader.python import Loaded, price_for
 from digline.host.project import LATEST, Project, command_line, resolve_key
@@ -103,6 +104,9 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
                 project, run, baseline, (taken, removed), options.promoted_at, as_stored
             )
             return replace(merged, config_hash=config_hash)  # A group may have come or gone.
+        if run.adaptive and not run.is_for_baseline:
+            run = _as_ordinary(suite, run)
+            promotion.check_judged(run, None)
         return as_stored(run)
 
     expected = None if options.replacing == NO_BASELINE else options.replacing
@@ -164,6 +168,20 @@ def _keeping_samples(suite: Suite, run: Run, taken: Sequence[str], is_accepted: 
     )
 
 
+def _as_ordinary(suite: Suite, run: Run) -> Run:
+    """Runs against it will not be adaptive, so its aggregates have to be computed as theirs are."""
+    return replace(run, adaptive=None, aggregate=_aggregates(suite, run, per_sample=False))
+
+
+def _aggregates(suite: Suite, run: Run, *, per_sample: bool) -> Sequence[Verdict]:
+    from digline.run.engine.aggregates import aggregate
+    from digline.secrets import Secrets
+
+    if not suite.run_assertions:
+        return ()
+    return aggregate(suite, run.results, Secrets(()), per_sample=per_sample)
+
+
 def _selected(project: Project, patterns: Sequence[str]) -> tuple[list[str], list[str]]:
     """The declared cases that the patterns name, and the baseline's that are no longer declared."""
     suite = project.suite
@@ -222,9 +240,6 @@ def _merged(
     as_stored: Callable[[Run], Run],
 ) -> Run:
     """The baseline with the cases taken from `run`, without those removed, and under a new key."""
-    from digline.run.engine.aggregates import aggregate
-    from digline.secrets import Secrets
-
     (taken, removed), suite = change, project.suite
     # The baseline's order stays, so that only the lines of these cases change.
     picks = {key: (0, position) for position, key in enumerate(baseline.case_ids())}
@@ -246,7 +261,7 @@ def _merged(
     sides, order = [as_stored(baseline), as_stored(run)], [*picks.values()]
     merged = as_stored(header).with_cases_of(sides, order)
     if suite.run_assertions:
-        found = aggregate(suite, merged.results, Secrets(()), per_sample=bool(baseline.adaptive))
+        found = _aggregates(suite, merged, per_sample=baseline.is_for_baseline)
         header = replace(header, aggregate=found)
         merged = as_stored(header).with_cases_of(sides, order)
     promotion.check_judged(merged, None)
