@@ -1,9 +1,9 @@
-"""A judge that never gives the same score twice, held by a paired gate."""
+"""A judge that never gives the same score twice."""
 
 import os
 import random
 
-from digline.core import JudgeReply, LlmRubric, PairedGate
+from digline.core import JudgeReply, LlmRubric
 from digline.run import Case, Response, Suite
 
 DROP = float(os.environ.get("DROP", "0"))  # how much worse every answer has become
@@ -25,7 +25,4 @@ suite = Suite(
     name="helpfulness",
     assertions=[LlmRubric("The answer helps.", judge, threshold=0.5, tolerance=0.0, name="helps")],
     cases=[Case(f"question-{n:03}", {"quality": 0.75 + n % 16 / 100}) for n in range(200)],
-    samples=3,
-    min_agreement="2/3",
-    gates=[PairedGate(over="helps")],
 )

@@ -33,7 +33,7 @@ impl<'a> Delta<'a> {
             None => self.row.decision.step == Step::WithinNoise,
             Some(gate_effect) => {
                 matches!(gate_effect, GateEffect::Excused | GateEffect::Cleared)
-                    && self.change() != Some(Num(0.0))
+                    && self.verdict.score != self.before.and_then(|before| before.score)
             }
         }
     }

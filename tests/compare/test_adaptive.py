@@ -124,6 +124,16 @@ def test_a_tolerance_spares_re_asks_but_not_in_the_change_that_widens_it():
     }
 
 
+@pytest.mark.parametrize(
+    ("now", "before", "fired"), [(0.05, 0.05, []), (0.05, 0, ["shift"]), (0, 0.05, ["shift"])]
+)
+def test_the_default_min_drop_is_the_smaller_tolerance(now, before, fired):
+    new = (case(key, verdict(0.97, tolerance=now)) for key in "abcd")
+    old = (case(key, sampled(STEADY, tolerance=before)) for key in "abcd")
+    sides = parsed(document(*new, adaptive={})), parsed(baseline(*old, adaptive=FOR_BASELINE))
+    assert judged(*sides)[1]["fired"] == fired
+
+
 def test_one_answer_judged_several_times_is_one_sample():
     run, before = documents([(STEADY, [0.0, 1.0, 0.0])], 20)
     before["results"][0]["verdicts"][0]["sample_means"] = True

@@ -11,8 +11,8 @@ def test_the_demo_ends_in_red_rows(folder):
 
 def test_the_noisy_judge_is_green_until_the_answers_get_worse(folder):
     shutil.copy(EXAMPLES / "noisy_judge/suite.py", folder.path)
-    folder.run_and_promote(env={"SEED": "1"})
+    folder.digline("promote", "--run", folder.run("--for-baseline", env={"SEED": "1"}))
     folder.run(env={"SEED": "2"})
-    assert "200 checks moved within the noise" in folder.digline("compare").stdout
-    folder.run(env={"SEED": "3", "DROP": "0.02"})
+    assert "recovered when asked again" in folder.digline("compare").stdout
+    folder.run(env={"SEED": "3", "DROP": "0.03"})
     assert "That drop is beyond the noise" in folder.digline("compare", exits=1).stdout

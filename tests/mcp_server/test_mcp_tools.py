@@ -121,6 +121,8 @@ def test_a_run_is_seen_as_scores(agent):
         "rejudged_from": "",
         "trial": False,
         "carried_over": 0,
+        "for_baseline": False,
+        "stopped_early": False,
         "aggregate": [],
         "target_config": nothing,
         "judge_config": nothing,
@@ -146,6 +148,7 @@ def test_a_run_is_seen_as_scores(agent):
             "sample_min": None,
             "sample_max": None,
             "sample_means": False,
+            "reasks": [],
             "judged": False,
             "metadata": {},
         }

@@ -153,6 +153,10 @@ class Comparison:
         """(case id, check, concern) for every row; None is the id of an aggregate or a gate."""
         return self.native.concerns()
 
+    def provenance(self) -> tuple[list[str], list[str]]:
+        """All the sources that changed, and all the cases that were edited."""
+        return self.native.provenance()
+
     def shape(self) -> "list[Shape]":
         """For each judged check, how many of its scores sit at 0 or 1."""
         return cast("list[Shape]", json.loads(self.native.shape()))

@@ -216,7 +216,7 @@ def gate_findings(check: "Paired", words: Words) -> str:
     sentences = [mean_change(check, words)]
     if "shift" in gate["fired"]:
         sentences.append(words.say("That drop is beyond the noise."))
-    if gate["under_min_drop"]:
+    if gate["under_min_drop"] and not gate["fired"]:
         sentences.append(
             words.say(
                 "That drop is real, but under the {min_drop} that counts (min_drop).",

@@ -165,7 +165,7 @@ def _differing(comparison: Comparison) -> Iterator[Setting]:
         if file.outcome != "same":
             counts = _lines_added_and_removed(file)
             yield Setting("artifact", file.path, file.outcome, None, None, file.withheld, *counts)
-    sources, cases = comparison.native.provenance()
+    sources, cases = comparison.provenance()
     under_test = {file.path for file in comparison.artifact_deltas}
     yield from (Setting("source", name, "changed") for name in sources if name not in under_test)
     yield from (Setting("case", case_id, "changed") for case_id in cases)

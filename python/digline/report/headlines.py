@@ -267,7 +267,8 @@ class Sentence:
             )
 
     def _under_min_drop(self) -> Iterator[str]:
-        for check in self.comparison.paired:
+        """Why a clear fall is green. Under a red verdict it would only distract."""
+        for check in () if self.comparison.has_regressions else self.comparison.paired:
             if (gate := check["gate"]) and gate["under_min_drop"]:
                 yield self.words.say(
                     "The mean of {check} fell by {drop}, under the {min_drop} that counts.",

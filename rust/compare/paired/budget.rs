@@ -82,18 +82,21 @@ impl Budget {
             return budget;
         }
         let checks = census(baseline, adaptive);
+        let first_case = run.results.iter().find(|case| case.is_subject() && case.is_scored());
+        let first_verdicts = first_case.map_or(&[][..], |case| &case.verdicts);
         let ids = now.iter().chain(before).map(|gate| gate.assertion_id.as_str());
         for id in ids.chain(checks.keys().copied().filter(|_| adaptive)) {
             let gates = [declared(now, id), declared(before, id)];
-            let tolerance = checks.get(id).map_or(Num(0.0), |check| check.tolerance);
-            // A tolerance that the run widened takes effect once it is promoted.
-            let side = |own: Option<&Gate>, other: Option<&Gate>| {
-                let gate = own.or(other.filter(|_| !adaptive));
-                gate.cloned().unwrap_or_else(|| Gate::by_default(id, tolerance))
+            let was = checks.get(id).map_or(Num(0.0), |check| check.tolerance);
+            let own = first_verdicts.iter().find(|verdict| verdict.assertion_id == id);
+            let tolerances = [own.map_or(was, |verdict| verdict.tolerance), was];
+            let side = |side: usize| {
+                let gate = gates[side].or(gates[1 - side].filter(|_| !adaptive));
+                gate.cloned().unwrap_or_else(|| Gate::by_default(id, tolerances[side]))
             };
             let mut lists = [run, baseline].into_iter().filter_map(|side| side.adaptive.as_ref());
             let gated = Gated {
-                sides: [side(gates[0], gates[1]), side(gates[1], gates[0])],
+                sides: [0, 1].map(side),
                 declared: gates.map(|gate| gate.is_some()),
                 strict: lists.any(|adaptive| adaptive.strict.contains(id)),
                 groups: Vec::new(),
