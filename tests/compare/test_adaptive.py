@@ -191,7 +191,9 @@ def test_a_run_that_could_not_ask_again_is_judged_case_by_case(now):
 
 def test_a_group_that_falls_is_red_though_the_whole_hardly_moves():
     rows = [(0.9, 0.75)] * 20 + [(0.9, 0.9)] * 380
-    comparison = compare(*declared(rows, group=lambda n: f"g{n // 20}"))
+    sides = declared(rows, group=lambda n: f"g{n // 20}")
+    assert "In the group g0, the mean of quality fell by 0.15" in judged(*sides)[2]
+    comparison = compare(*sides)
     (row,) = comparison.regressed
     assert (row.assertion, row.before, row.after) == ("quality[paired][group=g0]", 0.9, 0.75)
     assert "Over 20 cases" in row.reason and comparison.counts["unchanged"] == 400 + 20

@@ -159,6 +159,7 @@ class Sentence:
         clauses = (
             self._no_answer(),
             self._verdict(),
+            islice(self._shifts(), _NAMED),
             self._asked_again(),
             self._under_min_drop(),
             self._not_compared(),
@@ -237,6 +238,24 @@ class Sentence:
             )
         if self.run.key == self.baseline.key:
             yield words.say("This run is the baseline's own.")
+
+    def _shifts(self) -> Iterator[str]:
+        """Each check whose mean is red, or else each of its groups that is."""
+        words = self.words
+        for check in self.comparison.paired:
+            shifted = [
+                c for c in [check, *check["slices"]] if c["gate"] and "shift" in c["gate"]["fired"]
+            ]
+            for one in shifted:
+                facts = {"check": one["check"], "drop": figure(-(one["mean_change"] or 0.0))}
+                if one is check:
+                    yield words.say("The mean of {check} fell by {drop}.", **facts)
+                    break
+                yield words.say(
+                    "In the group {group}, the mean of {check} fell by {drop}.",
+                    group=one["group"],
+                    **facts,
+                )
 
     def _asked_again(self) -> Iterator[str]:
         words, tally = self.words, self.tally
