@@ -51,6 +51,8 @@ def test_it_can_be_turned_off(pytester):
 def test_its_only_options_name_what_to_compare(session):
     words = {word.split("=")[0] for word in session("--help").out.split()}
     assert {word for word in words if word.startswith("--digline")} == {
+        "--digline-fail-fast",
+        "--digline-for-baseline",
         "--digline-key",
         "--digline-root",
         "--digline-run",
