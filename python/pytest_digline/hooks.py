@@ -44,12 +44,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--digline-for-baseline",
         action="store_true",
-        help="With --digline-run or --digline-try, take 5 samples a case, for a baseline.",
+        help="Make the run or the trial take 5 samples a case, for a baseline.",
     )
     group.addoption(
         "--digline-fail-fast",
         action="store_true",
-        help="With --digline-run, stop asking once the gate is red.",
+        help="Make --digline-run stop asking once the gate is red.",
     )
     parser.addini("digline_suites", "Suites to compare, relative to this file.", type="paths")
 
