@@ -18,9 +18,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from digline.core import AssertionBase, EvaluatorInputs, Run, Verdict, compare
-from digline.report import headline
+from digline.core.exit_codes import gate_verdict
 from digline.run import Case, Limits, Response, Suite, execute
-from digline.wire import exit_code
 
 SD = 0.05
 SIZES = (20, 200, 2000)
@@ -78,10 +77,7 @@ class Given(AssertionBase):
     tolerance: float = 0.0
 
     def __call__(self, inputs: EvaluatorInputs) -> Verdict:
-        return _verdict(self.name, _drawn[self.name])
-
-
-_drawn: dict[str, float] = {}
+        return _verdict(self.name, inputs.output[self.name])
 
 
 @cache
@@ -95,14 +91,13 @@ def _real_scores(path: Path) -> dict[str, list[list[float]]]:
 
 
 class Application:
-    """A target that draws the scores of its answer, and counts its calls."""
+    """A target whose answer is its scores, and which counts its calls."""
 
     def __init__(self, cell: Cell) -> None:
         self.cell, self.calls, self.is_changed = cell, 0, False
         self.truths = [rng.uniform(0.75, 0.90) for _ in range(cell.cases)]
         self.broken = set(rng.sample(range(cell.cases), cell.broken))
         self.names = cell.model.split(" + ") if cell.scores else [*"abcde"[: cell.checks]]
-        self.response = Response("An answer.")
 
     def __call__(self, case: Case) -> Response:
         self.calls += 1
@@ -111,15 +106,11 @@ class Application:
         if cell.scores:
             real = _real_scores(cell.scores)
             sample = rng.randrange(len(real[self.names[0]][n]))
-            _drawn.update(
-                (name, 0.0 if is_broken else real[name][n][sample]) for name in self.names
-            )
-            return self.response
+            return Response({k: 0.0 if is_broken else real[k][n][sample] for k in self.names})
         drop = cell.drop if self.is_changed and n % cell.groups == 0 else 0
         truth = 0 if is_broken else self.truths[n] - drop
-        for name in self.names:
-            _drawn[name] = round(min(max(MODELS[cell.model](n, truth), 0.0), 1.0), 4)
-        return self.response
+        scores = ((name, MODELS[cell.model](n, truth)) for name in self.names)
+        return Response({name: round(min(max(score, 0.0), 1.0), 4) for name, score in scores})
 
 
 def block_of_trials(cell: Cell, block: int) -> list[Trial]:
@@ -142,8 +133,7 @@ def block_of_trials(cell: Cell, block: int) -> list[Trial]:
         new = run(
             created_at="2026-02-01T00:00:00+00:00", baseline=baseline, fail_fast=cell.fail_fast
         )
-        head = headline(compare(new, baseline), new, baseline, locale="en")
-        trials.append(Trial(exit_code(head), target.calls))
+        trials.append(Trial(gate_verdict(new, compare(new, baseline)).exit_code, target.calls))
     return trials
 
 
