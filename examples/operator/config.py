@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from msgspec import Meta, Struct, convert, field
+from msgspec import Meta, Struct, ValidationError, convert, field
 
 Text = Annotated[str, Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=0)]
@@ -102,7 +102,7 @@ def read_config(path: Path) -> tuple[Config, dict[str, str | None]]:
     try:
         tables = tomllib.loads(path.read_text("utf-8-sig"))
         config = convert(tables, Config)
-    except (OSError, ValueError) as error:
+    except (OSError, ValidationError, ValueError) as error:
         sys.exit(f"{path}: {error}")
     if config.policy is None:
         return config, {"name": None, "digest": None}

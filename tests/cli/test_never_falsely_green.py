@@ -67,7 +67,7 @@ def test_a_check_edited_and_not_rerun(green):
 def test_a_prompt_edited_and_not_rerun(green):
     green.write("prompt.txt", "Refuse everything.\n")
     output = green.digline("compare", exits=2).stdout
-    assert "prompt.txt changed" in output and "Run the suite again" in output
+    assert "prompt.txt changed" in output and "run the suite again: `digline run" in output
     (green.path / "prompt.txt").unlink()
     assert causes(green) == ["stale"]
 

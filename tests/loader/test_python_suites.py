@@ -61,7 +61,7 @@ def test_a_file_saved_on_windows_loads(write):
 
 
 def test_a_suites_annotations_are_evaluated(write):
-    write("suite.py", suite_named("__annotations__['x'].__name__", "x: int = 1"))
+    write("suite.py", suite_named("f.__annotations__['x'].__name__", "def f(x: int): ..."))
     assert load_suite("suite.py")[0].name == "int"
 
 

@@ -170,7 +170,7 @@ class Provenance:
     def _add_modules(self) -> None:
         self.recorder.add_imported_modules()
         self.recorder.add_failed_imports()
-        self.recorder.add_native_reads()
+        self.recorder.add_library_reads()
         if not (self._patterns or self.recorder.unseen):
             self.recorder.add_installed_copy()
         if not (self._loaded.file and self.tree.key(str(self._loaded.file))):

@@ -194,7 +194,7 @@ class Recorder:
                 keys = (self.tree.key(os.path.join(one, f"{module}.py")) for one in folders)
                 self.extend(("missing", key) for key in keys if key)
 
-    def add_native_reads(self) -> None:
+    def add_library_reads(self) -> None:
         """Add the tracked files that an imported library could have read unseen."""
         suffixes = tuple(
             s for name, all_ in _NATIVE_READERS.items() if name in sys.modules for s in all_

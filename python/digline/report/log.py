@@ -243,7 +243,7 @@ def _decision_text(decision: "Decision", words: Words) -> tuple[str, str]:
     )
     outcome = ", ".join([counts, *(cause for holds, cause in causes if holds)])
     if decision["superseded"]:
-        outcome += f" ({words.say('superseded')})"
+        outcome += " (" + words.say("superseded") + ")"  # Babel reads no f-string before 3.12.
     return disposition, outcome
 
 

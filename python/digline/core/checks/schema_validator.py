@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
+from urllib.error import HTTPError
 from urllib.request import urlopen
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError
@@ -120,5 +121,8 @@ def _fetch(uri: str) -> Resource[Any] | None:
     try:
         with urlopen(uri, timeout=_FETCH_SECONDS) as reply:
             return Resource.from_contents(json.load(reply), default_specification=DRAFT202012)
+    except HTTPError as error:
+        error.close()  # It holds the reply's socket.
+        return None
     except Exception:
         return None
