@@ -55,11 +55,11 @@ def refuse_to_start(config: Config, calls: int) -> None:
 async def probe_wall() -> str:
     """Whether the MCP server still lacks the verbs that are a person's. It calls no tool."""
     try:
-        from mcp import Client, StdioServerParameters
+        from mcp import Client, StdioServerParameters, stdio_client
 
         words = ["-P", "-m", "digline_mcp", "--root", "."]
         server = StdioServerParameters(command=sys.executable, args=words)
-        async with asyncio.timeout(60), Client(server) as client:
+        async with asyncio.timeout(60), Client(stdio_client(server)) as client:
             tools = {tool.name for tool in (await client.list_tools()).tools}
     except Exception as error:
         print(f"the MCP server could not be probed: {error!r}", file=sys.stderr)
