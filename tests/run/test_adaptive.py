@@ -135,6 +135,25 @@ def test_retrying_a_run_for_a_baseline_takes_five_samples(new):
     assert new.calls() == (5, 5)
 
 
+def test_a_refused_run_for_a_baseline_is_to_be_replaced_by_another(new):
+    again = "run --suite suite.py --for-baseline"
+    key = new.run("--for-baseline", env={"RAISE": "c1"})
+    assert again in new.digline("promote", "--run", key, exits=64).stderr
+    key = new.run("--for-baseline")
+    new.set_cases(map(case, range(5)))
+    assert f"{again} --changed" in new.digline("promote", "--run", key, exits=64).stderr
+    assert again in new.digline("promote", "--run", "latest", exits=64).stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("--case=c4",)])
+def test_what_the_baseline_itself_carried_over_enters_no_test(repo, flags):
+    repo.set_cases(map(case, range(5)))
+    repo.promote("--run", repo.run("--for-baseline", "--changed"), *flags)
+    repo.run("--changed")
+    paired = repo.json("compare", "--json", "full")["paired"]
+    assert {(check["cases"], check["carried_over"]) for check in paired} == {(0, 5)}
+
+
 def test_a_replay_judges_all_five_answers(new):
     new.edit("suite.py", "run_assertions=", "record_responses=True, run_assertions=")
     source = new.document(new.run("--for-baseline", env={"AT": "c1:2:wrong"}))
@@ -174,7 +193,8 @@ def test_a_trial_asks_again_too(repo):
 def test_a_promotion_keeps_the_baselines_samples_unless_told(repo):
     key, before = repo.run(env={"DRIFT": "c1"}), repo.baseline()
     assert "run --suite suite.py --for-baseline" in repo.promote("--run", key, exits=64).stderr
-    assert "--for-baseline --case=c1" in repo.promote("--case=c1", exits=64).stderr
+    refusal = repo.promote("--case=c1", exits=64).stderr
+    assert "give --run the key" in refusal and "--for-baseline --case=c1" in refusal
     assert repo.baseline() == before
 
     repo.calls()

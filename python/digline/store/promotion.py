@@ -48,28 +48,34 @@ def replace_baseline(
     return Run.of(promoted)
 
 
+def run_again(run: Run, *flags: str) -> Command:
+    """The command for a run in place of a refused one, with as many samples as that has."""
+    return Command("run", *["--for-baseline"] * run.is_for_baseline, *flags)
+
+
 def check_run(run: Run, config_hash: str, declared: Declared | None) -> None:
     """Refuse a run that later runs could not fairly be held to."""
     if run.trial:
         raise errors.CaseMismatchError(
             f"{run.key} is a trial of some cases: name them with --case, or promote a whole ",
-            Command("run"),
+            run_again(run),
         )
     check_conditions(run, config_hash)
     check_judged(run, declared)
     check_calibrated(run)
     if declared and not run.projected:
         ids, wanted = set(run.case_ids()), declared.subject | declared.watching
-        refuse_other_cases({"it lacks": wanted - ids, "the suite no longer declares": ids - wanted})
+        differences = {"it lacks": wanted - ids, "the suite no longer declares": ids - wanted}
+        refuse_other_cases(run, differences)
 
 
-def refuse_other_cases(differences: Mapping[str, Collection[str]]) -> None:
+def refuse_other_cases(run: Run, differences: Mapping[str, Collection[str]]) -> None:
     """Refuse if any of these descriptions has case ids."""
     found = [f"{how} {first_few(sorted(ids))}" for how, ids in differences.items() if ids]
     if found:
         raise errors.CaseMismatchError(
             f"the run's cases are not the suite's: {'; '.join(found)}. Make a new run with ",
-            Command("run", "--changed"),
+            run_again(run, "--changed"),
         )
 
 
@@ -84,19 +90,19 @@ def check_conditions(run: Run, config_hash: str) -> None:
         raise CrossingRefusedError(
             f"the baseline would commit files from outside the project, or from .git or .digline: "
             f"{', '.join(forbidden)}. Take them out of the suite's artifacts, then ",
-            Command("run"),
+            run_again(run),
         )
     if run.config_hash != config_hash:
         raise errors.ConfigMismatchError(
             f"the run was made under the configuration {run.config_hash}, and the suite now has "
             f"{config_hash}. Make a new run with ",
-            Command("run"),
+            run_again(run),
         )
     if run.rejudged_from is not None:
         raise errors.ReplayedRunError(
             f"the run only judged the stored answers of {run.rejudged_from} again, so it did not "
             "measure the target. Make a new run with ",
-            Command("run"),
+            run_again(run),
         )
 
 
@@ -107,20 +113,20 @@ def check_judged(run: Run, declared: Declared | None) -> None:
         raise errors.ErroredRunError(
             "the verdicts that came back do not match the checks that were asked for: "
             f"{named(found['unreconciled'])}. Fix those checks, then ",
-            Command("run"),
+            run_again(run),
         )
     if found["nothing_judged"]:
         raise errors.NothingJudgedError(
             f"the run judged none of the suite's cases: {_unjudged_cases(run, declared)}. "
             "Make a run that does with ",
-            Command("run"),
+            run_again(run),
         )
     errored = [named(found["unjudged"]), named(found["errored_aggregates"])]
     if any(errored):
         raise errors.ErroredRunError(
             f"a baseline cannot hold errors, and these could not be judged: "
             f"{', '.join(filter(None, errored))}. Fix or suspend them, then ",
-            Command("run"),
+            run_again(run),
         )
 
 
@@ -132,7 +138,7 @@ def check_calibrated(run: Run) -> None:
         raise errors.UncalibratedRunError(
             f"the judge scored these calibration cases outside their bands: {cases}. "
             "Fix the judge or the bands, then ",
-            Command("run"),
+            run_again(run),
         )
 
 

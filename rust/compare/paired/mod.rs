@@ -209,7 +209,10 @@ impl Comparison {
             let (case_id, verdicts) = (delta.case_id, [now, before]);
             let pair = Pair { row, change_steps: change as i32, case_id, verdicts };
             let origin = case_at(&self.run, delta.row.now).carried_from.as_deref();
-            let is_carried = origin == Some(&baseline_key);
+            // The baseline may itself have taken the result over from an older run. Keys sort by time.
+            let is_carried = origin.is_some_and(|origin| {
+                origin == baseline_key || (origin < &*baseline_key && now.draws() == before.draws())
+            });
             let check = checks.entry(&now.assertion_id).or_default();
             check.name.get_or_insert(&now.assertion);
             check.largest_rise = check.largest_rise.max(change);

@@ -141,8 +141,8 @@ def _check_current(project: Project, run: Run, taken: Sequence[str], *, latest: 
     clause = stale_clause(staleness, words_in("en"))
     if latest:
         advice = "Give --run the key of a trial, or make" if taken else "Make"
-        raise errors.StaleRunError(f"{clause} {advice} a new run with ", Command("run"))
-    promotion.refuse_other_cases({"it has an older version of": staleness.edited})
+        raise errors.StaleRunError(f"{clause} {advice} a new run with ", promotion.run_again(run))
+    promotion.refuse_other_cases(run, {"it has an older version of": staleness.edited})
     return [clause]
 
 
@@ -163,7 +163,7 @@ def _keeping_samples(suite: Suite, run: Run, taken: Sequence[str], is_accepted: 
     raise errors.TooFewSamplesError(
         f"the baseline was made with `run --for-baseline`, and run {run.key} {lack}, so noise "
         "could not be told from a fall. Pass --accepting-fewer-samples to promote it all the same, "
-        "or promote the result of ",
+        "or give --run the key that is printed by ",
         Command(more[0], "--for-baseline", *more[1:]),
     )
 
