@@ -225,7 +225,7 @@ class Sentence:
                 count,
             )
         elif self.tally["unconfirmed"]["count"] or self.run.stopped_early:
-            yield words.say("There is no answer yet; run again.")
+            yield words.say("There is no answer yet: `digline run --changed` asks what is missing.")
         else:
             yield words.say("Nothing got worse compared with the reference.")
         if count := self.tally["by_baseline_limits"]:
@@ -267,8 +267,8 @@ class Sentence:
             yield from islice(dict.fromkeys(chain.from_iterable(found)), _NAMED + 1)
         if count := tally["suspected"]:
             yield words.count(
-                "The count includes {n} fall that may be noise, in a check that was already red.",
-                "The count includes {n} falls that may be noise, in a check that was already red.",
+                "That includes {n} fall that was not asked again: its check was already red.",
+                "That includes {n} falls that were not asked again: their check was already red.",
                 count,
             )
         if count := tally["unconfirmed"]["count"]:
