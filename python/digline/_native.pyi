@@ -43,6 +43,7 @@ __all__ = [
     "run_key",
     "run_sections",
     "same_artifact",
+    "short_sha256",
     "verdict",
     "visible_json",
 ]
@@ -285,6 +286,7 @@ def migrate(path: Path) -> tuple[int, bytes] | None:
 def release_memory() -> None:
     """Give the system what dropped documents took up, which Python's objects could not reuse."""
 
+def short_sha256(text: str) -> str: ...
 def file_digests(paths: Sequence[str]) -> list[str | None]:
     """Read the files in parallel, without the GIL. None stands for one that cannot be read."""
 

@@ -10,6 +10,7 @@ use pyo3::types::{
     PyBool, PyBytes, PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PyString, PyTuple,
 };
 use rayon::prelude::*;
+use sha2::{Digest as _, Sha256};
 
 use super::convert::stored;
 use super::document::Document;
@@ -179,4 +180,10 @@ pub fn file_digests(py: Python, paths: Vec<PathBuf>) -> Vec<Option<String>> {
         0 | 1 => paths.iter().map(digest).collect(),
         threads => pool(threads).install(|| paths.par_iter().map(digest).collect()),
     })
+}
+
+/// The first 16 hex digits. Importing `hashlib` would load OpenSSL, a twentieth of a small gate.
+#[pyfunction]
+pub fn short_sha256(text: &str) -> String {
+    Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }

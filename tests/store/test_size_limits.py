@@ -140,7 +140,7 @@ def test_a_journal(folder, digline, spoil, message):
 
 
 def test_a_value_too_deep_in_a_suite_is_refused_by_its_place(folder, digline):
-    deep = "[" * 50_000 + "]" * 50_000
+    deep = "[" * 500_000 + "]" * 500_000  # more than any Python's parser takes
     folder.write("cases.jsonl", f'{{"id": "a"}}\n{{"id": "b", "vars": {{"x": {deep}}}}}')
     folder.write("suite.py", SUITE.format("read_cases('cases.jsonl')"))
     assert "cases.jsonl, line 2: a value is nested too deeply" in digline("run", exits=64)

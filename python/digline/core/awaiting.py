@@ -6,8 +6,8 @@ An async client is bound to its first loop, so all share one. asyncio is importe
 import os
 import threading
 from collections.abc import Awaitable
-from functools import cache
-from typing import TYPE_CHECKING, TypeVar, cast
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     import asyncio
@@ -21,9 +21,15 @@ _here = threading.local()
 
 def awaited(value: T | Awaitable[T]) -> T:
     """`value`, or what it gives when awaited. Safe on any thread, and inside a running loop."""
-    if not hasattr(type(value), "__await__"):
-        return cast("T", value)
-    return _run_to_end(cast("Awaitable[T]", value))
+    found: Any = value
+    answer: T = _run_to_end(found) if _is_awaitable(type(found)) else found
+    return answer
+
+
+@lru_cache
+def _is_awaitable(kind: type) -> bool:
+    """Cached, since every call and every check asks, and a missing attribute is slow to find."""
+    return hasattr(kind, "__await__")
 
 
 def _run_to_end(awaitable: Awaitable[T]) -> T:

@@ -1,12 +1,12 @@
 """The digests that pair a run with its baseline. Stored documents hold them, so none may move."""
 
 import dataclasses
-import hashlib
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, cast
 
+from digline import _native
 from digline.core.numbers import Ratio, as_ratio, at_precision
 from digline.core.records import canonical
 from digline.errors import AssertionShapeError, RefusedError
@@ -21,7 +21,7 @@ RATE_NAMES = ("input_per_mtok", "output_per_mtok", "cache_read_per_mtok", "cache
 def digest(data: object) -> str:
     """Sixteen hex digits that stand for JSON data. `1` and `1.0` differ."""
     text = json.dumps(data, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode("ascii")).hexdigest()[:16]
+    return _native.short_sha256(text)
 
 
 def dataclass_identity(obj: object, excluded: Collection[str]) -> str:

@@ -143,13 +143,16 @@ def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> A
         return value
     if kind is dict and levels:  # The commonest container, whose values are mostly plain.
         return {
-            str(key): item if type(item) in _AS_THEY_ARE else _canonical(item, levels - 1, opaque)
-            for key, item in sorted(value.items(), key=_spelling)
+            str(key): item
+            if type(item := value[key]) in _AS_THEY_ARE
+            else _canonical(item, levels - 1, opaque)
+            # The order is in an id wherever a set holds a dataclass, which goes through `str`.
+            for key in sorted(value, key=str)
         }
-    if isinstance(value, (int, str)):
-        return value
     if isinstance(value, float):
         return at_precision(float(value)) if math.isfinite(value) else repr(float(value))
+    if isinstance(value, (int, str)):
+        return value
     if isinstance(value, (bytes, bytearray)):
         return value.hex()
     if levels == 0:
@@ -165,11 +168,6 @@ def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> A
         fields = {name: getattr(value, name) for name in _field_names(kind)}
         return _canonical(fields, levels + 1, opaque)
     return opaque(value)
-
-
-def _spelling(entry: tuple[object, object]) -> str:
-    """The order of keys is in an id wherever a set holds a dataclass, which goes through `str`."""
-    return str(entry[0])
 
 
 @lru_cache
