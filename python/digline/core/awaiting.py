@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Awaitable
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     import asyncio
@@ -21,9 +21,10 @@ _here = threading.local()
 
 def awaited(value: T | Awaitable[T]) -> T:
     """`value`, or what it gives when awaited. Safe on any thread, and inside a running loop."""
-    found: Any = value
-    answer: T = _run_to_end(found) if _is_awaitable(type(found)) else found
-    return answer
+    kind: type = type(value)
+    if not _is_awaitable(kind):
+        return cast("T", value)
+    return _run_to_end(cast("Awaitable[T]", value))
 
 
 @lru_cache
