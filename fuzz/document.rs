@@ -30,5 +30,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(comparison) = compare(run, baseline) else { return };
     let rows = Vec::from_iter(0..comparison.deltas().len());
     compact(&(comparison.details(&rows), comparison.worst_first(), comparison.shape()));
-    compact(&(comparison.tally(), comparison.facts(None), &comparison.paired));
+    compact(&(comparison.summary(), &comparison.paired));
 });

@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Awaitable
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 if TYPE_CHECKING:
     import asyncio
