@@ -4,6 +4,7 @@ import json
 import math
 import re
 import statistics
+from itertools import product
 
 from support.documents import BASELINE_FILE, key_of
 
@@ -76,6 +77,8 @@ def movement(new, old, limits):
 
 
 def has_shifted(gate, changes):
-    z = sum(changes) / (math.hypot(*changes) or 1)
-    is_clear = statistics.NormalDist().cdf(z) <= gate["alpha"] / 2
+    """The permutation test for one sample a side, by trying every choice of signs."""
+    steps = [max(-20, min(20, round(change * 100))) for change in changes]
+    sums = [sum(choice) for choice in product(*((step, -step) for step in steps))]
+    is_clear = sum(one <= sum(steps) for one in sums) / len(sums) <= gate["alpha"] / 2
     return is_clear and statistics.fmean(changes) <= -gate["min_drop"]
