@@ -9,6 +9,7 @@ mod classify;
 mod delta;
 mod denominator;
 mod diff;
+mod exit_code;
 mod noise;
 mod pair;
 mod paired;
@@ -17,7 +18,6 @@ mod shape;
 mod tally;
 #[cfg(test)]
 mod tests;
-mod verdict;
 
 use std::sync::Arc;
 
@@ -27,10 +27,10 @@ pub use changes::Changes;
 pub use classify::{Outcome, Step};
 pub use delta::{Delta, Interval};
 pub use diff::CheckDifference;
+pub use exit_code::{Cause, Context, GateVerdict, exit_code, verdict};
 pub use paired::{Reasker, estimate};
 pub use row::{Concern, GateEffect, Scope};
 pub use tally::Tally;
-pub use verdict::{Cause, Context, GateVerdict, exit_code, verdict};
 
 use crate::document::{Run, Verdict};
 use crate::error::{Error, Result};

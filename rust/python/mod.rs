@@ -8,6 +8,7 @@ mod convert;
 mod difference;
 mod document;
 mod exceptions;
+mod exit_code;
 mod findings;
 mod header;
 mod history;
@@ -16,7 +17,6 @@ mod provenance;
 mod reask;
 mod register;
 mod validators;
-mod verdict;
 
 use pyo3::prelude::*;
 
@@ -46,6 +46,8 @@ mod _native {
     #[pymodule_export]
     use super::document::{Document, read_runs, run_key, same_artifact};
     #[pymodule_export]
+    use super::exit_code::{exit_code, verdict};
+    #[pymodule_export]
     use super::findings::Findings;
     #[pymodule_export]
     use super::header::{Header, read_headers};
@@ -63,8 +65,6 @@ mod _native {
     use super::release_memory;
     #[pymodule_export]
     use super::validators::{check_record, check_score, check_threshold, check_verdict};
-    #[pymodule_export]
-    use super::verdict::{exit_code, verdict};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,6 +1,6 @@
 """Exit codes, and the gate's verdict. Green means compared, and not worse.
 
-The exit code and its causes are decided in `rust/compare/verdict.rs`, and nowhere else.
+The exit code and its causes are decided in `rust/compare/exit_code.rs`, and nowhere else.
 """
 
 import json
