@@ -24,7 +24,7 @@ from digline.host.loader.imports import searching_last
 from digline.host.loader.python import source_tree
 from digline.host.project import LATEST, Project, command_line, completing_commands, open_project
 from digline.report import summary
-from digline.report.headlines import trial_clauses
+from digline.report.sentence import trial_clauses
 from digline.report.stale import stale_clause
 from digline.store.errors import RunNotFoundError
 from digline.text import counted, visible

@@ -9,7 +9,7 @@ from digline.core.comparison import Comparison, compare
 from digline.core.run import Run
 from digline.host.commands.compare import Gated
 from digline.report.changes import unpinned_lines, withdrawn_clauses
-from digline.report.headlines import dropped_clauses
+from digline.report.sentence import dropped_clauses
 from digline.report.summary import RUN_SCOPE, row_label
 from digline.run.suite import Suite
 from digline.text import is_plain, stored, visible

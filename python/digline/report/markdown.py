@@ -12,7 +12,7 @@ from digline._i18n import Words, figure
 from digline.core.comparison import Comparison
 from digline.core.run import Run
 from digline.report import summary
-from digline.report.headlines import carried_clauses, trial_heading
+from digline.report.sentence import carried_clauses, trial_heading
 from digline.text import visible
 
 if TYPE_CHECKING:

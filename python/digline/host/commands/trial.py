@@ -10,7 +10,7 @@ from digline.host.context import trial_suite
 from digline.host.progress import Echo, Watch, unwatched
 from digline.host.project import Project
 from digline.host.selection import CaseSelection
-from digline.report.headlines import trial_clauses
+from digline.report.sentence import trial_clauses
 from digline.store.documents import TrialStore
 
 

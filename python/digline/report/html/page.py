@@ -16,9 +16,10 @@ from digline.core.records import Record
 from digline.core.redaction import Disclosure
 from digline.core.run import Run
 from digline.report.changes import rule_line, with_judges_merged
-from digline.report.headlines import headline, trial_heading
+from digline.report.headlines import headline
 from digline.report.html import charts, content, rows
 from digline.report.html.content import Alone, Compared
+from digline.report.sentence import trial_heading
 from digline.report.summary import short_commit
 from digline.report.text_diff import edit_lines
 from digline.text import UNSAFE, is_plain, spelt_out

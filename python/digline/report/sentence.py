@@ -1,0 +1,394 @@
+"""The sentence that sums up a comparison, and the clauses that other displays share with it."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING
+
+from digline._i18n import Words, figure
+from digline.core.comparison import Comparison
+from digline.core.health import listed, named, some
+from digline.core.run import Run
+from digline.report import changes
+from digline.report.stale import Staleness, stale_clauses
+
+if TYPE_CHECKING:
+    from digline._shapes import ErrorCount, Health
+
+_NAMED = 5
+
+
+class Sentence:
+    """Each method yields the clauses on one subject, or none where there is nothing to say."""
+
+    def __init__(
+        self,
+        comparison: Comparison,
+        run: Run,
+        baseline: Run,
+        health: "Health",
+        staleness: "Staleness | None",
+        words: Words,
+    ) -> None:
+        self.comparison, self.run, self.baseline = comparison, run, baseline
+        self.health, self.staleness, self.words = health, staleness, words
+        self.tally = comparison.summary
+
+    def __str__(self) -> str:
+        clauses = (
+            self._no_answer(),
+            self._verdict(),
+            islice(self._shifts(), _NAMED),
+            self._asked_again(),
+            self._under_min_drop(),
+            self._not_compared(),
+            dropped_clauses(self.comparison, self.words),
+            self._noise(),
+            self._judged(),
+            self._suite(),
+            changes.artifact_clauses(self.comparison, self.words),
+            changes.source_clauses(self.comparison, self.words),
+            self._provenance(),
+            changes.target_clauses(self.comparison, self.words),
+            self._canaries(),
+            changes.judge_clauses(self.comparison, self.words),
+        )
+        return " ".join(clause for subject in clauses for clause in subject)
+
+    def _no_answer(self) -> Iterator[str]:
+        """What would make the count of regressions misleading comes before it."""
+        words, health = self.words, self.health
+        if self.staleness and self.staleness.gates:
+            yield from stale_clauses(self.staleness, words)
+        yield from trial_clauses(self.run, words)
+        yield from stopped_clauses(self.run, words)
+        if count := health["unreconciled"]["count"]:
+            yield words.count(
+                "{n} check asked for does not match the verdicts that came back: {places}.",
+                "{n} checks asked for do not match the verdicts that came back: {places}.",
+                count,
+                places=named(health["unreconciled"], _NAMED),
+            )
+        if places := self.tally["reference_unreconciled"]:
+            yield words.count(
+                "The reference has {n} check that does not match its verdicts: {places}.",
+                "The reference has {n} checks that do not match their verdicts: {places}.",
+                len(places),
+                places=named(listed(places), _NAMED),
+            )
+        if count := health["out_of_band"]["count"]:
+            first = health["out_of_band"]["first"][0]
+            yield words.count(
+                "The judge lost its scale on {n} calibration case: {case} scored {score} "
+                "(samples {samples}), outside {low} to {high}.",
+                "The judge lost its scale on {n} calibration cases: {case} scored {score} "
+                "(samples {samples}), outside {low} to {high}.",
+                count,
+                case=first["case_id"],
+                samples=", ".join(map(figure, first["samples"])) or figure(first["score"]),
+                score=figure(first["score"]),
+                low=figure(first["low"]),
+                high=figure(first["high"]),
+            )
+        if health["nothing_judged"]:
+            yield words.say("Nothing was judged, so this run gives no answer.")
+        if self.tally["nothing_compared"]:
+            yield words.say("No check has a counterpart in the reference, so nothing was compared.")
+
+    def _verdict(self) -> Iterator[str]:
+        words = self.words
+        if count := self.tally["counts"]["regressed"]:
+            yield words.count(
+                "{n} check got worse compared with the reference.",
+                "{n} checks got worse compared with the reference.",
+                count,
+            )
+        elif self.tally["unconfirmed"]["count"] or self.run.stopped_early:
+            yield words.say("There is no answer yet: `digline run --changed` asks what is missing.")
+        else:
+            yield words.say("Nothing got worse compared with the reference.")
+        if count := self.tally["by_baseline_limits"]:
+            yield words.count(
+                "The baseline's threshold and tolerance decided {n} check; "
+                "promoting approves the new ones.",
+                "The baseline's threshold and tolerance decided {n} checks; "
+                "promoting approves the new ones.",
+                count,
+            )
+        if self.run.key == self.baseline.key:
+            yield words.say("This run is the baseline's own.")
+
+    def _shifts(self) -> Iterator[str]:
+        """Each check whose mean is red, or else each of its groups that is."""
+        words = self.words
+        for check in self.comparison.paired:
+            shifted = [
+                c for c in [check, *check["slices"]] if c["gate"] and "shift" in c["gate"]["fired"]
+            ]
+            for one in shifted:
+                facts = {"check": one["check"], "drop": figure(-(one["mean_change"] or 0.0))}
+                if one is check:
+                    yield words.say("The mean of {check} fell by {drop}.", **facts)
+                    break
+                yield words.say(
+                    "In the group {group}, the mean of {check} fell by {drop}.",
+                    group=one["group"],
+                    **facts,
+                )
+
+    def _asked_again(self) -> Iterator[str]:
+        words, tally = self.words, self.tally
+        if tally["confirmed"]["count"]:
+            from digline.core.reasons import confirmed_clauses
+
+            gates = filter(None, (check["gate"] for check in self.comparison.paired))
+            found = (confirmed_clauses(g["suspects"], words) for g in gates if g["suspects"])
+            yield from islice(dict.fromkeys(chain.from_iterable(found)), _NAMED + 1)
+        if count := tally["suspected"]:
+            yield words.count(
+                "That includes {n} fall that was not asked again: its check was already red.",
+                "That includes {n} falls that were not asked again: their check was already red.",
+                count,
+            )
+        if count := tally["unconfirmed"]["count"]:
+            yield words.count(
+                "{n} case fell, and was not asked again often enough to settle it: {cases}.",
+                "{n} cases fell, and were not asked again often enough to settle it: {cases}.",
+                count,
+                cases=named(tally["unconfirmed"], _NAMED),
+            )
+        if count := tally["cleared"]["count"]:
+            yield words.count(
+                "{n} case fell once and recovered when asked again.",
+                "{n} cases fell once and recovered when asked again.",
+                count,
+            )
+
+    def _under_min_drop(self) -> Iterator[str]:
+        """Why a clear fall is green. Under a red verdict it would only distract."""
+        for check in () if self.comparison.has_regressions else self.comparison.paired:
+            if (gate := check["gate"]) and gate["under_min_drop"]:
+                yield self.words.say(
+                    "The mean of {check} fell by {drop}, under the {min_drop} that counts.",
+                    check=check["check"],
+                    drop=figure(-(check["mean_change"] or 0.0)),
+                    min_drop=figure(gate["min_drop"]),
+                )
+
+    def _not_compared(self) -> Iterator[str]:
+        words = self.words
+        for name, means in list(self.tally["edited"].items())[:_NAMED]:
+            yield words.say(
+                "The check {name} was edited, so it was not compared (mean {before} before, "
+                "{now} now); promoting approves the edit.",
+                name=name,
+                before=figure(means["before"]),
+                now=figure(means["now"]),
+            )
+        if (count := len(self.tally["edited"]) - _NAMED) > 0:
+            yield words.count("So was {n} more check.", "So were {n} more checks.", count)
+        if (cases := self.tally["provenance"]["expectations_edited"])["count"]:
+            yield words.count(
+                "The expectation of {n} case was edited, so it was not compared ({cases}); "
+                "promoting approves the edit.",
+                "The expectations of {n} cases were edited, so they were not compared ({cases}); "
+                "promoting approves the edits.",
+                cases["count"],
+                cases=named(cases, _NAMED),
+            )
+        if count := self.tally["denominator_moved"]:
+            yield words.count(
+                "{n} aggregate was measured over another number of cases, and is not counted.",
+                "{n} aggregates were measured over another number of cases, and are not counted.",
+                count,
+            )
+
+    def _noise(self) -> Iterator[str]:
+        words = self.words
+        if count := self.tally["within_noise"]:
+            yield words.count(
+                "{n} check moved within the noise.", "{n} checks moved within the noise.", count
+            )
+        if count := self.health["on_the_line"]:
+            yield words.count(
+                "{n} check has samples on both sides of its threshold.",
+                "{n} checks have samples on both sides of their threshold.",
+                count,
+            )
+
+    def _judged(self) -> Iterator[str]:
+        words, health = self.words, self.health
+        if count := health["misnamed"]["count"]:
+            yield words.count(
+                "{n} verdict came back under another name, a fault of its assertion: {places}.",
+                "{n} verdicts came back under another name, a fault of their assertion: {places}.",
+                count,
+                places=named(health["misnamed"], _NAMED),
+            )
+        unjudged, total = health["unjudged"]["count"], health["cases"]
+        if not unjudged:
+            yield words.say("Every case could be judged.")
+        elif total == 1:
+            yield words.say("The only case could not be judged.")
+        else:
+            yield words.count(
+                "{n} case of {total} could not be judged; {judged} could.",
+                "{n} cases of {total} could not be judged; {judged} could.",
+                unjudged,
+                total=total,
+                judged=total - unjudged - health["suspended"],
+            )
+        yield from error_clauses(health, words)
+        for errored in (health["errored_aggregates"], self.tally["errored_gates"]):
+            if errored["count"]:
+                yield words.say("No score could be given to {names}.", names=named(errored, _NAMED))
+        if count := health["suspended"]:
+            yield words.count("{n} case is suspended.", "{n} cases are suspended.", count)
+        else:
+            yield words.say("No case is suspended.")
+        if health["suspended_aggregates"]["count"]:
+            names = named(health["suspended_aggregates"], _NAMED)
+            yield words.say("That leaves {names} without a score.", names=names)
+
+    def _suite(self) -> Iterator[str]:
+        words, tally = self.words, self.tally
+        moved = list(self._population())
+        stale_or_unpinned = self.staleness or self.comparison.pinned_withdrawn
+        if self.comparison.config_changed:
+            yield words.say("The suite's rules differ from the reference's.")
+        elif not (
+            moved or tally["unpaired"] or tally["dropped"] or tally["rules"] or stale_or_unpinned
+        ):
+            yield words.say("The suite is unchanged from the reference.")
+        if count := len(self.comparison.loosened_rules):
+            yield words.count("{n} rule was loosened.", "{n} rules were loosened.", count)
+        yield from moved
+
+    def _population(self) -> Iterator[str]:
+        words, tally = self.words, self.tally
+        if count := tally["cases_added"]:
+            yield words.count("{n} case was added.", "{n} cases were added.", count)
+        if count := tally["cases_removed"]:
+            yield words.count("{n} case was removed.", "{n} cases were removed.", count)
+        if (cases := tally["provenance"]["cases_edited"])["count"]:
+            yield words.count(
+                "{n} case was edited: {cases}.",
+                "{n} cases were edited: {cases}.",
+                cases["count"],
+                cases=named(cases, _NAMED),
+            )
+        if count := tally["added"]:
+            yield words.count(
+                "{n} check is new ({failing} failing).",
+                "{n} checks are new ({failing} failing).",
+                count,
+                failing=tally["added_failing"],
+            )
+        if count := tally["removed"]:
+            yield words.count(
+                "{n} check that the reference could not judge is missing.",
+                "{n} checks that the reference could not judge are missing.",
+                count,
+            )
+
+    def _provenance(self) -> Iterator[str]:
+        words, modules = self.words, self.run.modules_unchecked
+        if modules is None:
+            yield words.say("The run does not record whether its modules were read from source.")
+        elif modules:
+            yield words.count(
+                "{n} module beside the suite was imported already, and was not read again.",
+                "{n} modules beside the suite were imported already, and were not read again.",
+                len(modules),
+            )
+        if self.run.rejudged_from is not None:
+            yield words.say("Stored answers were judged again; the target was not called.")
+        yield from carried_clauses(self.run, words)
+
+    def _canaries(self) -> Iterator[str]:
+        if count := self.tally["moved_canaries"]:
+            first = self.comparison.moved_canaries[0]
+            floor = f" [{figure(first.noise_min)}, {figure(first.noise_max)}]"
+            yield self.words.count(
+                "{n} canary check moved, so the model may have changed: {case}, {scores}.",
+                "{n} canary checks moved, so the model may have changed: {case}, {scores}.",
+                count,
+                case=first.case_id,
+                scores=f"{figure(first.before)} → {figure(first.after)}"
+                + ("" if first.noise_min is None else floor),
+            )
+
+
+def trial_heading(exit_code: int | None, words: Words) -> str:
+    """In words that no verdict of the gate has. With no `exit_code`, nothing was compared."""
+    return {
+        None: words.say("Trial, not the gate"),
+        0: words.say("Trial, not the gate: these cases held"),
+        1: words.say("Trial, not the gate: a case got worse"),
+        2: words.say("Trial, not the gate: inconclusive"),
+    }[exit_code]
+
+
+def trial_clauses(run: Run, words: Words) -> Iterator[str]:
+    if run.trial:
+        yield words.count(
+            "This was a trial of {n} case, and not the gate.",
+            "This was a trial of {n} cases, and not the gate.",
+            len(run.results),
+        )
+
+
+def stopped_clauses(run: Run, words: Words) -> Iterator[str]:
+    if run.stopped_early:
+        yield words.count(
+            "The run stopped early, after {n} case.",
+            "The run stopped early, after {n} cases.",
+            len(run.results),
+        )
+
+
+def carried_clauses(run: Run, words: Words) -> Iterator[str]:
+    if run.carried_over:
+        yield words.count(
+            "{n} case of {total} was carried over, and not asked again.",
+            "{n} cases of {total} were carried over, and not asked again.",
+            run.carried_over,
+            total=len(run.results),
+        )
+
+
+def error_clauses(health: "Health", words: Words) -> Iterator[str]:
+    """Why cases could not be judged. No error's message is given: it may quote an answer."""
+
+    def described(error: "ErrorCount") -> str:
+        check = error["check"]
+        what = {
+            "target_raised": words.say("the target raised an error"),
+            "target_shape": words.say("the target returned something other than a response"),
+            "disagreement": words.say("too few samples of {check} agree", check=check),
+            "check": words.say("{check} gave no score", check=check),
+        }[error["kind"]]
+        return words.count("{what} ({n} case)", "{what} ({n} cases)", error["cases"], what=what)
+
+    if errors := health["errors"]:
+        yield words.say("Why: {errors}.", errors=some(map(described, errors[:_NAMED]), len(errors)))
+
+
+def dropped_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
+    """The cases and checks that the baseline scored, and that the run lacks."""
+    tally = comparison.summary
+    cases, checks, gone = tally["dropped_cases"], tally["dropped_checks"], []
+    if count := cases["count"]:
+        names = named(cases, _NAMED)
+        gone.append(words.count("the case {names}", "the cases {names}", count, names=names))
+    if count := len(checks):
+        names = some(checks[:_NAMED], count)
+        gone.append(words.count("the check {names}", "the checks {names}", count, names=names))
+    if gone:
+        yield words.count(
+            "{n} check of the reference is missing, so it was not compared ({gone}); "
+            "promoting approves the removal.",
+            "{n} checks of the reference are missing, so they were not compared ({gone}); "
+            "promoting approves the removal.",
+            tally["dropped"],
+            gone="; ".join(gone),
+        )
