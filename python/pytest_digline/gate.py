@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from digline.host.commands.run import RunOptions
     from digline.host.commands.trial import Tried
 
-_RECORDING = pytest.StashKey[ExitStack]()
+_TRACKING = pytest.StashKey[ExitStack]()
 _NAMED = 5
 
 # The options under which pytest runs no test, and their flags.
@@ -78,21 +78,21 @@ def check_options(config: pytest.Config, suites: list[Named]) -> None:
 
 
 def record_imports(config: pytest.Config, option: Namespace, specs: list[str]) -> None:
-    """Until `stop_recording`, note what each module reads while pytest imports it."""
-    from digline.host.recorder import ImportRecorder
+    """Until `stop_tracking`, note what each module reads while pytest imports it."""
+    from digline.host.file_tracker import ImportTracker
 
-    recorders = config.stash[_RECORDING] = ExitStack()
-    config.add_cleanup(recorders.close)
+    trackers = config.stash[_TRACKING] = ExitStack()
+    config.add_cleanup(trackers.close)
     with suppress(Refusal, OSError):  # A bad spec is refused once pytest is configured.
         root = _root(config, option)
         trees = [source_tree(suite.spec, root) for suite in named_suites(config, specs)]
         for tree in {tree.top: tree for tree in trees}.values():
-            recorders.enter_context(ImportRecorder(tree, config.getini("python_files")))
+            trackers.enter_context(ImportTracker(tree, config.getini("python_files")))
 
 
-def stop_recording(config: pytest.Config) -> None:
-    if recorders := config.stash.get(_RECORDING, None):
-        recorders.close()
+def stop_tracking(config: pytest.Config) -> None:
+    if trackers := config.stash.get(_TRACKING, None):
+        trackers.close()
 
 
 def _root(config: pytest.Config, option: Namespace) -> Path:
@@ -142,8 +142,8 @@ class Loader:
         )
         project = self._loaded[named] = open_project(named.spec, self._root, to_run=self._to_run)
         self._environments[named] = dict(os.environ)
-        if recorder := project.loaded.recorder:  # A test may have imported the suite or its cases.
-            recorder.add_imported_modules(project.loaded.file)
+        if tracker := project.loaded.tracker:  # A test may have imported the suite or its cases.
+            tracker.add_imported_modules(project.loaded.file)
         return project
 
 

@@ -23,7 +23,7 @@ from pytest_digline.gate import (
     check_options,
     gate_suites,
     listing_flag,
-    stop_recording,
+    stop_tracking,
 )
 from pytest_digline.junit import JUnit
 from pytest_digline.nodes import DiglineRow, Failure, RowCollection
@@ -69,7 +69,7 @@ def join(config: pytest.Config, specs: list[str]) -> None:
     register = config.pluginmanager.register
     register(nodes)
     if sent := getattr(config, "workerinput", {}).get("digline"):
-        stop_recording(config)
+        stop_tracking(config)
         _join_as_worker(config, sent)
     else:
         gate = Gate(config, suites, arguments)
@@ -99,7 +99,7 @@ class Gate:
     def rows(self) -> list[Rows]:
         """Load the suites and gate them, unless that is done. Gives the rows to select from."""
         config = self._config
-        stop_recording(config)
+        stop_tracking(config)
         with stopping_the_session():
             if not (self._results or self._trials):
                 warn_of_idle_deselections(config, self._suites)

@@ -18,11 +18,11 @@ from digline.core.result import CaseResult
 from digline.core.run import Adaptive, SystemConfig
 from digline.errors import Refusal, UsageError, missing_extra
 from digline.host.context import Prepared, context_of, identity_of, trial_suite
+from digline.host.file_tracker import Access, FileTracker
 from digline.host.loader.python import Spec, load_target
 from digline.host.loader.user_code import UserCodeError
 from digline.host.project import Project, open_project
 from digline.host.provenance import Provenance
-from digline.host.recorder import Access, Recorder
 from digline.run.case import Case
 from digline.run.engine.answers import Cause, TargetAnswers
 from digline.run.engine.billing import Call, CostCap
@@ -71,7 +71,7 @@ class Reply(NamedTuple):
 
 
 _loading = threading.Lock()
-_executors: dict[str, tuple[Executor, Recorder]] = {}
+_executors: dict[str, tuple[Executor, FileTracker]] = {}
 
 
 def evaluate_case(
@@ -87,30 +87,30 @@ def evaluate_case(
                 _executors[job.token] = _load(job)
                 for token in list(_executors)[:-_RUNS_KEPT]:
                     del _executors[token]
-            executor, recorder = _executors[job.token]
+            executor, tracker = _executors[job.token]
         case = executor.evaluator.suite.cases[position]
         task = Task(case, CaseResult.from_record(earlier) if earlier else None, *reask)
         cap = CostCap(job.limits.max_cost, spent)
-        with recorder:
+        with tracker:
             evaluated = executor.evaluator(task, cap)
     except SystemExit as error:  # It would end the worker, and then each that took its place.
         raise UsageError(str(UserCodeError("a Dask worker was stopped", error))) from None
     except (Refusal, OSError) as error:
         raise UsageError(f"on a Dask worker, in {os.getcwd()}: {error}") from None
     with _loading:
-        observed, accesses = executor.observed(), recorder.drain()
+        observed, accesses = executor.observed(), tracker.drain()
     calls = list(evaluated.target_calls), list(evaluated.judge_calls)
     return Reply(evaluated.text, evaluated.cause, *calls, observed, cap.fault, accesses)
 
 
-def _load(job: Job) -> tuple[Executor, Recorder]:
+def _load(job: Job) -> tuple[Executor, FileTracker]:
     # Suites name files relative to the working directory, so where the parent's is at hand, use it.
     if Path(job.directory, Spec(job.spec).path or "").exists() and os.path.isdir(job.directory):
         os.chdir(job.directory)
     project = open_project(job.spec, Path(job.root))
     suite = trial_suite(project.suite, job.trial_ids) if job.trial_ids else project.suite
     provenance = Provenance(project.loaded, suite, job.target)
-    with provenance.recorder:
+    with provenance.tracker:
         target = load_target(job.target, project.loaded, job.spec)
     answers, context = TargetAnswers(target), context_of(project, target)
     if job.trial_ids:
@@ -128,7 +128,7 @@ def _load(job: Job) -> tuple[Executor, Recorder]:
     _refuse_differing(list(dict.fromkeys(fields)))
     seed_observed(suite, target, job.observed)
     evaluator = Evaluator(suite, answers, limits=job.limits, adaptive=job.adaptive)
-    return Executor(evaluator, Work()), provenance.recorder
+    return Executor(evaluator, Work()), provenance.tracker
 
 
 def _refuse_differing(names: Sequence[str]) -> None:

@@ -61,7 +61,7 @@ def _with_provenance(found: Staleness, run: Run, sources: Sources, project: Proj
             changed = [name for name in changed if name != TRACKED] + names
     if Spec(loaded.spec).key_in(tree, loaded.file) != sources.suite:
         changed.append("--suite")
-    digests = (loaded.recorder and loaded.recorder.case_digests) or CaseDigests(
+    digests = (loaded.tracker and loaded.tracker.case_digests) or CaseDigests(
         suite.cases, suite.assertions, tree.top
     )
     edited, undeclared = digests.changes(run)

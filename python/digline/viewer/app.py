@@ -118,12 +118,12 @@ class Viewer:
 
 def _was_edited(project: Project) -> bool:
     """Whether a file or a folder that loading the suite read has changed since."""
-    if (recorder := project.loaded.recorder) is None:
+    if (tracker := project.loaded.tracker) is None:
         return True
-    tree, written = recorder.tree, recorder.of_kind("written")
-    read = recorder.of_kind("module") | recorder.of_kind("read")
+    tree, written = tracker.tree, tracker.of_kind("written")
+    read = tracker.of_kind("module") | tracker.of_kind("read")
     files = {key: digest for key, digest in read.items() if key not in written}
-    folders = recorder.of_kind("listed").items()
+    folders = tracker.of_kind("listed").items()
     return tree.digests(files) != files or any(tree.entries(key) != seen for key, seen in folders)
 
 

@@ -12,9 +12,9 @@ from digline.errors import Refusal
 from digline.host.artifacts import changed_artifacts
 from digline.host.commands.resume import with_work
 from digline.host.context import Prepared
+from digline.host.file_tracker import HTTP
 from digline.host.project import Project
 from digline.host.provenance import Provenance
-from digline.host.recorder import HTTP
 from digline.run.engine.plan import Carried, cases_lacking_samples
 from digline.run.engine.protocols import Observed, seed_observed
 from digline.run.suite import Suite
@@ -169,8 +169,8 @@ def _why_not_reusable(
     suite, sources, now = project.suite, run.sources, prepared.context
     if sources is None:
         return f"{run.key} does not record what it depended on"
-    unseen = sources.unseen or ("" if suite.sources else provenance.recorder.unseen)
-    if HTTP in (unseen, "" if suite.sources else provenance.recorder.unseen) or (
+    unseen = sources.unseen or ("" if suite.sources else provenance.tracker.unseen)
+    if HTTP in (unseen, "" if suite.sources else provenance.tracker.unseen) or (
         unseen and not sources.tracked
     ):
         return f"the application's code is out of sight ({unseen}), and the suite has no `sources`"

@@ -71,7 +71,7 @@ def from_journal(
         except (TypeError, ValueError, AttributeError):
             raise ResumeRefusedError(f"{refusal}: its record of sources is damaged") from None
         _refuse_changes(refusal, changed)
-        provenance.recorder.extend(journal.accesses)
+        provenance.tracker.extend(journal.accesses)
     declared, done, again = {stored(case.id) for case in suite.cases}, {}, {}
     for key, case in journal.cases.items():
         result = CaseResult.from_record(case)

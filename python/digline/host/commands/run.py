@@ -126,7 +126,7 @@ def run_cases_of(
 def refuse_unrunnable(project: Project, suite: Suite) -> None:
     """Raise whatever would keep a run of `suite` from starting. No call is paid for."""
     prepared, evaluator = _planned(project, suite, lambda _: None, RunOptions())
-    with prepared.provenance.recorder if prepared.provenance else nullcontext():
+    with prepared.provenance.tracker if prepared.provenance else nullcontext():
         _refuse_unready(evaluator)
     project.store.ensure_suite_dir(suite.tenant, suite.name)
 
@@ -136,7 +136,7 @@ def _planned(
 ) -> tuple[Prepared, Evaluator]:
     store, loaded = project
     provenance = Provenance(loaded, suite, options.target)
-    with provenance.recorder:
+    with provenance.tracker:
         target = load_target(options.target, loaded, loaded.spec)
     context = context_of(project, target)
     if suite is not project.suite:
@@ -292,7 +292,7 @@ def _run_and_store(
     """Journal each case as it ends. `announce` is called once only a preflight can still refuse."""
     evaluator, context, work = executor.evaluator, prepared.context, prepared.work
     suite, earlier, provenance = evaluator.suite, prepared.resume, prepared.provenance
-    recording = provenance.recorder if provenance else nullcontext()
+    tracking = provenance.tracker if provenance else nullcontext()
     drain = provenance.drain if provenance else list
     empty = context.empty_run(suite, evaluator.secrets)
     journal = (
@@ -301,7 +301,7 @@ def _run_and_store(
     if journal.is_live():
         raise journal.busy()
     announce()
-    with recording:
+    with tracking:
         _refuse_unready(evaluator)
     store.ensure_suite_dir(suite.tenant, suite.name)
     header = prepared.header | {
@@ -323,7 +323,7 @@ def _run_and_store(
                 write(evaluator.adopt(result, "stopped"))
         with (
             watch(len(suite.cases) - len(work.done) - len(work.carried.picks)) as progress,
-            recording,
+            tracking,
         ):
             observers = [write, progress] if progress else [write]
             run = run_cases(

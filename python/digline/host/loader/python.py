@@ -17,7 +17,7 @@ from digline.run.suite import Suite
 from digline.textfile import on_disk
 
 if TYPE_CHECKING:
-    from digline.host.recorder import Recorder
+    from digline.host.file_tracker import FileTracker
     from digline.host.sources import SourceTree
     from digline.run import Target
 
@@ -53,7 +53,7 @@ class Loaded(NamedTuple):
     A Python suite has a `module`, a TOML suite a `target`. `modules_unchecked` names the files
     beside the suite that were not read, because a module of their name was imported already
     and could stay: from that same file, or as part of Python or pytest.
-    `directory` is the folder that the suite's artifacts are relative to. `recorder` saw what
+    `directory` is the folder that the suite's artifacts are relative to. `tracker` saw what
     loading read, unless the suite is not to be run.
     """
 
@@ -64,7 +64,7 @@ class Loaded(NamedTuple):
     spec: str = ""
     directory: Path = Path()
     file: Path | None = None
-    recorder: Recorder | None = None
+    tracker: FileTracker | None = None
 
 
 def load_suite(spec: str, *, root: Path | None = None, to_run: bool = True) -> tuple[Suite, Loaded]:
@@ -80,10 +80,10 @@ def load_suite(spec: str, *, root: Path | None = None, to_run: bool = True) -> t
         if not to_run:
             loaded = _load(spec, root)
         else:
-            from digline.host.recorder import Recorder
+            from digline.host.file_tracker import FileTracker
 
-            with Recorder(source_tree(spec, root or Path())) as recorder:
-                loaded = _load(spec, root)._replace(recorder=recorder)
+            with FileTracker(source_tree(spec, root or Path())) as tracker:
+                loaded = _load(spec, root)._replace(tracker=tracker)
             _last_loaded.append(loaded)
     return loaded.suite, loaded
 

@@ -1,4 +1,4 @@
-"""The record of which of the project's files and modules a suite uses while it loads and runs."""
+"""Tracks which of the project's files and modules a suite uses while it loads and runs."""
 
 import os
 import re
@@ -62,7 +62,7 @@ class Access(NamedTuple):
     value: Any = None
 
 
-class Recorder:
+class FileTracker:
     """Collects the `accesses` that any thread makes while it is entered, each once."""
 
     def __init__(self, tree: SourceTree, accesses: Iterable[Access] = ()) -> None:
@@ -88,9 +88,9 @@ class Recorder:
     def __exit__(self, *_: object) -> None:
         audit.listeners.remove(self)
 
-    def copy(self) -> "Recorder":
-        """A recorder for one run of the suite that this one saw being loaded."""
-        copy = Recorder(self.tree, (one for one in self.accesses if one.kind != "read_cases"))
+    def copy(self) -> "FileTracker":
+        """A tracker for one run of the suite that this one saw being loaded."""
+        copy = FileTracker(self.tree, (one for one in self.accesses if one.kind != "read_cases"))
         copy._maybe_written = dict(self._maybe_written)
         return copy
 
@@ -138,7 +138,7 @@ class Recorder:
             self.add(Access("tracked", "", digests))
 
     def add_imported_modules(self, suite_file: Path | None = None) -> None:
-        """Add the project's modules that were imported while this recorder was not listening."""
+        """Add the project's modules that were imported while this tracker was not listening."""
         files = {
             key: file
             for name, file in _module_files()
@@ -346,7 +346,7 @@ class Recorder:
         self._note(Access("unseen", reason), reason, frame)
 
 
-class ImportRecorder(Recorder):
+class ImportTracker(FileTracker):
     """Only credits modules with their accesses, while pytest imports the application for its tests.
 
     It remembers none, since every module that reads a file depends on it, and not just the first.
@@ -373,9 +373,9 @@ class ImportRecorder(Recorder):
 _imports: dict[str, str] = {}
 """The modules that the project's code tried to import, each with that code's folder."""
 _test_code: set[str] = set()
-"""The paths of the test modules and their helpers that an `ImportRecorder` saw."""
+"""The paths of the test modules and their helpers that an `ImportTracker` saw."""
 _by_module: dict[str, dict[tuple[str, str], tuple[Any, bool]]] = {}
-"""For the file of each module that was imported under a recorder, the accesses that it made."""
+"""For the file of each module that was imported under a tracker, the accesses that it made."""
 
 
 def _credit(kind: str, path: str, value: Any, frame: FrameType | None) -> None:
