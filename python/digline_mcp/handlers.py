@@ -262,5 +262,6 @@ def _run_payload(measured: "Measured") -> dict[str, object]:
         measured.plan,
         usage=measured.scores.usage,
         notes=measured.notes,
+        unpriced=measured.unpriced,
         errored_checks=health(measured.scores, None)["errored_checks"],
     )

@@ -132,6 +132,7 @@ def print_outcome(
             usage=run.usage,
             replayed=run.rejudged_from is not None,
             notes=measured.notes,
+            unpriced=measured.unpriced,
             errored_checks=errored,
         ) | dict(more or {})
         console.write(visible_json(json.dumps(payload)).encode("ascii") + b"\n")

@@ -40,6 +40,7 @@ class EvaluatorInputs:
     cost_usd: float | None = None
     latency_ms: float | None = None
     metadata: Mapping[str, object] = field(default_factory=dict)
+    unpriced: str | None = None
 
 
 def output_kind(output: object) -> OutputKind | None:

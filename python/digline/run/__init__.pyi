@@ -5,6 +5,7 @@ from digline.run.case import Response as Response
 from digline.run.case import Target as Target
 from digline.run.case import default_mapper as default_mapper
 from digline.run.casefile import read_cases as read_cases
+from digline.run.engine.billing import CostCeilingReached as CostCeilingReached
 from digline.run.engine.billing import RunStopped as RunStopped
 from digline.run.engine.billing import call_timeout as call_timeout
 from digline.run.engine.billing import record_judge_call as record_judge_call
@@ -19,4 +20,5 @@ from digline.run.engine.protocols import target_config as target_config
 from digline.run.engine.replay import ReplayError as ReplayError
 from digline.run.engine.replay import rejudge as rejudge
 from digline.run.engine.runner import execute as execute
+from digline.run.suite import CaptureSource as CaptureSource
 from digline.run.suite import Suite as Suite

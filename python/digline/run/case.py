@@ -141,7 +141,7 @@ def _as_text(id: object) -> str:
 class Response:
     """One answer. `input` is the prompt as judges are shown it; None stands for not reported.
 
-    Tool checks read `tools` and `tool_calls` in `metadata`.
+    Tool checks read `tools` and `tool_calls` in `metadata`. `unpriced` says why there is no cost.
     """
 
     output: Output
@@ -150,6 +150,7 @@ class Response:
     latency_ms: float | None = None
     usage: "Usage | None" = None
     metadata: Mapping[str, object] = field(default_factory=dict)
+    unpriced: str | None = None
 
 
 Target: TypeAlias = Callable[[Case], Response | Awaitable[Response]]
@@ -168,4 +169,5 @@ def default_mapper(response: Response, case: Case) -> EvaluatorInputs:
         response.cost_usd,
         response.latency_ms,
         {"case": dict(case.metadata), "response": dict(response.metadata)},
+        response.unpriced,
     )

@@ -43,7 +43,10 @@ class ToolCall:
 
 @frozen
 class Completion:
-    """A reply's text and tokens, and whatever else the provider said. None is not reported."""
+    """A reply's text and tokens, and whatever else the provider said. None is not reported.
+
+    `unpriced` says why the reply's tokens must not be priced, as when some were not counted.
+    """
 
     text: str
     usage: Usage | None
@@ -53,6 +56,7 @@ class Completion:
     model: str | None = None
     fingerprint: str | None = None
     tool_calls: tuple[ToolCall, ...] | None = None
+    unpriced: str | None = None
 
     def __post_init__(self) -> None:
         if self.tool_calls is None:

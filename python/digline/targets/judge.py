@@ -54,7 +54,8 @@ claims a "total" of 0."""
 class JudgeBase(ModelCaller):
     """The base of a provider's judges. A subclass sets `provider` and implements `_complete`.
 
-    `calls` counts replies, readable or not, and `raised_calls` the calls that brought none.
+    `calls` counts replies, readable or not, and `raised_calls` the calls that brought none. Of the
+    replies, `uncounted_calls` reported no tokens, and `unpriced_calls` have no known cost.
     A judge must not be a dataclass, or its fields would enter the ids of checks.
     """
 
@@ -69,9 +70,16 @@ class JudgeBase(ModelCaller):
         self.temperature = temperature
         self.calls = 0
         self.raised_calls = 0
+        self.uncounted_calls = 0
+        self.unpriced_calls = 0
         self.spent_usd = 0.0
         self.latency_ms = 0.0
         self.tokens = NO_USAGE
+
+    @property
+    def every_cost_known(self) -> bool:
+        """Whether `spent_usd` includes every reply."""
+        return not self.unpriced_calls
 
     @abstractmethod
     def _complete(self, system: str, prompt: str) -> "CompletionResult":
@@ -126,6 +134,8 @@ class JudgeBase(ModelCaller):
                 # NO_USAGE knows no thinking tokens, and adding to it would lose the count.
                 self.tokens = usage if self.tokens is NO_USAGE else self.tokens + usage
             self.calls += 1
+            self.uncounted_calls += usage is None
+            self.unpriced_calls += cost is None
             self.spent_usd += cost or 0.0
             self.latency_ms += latency_ms
 

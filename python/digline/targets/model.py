@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from digline.errors import Refusal, RefusedError
 from digline.run.case import Case
 from digline.targets import retries
-from digline.targets.pricing import Pricing, UnknownModelError, no_price
+from digline.targets.pricing import Pricing, UnknownModelError, no_counts, no_price
 from digline.targets.retries import Retries, updating
 
 if TYPE_CHECKING:
     from digline.core.run import ConfigValue
     from digline.core.usage import Usage
+    from digline.run.engine.billing import Call
     from digline.run.engine.failures import Side
     from digline.targets.completion import Completion, CompletionResult
 
@@ -93,11 +94,12 @@ _TOKENS_AROUND_PROMPTS = 32
 
 
 class BilledReply(NamedTuple):
-    """A reply that is on the bill. A cost of None is unknown."""
+    """A reply that is on the bill. A cost of None is unknown, and `unpriced` says why."""
 
     completion: "Completion"
     cost: float | None
     latency_ms: float
+    unpriced: str | None
 
 
 class ModelCaller(ABC):
@@ -157,7 +159,8 @@ class ModelCaller(ABC):
                     self.__bill(error.usage, retries.latency_ms())
                 raise
             latency_ms = retries.latency_ms()
-            return BilledReply(reply, self.__bill(reply.usage, latency_ms), latency_ms)
+            call = self.__bill(reply.usage, latency_ms, reply.unpriced)
+            return BilledReply(reply, call.cost, latency_ms, call.unpriced)
 
         billed = self.__retries.call(
             attempt, lambda: self.__cost_ceiling(prompts), retry=self._retries_calls
@@ -165,16 +168,22 @@ class ModelCaller(ABC):
         self.observed.see(billed.completion)
         return billed
 
-    def __bill(self, usage: "Usage | None", latency_ms: float) -> float | None:
+    def __bill(
+        self, usage: "Usage | None", latency_ms: float, unpriced: str | None = None
+    ) -> "Call":
         from digline.run.engine.billing import Call, current_ledger
 
         cost = None
         try:
-            cost = self.__cost(usage)
+            cost = None if unpriced else self.__cost(usage)
+            if cost is None and not unpriced:
+                why = self.pricing.why_unpriced
+                unpriced = why(self.model, usage) if usage else no_counts(self.model)
         finally:
             self._count_reply(usage, cost, latency_ms)
-            current_ledger.get().bill_reply(self._billed_side, Call(usage, cost))
-        return cost
+            call = Call(usage, cost, unpriced=unpriced)
+            current_ledger.get().bill_reply(self._billed_side, call)
+        return call
 
     def __cost(self, usage: "Usage | None") -> float | None:
         if usage is None:

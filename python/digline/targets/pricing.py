@@ -88,10 +88,25 @@ class Pricing:
         for count, (name, rate) in zip(counts, rates.items(), strict=True):
             if count and rate is None:
                 raise UnknownModelError(
-                    f"the price of {model!r} has no {name}, and the call used {count} such tokens"
+                    f"the price of {model!r} has no {name}, and the call used such tokens"
                 )
             total += count * (rate or 0.0)
         return total / 1_000_000
+
+    def why_unpriced(self, model: str, usage: "Usage | None") -> str | None:
+        """Why a call with this `usage` has no cost, or None if it has one.
+
+        Raises `UnknownModelError` for a model that has no price at all.
+        """
+        if model not in self.per_model:
+            raise UnknownModelError(no_price(model))
+        if usage is None:
+            return None if self.is_free(model) else no_counts(model)
+        try:
+            self.cost(model, usage)
+        except UnknownModelError as error:
+            return str(error)
+        return None
 
 
 def free(*models: str) -> Pricing:
@@ -99,6 +114,10 @@ def free(*models: str) -> Pricing:
     if not models:
         raise RefusedError('free() needs the name of a model, as in free("llama3.2")')
     return Pricing(dict.fromkeys(models, ModelPrice(0.0, 0.0, 0.0, 0.0)), frozenset(models))
+
+
+def no_counts(model: str) -> str:
+    return f"a reply of {model!r} reported no token counts"
 
 
 def no_price(model: str) -> str:

@@ -69,14 +69,16 @@ class ProviderTarget(ModelCaller):
         from digline.targets.completion import answer_of
 
         prompt, *system = (stored(t.render(case.vars, case_id=case.id)) for t in self.__templates())
-        reply, cost, latency_ms = self._call_model(
+        reply, cost, latency_ms, unpriced = self._call_model(
             lambda: self._complete(prompt, system[0] if system else None), prompt, *system
         )
         asked = "".join(template.text for template in self.__templates())
         answer = answer_of(reply, prefill=self.prefill, prompt=asked, limit=self._token_limit())
         counts = {name: getattr(reply.usage, name) for name in _COUNTS} if reply.usage else {}
         metadata = {"model": self.model, **counts, **reply.as_metadata()}
-        return Response(self.parse(answer), prompt, cost, latency_ms, reply.usage, metadata)
+        return Response(
+            self.parse(answer), prompt, cost, latency_ms, reply.usage, metadata, unpriced
+        )
 
     def preflight(self, cases: Sequence[Case]) -> None:
         """Refuse a model without a price and prompts that cannot be filled, all at once."""

@@ -155,6 +155,7 @@ def run_json(
     usage: RunUsage | None = None,
     replayed: bool = False,
     notes: Sequence[str] = (),
+    unpriced: Sequence[str] = (),
     errored_checks: int,
 ) -> dict[str, object]:
     """The facts of a stored run, in the order in which they are printed."""
@@ -168,6 +169,7 @@ def run_json(
         "reused": plan.reused,
         "notes": list(notes),
         "errored_checks": errored_checks,
+        "unpriced": list(unpriced),
     }
     if plan.carried:
         payload["carried_over"] = plan.carried

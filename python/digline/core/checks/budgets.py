@@ -27,6 +27,8 @@ class Budget(BuiltIn):
     def __call__(self, inputs: EvaluatorInputs) -> Verdict:
         (measure,) = self.NEEDS
         amount, cap = getattr(inputs, measure), getattr(self, self._CAP)
+        if amount is None and measure == "cost_usd" and inputs.unpriced:
+            return self._error(f"the call has no cost: {inputs.unpriced}")
         if amount is None:
             return self._error(f"the target reported no {measure}: set it on the Response")
         if not amount >= 0:

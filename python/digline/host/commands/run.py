@@ -46,6 +46,7 @@ from digline.store.layout import RunRef
 from digline.text import counted
 
 _RUNS_FOR_ESTIMATE = 5
+_REASONS_SHOWN = 3
 
 
 class RunOptions(NamedTuple):
@@ -89,7 +90,8 @@ class RunOptions(NamedTuple):
 class Measured(NamedTuple):
     """A stored run, the plan that it followed, and the notes on its suite.
 
-    `scores` is the run without the answers that it recorded, which stay on disk.
+    `scores` is the run without the answers that it recorded, which stay on disk. `unpriced` has
+    each reason for which a call had no cost.
     """
 
     ref: RunRef
@@ -97,6 +99,7 @@ class Measured(NamedTuple):
     plan: CallPlan
     store: FileResultStore
     notes: tuple[str, ...] = ()
+    unpriced: Sequence[str] = ()
 
     @property
     def run(self) -> Run:
@@ -272,6 +275,7 @@ def carry_out(
             else filter(None, [prepared.provenance and prepared.provenance.unseen_note()])
         ),
         *executor.notes,
+        *(f"some calls have no cost: {reason}" for reason in measured.unpriced[:_REASONS_SHOWN]),
         *error_lines(measured.scores),
         *unignored_notes(store.project_root, suite.tenant),
     ]
@@ -331,7 +335,8 @@ def _run_and_store(
             )
         if provenance:
             run = provenance.recorded_in(run)
-        return Measured(store.write_run(run, journal), run, prepared.plan, store)
+        ref = store.write_run(run, journal)
+        return Measured(ref, run, prepared.plan, store, unpriced=executor.unpriced)
 
 
 @contextmanager

@@ -71,7 +71,7 @@ class TargetAnswers:
             raise NoAnswer(f"the target raised {describe(error)}", "target", "raised") from None
         if not isinstance(response, Response):
             raise NoAnswer.malformed(f"{type(response).__name__}: wrap it in Response(output=...)")
-        usage, cost, _ = as_call(response.usage, response.cost_usd)
+        usage, cost, _, _ = as_call(response.usage, response.cost_usd)
         if cost is None and response.cost_usd is not None:
             raise NoAnswer.malformed(f"cost_usd={response.cost_usd!r}, which is no amount of money")
         if usage is None and response.usage is not None:

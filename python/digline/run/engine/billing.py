@@ -22,12 +22,13 @@ if TYPE_CHECKING:
 class Call(NamedTuple):
     """The tokens and the cost that a call reported. In a list of calls, None is one that raised.
 
-    The cost of a call that timed out is `estimated`.
+    The cost of a call that timed out is `estimated`. `unpriced` says why there is no cost.
     """
 
     usage: Usage | None
     cost: float | None
     estimated: bool = False
+    unpriced: str | None = None
 
 
 class RunStopped(Exception):
@@ -38,6 +39,10 @@ class RunStopped(Exception):
         self.fault = fault
 
 
+class CostCeilingReached(RunStopped):
+    """A run spent its `max_cost` with cases left to do."""
+
+
 class CostCap:
     """What a run has spent, and whether it may start another call. Threads share one."""
 
@@ -45,6 +50,7 @@ class CostCap:
         self.max_cost = max_cost
         self.spent = 0.0
         self.fault: Fault | None = None
+        self.is_reached = False
         self._dearest: float | None = None
         self._estimates: list[float] = []
         self._reason: str | None = None
@@ -91,6 +97,7 @@ class CostCap:
         # A call that timed out may have cost as much as any that came after it.
         shortfall = sum(max(0.0, (self._dearest or 0.0) - each) for each in self._estimates)
         if round(self.spent + shortfall, 9) >= self.max_cost:
+            self.is_reached |= self._reason is None
             self.stop(f"the cost cap of {self.max_cost:g} USD is reached")
 
 
@@ -153,14 +160,16 @@ _LARGEST = 1e12
 _NO_TOKENS = Usage(0, 0, thinking_tokens=0)
 
 
-def as_call(usage: Any, cost: Any, estimated: bool = False) -> Call:
+def as_call(usage: Any, cost: Any, estimated: bool = False, unpriced: Any = None) -> Call:
     """What a call reported, with None for a part that cannot go on a bill."""
     counted = isinstance(usage, Usage) and max(usage.to_record().values()) < _LARGEST
     try:
         priced = cost is not None and 0 <= cost < _LARGEST
     except (TypeError, ValueError, ArithmeticError):
         priced = False
-    return Call(usage if counted else None, float(cost) if priced else None, estimated)
+    if priced:
+        return Call(usage if counted else None, float(cost), estimated)
+    return Call(usage if counted else None, None, estimated, str(unpriced) if unpriced else None)
 
 
 def totals(calls: Sequence[Call | None]) -> CallTotals:

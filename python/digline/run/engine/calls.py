@@ -63,7 +63,9 @@ class CaseCalls(Ledger):
         try:
             response = self._make("target", target, case)
             if isinstance(response, Response):
-                self._bill_response(as_call(response.usage, response.cost_usd))
+                self._bill_response(
+                    as_call(response.usage, response.cost_usd, False, response.unpriced)
+                )
             else:
                 self._bill_response(Call(None, None))
             return response

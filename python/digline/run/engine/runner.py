@@ -4,6 +4,7 @@ A run is a `RunContext`, the `Work` to do, an `Executor` whose evaluator has the
 and a `StopRule`. Nothing here writes a file: the journal and the progress bar are observers.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,10 +15,12 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from digline.core.run import Artifact, Run
 from digline.core.usage import RunUsage
+from digline.errors import RefusedError
 from digline.run.case import Mapper, Target, default_mapper
 from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.billing import (
     CostCap,
+    CostCeilingReached,
     RunStopped,
     opening_judge_totals,
     refuse_unpriced,
@@ -82,6 +85,7 @@ class Executor:
         )
         self.evaluator = evaluator
         self.notes: list[str] = []
+        self.unpriced: list[str] = []
         self.cap = CostCap(
             limits.max_cost, work.spent.target.spent_usd + work.spent.judge.spent_usd
         )
@@ -295,7 +299,7 @@ class _Sampler:
 
     def _stopped(self, more: str = "") -> RunStopped:
         cap, done = self._executor.cap, self.finished.keys() | self._work.done.keys()
-        return RunStopped(
+        return (CostCeilingReached if cap.is_reached else RunStopped)(
             f"{self._stop.reason()}: {cap.spent:.6f} USD spent, "
             f"{len(done)} of {len(self.left)} cases done{more}",
             cap.fault,
@@ -330,15 +334,21 @@ def execute(
     for_baseline: bool = False,
     baseline: Run | None = None,
     fail_fast: bool = False,
+    max_cost: float | None = None,
 ) -> Run:
     """Put every case to the target, and every answer to the checks. Nothing is written.
 
     A target or a check that raises errors its own verdicts, and the run goes on. Raises
-    `RunStopped` if `limits.max_cost` is reached first, or if a key, a quota or a model is refused.
+    `RunStopped` if a key, a quota or a model is refused, and its subclass `CostCeilingReached` if
+    `max_cost` USD (the same as `limits.max_cost`) are spent with cases left to do.
     `for_baseline` and `fail_fast` are the flags of `digline run`. Against a `baseline` that was
     made `for_baseline`, the cases that come out worse are asked again.
     """
     refuse_stopping_early(for_baseline=for_baseline, fail_fast=fail_fast)
+    if max_cost is not None:
+        if type(max_cost) is bool or not 0 < max_cost < math.inf:
+            raise RefusedError(f"max_cost must be a number of USD above 0, not {max_cost!r}")
+        limits = limits._replace(max_cost=max_cost)
     adaptive = adaptive_of(suite, baseline, for_baseline=for_baseline)
     context = RunContext(
         created_at,
@@ -357,8 +367,12 @@ def execute(
 
 def _with_bill(empty: Run, cases: Sequence[Evaluated], executor: Executor, spent: RunUsage) -> Run:
     # Added in declared order, so that not even the last digit depends on the jobs.
-    target = totals([call for case in cases for call in case.target_calls])
-    judge = totals([call for case in cases for call in case.judge_calls])
+    of_target = [call for case in cases for call in case.target_calls]
+    of_judges = [call for case in cases for call in case.judge_calls]
+    target, judge = totals(of_target), totals(of_judges)
+    if not (target.every_cost_known and judge.every_cost_known):
+        reasons = set(map(attrgetter("unpriced"), filter(None, of_target + of_judges))) - {None}
+        executor.unpriced = sorted(set(map(executor.evaluator.secrets.mask, reasons)))
     judge += opening_judge_totals(executor.evaluator.suite.assertions)
     observed = executor.observed()
     return replace(
