@@ -10,6 +10,7 @@ from typing import Self, TypeAlias, final
 __all__ = [
     "DEBUG_BUILD",
     "MAX_DEPTH",
+    "NEWEST_SCHEMA",
     "SCHEMA",
     "VERSION",
     "Comparison",
@@ -51,6 +52,7 @@ __all__ = [
 VERSION: str
 DEBUG_BUILD: bool
 SCHEMA: int
+NEWEST_SCHEMA: int
 MAX_DEPTH: int
 
 _Sink: TypeAlias = Callable[[bytes], object]

@@ -37,6 +37,8 @@ pub struct Case {
     pub label: Option<Label>,
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub responses: Box<[Response]>,
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub reviewed: Option<Box<Reviewed>>,
     pub suspended: bool,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "is_default")]
     pub suspended_reason: Option<Box<str>>,
@@ -83,10 +85,40 @@ impl Band {
     }
 }
 
+/// A person's yes or no on a fixed answer, and the judged check that must agree.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, expecting = "a reviewed object")]
+pub struct Reviewed {
+    pub assertion_id: Text,
+    pub check: Text,
+    pub good: bool,
+    #[serde(flatten, skip_serializing)]
+    pub(super) _unknown: (),
+}
+
+impl Reviewed {
+    pub fn validate(&self) -> Result<()> {
+        ensure!(
+            !self.check.is_empty() && !self.assertion_id.is_empty(),
+            "a review needs a check and an assertion_id"
+        );
+        Ok(())
+    }
+}
+
 impl Case {
-    /// Neither a canary nor a calibration case: those watch the model and the judge.
+    /// Not a canary, a calibration case or a reviewed answer: those watch the model and the judge.
     pub fn is_subject(&self) -> bool {
-        !self.canary && self.calibration.is_none()
+        !self.canary && !self.has_fixed_answer()
+    }
+
+    /// The suite declares its answer, so the target is not asked.
+    pub fn has_fixed_answer(&self) -> bool {
+        self.calibration.is_some() || self.reviewed.is_some()
+    }
+
+    fn is_suspended_or_has(&self, assertion_id: &Text) -> bool {
+        self.suspended || self.verdicts.iter().any(|verdict| verdict.assertion_id == *assertion_id)
     }
 
     /// Each verdict, with the case's id and the check's name.
@@ -106,7 +138,7 @@ impl Case {
             let asked = verdict.metadata.int("samples").filter(|_| verdict.sampled());
             !verdict.errored() && verdict.samples.len().max(asked.unwrap_or(0) as usize) < samples
         };
-        self.calibration.is_none() && self.verdicts.iter().any(is_thin)
+        !self.has_fixed_answer() && self.verdicts.iter().any(is_thin)
     }
 
     /// As a baseline holds it: without answers, and without re-asks, which are a biased sample.
@@ -119,6 +151,7 @@ impl Case {
             case_id: self.case_id.clone(),
             group: self.group.clone(),
             responses: Box::default(),
+            reviewed: self.reviewed.clone(),
             suspended_reason: self.suspended_reason.clone(),
             verdicts,
             ..*self
@@ -138,12 +171,19 @@ impl Case {
             band.validate().map_err(|error| error.within("calibration"))?;
             ensure!(!self.canary, "a canary cannot be a calibration case");
             ensure!(
-                self.suspended
-                    || self
-                        .verdicts
-                        .iter()
-                        .any(|verdict| verdict.assertion_id == band.assertion_id),
+                self.is_suspended_or_has(&band.assertion_id),
                 "no verdict has the assertion_id of the calibration"
+            );
+        }
+        if let Some(reviewed) = &self.reviewed {
+            reviewed.validate().map_err(|error| error.within("reviewed"))?;
+            ensure!(
+                !self.canary && self.calibration.is_none(),
+                "a reviewed answer cannot be a canary or a calibration case"
+            );
+            ensure!(
+                self.is_suspended_or_has(&reviewed.assertion_id),
+                "no verdict has the assertion_id that was reviewed"
             );
         }
         ensure!(

@@ -16,6 +16,28 @@ const PRIVATE_BEHIND_AN_ENDPOINT: [&str; 5] = [
     "cache_read_per_mtok",
     "cache_write_per_mtok",
 ];
+/// The names that digline gives to settings, besides the private ones and the prompts' digests.
+const PUBLIC: [&str; 11] = [
+    "provider",
+    "model",
+    "max_tokens",
+    "temperature",
+    "top_p",
+    "top_k",
+    "seed",
+    "region",
+    "response_format",
+    "json_mode",
+    "pricing",
+];
+/// The digests of a judge's system prompts.
+pub const PROMPT_DIGESTS: [&str; 2] = ["score_prompt_digest", "claim_prompt_digest"];
+
+fn is_in_vocabulary(name: &str) -> bool {
+    [&PUBLIC[..], &PRIVATE, &PRIVATE_BEHIND_AN_ENDPOINT, &PROMPT_DIGESTS]
+        .iter()
+        .any(|names| names.contains(&name))
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, expecting = "a configuration object")]
@@ -23,6 +45,9 @@ pub struct Config {
     /// The `provider/model` of each judge.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub identities: BTreeSet<Text>,
+    /// Which names are digline's own words, and so say nothing of the team.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub named: Option<BTreeSet<Text>>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub values: Map,
     /// The names of values that redaction removed.
@@ -34,7 +59,12 @@ pub struct Config {
 
 impl Config {
     pub fn is_recorded(&self) -> bool {
-        *self != Self::default()
+        !(self.identities.is_empty() && self.values.is_empty() && self.withheld.is_empty())
+    }
+
+    /// Whether a projection may leave this name as it is.
+    pub(super) fn is_named(&self, name: &str) -> bool {
+        self.named.as_ref().is_some_and(|named| named.contains(name)) && is_in_vocabulary(name)
     }
 
     pub fn is_private(&self, name: &str) -> bool {
@@ -44,6 +74,12 @@ impl Config {
 
     pub fn validate(&self, redacted: bool, projected: bool) -> Result<()> {
         ensure!(!self.identities.contains(""), "an identity is empty");
+        for name in self.named.iter().flatten() {
+            ensure!(
+                self.values.contains(name) || self.withheld.contains(name),
+                "{name:?} is named, but neither given nor withheld"
+            );
+        }
         for (name, value) in self.values.iter() {
             ensure!(
                 !matches!(value, Value::List(_) | Value::Map(_)),

@@ -9,9 +9,11 @@ use serde::Deserialize;
 use crate::error::{Error, Result, ensure};
 use crate::json::{self, Map, Value};
 
+/// The oldest schema that is written, and the one that digline 0.34.0 reads.
 pub const SCHEMA: i64 = 21;
+pub const NEWEST_SCHEMA: i64 = 24;
 /// These differ only by optional keys, so they are read as they stand, with no upgrade.
-pub(super) const ADDITIVE_SCHEMAS: RangeInclusive<i64> = 18..=SCHEMA;
+pub(super) const ADDITIVE_SCHEMAS: RangeInclusive<i64> = 18..=NEWEST_SCHEMA;
 /// Earlier documents lack ids, a tenant or an environment, which nothing can make up.
 pub const OLDEST_SCHEMA: i64 = 4;
 
@@ -29,7 +31,7 @@ pub(super) fn schema_of(text: &str) -> Option<i64> {
 /// The text of the same document in the present schema.
 pub(super) fn upgrade(text: &str, from: i64) -> Result<String> {
     if !(OLDEST_SCHEMA..SCHEMA).contains(&from) {
-        return Err(Error::Schema { found: from, oldest: OLDEST_SCHEMA, newest: SCHEMA });
+        return Err(Error::Schema { found: from, oldest: OLDEST_SCHEMA, newest: NEWEST_SCHEMA });
     }
     let mut run: Map = json::parse(text)?;
     if from < 8 {

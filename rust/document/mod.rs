@@ -23,22 +23,23 @@ mod verdict;
 mod write;
 
 pub use artifact::Artifact;
-pub use case::{Band, Case, Cases, ErrorKind};
-pub use config::Config;
+pub use case::{Band, Case, Cases, ErrorKind, Reviewed};
+pub use config::{Config, PROMPT_DIGESTS};
 pub use gate::{Adaptive, Gate};
 pub use health::{Declared, Health, Listed, Place};
 pub use lineage::Lineage;
 pub use metadata::Metadata;
-pub use migrate::{OLDEST_SCHEMA, SCHEMA};
+pub use migrate::{NEWEST_SCHEMA, OLDEST_SCHEMA, SCHEMA};
 pub use project::NameKind;
 pub use provenance::{DeclaredCase, DeclaredCases, Label, Pick, Sources};
 pub use redact::Disclosure;
-pub use response::{Response, ToolCall};
+pub use response::{Actor, Response, Step, ToolCall};
 pub use rewrite::migrated;
-pub use run::{Run, run_key};
+pub use run::{Exclusion, Run, run_key};
 pub use usage::{Tokens, Totals, Usage};
 pub use verdict::{
-    Num, Status, Verdict, check_samples, check_score, check_status, check_threshold, split_group,
+    Num, Origin, Status, Verdict, check_samples, check_score, check_status, check_threshold,
+    split_group,
 };
 
 /// Whether it could be a document at all, valid or not.

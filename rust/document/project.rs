@@ -9,7 +9,9 @@ use foldhash::{HashMap, HashSet};
 use regex_lite::Regex;
 
 use super::redact::{keep_adaptive, keep_gate, keep_usage};
-use super::{Artifact, Band, Case, Config, Disclosure, Run, Verdict, split_group};
+use super::{
+    Artifact, Band, Case, Config, Disclosure, Exclusion, Reviewed, Run, Verdict, split_group,
+};
 use crate::error::{Error, Result, ensure};
 use crate::json::{Map, Text, Value};
 
@@ -70,6 +72,7 @@ impl Run {
             created_at: _,
             digline_version: _,
             environment: _,
+            excluded_at_promotion,
             gates,
             git_commit: _,
             judge_config,
@@ -110,6 +113,10 @@ impl Run {
             Ok((rename("artifact_path", path)?, artifact.clone()))
         });
         *artifacts = Map::new(renamed.collect::<Result<_, E>>()?)?;
+        for Exclusion { at: _, by, case_id, _unknown } in excluded_at_promotion.iter_mut() {
+            (*case_id, *by) = (rename("case_id", case_id)?, rename("person", by)?);
+        }
+        excluded_at_promotion.sort_by(|a, b| a.case_id.cmp(&b.case_id));
         *pinned = rename_all(pinned, "artifact_path", &mut rename)?;
         rename_config(target_config, ["target_config_key", "target_config_value"], &mut rename)?;
         rename_config(judge_config, ["judge_config_key", "judge_config_value"], &mut rename)?;
@@ -195,6 +202,7 @@ fn rename_case<E>(
         group,
         label: _,
         responses: _,
+        reviewed,
         suspended: _,
         suspended_reason: _,
         verdicts,
@@ -211,6 +219,10 @@ fn rename_case<E>(
         let Band { assertion_id: _, check, high: _, low: _, _unknown } = &mut **band;
         *check = rename("calibration_check", check)?;
     }
+    if let Some(reviewed) = reviewed {
+        let Reviewed { assertion_id: _, check, good: _, _unknown } = &mut **reviewed;
+        *check = rename("calibration_check", check)?;
+    }
     Ok(())
 }
 
@@ -222,6 +234,7 @@ fn verdict_name(verdict: &mut Verdict) -> &mut Text {
         floor_standard_errors: _,
         judged: _,
         metadata: _,
+        origin: _,
         reason: _,
         reasks: _,
         sample_max: _,
@@ -250,7 +263,11 @@ fn rename_config<E: From<Error>>(
     [key_kind, value_kind]: [NameKind; 2],
     rename: &mut impl FnMut(NameKind, &str) -> Result<Text, E>,
 ) -> Result<(), E> {
-    let Config { identities, values, withheld, _unknown } = config;
+    let before = config.clone();
+    let Config { identities, named, values, withheld, _unknown } = config;
+    let rename = &mut |kind, name: &str| {
+        if kind == key_kind && before.is_named(name) { Ok(name.into()) } else { rename(kind, name) }
+    };
     let renamed = values.iter().map(|(key, value)| {
         let key = rename(key_kind, key)?;
         Ok(match value {
@@ -259,6 +276,9 @@ fn rename_config<E: From<Error>>(
         })
     });
     *values = Map::new(renamed.collect::<Result<_, E>>()?)?;
+    if let Some(named) = named {
+        *named = rename_all(named, key_kind, rename)?;
+    }
     *withheld = rename_all(withheld, key_kind, rename)?;
     *identities = rename_all(identities, "judge_identity", rename)?;
     Ok(())

@@ -171,7 +171,7 @@ impl DeclaredCases {
         for (declared, at) in self.found_in(run) {
             let Some(case) = at.map(|at| &mut cases[at]) else { continue };
             let answered = replayed
-                .filter(|_| !case.suspended && case.calibration.is_none())
+                .filter(|_| !case.suspended && !case.has_fixed_answer())
                 .and_then(|source| Some(&source.results[source.results.position(&declared.id)?]));
             let input = answered.map_or(Some(declared.input), |then| {
                 Some(then.digest?.without(then.expected_digest.unwrap_or_default()))

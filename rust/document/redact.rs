@@ -7,7 +7,10 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::{Adaptive, Artifact, Band, Case, Config, Gate, Response, Run, Totals, Usage, Verdict};
+use super::{
+    Adaptive, Artifact, Band, Case, Config, Exclusion, Gate, Response, Reviewed, Run, Totals,
+    Usage, Verdict,
+};
 use crate::error::{Error, Result};
 use crate::json::{Text, Value};
 
@@ -31,6 +34,7 @@ impl Run {
             created_at: _,
             digline_version: _,
             environment: _,
+            excluded_at_promotion,
             gates,
             git_commit: _,
             judge_config,
@@ -57,6 +61,9 @@ impl Run {
         aggregate.iter_mut().for_each(|verdict| redact_verdict(verdict, disclosure));
         artifacts.values_mut().for_each(|artifact| redact_artifact(artifact, disclosure));
         adaptive.iter().for_each(keep_adaptive);
+        for exclusion in excluded_at_promotion {
+            let Exclusion { at: _, by: _, case_id: _, _unknown } = exclusion;
+        }
         gates.iter().for_each(keep_gate);
         *judge_config = judge_config.redacted();
         *metadata = metadata.keeping(|key, _| disclosure.run_metadata.contains(key));
@@ -79,7 +86,7 @@ impl Config {
     #[must_use]
     pub fn redacted(&self) -> Self {
         let mut public = self.clone();
-        let Self { identities: _, values, withheld, _unknown } = &mut public;
+        let Self { identities: _, named: _, values, withheld, _unknown } = &mut public;
         withheld.extend(values.keys().filter(|name| self.is_private(name)).map(Text::from));
         values.retain(|name, _| !self.is_private(name));
         public
@@ -98,6 +105,7 @@ fn redact_case(case: &mut Case, disclosure: &Disclosure) {
         group: _,
         label,
         responses,
+        reviewed,
         suspended: _,
         suspended_reason,
         verdicts,
@@ -105,6 +113,9 @@ fn redact_case(case: &mut Case, disclosure: &Disclosure) {
     } = case;
     if let Some(band) = calibration {
         let Band { assertion_id: _, check: _, high: _, low: _, _unknown } = **band;
+    }
+    if let Some(reviewed) = reviewed {
+        let Reviewed { assertion_id: _, check: _, good: _, _unknown } = **reviewed;
     }
     // A short value can be guessed from its digest.
     (*digest, *expected_digest, *label) = (None, None, None);
@@ -120,6 +131,7 @@ fn redact_verdict(verdict: &mut Verdict, disclosure: &Disclosure) {
         floor_standard_errors: _,
         judged: _,
         metadata,
+        origin: _,
         reason,
         reasks: _,
         sample_max: _,
@@ -144,13 +156,17 @@ impl Response {
     /// All that redaction, and so projection, leaves of a response.
     pub fn withheld() -> Self {
         Self {
+            context: None,
             cost_usd: None,
+            finish: None,
             input: None,
             kind: None,
             latency_ms: None,
             output: None,
             oversize: false,
+            steps: None,
             tool_calls: None,
+            tools: None,
             usage: None,
             withheld: true,
             _unknown: (),

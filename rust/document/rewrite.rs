@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::de::IgnoredAny;
 
 use super::Run;
-use super::migrate::{self, SCHEMA};
+use super::migrate::{self, NEWEST_SCHEMA, SCHEMA};
 use crate::error::Result;
 use crate::json::{self, Value};
 
@@ -24,7 +24,7 @@ fn migrated_bytes(bytes: &[u8]) -> Result<Option<(i64, Vec<u8>)>> {
     let Some(from) = migrate::schema_of(text) else {
         return Run::from_bytes(bytes).map(|_| None); // for the reader's account of the fault
     };
-    if from == SCHEMA {
+    if (SCHEMA..=NEWEST_SCHEMA).contains(&from) {
         return Ok(None);
     }
     let upgraded = migrate::upgrade(text, from)?;

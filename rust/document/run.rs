@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::case::each;
-use super::migrate::{self, ADDITIVE_SCHEMAS, SCHEMA};
+use super::migrate::{self, ADDITIVE_SCHEMAS, NEWEST_SCHEMA, SCHEMA};
 use super::{
     Adaptive, Artifact, Case, Cases, Config, Gate, Metadata, Sources, Usage, Verdict, is_default,
 };
@@ -31,6 +31,9 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "is_blank")]
     pub digline_version: Option<String>,
     pub environment: String,
+    /// The run's cases that were left out of this baseline.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excluded_at_promotion: Vec<Exclusion>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gates: Vec<Gate>,
     #[serde(default)]
@@ -72,6 +75,25 @@ pub struct Run {
     pub(super) _unknown: (),
 }
 
+/// A case that a person left out of a baseline.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, expecting = "an exclusion object")]
+pub struct Exclusion {
+    pub at: Text,
+    pub by: Text,
+    pub case_id: Text,
+    #[serde(flatten, skip_serializing)]
+    pub(super) _unknown: (),
+}
+
+impl Exclusion {
+    pub fn validate(&self) -> Result<()> {
+        ensure!(!self.case_id.is_empty(), "case_id is empty");
+        ensure!(!self.by.is_empty(), "by is empty");
+        Ok(())
+    }
+}
+
 fn is_blank(text: &Option<String>) -> bool {
     text.as_deref().is_none_or(str::is_empty)
 }
@@ -111,7 +133,7 @@ impl Run {
         let run = match json::parse::<Self>(text) {
             Ok(run) if ADDITIVE_SCHEMAS.contains(&run.schema_version) => run.renumbered(),
             attempt => match migrate::schema_of(text) {
-                Some(found) if found != SCHEMA => Self {
+                Some(found) if !(SCHEMA..=NEWEST_SCHEMA).contains(&found) => Self {
                     upgraded_from: Some(found),
                     ..json::parse(&migrate::upgrade(text, found)?)?
                 },
@@ -121,10 +143,14 @@ impl Run {
         run.validated()
     }
 
-    /// A document of an additive schema, as one of the present schema.
+    /// A document of an additive schema, as one of a schema that is written.
     fn renumbered(self) -> Self {
-        let upgraded_from = Some(self.schema_version).filter(|&found| found != SCHEMA);
-        Self { schema_version: SCHEMA, upgraded_from, ..self }
+        let upgraded_from = Some(self.schema_version).filter(|&found| found < SCHEMA);
+        Self { schema_version: self.schema_version.max(SCHEMA), upgraded_from, ..self }
+    }
+
+    pub fn schema(&self) -> i64 {
+        self.schema_version
     }
 
     pub fn key(&self) -> String {
@@ -180,8 +206,22 @@ impl Run {
         self.validate_header()?;
         self.results.validate(self.redacted)?;
         each("aggregate", &self.aggregate, |verdict| verdict.validate(self.redacted))?;
+        self.validate_exclusions()?;
         self.validate_projection()?;
         Ok(self)
+    }
+
+    fn validate_exclusions(&self) -> Result<()> {
+        each("excluded_at_promotion", &self.excluded_at_promotion, Exclusion::validate)?;
+        let mut seen = BTreeSet::new();
+        for Exclusion { case_id, .. } in &self.excluded_at_promotion {
+            ensure!(seen.insert(case_id), "excluded_at_promotion has the case {case_id:?} twice");
+            ensure!(
+                self.results.position(case_id).is_none(),
+                "the case {case_id:?} is both in results and in excluded_at_promotion"
+            );
+        }
+        Ok(())
     }
 
     fn validate_header(&self) -> Result<()> {

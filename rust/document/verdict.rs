@@ -44,6 +44,14 @@ impl Status {
     }
 }
 
+/// Whether the check's class is digline's own, and so whether digline chose its metadata's keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Builtin,
+    Foreign,
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(expecting = "a verdict object")]
 pub struct Verdict {
@@ -55,6 +63,8 @@ pub struct Verdict {
     pub judged: bool,
     #[serde(default)]
     pub metadata: Metadata,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
     /// The scores of further answers, asked because the first were worse. `None` is an error.
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub reasks: Box<[Option<Num>]>,
@@ -87,6 +97,7 @@ impl Verdict {
             floor_standard_errors: None,
             judged: false,
             metadata: Metadata::default(),
+            origin: None,
             reasks: Box::default(),
             reason: None,
             sample_max: None,

@@ -73,5 +73,7 @@ mod _native {
     #[pymodule_export]
     const SCHEMA: i64 = crate::document::SCHEMA;
     #[pymodule_export]
+    const NEWEST_SCHEMA: i64 = crate::document::NEWEST_SCHEMA;
+    #[pymodule_export]
     const MAX_DEPTH: usize = crate::json::MAX_DEPTH;
 }

@@ -4,7 +4,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::document::{
-    self, Artifact, Band, Case, Config, Gate, Num, Response, Tokens, ToolCall, Totals,
+    self, Artifact, Band, Case, Config, Exclusion, Gate, Num, Response, Reviewed, Step, Tokens,
+    ToolCall, Totals,
 };
 use crate::error::{Error, Result};
 use crate::json::parse;
@@ -60,8 +61,11 @@ pub fn check_record(kind: &str, record: &[u8]) -> PyResult<()> {
             "case" => parse::<Case>(text)?.validate(false),
             "config" => parse::<Config>(text)?.validate(false, false),
             "projected config" => parse::<Config>(text)?.validate(true, true),
+            "exclusion" => parse::<Exclusion>(text)?.validate(),
             "gate" => parse::<Gate>(text)?.validate(),
             "response" => parse::<Response>(text)?.validate(false),
+            "reviewed" => parse::<Reviewed>(text)?.validate(),
+            "step" => parse::<Step>(text)?.validate(),
             "tokens" => parse::<Tokens>(text)?.validate(),
             "tool call" => parse::<ToolCall>(text)?.validate(),
             "totals" => parse::<Totals>(text)?.validate(),

@@ -130,7 +130,7 @@ def test_a_file_where_the_store_needs_a_folder_is_named(folder):
             lambda text: text.replace('"metadata": {}', '"x": ' + "[" * 999 + "]" * 999),
             "128 levels",
         ),
-        (lambda text: text.replace(": 21", ": 22"), "is 22"),
+        (lambda text: text.replace(": 21", ": 25"), "is 25"),
         (lambda text: text.replace("acme", "other"), "TenantMismatchError"),
         (lambda text: text.replace('"support"', '"sales"'), "SuiteMismatchError"),
     ],

@@ -53,7 +53,7 @@ def test_json(folder):
 
 def test_every_file_is_accounted_for(folder):
     two_runs(folder)
-    changes = [{"schema_version": 20}, {"schema_version": 22}, {"results": "a private answer"}]
+    changes = [{"schema_version": 20}, {"schema_version": 25}, {"results": "a private answer"}]
     for day, change in enumerate(changes, 1):
         other = FIRST | {"created_at": f"2026-01-0{day}T00:00:00+00:00"} | change
         folder.write(run_file(other), dumps(other))
@@ -61,7 +61,7 @@ def test_every_file_is_accounted_for(folder):
     folder.write(".digline/acme/runs/support/torn.json", "{")
     folder.write(BASELINE_FILE, "<<<<<<< HEAD")
     payload = folder.json("list", "--json")
-    assert (len(payload["runs"]), payload["skipped"]) == (3, {"22": 1})
+    assert (len(payload["runs"]), payload["skipped"]) == (3, {"25": 1})
     assert [payload[key] for key in ("unreadable", "refused", "misfiled")] == [1, 1, 1]
     assert (payload["baseline_key"], payload["baseline_unreadable"]) == (None, True)
     assert "private" not in str(payload)

@@ -105,7 +105,7 @@ def test_a_refused_file_is_left_and_stops_no_other(folder):
     expected = older_store(folder)
     texts = {
         "0-ancient.json": '{"schema_version": 3}',
-        "0-future.json": '{"schema_version": 22}',
+        "0-future.json": '{"schema_version": 25}',
         "0-invalid.json": dumps(as_of(20, document(case("a", 1.5)))),
         "0-torn.json": "{",
         ".tmp-leftover.json": "{",

@@ -94,7 +94,7 @@ def changed(path, value):
         ("usage.target.counted", 5, "usage.target: counted is above calls"),
         ("gates.0.alpha", 0.5, "gates[0]: alpha"),
         ("gates", FULL["gates"] * 2, "each once"),
-        ("schema_version", 22, "schema_version is 22"),
+        ("schema_version", 25, "schema_version is 25"),
         ("schema_version", DROP, "schema_version is 0"),
         ("schema_version", 21.0, "schema_version: invalid type"),
     ],
@@ -106,8 +106,8 @@ def test_a_broken_rule_is_refused_by_its_place(path, value, told):
 
 
 def test_a_newer_schema_is_named_whatever_else_it_changed():
-    with pytest.raises(DocumentRefusedError, match="schema_version is 22"):
-        parsed(FULL | {"schema_version": 22, "results": {"by_id": {}}})
+    with pytest.raises(DocumentRefusedError, match="schema_version is 25"):
+        parsed(FULL | {"schema_version": 25, "results": {"by_id": {}}})
 
 
 @pytest.mark.parametrize(

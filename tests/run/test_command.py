@@ -94,11 +94,11 @@ def test_nothing_is_paid_for_while_the_baseline_cannot_be_read(cli, folder, proj
     baseline = ".digline/acme/baselines/support.json"
     folder.write(baseline, "<<<<<<< HEAD")
     assert "support.json" in cli("run", exits=64).err
-    folder.write(baseline, '{"schema_version": 22}')
+    folder.write(baseline, '{"schema_version": 25}')
     for flags in ((), ("--accepting-baseline-schema", "23")):
-        assert "pass --accepting-baseline-schema 22" in cli("run", *flags, exits=64).err
+        assert "pass --accepting-baseline-schema 25" in cli("run", *flags, exits=64).err
     assert not project.calls()
-    assert "schema 22, as accepted" in cli("run", "--accepting-baseline-schema", "22").err
+    assert "schema 25, as accepted" in cli("run", "--accepting-baseline-schema", "25").err
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")

@@ -87,7 +87,9 @@ from digline.core.redaction import run_to_json as run_to_json
 from digline.core.result import CalibrationBand as CalibrationBand
 from digline.core.result import CaseResult as CaseResult
 from digline.core.result import RecordedResponse as RecordedResponse
+from digline.core.result import RecordedStep as RecordedStep
 from digline.core.result import RecordedToolCall as RecordedToolCall
+from digline.core.result import Reviewed as Reviewed
 from digline.core.rows import ArtifactDelta as ArtifactDelta
 from digline.core.rows import AssertionDelta as AssertionDelta
 from digline.core.rows import ConfigDelta as ConfigDelta
@@ -96,6 +98,7 @@ from digline.core.rows import Outcome as Outcome
 from digline.core.rows import SuiteDelta as SuiteDelta
 from digline.core.run import Artifact as Artifact
 from digline.core.run import ConfigValue as ConfigValue
+from digline.core.run import Exclusion as Exclusion
 from digline.core.run import RecordedGate as RecordedGate
 from digline.core.run import Run as Run
 from digline.core.run import Sources as Sources

@@ -38,8 +38,42 @@ class RecordedToolCall:
 
 
 @frozen
+class RecordedStep:
+    """One turn of an agent, at position `index`: the model's, or a tool's with its `call`.
+
+    Only a model step may have `finish`, which says why the model stopped.
+    """
+
+    index: int
+    actor: Literal["model", "tool"]
+    finish: str | None = None
+    call: RecordedToolCall | None = None
+
+    def __post_init__(self) -> None:
+        check("step", self.to_record())
+
+    def to_record(self) -> Record:
+        call = {} if self.call is None else self.call.to_record()
+        return given(index=self.index, actor=self.actor, finish=self.finish) | call
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        """The step in its stored form, which has the keys of the call beside its own."""
+        check("step", record)
+        call = dict(record)
+        index, actor, finish = call.pop("index"), call.pop("actor"), call.pop("finish", None)
+        return cls(
+            index, actor, finish, RecordedToolCall.from_record(call) if actor == "tool" else None
+        )
+
+
+@frozen
 class RecordedResponse:
-    """One answer of the target, as text. An oversize or withheld one keeps none."""
+    """One answer of the target, as text. An oversize or withheld one keeps none.
+
+    `finish`, `tools` and `steps` are from the response's metadata, and `context` is the passages
+    that the target retrieved. None means that it was not recorded.
+    """
 
     output: str | None = None
     kind: Literal["text", "structured", "conversation"] | None = None
@@ -50,6 +84,10 @@ class RecordedResponse:
     usage: Usage | None = None
     withheld: bool = False
     oversize: bool = False
+    finish: str | None = None
+    tools: tuple[str | None, ...] | None = None
+    steps: tuple[RecordedStep, ...] | None = None
+    context: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         check("response", self.to_record())
@@ -60,6 +98,8 @@ class RecordedResponse:
             record[name] = float(record[name])
         if self.tool_calls is not None:
             record["tool_calls"] = [call.to_record() for call in self.tool_calls]
+        if self.steps is not None:
+            record["steps"] = [step.to_record() for step in self.steps]
         if self.usage is not None:
             record["usage"] = self.usage.to_record()
         return record
@@ -69,6 +109,10 @@ class RecordedResponse:
         fields = dict(record)
         if "tool_calls" in fields:
             fields["tool_calls"] = tuple(map(RecordedToolCall.from_record, fields["tool_calls"]))
+        if "steps" in fields:
+            fields["steps"] = tuple(map(RecordedStep.from_record, fields["steps"]))
+        for name in fields.keys() & {"tools", "context"}:
+            fields[name] = tuple(fields[name])
         if "usage" in fields:
             fields["usage"] = Usage.from_record(fields["usage"])
         return cls(**fields)
@@ -91,6 +135,21 @@ class CalibrationBand:
 
 
 @frozen
+class Reviewed:
+    """A person's yes or no on a fixed answer, and the judged check that must agree with it."""
+
+    check: str
+    assertion_id: str
+    good: bool
+
+    def __post_init__(self) -> None:
+        check("reviewed", self.to_record())
+
+    def to_record(self) -> Record:
+        return dict(vars(self))
+
+
+@frozen
 class CaseResult:
     """One case's verdicts. A suspended case has none, and `suspended` is the reason.
 
@@ -110,12 +169,14 @@ class CaseResult:
     group: str | None = None
     label: str | None = None
     carried_from: str | None = None
+    reviewed: Reviewed | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "verdicts", tuple(self.verdicts))
         object.__setattr__(self, "responses", tuple(self.responses))
         # The parts have checked themselves, so only these can break a rule of the whole.
-        if not self.case_id or self.suspended is not None or self.calibration or self.error_kind:
+        is_special = self.calibration or self.reviewed or self.error_kind
+        if is_special or not self.case_id or self.suspended is not None:
             check("case", self.to_record())
 
     def to_record(self, *, redacted: bool = False) -> Record:
@@ -132,6 +193,8 @@ class CaseResult:
             record["canary"] = True
         if self.calibration:
             record["calibration"] = self.calibration.to_record()
+        if self.reviewed:
+            record["reviewed"] = self.reviewed.to_record()
         if self.error_kind:
             record["error_kind"] = self.error_kind
         if self.carried_from:
@@ -143,7 +206,7 @@ class CaseResult:
     @classmethod
     def from_record(cls, record: Record) -> Self:
         get = record.get
-        band = get("calibration")
+        band, reviewed = get("calibration"), get("reviewed")
         return cls(
             record["case_id"],
             [Verdict.from_record(verdict) for verdict in record["verdicts"]],
@@ -152,5 +215,6 @@ class CaseResult:
             get("canary", False),
             CalibrationBand(**band) if band else None,
             get("error_kind"),
-            *map(get, (*_DECLARED, "carried_from")),
+            **{name: record[name] for name in (*_DECLARED, "carried_from") if name in record},
+            reviewed=Reviewed(**reviewed) if reviewed else None,
         )

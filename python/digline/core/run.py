@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import KW_ONLY, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
@@ -42,24 +42,34 @@ class Artifact:
 
 @frozen
 class SystemConfig:
-    """What a target or the judges were set to. `withheld` names the values that were redacted."""
+    """What a target or the judges were set to. `withheld` names the values that were redacted.
+
+    `named` is those of the names that are digline's own words, which a projection leaves in clear.
+    """
 
     values: Mapping[str, ConfigValue] = field(default_factory=dict)
     withheld: frozenset[str] = frozenset()
     identities: tuple[str, ...] = ()
     projected: bool = False
+    _: KW_ONLY
+    named: frozenset[str] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         check("projected config" if self.projected else "config", self.to_record())
 
     def to_record(self) -> Record:
         withheld, identities = list(self.withheld), list(self.identities)
-        return {"values": dict(self.values), "withheld": withheld, "identities": identities}
+        named = None if self.named is None else list(self.named)
+        return given(
+            values=dict(self.values), withheld=withheld, identities=identities, named=named
+        )
 
     @classmethod
     def from_record(cls, record: Record, *, projected: bool = False) -> Self:
         withheld, identities = record.get("withheld", ()), record.get("identities", ())
-        return cls(record.get("values", {}), frozenset(withheld), tuple(identities), projected)
+        named = None if record.get("named") is None else frozenset(record["named"])
+        values = record.get("values", {})
+        return cls(values, frozenset(withheld), tuple(identities), projected, named=named)
 
 
 @frozen
@@ -73,6 +83,21 @@ class RecordedGate:
 
     def __post_init__(self) -> None:
         check("gate", self.to_record())
+
+    def to_record(self) -> Record:
+        return dict(vars(self))
+
+
+@frozen
+class Exclusion:
+    """A case that `promote --exclude` left out of a baseline: who decided so, and when."""
+
+    case_id: str
+    by: str
+    at: str
+
+    def __post_init__(self) -> None:
+        check("exclusion", self.to_record())
 
     def to_record(self) -> Record:
         return dict(vars(self))
@@ -126,7 +151,7 @@ class Sources(NamedTuple):
 _PLAIN = (
     *("tenant", "environment", "suite", "config_hash", "created_at", "git_commit"),
     *("redacted", "projected", "digline_version", "rejudged_from", "promoted_at", "judge_samples"),
-    *("carried_over", "trial"),
+    *("carried_over", "trial", "schema_version"),
 )
 
 
@@ -164,6 +189,8 @@ class Run:
     carried_over: int = 0
     trial: bool = False
     adaptive: Adaptive | None = None
+    excluded_at_promotion: tuple[Exclusion, ...] = ()
+    schema_version: int = field(default=SCHEMA, compare=False)
 
     def __post_init__(self) -> None:
         state = vars(self)
@@ -237,7 +264,6 @@ class Run:
     def _record(self, results: Sequence["CaseResult"]) -> Record:
         return given(
             **{name: getattr(self, name) for name in _PLAIN},
-            schema_version=SCHEMA,
             results=[case.to_record(redacted=self.redacted) for case in results],
             aggregate=[verdict.to_record(redacted=self.redacted) for verdict in self.aggregate],
             metadata=canonical(self.metadata),
@@ -250,6 +276,7 @@ class Run:
             modules_unchecked=self.modules_unchecked,
             sources=self.sources and self.sources._asdict(),
             adaptive=self.adaptive and self.adaptive._asdict(),
+            excluded_at_promotion=[each.to_record() for each in self.excluded_at_promotion],
             gates=[gate.to_record() for gate in self.gates],
         )
 
@@ -271,6 +298,9 @@ def _fields(header: Record) -> Record:
         "sources": Sources(**header["sources"]) if "sources" in header else None,
         "adaptive": adaptive
         and Adaptive(**adaptive | {"strict": tuple(adaptive.get("strict", ()))}),
+        "excluded_at_promotion": tuple(
+            Exclusion(**record) for record in get("excluded_at_promotion", ())
+        ),
         "gates": tuple(RecordedGate(**record) for record in get("gates", ())),
     }
 
@@ -285,6 +315,15 @@ def _read_cases(document: Document, positions: Sequence[int]) -> list["CaseResul
     from digline.core.result import CaseResult  # a gate reads no case, and so never defines it
 
     return [CaseResult.from_record(record) for record in json.loads(document.cases(positions))]
+
+
+def __getattr__(name: str) -> object:
+    """`RecordedStep`, which suites import from here too. A gate never needs its module."""
+    if name != "RecordedStep":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from digline.core.result import RecordedStep
+
+    return RecordedStep
 
 
 def run_from_json(payload: str | bytes) -> Run:

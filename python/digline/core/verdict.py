@@ -11,6 +11,7 @@ from digline.core.numbers import at_precision
 from digline.core.records import REDACTED, Record, canonical
 
 Status: TypeAlias = Literal["pass", "fail", "error"]
+Origin: TypeAlias = Literal["builtin", "foreign"]
 
 _set = object.__setattr__
 
@@ -44,6 +45,7 @@ class Verdict:
     """A score held against a threshold. It passes exactly when it meets it, to six decimals.
 
     `reasks` are the scores of further answers, after worse first ones. None is an error.
+    `origin` says whether the check's class is digline's own. A run sets it on all its verdicts.
     """
 
     score: Score
@@ -56,10 +58,13 @@ class Verdict:
     assertion_id: str
     floor_standard_errors: float | None = None
     reasks: tuple[float | None, ...] = ()
+    origin: Origin | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not self.assertion_id or not self.reason:
             raise ValueError("a verdict needs an assertion_id and a reason")
+        if self.origin not in (None, "builtin", "foreign"):
+            raise ValueError(f"origin must be 'builtin', 'foreign' or None, not {self.origin!r}")
         value = self.score.score
         threshold, tolerance, width = self.threshold, self.tolerance, self.floor_standard_errors
         _native.check_verdict(self.status, value, threshold, tolerance, width)
@@ -106,6 +111,8 @@ class Verdict:
             record["floor_standard_errors"] = float(self.floor_standard_errors)
         if self.reasks:
             record["reasks"] = list(self.reasks)
+        if self.origin:
+            record["origin"] = self.origin
         return record
 
     @classmethod
@@ -130,6 +137,7 @@ class Verdict:
             assertion_id=record["assertion_id"],
             floor_standard_errors=get("floor_standard_errors"),
             reasks=tuple(get("reasks", ())),
+            origin=get("origin"),
         )
 
 

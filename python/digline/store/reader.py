@@ -55,7 +55,7 @@ class DocumentFile(NamedTuple):
 
     def refusal(self, fault: Exception) -> Refusal | OSError:
         """What the reader found wrong, with the file's name and what to do."""
-        if isinstance(fault, SchemaRefusedError) and fault.found > _native.SCHEMA:
+        if isinstance(fault, SchemaRefusedError) and fault.found > _native.NEWEST_SCHEMA:
             return SchemaRefusedError(f"{self.path}: {fault}. Upgrade digline-rs", fault.found)
         if isinstance(fault, SchemaRefusedError):
             return SchemaRefusedError(self._with_advice(str(fault)), fault.found)
