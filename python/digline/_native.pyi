@@ -77,6 +77,8 @@ class Document:
         """The older schema that the text had."""
     def header(self) -> str:
         """The document without its cases."""
+    def usage(self) -> str:
+        """[the stored `usage`, the stored `per_answer`], each null if it has none"""
     def cases(self, positions: Sequence[int]) -> str: ...
     def position(self, case_id: str) -> int | None: ...
     def case_ids(self) -> list[str]: ...
@@ -181,6 +183,8 @@ class Comparison:
     def __len__(self) -> int: ...
     def summary(self) -> str:
         """A `Summary`."""
+    def overview(self) -> str:
+        """An `Overview`."""
     def provenance(self) -> tuple[list[str], list[str]]:
         """Every changed source and every edited case, of which the summary has the first few."""
     def shape(self) -> str: ...

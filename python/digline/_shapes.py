@@ -217,6 +217,66 @@ class Summary(TypedDict):
     paired: list[Paired]
 
 
+class CheckLine(TypedDict):
+    """A check, an aggregate, or one group of either.
+
+    The means are over the `cases` that both sides scored. With none, each is its side's own.
+    """
+
+    check: str
+    assertion_id: str
+    scope: Scope
+    group: str | None
+    status: Literal[
+        "worse", "errored", "edited", "removed", "incomparable", "new", "better", "same"
+    ]
+    cases: int
+    before: float | None
+    after: float | None
+    change: float | None
+    interval: list[float] | None
+    worse: int
+    better: int
+    errored: int
+
+
+class WorstCase(TypedDict):
+    case_id: str
+    rows: list[int]  # for `Comparison.rows`, the worst first
+
+
+class Overview(TypedDict):
+    checks: list[CheckLine]
+    groups: list[CheckLine]  # those that moved
+    worst: Listed[WorstCase]
+    run_rows: list[int]  # the gates and aggregates that need a look
+
+
+class Consumed(TypedDict):
+    """What one answer took of the target, or of the judges. None is unknown."""
+
+    cost_usd: float | None
+    cost_partial: bool  # some calls reported no cost
+    input_tokens: float | None  # cached ones too
+    output_tokens: float | None
+
+
+class Latency(TypedDict):
+    median: int
+    p95: int
+
+
+class UsageSummary(TypedDict):
+    """A run's figures per answer, then what the run itself paid for."""
+
+    target: Consumed
+    judge: Consumed
+    latency_ms: Latency | None
+    spent_usd: float | None
+    spent_partial: bool
+    calls: int  # to the target
+
+
 class Interval(TypedDict):
     """The range of a sampled verdict."""
 

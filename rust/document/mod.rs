@@ -36,7 +36,7 @@ pub use redact::Disclosure;
 pub use response::{Actor, Response, Step, ToolCall};
 pub use rewrite::migrated;
 pub use run::{Exclusion, Run, run_key};
-pub use usage::{Tokens, Totals, Usage};
+pub use usage::{PerAnswer, Tokens, Totals, Usage};
 pub use verdict::{
     Num, Origin, Status, Verdict, check_samples, check_score, check_status, check_threshold,
     split_group,

@@ -79,6 +79,7 @@ impl Run {
             judge_samples: _,
             metadata: _,
             modules_unchecked: _,
+            per_answer: _, // only numbers
             pinned,
             projected: _,
             promoted_at: _,

@@ -41,6 +41,7 @@ impl Run {
             judge_samples: _,
             metadata,
             modules_unchecked: _,
+            per_answer: _, // only numbers
             pinned: _,
             projected: _,
             promoted_at: _,

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::case::each;
 use super::migrate::{self, ADDITIVE_SCHEMAS, NEWEST_SCHEMA, SCHEMA};
 use super::{
-    Adaptive, Artifact, Case, Cases, Config, Gate, Metadata, Sources, Usage, Verdict, is_default,
+    Adaptive, Artifact, Case, Cases, Config, Gate, Metadata, PerAnswer, Sources, Usage, Verdict,
+    is_default,
 };
 use crate::error::{Result, ensure};
 use crate::json::{self, Map, Text, present};
@@ -45,6 +46,8 @@ pub struct Run {
     pub metadata: Metadata,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub modules_unchecked: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub per_answer: Option<PerAnswer>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub pinned: BTreeSet<Text>,
     pub projected: bool,
@@ -252,6 +255,9 @@ impl Run {
             [("target_config", &self.target_config), ("judge_config", &self.judge_config)]
         {
             config.validate(self.redacted, self.projected).map_err(|error| error.within(key))?;
+        }
+        if let Some(figures) = &self.per_answer {
+            figures.validate().map_err(|error| error.within("per_answer"))?;
         }
         each("gates", &self.gates, Gate::validate)?;
         ensure!(

@@ -75,3 +75,52 @@ impl Tokens {
         Ok(())
     }
 }
+
+/// What one answer took, on average. Unlike the bill, it covers results that came from other runs.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, expecting = "a per_answer object")]
+pub struct PerAnswer {
+    #[serde(skip_serializing_if = "is_default")]
+    pub judge: Consumed,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<Latency>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub target: Consumed,
+    #[serde(flatten, skip_serializing)]
+    pub(super) _unknown: (),
+}
+
+/// What is unknown is left out. An answer may cost less than the millionth that a `Num` keeps.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, expecting = "an object of cost and tokens")]
+pub struct Consumed {
+    /// Some calls reported no cost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cost_partial: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_tokens: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_tokens: Option<f64>,
+    #[serde(flatten, skip_serializing)]
+    pub(super) _unknown: (),
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(expecting = "a latency object")]
+pub struct Latency {
+    pub median: u64,
+    pub p95: u64,
+    #[serde(flatten, skip_serializing)]
+    pub(super) _unknown: (),
+}
+
+impl PerAnswer {
+    pub fn validate(&self) -> Result<()> {
+        let figures = [&self.judge, &self.target]
+            .map(|side| [side.cost_usd, side.input_tokens, side.output_tokens]);
+        ensure!(figures.iter().flatten().flatten().all(|&x| x >= 0.0), "a figure is negative");
+        Ok(())
+    }
+}

@@ -42,6 +42,10 @@ impl Comparison {
         json::compact(&self.0.summary())
     }
 
+    fn overview(&self) -> String {
+        json::compact(&self.0.overview())
+    }
+
     fn provenance(&self) -> (Vec<&str>, Vec<&str>) {
         let found = &self.0.changes.provenance;
         let [sources, cases] = [&found.sources_changed, &found.cases_edited]

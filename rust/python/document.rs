@@ -90,6 +90,10 @@ impl Document {
         json::compact(&header)
     }
 
+    fn usage(&self) -> String {
+        json::compact(&(&self.0.usage, &self.0.per_answer))
+    }
+
     fn cases(&self, positions: Vec<usize>) -> PyResult<String> {
         let cases: Option<Vec<_>> =
             positions.into_iter().map(|at| self.0.results.get(at)).collect();

@@ -9,7 +9,7 @@ import pytest
 
 import digline
 from digline import _native, _shapes
-from digline.core import compare
+from digline.core import compare, usage_summary
 from digline.core.browse import Selection, check_scores, movements
 from digline.store.register import read_register
 from support.documents import CHECK_ID, baseline, case, document, dumps, parsed, suspended, verdict
@@ -51,6 +51,9 @@ def payloads(folder):
     native, rows = comparison.native, range(len(comparison.deltas))
     yield json.loads(_native.verdict(run.document, native, None, False)), _shapes.GateVerdict
     yield comparison.summary, _shapes.Summary
+    yield comparison.overview, _shapes.Overview
+    timed = parsed(NOW | {"per_answer": {"latency_ms": {"median": 1, "p95": 2}}})
+    yield usage_summary(timed), _shapes.UsageSummary
     steady, adaptive = verdict(1.0, samples=[1.0] * 5), {"for_baseline": True}
     sampled = baseline(*(case(key, steady, group="g") for key in "abcd"), adaptive=adaptive)
     fallen = [case(key, verdict(0.0, reasks=[0.0] * 20)) for key in "abcd"]

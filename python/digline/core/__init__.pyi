@@ -110,6 +110,7 @@ from digline.core.usage import NO_USAGE as NO_USAGE
 from digline.core.usage import CallTotals as CallTotals
 from digline.core.usage import RunUsage as RunUsage
 from digline.core.usage import Usage as Usage
+from digline.core.usage import usage_summary as usage_summary
 from digline.core.verdict import Score as Score
 from digline.core.verdict import Status as Status
 from digline.core.verdict import Verdict as Verdict

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import field
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
 from digline import _native
@@ -12,7 +12,7 @@ from digline.core.records import Lazy, Sink
 from digline.core.run import Run
 
 if TYPE_CHECKING:
-    from digline._shapes import Detail, Paired, Shape, Summary
+    from digline._shapes import Detail, Overview, Paired, Shape, Summary
     from digline.core.rows import ArtifactDelta, AssertionDelta, ConfigDelta, Outcome, SuiteDelta
 
 
@@ -97,6 +97,11 @@ class Comparison:
     def counts(self) -> dict["Outcome", int]:
         """The counted rows by outcome, without the zeros."""
         return {outcome: count for outcome, count in self.summary["counts"].items() if count}
+
+    @cached_property
+    def overview(self) -> "Overview":
+        """A line for each check, the groups that moved, and the worst cases with their rows."""
+        return cast("Overview", json.loads(self.native.overview()))
 
     def rows(self, indices: Sequence[int]) -> Sequence["AssertionDelta"]:
         """Those of `deltas`."""

@@ -151,7 +151,7 @@ class Sources(NamedTuple):
 _PLAIN = (
     *("tenant", "environment", "suite", "config_hash", "created_at", "git_commit"),
     *("redacted", "projected", "digline_version", "rejudged_from", "promoted_at", "judge_samples"),
-    *("carried_over", "trial", "schema_version"),
+    *("carried_over", "trial", "per_answer", "schema_version"),
 )
 
 
@@ -189,6 +189,7 @@ class Run:
     carried_over: int = 0
     trial: bool = False
     adaptive: Adaptive | None = None
+    per_answer: Mapping[str, Any] | None = field(default=None, compare=False)
     excluded_at_promotion: tuple[Exclusion, ...] = ()
     schema_version: int = field(default=SCHEMA, compare=False)
 

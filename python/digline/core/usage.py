@@ -1,9 +1,15 @@
-"""What calls consumed: tokens and money."""
+"""What calls consumed: tokens, money and time, in all and per answer."""
 
-from typing import Self
+import json
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
+from digline._native import Document
 from digline._startup import frozen
 from digline.core.records import Record, check, given
+
+if TYPE_CHECKING:
+    from digline._shapes import Consumed, UsageSummary
 
 
 @frozen
@@ -103,9 +109,106 @@ class RunUsage:
     target: CallTotals = _NO_ACCOUNTS
     judge: CallTotals = _NO_ACCOUNTS
 
+    def __add__(self, other: "RunUsage") -> "RunUsage":
+        return RunUsage(self.target + other.target, self.judge + other.judge)
+
     def to_record(self) -> Record:
         return {"target": self.target.to_record(), "judge": self.judge.to_record()}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         return cls(*(CallTotals.from_record(record[side]) for side in ("target", "judge")))
+
+
+NO_BILL = RunUsage(NO_CALLS, NO_CALLS)
+
+_MEASURES = ("cost_usd", "input_tokens", "output_tokens")
+
+
+class _Stored(Protocol):
+    @property
+    def document(self) -> Document: ...
+
+
+def usage_summary(run: _Stored) -> "UsageSummary":
+    """Cost, tokens and latency per answer, and what the run paid. `run` may be only a header.
+
+    The figures per answer cover results that were carried over or judged again, so they compare
+    between any two runs. What is unknown is None.
+    """
+    bill, figures = json.loads(run.document.usage())[0], per_answer_of(run)
+    sides = list(bill.values()) if bill else []
+    spent = sum(side["spent_usd"] for side in sides)
+    is_known = bool(sides) and all(map(_is_priced, sides))
+    return {
+        "target": _with_unknowns(figures.get("target", {})),
+        "judge": _with_unknowns(figures.get("judge", {})),
+        "latency_ms": figures.get("latency_ms"),
+        "spent_usd": round(spent, 6) if spent or is_known else None,
+        "spent_partial": bool(spent) and not is_known,
+        "calls": bill["target"]["calls"] if bill else 0,
+    }
+
+
+def per_answer_of(run: _Stored) -> Record:
+    """The stored figures. A run that has none made one call to the target for each answer."""
+    bill, figures = json.loads(run.document.usage())
+    if figures is None and bill and bill["target"]["calls"]:
+        return per_answer(bill, bill["target"]["calls"])
+    return figures or {}
+
+
+def per_answer(bill: Record, answers: int, latencies: Sequence[float] = ()) -> Record:
+    """The figures that a run stores, from the record of a `RunUsage` for so many answers."""
+    figures = {side: _consumed(totals, answers) for side, totals in bill.items()}
+    if ordered := sorted(latencies):
+        median = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+        p95 = ordered[-1 - len(ordered) // 20]
+        figures["latency_ms"] = {"median": round(median), "p95": round(p95)}
+    return figures
+
+
+def weighted(parts: Sequence[tuple[Record, int]]) -> Record:
+    """The figures of a run that is made of others, each with its number of cases.
+
+    A percentile cannot be averaged, so the latency is that of the largest part.
+    """
+    cases = sum(count for _, count in parts)
+    figures = given(latency_ms=max(parts, key=lambda part: part[1])[0].get("latency_ms"))
+    for side in ("target", "judge"):
+        shares = [(part.get(side, {}), count / cases) for part, count in parts]
+        figures[side] = {
+            name: _significant(sum(one[name] * share for one, share in shares))
+            for name in _MEASURES
+            if all(name in one for one, _ in shares)
+        }
+        figures[side]["cost_partial"] = any(one.get("cost_partial") for one, _ in shares)
+    return figures
+
+
+def _consumed(totals: Record, answers: int) -> Record:
+    figures, is_priced = {}, _is_priced(totals)
+    if totals["spent_usd"] or (is_priced and totals["calls"]):
+        figures = {"cost_usd": _significant(totals["spent_usd"] / answers)}
+        figures["cost_partial"] = not is_priced
+    if (tokens := totals.get("tokens")) and totals["counted"]:
+        # The calls that reported no tokens are taken to be like those that did.
+        share = totals["calls"] / totals["counted"] / answers
+        read = ("input_tokens", "cache_read_tokens", "cache_write_tokens")
+        figures["input_tokens"] = _significant(share * sum(tokens.get(name, 0) for name in read))
+        figures["output_tokens"] = _significant(share * tokens["output_tokens"])
+    return figures
+
+
+def _is_priced(totals: Record) -> bool:
+    """Where nobody kept accounts, a bill of 0 may only mean that no price was known."""
+    known: bool | None = totals.get("every_cost_known")
+    return bool(totals["spent_usd"]) if known is None else known
+
+
+def _significant(number: float) -> float:
+    return float(f"{number:.4g}")
+
+
+def _with_unknowns(side: Mapping[str, Any]) -> "Consumed":
+    return cast("Consumed", {**dict.fromkeys(_MEASURES), "cost_partial": False, **side})

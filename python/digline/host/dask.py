@@ -65,6 +65,7 @@ class Reply(NamedTuple):
     cause: Cause
     target_calls: list[Call | None]
     judge_calls: list[Call | None]
+    latencies: list[float]
     observed: Observed
     fault: Fault | None
     accesses: list[Access]
@@ -99,7 +100,7 @@ def evaluate_case(
         raise UsageError(f"on a Dask worker, in {os.getcwd()}: {error}") from None
     with _loading:
         observed, accesses = executor.observed(), tracker.drain()
-    calls = list(evaluated.target_calls), list(evaluated.judge_calls)
+    calls = list(evaluated.target_calls), list(evaluated.judge_calls), list(evaluated.latencies)
     return Reply(evaluated.text, evaluated.cause, *calls, observed, cap.fault, accesses)
 
 
@@ -228,7 +229,8 @@ class DaskExecutor(Executor):
             errored = self._errored(case, str(conflict))
             return errored._replace(target_calls=reply.target_calls, judge_calls=reply.judge_calls)
         result = CaseResult.from_record(json.loads(reply.text))
-        return Evaluated(result, reply.text, reply.cause, reply.target_calls, reply.judge_calls)
+        calls = reply.target_calls, reply.judge_calls, reply.latencies
+        return Evaluated(result, reply.text, reply.cause, *calls)
 
     def _errored(self, case: Case, reason: str) -> Evaluated:
         result = self.evaluator.unanswered(case, reason, "raised")

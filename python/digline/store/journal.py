@@ -15,9 +15,9 @@ from typing import NamedTuple
 from digline import __version__
 from digline.core.records import Record, canonical, check
 from digline.core.run import SystemConfig
-from digline.core.usage import NO_CALLS, CallTotals, RunUsage
+from digline.core.usage import NO_BILL, NO_CALLS, CallTotals, RunUsage
 from digline.errors import Refusal
-from digline.run.engine.billing import totals_record
+from digline.run.engine.billing import latency_of, totals_record
 from digline.run.engine.evaluate import Evaluated
 from digline.run.engine.protocols import Observed
 from digline.store.atomic import naming, replacing, write_all
@@ -68,6 +68,7 @@ class Segment:
             lines = _line({"kind": "observed", **configs_record(observed)})
         rest: Record = {"cause": evaluated.cause, "kind": "reask" if evaluated.reask else "case"}
         rest["usage"] = totals_record(evaluated.target_calls)
+        rest["latencies"] = evaluated.latencies
         if evaluated.judge_calls:
             rest["judge_usage"] = totals_record(evaluated.judge_calls)
         if evaluated.result.responses:
@@ -224,7 +225,7 @@ class Pending:
 
     `cases` and `causes` have the last record of each finished case, and `stopped` that of each one
     that was cut short. `reasks` has the scores of each case's re-asks, in order.
-    `spent` counts every record.
+    `spent` counts every record. `first_samples` leaves out the re-asks, and has these `latencies`.
     """
 
     def __init__(self, journal: Journal) -> None:
@@ -239,7 +240,8 @@ class Pending:
         self.refusal = ""
         self.is_foreign = False
         self.last_segment = 0
-        self._target, self._judge = NO_CALLS, NO_CALLS
+        self.spent = self.first_samples = NO_BILL
+        self.latencies: list[float] = []
         try:
             for path in journal.segments():
                 self._read_segment(path)
@@ -249,10 +251,6 @@ class Pending:
             self.is_foreign, self.refusal = True, "its journal belongs to another user"
         except (ValueError, OSError) as error:
             self.refusal = str(error)
-
-    @property
-    def spent(self) -> RunUsage:
-        return RunUsage(self._target, self._judge)
 
     @property
     def rejudged_from(self) -> str | None:
@@ -312,9 +310,14 @@ class Pending:
 
     def _take_case(self, record: Record, line: Line) -> None:
         check("case", case := record["case"])
-        self._target += CallTotals.from_record(record["usage"])
-        if "judge_usage" in record:
-            self._judge += CallTotals.from_record(record["judge_usage"])
+        judge = (
+            CallTotals.from_record(record["judge_usage"]) if "judge_usage" in record else NO_CALLS
+        )
+        bill = RunUsage(CallTotals.from_record(record["usage"]), judge)
+        self.spent += bill
+        if record["kind"] == "case" and "latencies" in record:
+            self.first_samples += bill
+            self.latencies += (latency_of(ms, 0.0) for ms in record["latencies"])
         key = case["case_id"]
         if record["kind"] == "reask":
             if record["cause"] != "stopped":

@@ -26,7 +26,7 @@ use crate::number::steps;
 pub(super) use budget::Budget;
 pub use reask::{Reasker, estimate};
 use rule::{GateResult, Test};
-use statistics::Sums;
+pub(super) use statistics::Sums;
 
 #[derive(Debug, Serialize)]
 pub struct Paired {
@@ -50,6 +50,17 @@ pub struct Paired {
     looks_like_noise: bool,
     gate: Option<GateResult>,
     slices: Vec<Paired>,
+}
+
+impl Paired {
+    /// Where a gate found that the mean moved: (assertion id, group), and the way that it went.
+    pub(super) fn shifts(&self) -> impl Iterator<Item = ((&str, Option<&str>), Outcome)> {
+        std::iter::once(self).chain(&self.slices).filter_map(|one| {
+            let gate = one.gate.as_ref()?;
+            let key = (self.assertion_id.as_str(), one.group.as_deref());
+            (gate.has_shifted() || gate.outcome == Outcome::Improved).then_some((key, gate.outcome))
+        })
+    }
 }
 
 /// One case of a check, scored on both sides.

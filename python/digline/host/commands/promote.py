@@ -256,6 +256,7 @@ def _merged(
         gates=baseline.gates,
         adaptive=baseline.adaptive,
         usage=baseline.usage,
+        per_answer=baseline.per_answer,
         sources=_merged_sources(run, baseline, taken, picks.keys()),
     )
     sides, order = [as_stored(baseline), as_stored(run)], [*picks.values()]

@@ -90,6 +90,7 @@ def from_journal(
     }
     answered = _answered(again | stopped, done, new.plan.samples)
     work = Work(done, answered, journal.spent, reasked=reasked)
+    work = work._replace(first_samples=journal.first_samples, latencies=journal.latencies)
     first, *later = journal.headers
     context = new.context._replace(
         created_at=first["created_at"],
@@ -145,7 +146,8 @@ def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Pre
         raise ResumeRefusedError(f"{refusal}: none of the suite's cases errored in it")
     metadata = {**source.metadata, "completed_from": source.key, **new.context.metadata}
     retrying = Counter("target" if result.error_kind else "assertion" for result in again.values())
-    prepared = with_work(new, suite, Work(done, _answered(again, done, new.plan.samples)), retrying)
+    work = Work(done, _answered(again, done, new.plan.samples), completes=source)
+    prepared = with_work(new, suite, work, retrying)
     return prepared._replace(context=new.context._replace(metadata=metadata))
 
 

@@ -172,6 +172,13 @@ def as_call(usage: Any, cost: Any, estimated: bool = False, unpriced: Any = None
     return Call(usage if counted else None, None, estimated, str(unpriced) if unpriced else None)
 
 
+def latency_of(reported_ms: Any, seconds: float) -> float:
+    """An answer's latency as its target reported it, or else as measured. No check sees this."""
+    if isinstance(reported_ms, int | float) and 0 <= reported_ms < _LARGEST:
+        return float(reported_ms)
+    return round(seconds * 1000, 1)
+
+
 def totals(calls: Sequence[Call | None]) -> CallTotals:
     return CallTotals.from_record(totals_record(calls))
 

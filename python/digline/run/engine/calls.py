@@ -24,6 +24,7 @@ class CaseCalls(Ledger):
         self.timeout = timeout
         self.target_calls: list[Call | None] = []
         self.judge_calls: list[Call | None] = []
+        self.latencies: list[float] = []
         self._cap = cap
         self._faults = faults
         self._metering = False

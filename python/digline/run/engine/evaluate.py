@@ -4,6 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from digline.core.assertions import Assertion, innermost, is_judged, needs
@@ -24,7 +25,14 @@ from digline.run.engine.answers import (
     recorded,
     replayed,
 )
-from digline.run.engine.billing import Call, CostCap, Meter, current_ledger, has_counters
+from digline.run.engine.billing import (
+    Call,
+    CostCap,
+    Meter,
+    current_ledger,
+    has_counters,
+    latency_of,
+)
 from digline.run.engine.calls import CaseCalls, Halted
 from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
 from digline.run.engine.failures import FaultDetector
@@ -48,7 +56,7 @@ class Task(NamedTuple):
 
 
 class Evaluated(NamedTuple):
-    """A case's result, the same as JSON, and the calls that it took.
+    """A case's result, the same as JSON, the calls that it took, and each answer's latency.
 
     A re-ask has its task's number, and tells observers how many `suspects` were still open.
     """
@@ -58,6 +66,7 @@ class Evaluated(NamedTuple):
     cause: Cause
     target_calls: Sequence[Call | None]
     judge_calls: Sequence[Call | None]
+    latencies: Sequence[float] = ()
     reask: int = 0
     suspects: int = 0
 
@@ -136,7 +145,9 @@ class Evaluator:
             current_ledger.reset(ledger)
         if self.adaptive and case.group is not None:  # Each group has a test of its own.
             result = replace(result, group=case.group)
-        evaluated = self.adopt(result, cause, calls.target_calls, calls.judge_calls)
+        evaluated = self.adopt(
+            result, cause, calls.target_calls, calls.judge_calls, calls.latencies
+        )
         return evaluated._replace(reask=task.reask) if task.reask else evaluated
 
     def adopt(
@@ -145,11 +156,12 @@ class Evaluator:
         cause: Cause = "",
         target_calls: Sequence[Call | None] = (),
         judge_calls: Sequence[Call | None] = (),
+        latencies: Sequence[float] = (),
     ) -> Evaluated:
         """A result, from wherever it came, made fit for the journal and the run."""
         result, text = sanitize.storable(result, self.secrets)
         cause = cause or ("assertion" if sanitize.has_error(result) else "")
-        return Evaluated(result, text, cause, target_calls, judge_calls)
+        return Evaluated(result, text, cause, target_calls, judge_calls, latencies)
 
     def unanswered(self, case: Case, reason: str, kind: ErrorKind | None) -> CaseResult:
         """The result of a case on which every check errors, for this reason."""
@@ -203,7 +215,9 @@ class Evaluator:
             if known:
                 response = Response(known.output, known.input)
             else:
+                started = perf_counter()
                 response = self.answers.answer(case, sample, calls)
+                calls.latencies.append(latency_of(response.latency_ms, perf_counter() - started))
             answers.append(self._mapped(response, case))
             if self.suite.record_responses and not (known or task.reask):
                 kept.append(_recorded(response))

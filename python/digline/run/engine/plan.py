@@ -10,7 +10,7 @@ from digline.core.numbers import STORAGE_STEP, within
 from digline.core.records import canonical
 from digline.core.result import CaseResult
 from digline.core.run import Adaptive, Artifact, Run
-from digline.core.usage import NO_CALLS, RunUsage
+from digline.core.usage import NO_BILL, RunUsage
 from digline.core.verdict import Check, Verdict
 from digline.errors import UsageError
 from digline.run.suite import Suite
@@ -102,12 +102,18 @@ class Work(NamedTuple):
 
     done: Mapping[str, CaseResult] = {}
     answered: Mapping[str, CaseResult] = {}
-    spent: RunUsage = RunUsage(NO_CALLS, NO_CALLS)
+    spent: RunUsage = NO_BILL
     carried: Carried = Carried()
     keeps_answers: bool = True
     reasked: Mapping[str, Sequence[Mapping[str, float | None]]] = {}
     """The scores of the re-asks that earlier segments paid for."""
     reasking: Reasking | None = None
+    first_samples: RunUsage = NO_BILL
+    """The part of `spent` that was not for re-asks."""
+    latencies: Sequence[float] = ()
+    """Those of its answers."""
+    completes: Run | None = None
+    """The finished run that `done` comes from, if it does not come from a journal."""
 
 
 class ReaskPlan(NamedTuple):

@@ -5,6 +5,7 @@ and a `StopRule`. Nothing here writes a file: the journal and the progress bar a
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,8 +14,9 @@ from itertools import filterfalse
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+from digline.core.records import Record
 from digline.core.run import Artifact, Run
-from digline.core.usage import RunUsage
+from digline.core.usage import NO_BILL, RunUsage, per_answer, per_answer_of, weighted
 from digline.errors import RefusedError
 from digline.run.case import Mapper, Target, default_mapper
 from digline.run.engine.answers import TargetAnswers
@@ -193,7 +195,7 @@ def run_cases(
         why = next(v.reason for v in failed[0].verdicts if v.status == "error")
         executor.notes.append(f"{counted(len(failed), 're-ask')} errored, as in: {why}")
     finished = [sampler.finished[key] for key in sampler.left if key in sampler.finished]
-    run = _with_bill(empty, [*finished, *sampler.reasks], executor, work.spent)
+    run = _with_bill(empty, finished, sampler.reasks, executor, work)
     run = run.with_results(case.text for case in finished)
     if work.carried.picks:
         run = _with_carried(run, sampler.cases, work.carried)
@@ -365,22 +367,51 @@ def execute(
     return run_in_memory(context, evaluator, reasking=reasking)
 
 
-def _with_bill(empty: Run, cases: Sequence[Evaluated], executor: Executor, spent: RunUsage) -> Run:
-    # Added in declared order, so that not even the last digit depends on the jobs.
-    of_target = [call for case in cases for call in case.target_calls]
-    of_judges = [call for case in cases for call in case.judge_calls]
-    target, judge = totals(of_target), totals(of_judges)
-    if not (target.every_cost_known and judge.every_cost_known):
-        reasons = set(map(attrgetter("unpriced"), filter(None, of_target + of_judges))) - {None}
-        executor.unpriced = sorted(set(map(executor.evaluator.secrets.mask, reasons)))
-    judge += opening_judge_totals(executor.evaluator.suite.assertions)
-    observed = executor.observed()
+def _with_bill(
+    empty: Run,
+    cases: Sequence[Evaluated],
+    reasks: Sequence[Evaluated],
+    executor: Executor,
+    work: Work,
+) -> Run:
+    evaluator, observed = executor.evaluator, executor.observed()
+    bill = _bill(cases) + replace(NO_BILL, judge=opening_judge_totals(evaluator.suite.assertions))
+    # Re-asks are of the worst cases and of some checks only, so they would bias these figures.
+    latencies = [*work.latencies, *(ms for case in cases for ms in case.latencies)]
+    first_samples = (work.first_samples + bill).to_record()
+    if source := getattr(evaluator.answers, "source", None):  # A replay pays only the judges.
+        judged = len(latencies) * (empty.judge_samples or 1)
+        judge = per_answer(first_samples, judged or 1)["judge"]
+        figures: Record | None = per_answer_of(source) | {"judge": judge}
+    else:
+        own = per_answer(first_samples, len(latencies), latencies) if latencies else {}
+        figures = _with_reused(own, len(cases), work)
     return replace(
         empty,
-        usage=RunUsage(spent.target + target, spent.judge + judge),
+        usage=work.spent + bill + _bill(reasks),
+        per_answer=figures,
         target_config=observed.target,
         judge_config=observed.judge,
     )
+
+
+def _bill(cases: Sequence[Evaluated]) -> RunUsage:
+    # Added in declared order, so that not even the last digit depends on the jobs.
+    return RunUsage(
+        totals([call for case in cases for call in case.target_calls]),
+        totals([call for case in cases for call in case.judge_calls]),
+    )
+
+
+def _with_reused(own: Record, cases: int, work: Work) -> Record | None:
+    """The figures per answer over the run's own `cases`, and those that it took from others."""
+    picked = Counter(which for which, _ in work.carried.picks.values())
+    parts = [(per_answer_of(work.carried.runs[which]), count) for which, count in picked.items()]
+    if work.completes:
+        parts.append((per_answer_of(work.completes), reused := len(work.done) + len(work.answered)))
+        cases -= reused
+    parts = [part for part in [(own, cases), *parts] if all(part)]
+    return weighted(parts) if parts else None
 
 
 def _with_carried(run: Run, order: Iterable[str], carried: Carried) -> Run:

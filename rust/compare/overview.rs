@@ -1,0 +1,328 @@
+//! What a reviewer reads first: a line for each check, the groups that moved, the worst cases.
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::Comparison;
+use super::classify::{Outcome, Step};
+use super::delta::Delta;
+use super::paired::Sums;
+use super::row::{At, Concern, GateEffect, Scope};
+use crate::document::{Listed, Num, split_group};
+use crate::number::steps;
+
+const CASES_LISTED: usize = 50;
+
+#[derive(Debug, Serialize)]
+pub struct Overview<'a> {
+    /// The checks and the aggregates, the most serious first.
+    checks: Vec<CheckLine<'a>>,
+    groups: Vec<CheckLine<'a>>,
+    worst: Listed<WorstCase<'a>>,
+    /// The rows of gates and aggregates that need a look, the worst first.
+    run_rows: Vec<usize>,
+}
+
+/// The most serious first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Worse,
+    Errored,
+    Edited,
+    Removed,
+    Incomparable,
+    New,
+    Better,
+    Same,
+}
+
+#[derive(Debug, Serialize)]
+struct CheckLine<'a> {
+    check: &'a str,
+    assertion_id: &'a str,
+    scope: Scope,
+    group: Option<&'a str>,
+    status: Status,
+    /// The ordinary cases that are scored on both sides.
+    cases: u64,
+    /// Over those cases. Where there is none, each side's own mean, and no `change`.
+    before: Option<Num>,
+    after: Option<Num>,
+    change: Option<Num>,
+    interval: Option<(Num, Num)>,
+    worse: u64,
+    better: u64,
+    errored: u64,
+}
+
+/// A case that needs a look, with the indices of the rows that say why, the worst first.
+#[derive(Debug, Serialize)]
+pub struct WorstCase<'a> {
+    pub case_id: &'a str,
+    pub rows: Vec<usize>,
+}
+
+/// The rows of one check or aggregate, or those of one group of its cases.
+struct Totals<'a> {
+    first: Delta<'a>,
+    pairs: Sums,
+    /// The scores that have no counterpart: before, and now.
+    unpaired: [Sums; 2],
+    worse: u64,
+    better: u64,
+    errored: u64,
+}
+
+impl<'a> Totals<'a> {
+    fn new(first: Delta<'a>) -> Self {
+        let (pairs, unpaired) = Default::default();
+        Self { first, pairs, unpaired, worse: 0, better: 0, errored: 0 }
+    }
+
+    fn add(&mut self, delta: Delta, outcome: Outcome) {
+        match [delta.before, delta.now].map(|side| Some(steps(side?.score?.0))) {
+            [Some(before), Some(now)] => self.pairs.add(before, now - before),
+            [Some(before), None] => self.unpaired[0].add(before, 0),
+            [None, Some(now)] => self.unpaired[1].add(now, 0),
+            [None, None] => {}
+        }
+        match outcome {
+            _ if !delta.row.is_counted() => {}
+            Outcome::Regressed => self.worse += 1,
+            Outcome::Improved => self.better += 1,
+            Outcome::Unchanged => {}
+            _ => self.errored += u64::from(delta.concern() == Concern::Errored),
+        }
+    }
+
+    fn line(&self, group: Option<&'a str>) -> CheckLine<'a> {
+        let (first, pairs) = (self.first, &self.pairs);
+        let [before, after] = match pairs.count {
+            0 => self.unpaired.each_ref().map(Sums::mean_before),
+            _ => [pairs.mean_before(), pairs.mean_after()],
+        };
+        let status = match () {
+            _ if self.worse > 0 => Status::Worse,
+            _ if self.errored > 0 => Status::Errored,
+            _ if first.row.decision.denominator_moved => Status::Incomparable,
+            _ if self.better > 0 => Status::Better,
+            _ if pairs.count > 0 => Status::Same,
+            _ if first.row.unpaired => Status::Edited,
+            _ if first.row.dropped => Status::Removed,
+            _ if first.before.is_none() => Status::New,
+            _ => Status::Same,
+        };
+        CheckLine {
+            check: &first.verdict.assertion,
+            assertion_id: &first.verdict.assertion_id,
+            scope: first.row.scope,
+            group,
+            status,
+            cases: if first.row.scope == Scope::Case { pairs.count } else { 0 },
+            before: before.map(Num::from),
+            after: after.map(Num::from),
+            change: pairs.mean_change().map(Num::from),
+            interval: pairs.interval(),
+            worse: self.worse,
+            better: self.better,
+            errored: self.errored,
+        }
+    }
+}
+
+/// `Totals` by key. Cases list their checks in one order, so the next is mostly the last plus one.
+#[derive(Default)]
+struct Table<'a> {
+    totals: Vec<(Key<'a>, Totals<'a>)>,
+    positions: HashMap<Key<'a>, usize>,
+    next: usize,
+}
+
+/// An assertion id, and a group.
+type Key<'a> = (&'a str, Option<&'a str>);
+
+impl<'a> Table<'a> {
+    fn add(&mut self, key: Key<'a>, delta: Delta<'a>, outcome: Outcome) {
+        let mut at = if self.next < self.totals.len() { self.next } else { 0 };
+        if self.totals.get(at).is_none_or(|(found, _)| *found != key) {
+            at = *self.positions.entry(key).or_insert_with(|| {
+                self.totals.push((key, Totals::new(delta)));
+                self.totals.len() - 1
+            });
+        }
+        self.totals[at].1.add(delta, outcome);
+        self.next = at + 1;
+    }
+}
+
+/// The gates whose mean moved beyond the noise, with the way that it went.
+type Shifts<'a> = HashMap<Key<'a>, Outcome>;
+
+impl Comparison {
+    pub fn overview(&self) -> Overview<'_> {
+        let (shifts, mut by_check) = (self.shifts(), Table::default());
+        let (mut checks, mut groups, mut run_rows) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut has_moved, mut has_concerns) = (false, false);
+        for (index, delta) in self.deltas().enumerate() {
+            let (row, outcome) = (delta.row, self.direction(delta, &shifts));
+            if row.scope == Scope::Run {
+                if delta.concern() < Concern::Unpaired {
+                    run_rows.push((delta.concern(), row.rank(), change_of(delta), index));
+                }
+                if row.decision.step != Step::Gate {
+                    let line = aggregate_line(delta);
+                    if line.group.is_some() { &mut groups } else { &mut checks }.push(line);
+                }
+                continue;
+            }
+            has_moved |= matches!(outcome, Outcome::Regressed | Outcome::Improved);
+            has_concerns |= outcome != Outcome::Unchanged || row.out_of_band;
+            if row.is_ordinary() && !row.repeat {
+                by_check.add((&delta.verdict.assertion_id, None), delta, outcome);
+            }
+        }
+        checks.extend(by_check.totals.iter().map(|(_, totals)| totals.line(None)));
+        if has_moved {
+            groups.extend(self.group_lines(&by_check, &shifts));
+        }
+        groups.retain(|line| line.worse + line.better > 0);
+        let mut checks = with_edits_joined(checks);
+        checks.sort_by_key(|line| (line.status, line.scope, line.fall(), line.check));
+        groups.sort_by_key(|line| (line.status, line.fall(), line.group, line.check));
+        run_rows.sort_unstable();
+        let (count, first) = match has_concerns {
+            true => self.ranked_cases(&shifts, CASES_LISTED),
+            false => (0, Vec::new()),
+        };
+        let run_rows = run_rows.into_iter().map(|(.., index)| index).collect();
+        Overview { checks, groups, worst: Listed { count, first }, run_rows }
+    }
+
+    /// The cases that need a look: by their most serious row, then by the sum of their falls.
+    pub fn worst_cases(&self) -> Vec<WorstCase<'_>> {
+        self.ranked_cases(&self.shifts(), usize::MAX).1
+    }
+
+    /// How many there are, and the first `limit` of them.
+    fn ranked_cases(&self, shifts: &Shifts, limit: usize) -> (usize, Vec<WorstCase<'_>>) {
+        let mut rows = Vec::new();
+        for (index, delta) in self.deltas().enumerate().filter(|(_, d)| d.row.scope == Scope::Case)
+        {
+            let (concern, change) = (delta.concern(), change_of(delta));
+            if concern < Concern::Unpaired {
+                rows.push(((concern, delta.row.rank().1), change, index, delta.case_id));
+            } else if change < 0 && self.shift_of(delta, shifts) == Some(Outcome::Regressed) {
+                rows.push(((Concern::Regressed, true), change, index, delta.case_id));
+            }
+        }
+        let rank = |(position, rows): (usize, &[(_, i64, _, _)])| {
+            let fall: i64 = rows.iter().map(|row| row.1.min(0)).sum();
+            (rows.iter().map(|row| row.0).min(), fall, position)
+        };
+        let cases: Vec<_> = rows.chunk_by(|a, b| a.3 == b.3).collect();
+        let mut ranked: Vec<_> = cases.iter().copied().enumerate().map(rank).collect();
+        ranked.sort_unstable();
+        let worst = ranked.iter().take(limit).map(|&(.., position)| {
+            let mut rows = cases[position].to_vec();
+            rows.sort_unstable();
+            WorstCase { case_id: rows[0].3, rows: rows.iter().map(|row| row.2).collect() }
+        });
+        (cases.len(), worst.collect())
+    }
+
+    /// A line for each group of each check, but for a group that holds all of the check's cases.
+    fn group_lines<'a>(&'a self, checks: &Table, shifts: &Shifts) -> Vec<CheckLine<'a>> {
+        let mut table = Table::default();
+        for delta in self.deltas().filter(|delta| delta.row.is_ordinary() && !delta.row.repeat) {
+            if let Some(group) = self.group_of(delta) {
+                let key = (delta.verdict.assertion_id.as_str(), Some(group));
+                table.add(key, delta, self.direction(delta, shifts));
+            }
+        }
+        let cases = |id| checks.totals[checks.positions[&(id, None)]].1.pairs.count;
+        let parts = table.totals.iter().filter(|(key, totals)| totals.pairs.count < cases(key.0));
+        parts.map(|(key, totals)| totals.line(key.1)).collect()
+    }
+
+    /// The baseline's, as for a gate's slices, or else the run's.
+    fn group_of(&self, delta: Delta) -> Option<&str> {
+        let sides = [(&self.baseline, delta.row.before), (&self.run, delta.row.now)];
+        sides.into_iter().find_map(|(run, at)| match at? {
+            At::Case(case, _) => run.results[case as usize].group.as_deref(),
+            _ => None,
+        })
+    }
+
+    fn shifts(&self) -> Shifts<'_> {
+        self.paired.iter().flat_map(|check| check.shifts()).collect()
+    }
+
+    /// A row's outcome. A gate excuses single cases, but where it found that their mean shifted,
+    /// those that rose are better; and if it shifted down, those that fell are worse.
+    fn direction(&self, delta: Delta, shifts: &Shifts) -> Outcome {
+        match self.shift_of(delta, shifts).map(|shift| (shift, change_of(delta))) {
+            Some((Outcome::Regressed, ..=-1)) => Outcome::Regressed,
+            Some((_, 1..)) => Outcome::Improved,
+            _ => delta.row.outcome(),
+        }
+    }
+
+    /// For a row that its gate excused, the way that the mean of its group or its check shifted.
+    fn shift_of(&self, delta: Delta, shifts: &Shifts) -> Option<Outcome> {
+        use GateEffect::{Cleared, Excused};
+        if shifts.is_empty() || !matches!(delta.row.gate_effect, Some(Excused | Cleared)) {
+            return None;
+        }
+        let id = delta.verdict.assertion_id.as_str();
+        shifts.get(&(id, self.group_of(delta))).or_else(|| shifts.get(&(id, None))).copied()
+    }
+}
+
+impl CheckLine<'_> {
+    /// Sorts the greatest fall first, and among lines that are better the greatest rise.
+    fn fall(&self) -> i64 {
+        let change = self.change.map_or(0, |change| steps(change.0));
+        if self.status == Status::Better { -change } else { change }
+    }
+}
+
+fn change_of(delta: Delta) -> i64 {
+    delta.change().map_or(0, |change| steps(change.0))
+}
+
+fn aggregate_line(delta: Delta) -> CheckLine {
+    let mut totals = Totals::new(delta);
+    totals.add(delta, delta.row.outcome());
+    let line = totals.line(None);
+    match split_group(line.check) {
+        Some((check, group)) => CheckLine { check, group: Some(group), ..line },
+        None => line,
+    }
+}
+
+/// An edited check has one id before and another now, and still one line.
+fn with_edits_joined(lines: Vec<CheckLine>) -> Vec<CheckLine> {
+    let (mut joined, mut halves) = (Vec::<CheckLine>::new(), HashMap::default());
+    for line in lines {
+        if line.status != Status::Edited || (line.before.is_some() && line.after.is_some()) {
+            joined.push(line);
+            continue;
+        }
+        let is_new = line.after.is_some();
+        match halves.remove(&(line.scope, line.check, !is_new)) {
+            Some(at) => {
+                let other: &mut CheckLine = &mut joined[at];
+                match is_new {
+                    true => *other = CheckLine { before: other.before, ..line },
+                    false => other.before = line.before,
+                }
+            }
+            None => {
+                halves.insert((line.scope, line.check, is_new), joined.len());
+                joined.push(line);
+            }
+        }
+    }
+    joined
+}
