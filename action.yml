@@ -38,7 +38,7 @@ inputs:
     description: The extras to install, separated by commas.
     default: anthropic,bedrock,openai
   github-token:
-    description: "The token for the comment. It needs `pull-requests: write`."
+    description: "For the comment and the base branch: `pull-requests: write`, `contents: read`."
     default: ${{ github.token }}
 
 outputs:
@@ -84,6 +84,17 @@ runs:
         key: ${{ steps.wheel.outputs.key }}
         path: ${{ steps.wheel.outputs.folder }}
 
+    # Before any of the suite's code runs, since this step holds the token.
+    - id: base
+      name: Fetch the base branch's commit
+      if: ${{ github.event.pull_request.number }}
+      shell: bash
+      env:
+        BASE_SHA: ${{ github.event.pull_request.base.sha }}
+        INPUT_ROOT: ${{ inputs.root }}
+        INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
+      run: exec python "$GITHUB_ACTION_PATH/action/base_branch.py"
+
     - id: entry
       name: Name the cached run
       shell: bash
@@ -115,6 +126,7 @@ runs:
         INPUT_CHANGED: ${{ inputs.changed }}
         INPUT_FAIL_FAST: ${{ inputs.fail-fast }}
         RUN_FOLDER: ${{ steps.entry.outputs.folder }}
+        BASE_COMMIT: ${{ steps.base.outputs.commit }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_COMMENT_ON_SUCCESS: ${{ inputs.comment-on-success }}
       run: exec python "$GITHUB_ACTION_PATH/action/gate.py"

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import msgspec
 
+import base_branch
 import run_cache
 import runner
 from comment import Comment
@@ -27,6 +28,18 @@ _FAILURES = {
     EXIT_UNJUDGED: "stopped without an answer",
     EXIT_USAGE: "refused",
     EXIT_INTERNAL: "failed",
+}
+_COMMENT_BYTES = 65_000  # GitHub takes 65,536 characters
+_ACCEPTS = {
+    EXIT_OK: "accepts nothing worse",
+    EXIT_WORSE: "accepts worse results",
+    EXIT_UNJUDGED: "drops or changes what was checked",
+}
+_AGAINST_BASE = "This pull request changes the baseline. Against the base branch's:"
+_BASELINE_NOTES = {
+    "added": "### A first baseline\n\nThe base branch has no baseline of this tenant and suite.\n",
+    "unreadable": "### The baseline changed\n\nIt could not be compared with the base branch's.\n",
+    "unknown": "The base branch could not be fetched, so a change of the baseline is not shown.\n",
 }
 
 
@@ -41,6 +54,7 @@ class Outcome:
     report: str = ""
     markdown: str = ""
     is_cached: bool = False
+    baseline_changed: bool = False
 
 
 class NoVerdictError(Exception):
@@ -72,6 +86,35 @@ def gate(outcome: Outcome, *, run: bool, changed: bool, fail_fast: bool) -> None
         raise NoVerdictError(f"`digline compare` exited {code}, and then {again} on the same run.")
     outcome.code, outcome.markdown = code, markdown
     outcome.headline = outcome.report.splitlines()[0]
+    if base := os.environ["BASE_COMMIT"]:
+        store = FileResultStore(os.environ["INPUT_ROOT"])
+        _add_accepted(outcome, store.baseline_path(listing["tenant"], listing["suite"]), base)
+
+
+def _add_accepted(outcome: Outcome, baseline: Path, base: str) -> None:
+    """Say what a baseline that the pull request changes accepts. The verdict stays as it is."""
+    change = base_branch.change_of(baseline, base)
+    if change == "unknown":
+        outcome.markdown += f"\n{_BASELINE_NOTES[change]}"
+    if change is None or change == "unknown":
+        return
+    if change == "changed":
+        try:
+            code, markdown = _digline(
+                "compare", "--run=baseline", f"--against={base}", "--markdown"
+            )
+            text = markdown.partition("\n\n")[2]
+            section = f"### The new baseline {_ACCEPTS[code]}\n\n{_AGAINST_BASE}\n\n{text}"
+        except NoVerdictError:
+            section = _BASELINE_NOTES["unreadable"]
+    else:
+        section = _BASELINE_NOTES[change]
+    outcome.baseline_changed = True
+    # First, since against its own baseline the pull request is green.
+    room = _COMMENT_BYTES - len(outcome.markdown.encode())
+    if len(section.encode()) > room:
+        section = section.encode()[:room].rpartition(b"\n")[0].decode() + "\n\n…\n"
+    outcome.markdown = f"{section}\n{outcome.markdown}"
 
 
 def _run_changed(outcome: Outcome, tenant: str, suite: str, flags: list[str]) -> None:
@@ -160,7 +203,8 @@ def _publish(outcome: Outcome, *, comment: bool, on_success: bool) -> None:
             subject=outcome.subject,
             source=hashlib.sha256(source.encode()).hexdigest()[:16],
             markdown=outcome.markdown,
-            start=bool(outcome.subject) and (on_success or outcome.code != EXIT_OK),
+            start=bool(outcome.subject)
+            and (on_success or outcome.baseline_changed or outcome.code != EXIT_OK),
         )
         request.write_bytes(msgspec.json.encode(wanted))
     runner.set_outputs(

@@ -49,6 +49,7 @@ class Job:
     def __init__(self, workspace, temp, api_url):
         self.workspace, self.temp, self.pull_request = workspace, temp, PULL_REQUEST
         self.cache, self.ref = Cache(), "refs/pull/7/merge"
+        self.base_sha = ""
         self.env = {
             "GITHUB_EVENT_NAME": "pull_request",
             "PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}",
@@ -65,6 +66,7 @@ class Job:
         self.context = {
             "github.token": TOKEN,
             "github.event.pull_request.number": self.pull_request,
+            "github.event.pull_request.base.sha": self.base_sha,
         }
         given = {"suite": "suite.py"} | {name.replace("_", "-"): v for name, v in inputs.items()}
         for name, declared in ACTION["inputs"].items():

@@ -13,9 +13,13 @@ def test_no_script_has_anything_interpolated():
     assert not [step for step in ACTION["runs"]["steps"] if "${{" in step.get("run", "")]
 
 
-def test_only_the_comment_is_given_the_token_and_only_it_may_fail():
+def test_no_step_that_loads_the_suite_is_given_the_token_and_only_the_comment_may_fail():
     steps = ACTION["runs"]["steps"]
-    assert [step for step in steps if "token" in json.dumps(step)] == [STEPS["comment"]]
+    assert [step for step in steps if "token" in json.dumps(step)] == [
+        STEPS["base"],
+        STEPS["comment"],
+    ]
+    assert steps.index(STEPS["base"]) < steps.index(STEPS["entry"])
     assert [step for step in steps if step.get("continue-on-error")] == [STEPS["comment"]]
 
 

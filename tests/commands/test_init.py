@@ -11,7 +11,7 @@ def init(folder):
 
 def follow(commands, folder):
     """What the last of the commands prints, each having succeeded."""
-    assert len(commands) == 3
+    assert len(commands) == 4
     return [folder.call(*command.split()) for command in commands][-1].stdout
 
 
@@ -22,6 +22,7 @@ def contents(folder):
 def test_what_init_prints_ends_in_a_green_session_that_a_regression_turns_red(folder):
     commands, _ = init(folder)
     assert set(contents(folder)) == {"suite.py", "cases.csv", "pytest.ini"}
+    assert commands == ["digline run", "digline promote --run latest", "digline compare", "pytest"]
     assert "8 passed" in follow(commands, folder)
 
     folder.edit("suite.py", '"shipping"', '"billing"')
@@ -51,21 +52,38 @@ def test_nothing_is_written_if_a_file_is_in_the_way(folder, name):
 def test_pytests_settings_are_neither_changed_nor_shadowed(folder, name, text, setting):
     folder.write(name, text)
     commands, printed = init(folder)
-    assert set(contents(folder)) == {name, "suite.py", "cases.csv"}
-    assert contents(folder)[name] == text
+    files = contents(folder)
+    assert set(files) == {name, "suite.py", "cases.csv", "pyproject.toml"}
+    table = b'[tool.digline]\nsuite = "suite.py"\n'
+    if name == "pyproject.toml":
+        assert files[name].startswith(text)
+        assert files[name][len(text) :].replace(b"\r\n", b"\n") == b"\n" + table
+    else:
+        assert (files[name], files["pyproject.toml"]) == (text, table)
     assert f"digline_suites = {setting}" in printed
-    assert commands[2] == "pytest --digline-suite suite.py"
+    assert commands[0::3] == ["digline run", "pytest --digline-suite suite.py"]
 
 
 def test_a_project_file_without_pytest_settings_does_not_count(folder):
     folder.write("pyproject.toml", b"[tool.pytest-watch]\n")
-    assert init(folder)[0][2] == "pytest"
+    assert init(folder)[0][3] == "pytest"
 
 
-def test_the_commands_also_work_below_a_project_with_pytest_settings(folder):
-    folder.write("pytest.ini", "[pytest]")
+@pytest.mark.parametrize(
+    ("name", "text", "store", "first"),
+    [
+        ("pytest.ini", "[pytest]", "evals", "digline run"),
+        ("pyproject.toml", "[tool.pytest.ini_options]", ".", "digline run"),
+        ("pytest.ini", "[pytest]\ndigline_suites = a.py", "evals", "digline run --suite suite.py"),
+    ],
+)
+def test_the_commands_also_work_below_a_project_with_pytest_settings(
+    folder, name, text, store, first
+):
+    folder.write(name, text)
     below = Folder(folder.path / "evals")
     below.path.mkdir()
     commands, _ = init(below)
-    assert set(contents(below)) == {"suite.py", "cases.csv"}
+    assert commands[0] == first
     assert "8 passed" in follow(commands, below)
+    assert list(folder.path.rglob(".digline")) == [folder.path / store / ".digline"]

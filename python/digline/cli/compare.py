@@ -2,7 +2,7 @@ import click
 
 from digline._i18n import Locale, words_in
 from digline.cli.console import VERDICT_COLOURS, Console
-from digline.cli.options import locale_option, option, run_option, suite_command
+from digline.cli.options import against_option, locale_option, option, run_option, suite_command
 from digline.host.commands.compare import Gated, gate
 from digline.host.project import Project
 from digline.report import summary
@@ -10,6 +10,7 @@ from digline.report import summary
 
 @suite_command("compare")
 @run_option()
+@against_option
 @locale_option
 @option(
     "--json",
@@ -21,7 +22,13 @@ from digline.report import summary
 )
 @click.option("--markdown", is_flag=True, help="Print a pull-request comment or job summary.")
 def compare_command(
-    project: Project, console: Console, key: str, locale: Locale, detail: str | None, markdown: bool
+    project: Project,
+    console: Console,
+    key: str,
+    against: str | None,
+    locale: Locale,
+    detail: str | None,
+    markdown: bool,
 ) -> int:
     """Say whether a run is worse than the baseline.
 
@@ -33,7 +40,7 @@ def compare_command(
     """
     if detail and markdown:
         raise click.UsageError("--json and --markdown exclude each other.")
-    gated = gate(project, key, locale=locale)
+    gated = gate(project, key, locale=locale, against=against)
     console.notes(gated.notes)
     if detail:
         _print_json(gated, console, full=detail == "full")

@@ -2,7 +2,7 @@ import click
 
 from digline._i18n import Locale, Words, words_in
 from digline.cli.console import VERDICT_COLOURS, Console
-from digline.cli.options import locale_option, run_option, suite_command
+from digline.cli.options import against_option, locale_option, run_option, suite_command
 from digline.host.commands.explain import explain_run
 from digline.host.project import Project
 from digline.report.explain import Explanation
@@ -11,10 +11,11 @@ from digline.report.summary import against_line, error_hint, latest_run
 
 @suite_command("explain")
 @run_option()
+@against_option
 @locale_option
 @click.option("--json", "as_json", is_flag=True, help="Print the facts as JSON.")
 def explain_command(
-    project: Project, console: Console, key: str, locale: Locale, as_json: bool
+    project: Project, console: Console, key: str, against: str | None, locale: Locale, as_json: bool
 ) -> int:
     """List every fact behind a result: tallies, settings, and each check that moved.
 
@@ -24,7 +25,7 @@ def explain_command(
     Example:
       digline explain --suite suite.py
     """
-    explanation = explain_run(project, key, locale=locale)
+    explanation = explain_run(project, key, locale=locale, against=against)
     console.notes(explanation.notes)
     if as_json:
         from digline.wire.encoding import write_json

@@ -22,7 +22,7 @@ def delete_command(project: Project, console: Console, key: str) -> None:
     """
     run, replays, unread = delete_run(project, key)
     if run.document or run.segments:
-        console.out(f"removed the run {key}: {_what_went(run)}")
+        console.out(f"removed the run {run.key}: {_what_went(run)}")
     else:
         console.out(f"nothing is filed under {key}")
     for replay in replays:

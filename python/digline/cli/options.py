@@ -1,6 +1,7 @@
 """The flags that commands share, and the frame in which each of them runs."""
 
 from collections.abc import Callable
+from contextlib import chdir
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -53,11 +54,19 @@ def option(*names: str, **settings: Any) -> Decorator:
 def run_option(*, required: bool = False) -> Decorator:
     """`--run`. A command that only reads takes `latest` unless told otherwise."""
     default = {"required": True} if required else {"default": "latest", "show_default": True}
-    return option("--run", "key", metavar="KEY", help="A run's key, or `latest`.", **default)
+    return option(
+        "--run", "key", metavar="KEY", help="A run's key, its start, or `latest`.", **default
+    )
 
 
 locale_option = option(
     "--locale", type=click.Choice(LOCALES), default="en", help="The language of the prose."
+)
+against_option = option(
+    "--against",
+    metavar="REV",
+    help="Take the baseline from this git revision. With `--run baseline`, show what the working "
+    "tree's baseline accepts.",
 )
 price_option = option(
     "--target",
@@ -77,27 +86,31 @@ def suite_command(
             "--suite",
             "spec",
             metavar="SPEC",
-            required=True,
             envvar="DIGLINE_SUITE",
             show_envvar=True,
             type=click.Path(readable=False),
-            help="file.py[:name], package.module[:name] or file.toml.",
+            help="file.py[:name], package.module[:name] or file.toml. By default, the one that "
+            "[tool.digline] in pyproject.toml, or pytest's digline_suites, declares.",
         )
         @option(
             "--root",
-            default=".",
             type=click.Path(file_okay=False, readable=False, path_type=Path),
-            help="The folder that holds .digline/; by default the working directory.",
+            help="The folder that holds .digline/; by default the declared suite's project, "
+            "or with --suite the working directory.",
         )
         @option("--tenant", metavar="NAME", help="Refuse a suite of another tenant.")
         @option("--env", metavar="NAME", help="Refuse a suite of another environment.")
         @wraps(body)
         def with_project(
-            spec: str, root: Path, tenant: str | None, env: str | None, **own: Any
+            spec: str | None, root: Path | None, tenant: str | None, env: str | None, **own: Any
         ) -> int | None:
             from digline.host.loader.user_code import UserCodeError
             from digline.host.project import completing_commands, open_project
 
+            is_declared = False
+            if spec is None:
+                spec, root, is_declared = _enter_declared_project(root, own)
+            root = root or Path()
             if not creates_root and not root.is_dir():
                 raise UsageError(
                     f"--root {root} does not exist: name the folder that holds .digline/"
@@ -105,6 +118,7 @@ def suite_command(
             console: Console = click.get_current_context().obj
             console.take_stdout()
             project = open_project(spec, root, tenant=tenant, environment=env, to_run=runs)
+            project = project._replace(loaded=project.loaded._replace(is_declared=is_declared))
             try:
                 with completing_commands(project, own.get("target")):
                     return body(project, console, **own)
@@ -114,3 +128,31 @@ def suite_command(
         return with_project
 
     return make
+
+
+def _enter_declared_project(root: Path | None, flags: dict[str, Any]) -> tuple[str, Path, bool]:
+    """The declared suite, its root, and whether that is the declared one too.
+
+    The command then works in the project's folder, so that a suite which opens files by relative
+    paths reads the same ones from any subfolder. The paths among `flags` are made absolute.
+    """
+    from digline.host.loader.python import Spec
+    from digline.host.settings import find_settings
+
+    here = Path.cwd()
+    settings = (root and find_settings(root.resolve())) or find_settings(here)
+    if settings is None:
+        raise click.UsageError(
+            "Missing option '--suite'. Or declare it in pyproject.toml, as suite = \"suite.py\" "
+            "under [tool.digline]."
+        )
+    spec, folder = settings.only_suite(), settings.file.parent
+    declared_root = Path(settings.root)
+    if folder != here:
+        flags.update({name: here / path for name, path in flags.items() if isinstance(path, Path)})
+        if (target := flags.get("target")) and Spec(target).path:
+            flags["target"] = str(here / target)
+        spec = str(folder / spec) if Spec(spec).path else spec
+        root, declared_root = root and here / root, folder / declared_root
+        click.get_current_context().with_resource(chdir(folder))
+    return spec, root or declared_root, root is None

@@ -5,13 +5,14 @@ import click
 
 from digline._i18n import Locale
 from digline.cli.console import Console
-from digline.cli.options import locale_option, option, run_option, suite_command
+from digline.cli.options import against_option, locale_option, option, run_option, suite_command
 from digline.errors import UsageError
 from digline.host.project import Project
 
 
 @suite_command("report")
 @run_option()
+@against_option
 @locale_option
 @option(
     "--out",
@@ -22,7 +23,13 @@ from digline.host.project import Project
     "--redacted", is_flag=True, help="Leave out reasons, inputs, answers and undisclosed files."
 )
 def report_command(
-    project: Project, console: Console, key: str, locale: Locale, out: Path | None, redacted: bool
+    project: Project,
+    console: Console,
+    key: str,
+    against: str | None,
+    locale: Locale,
+    out: Path | None,
+    redacted: bool,
 ) -> int:
     """Write one self-contained HTML page on a run.
 
@@ -34,7 +41,7 @@ def report_command(
     """
     from digline.host.commands.report import report_on
 
-    reported = report_on(project, key, locale=locale, redacted=redacted)
+    reported = report_on(project, key, locale=locale, against=against, redacted=redacted)
     console.notes(reported.notes)
     if out is None:
         console.write(reported.html.encode())

@@ -2,7 +2,8 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from digline.errors import UsageError
@@ -50,6 +51,42 @@ def ignored_paths(top: Path, paths: Iterable[str]) -> set[str]:
     asked = os.fsencode("\0".join(paths))
     output = _output(top, ["check-ignore", "--no-index", "--stdin", "-z"], asked)
     return set(os.fsdecode(output or b"").split("\0"))
+
+
+def commit_of(root: Path, revision: str) -> str:
+    """The hash of the commit that `revision` names."""
+    asked = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"]
+    lines = _git(root, *asked)
+    if lines is None and _git(root, "rev-parse", "--git-dir") is None:
+        raise UsageError(f"--against needs git, and a repository that holds {root.resolve()}")
+    if not lines or not lines[0].isalnum() or ".." in revision:  # git takes the end of a range
+        raise UsageError(
+            f"git knows no commit {revision!r}. If the clone is shallow, as in CI, fetch it first: "
+            "`git fetch origin BRANCH`, then --against FETCH_HEAD"
+        )
+    return lines[0]
+
+
+@contextmanager
+def checked_out(path: Path, commit: str) -> Iterator[Path | None]:
+    """A temporary file with what `path` holds in `commit`. None if it is not in that commit."""
+    from tempfile import TemporaryDirectory
+
+    real = path.resolve()
+    folder = next(parent for parent in real.parents if parent.is_dir())
+    name = f"{commit}:./{real.relative_to(folder).as_posix()}"
+    if not _git(folder, "rev-parse", "--verify", "--quiet", name):
+        yield None
+        return
+    with TemporaryDirectory(prefix="digline-") as temporary:
+        copy = Path(temporary, path.name)
+        with copy.open("wb") as file:
+            command = ["git", "cat-file", "--filters", name]  # the filters fetch from Git LFS
+            ended = subprocess.run(command, cwd=folder, stdout=file, stderr=subprocess.PIPE)
+        if ended.returncode:
+            said = ended.stderr.decode("utf-8", "replace").strip()
+            raise UsageError(f"git cannot read {path} in {commit[:12]}: {said}")
+        yield copy
 
 
 def _git(root: Path, *arguments: str) -> list[str] | None:

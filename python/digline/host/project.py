@@ -1,6 +1,6 @@
-"""`Project`, a loaded suite and its store, and resolving `latest` to a run's key."""
+"""`Project`, a loaded suite and its store, and resolving `latest` or a prefix to a run's key."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -32,13 +32,13 @@ class Resolved(NamedTuple):
 
 
 def resolve_key(store: FileResultStore, suite: Suite, key: str) -> Resolved:
-    """`key` itself, or for `latest` that of the run which was stored last.
+    """The key that starts with `key`, or for `latest` that of the run which was stored last.
 
     No run is opened, so an unreadable newest run is refused by whoever reads it: an older run
     never stands in for it.
     """
     if key != LATEST:
-        return Resolved(key)
+        return Resolved(full_key(key, store.stored_keys(suite.tenant, suite.name)))
     keys, others = store.run_keys(suite.tenant, suite.name)
     note = f"not named like a run, so left out: {first_few(others)}" if others else ""
     if not keys:
@@ -49,6 +49,17 @@ def resolve_key(store: FileResultStore, suite: Suite, key: str) -> Resolved:
             Command("run"),
         )
     return Resolved(store.latest(suite.tenant, suite.name, keys)[0], note)
+
+
+def full_key(prefix: str, keys: Collection[str]) -> str:
+    """The one of `keys` that starts with `prefix`. If none does, `prefix` is left to be refused."""
+    # An empty key is a shell variable that was never set.
+    found = sorted(key for key in keys if key.startswith(prefix)) if prefix else []
+    if len(found) > 1 and prefix not in found:
+        raise UsageError(
+            f"{len(found)} keys start with {prefix}: {first_few(found)}. Give more of the key"
+        )
+    return found[0] if found else prefix
 
 
 def refuse_trial(run: Run) -> None:
@@ -114,8 +125,8 @@ def completing_commands(project: Project, target: str | None = None) -> Iterator
 
 def _on_project(project: Project, command: Command, target: str | None = None) -> Command:
     root = project.store.project_root
-    flags = ["--suite", project.loaded.spec]
-    if root.resolve() != Path.cwd():
+    flags = [] if project.loaded.is_declared else ["--suite", project.loaded.spec]
+    if flags and root.resolve() != Path.cwd():
         flags += ["--root", str(root)]
     flags += command.flags
     if target is not None and command.name in ("run", "try", "promote"):

@@ -28,6 +28,12 @@ class FileResultStore(Layout):
         keys = [name.removesuffix(".json") for name in names if is_run(name)]
         return keys, [name for name in names if not is_run(name)]
 
+    def stored_keys(self, tenant: str, suite: str) -> set[str]:
+        """The keys of the suite's runs and trials."""
+        trials = self.names_in(self.trials_dir(tenant, suite))
+        names = (*(name for name, _ in self.run_files(tenant, suite)), *trials)
+        return {name.removesuffix(".json") for name in names if name.endswith(".json")}
+
     def latest(self, tenant: str, suite: str, keys: Sequence[str]) -> tuple[str, Collection[str]]:
         """Which of the runs `keys` was stored last, and the greater keys that it was stored after.
 

@@ -24,12 +24,20 @@ Reading: TypeAlias = Run | Refusal | OSError
 
 
 class DocumentFile(NamedTuple):
-    """The place of the run `key`, or of the baseline if that is None."""
+    """The place of the run `key`, or of the baseline if that is None.
+
+    A baseline from git is read from a temporary file, and its `origin` says where it came from.
+    """
 
     path: Path
     tenant: str
     suite: str
     key: str | None
+    origin: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.origin or str(self.path)
 
     def obstacle(self, store: Layout) -> Refusal | None:
         """Why the file must not be opened, if so."""
@@ -56,7 +64,7 @@ class DocumentFile(NamedTuple):
     def refusal(self, fault: Exception) -> Refusal | OSError:
         """What the reader found wrong, with the file's name and what to do."""
         if isinstance(fault, SchemaRefusedError) and fault.found > _native.NEWEST_SCHEMA:
-            return SchemaRefusedError(f"{self.path}: {fault}. Upgrade digline-rs", fault.found)
+            return SchemaRefusedError(f"{self.name}: {fault}. Upgrade digline-rs", fault.found)
         if isinstance(fault, SchemaRefusedError):
             return SchemaRefusedError(self._with_advice(str(fault)), fault.found)
         if isinstance(fault, OSError):
@@ -72,12 +80,12 @@ class DocumentFile(NamedTuple):
             for number, line in enumerate(iter(lambda: file.readline(1 << 20), b""), 1):
                 if number == 1 and line.startswith(b"version https://git-lfs"):
                     return DocumentRefusedError(
-                        f"{self.path} is a Git LFS pointer, not the file itself. Fetch that with "
+                        f"{self.name} is a Git LFS pointer, not the file itself. Fetch that with "
                         "`git lfs pull`, or in GitHub Actions check out with `lfs: true`"
                     )
                 if line.startswith((b"<<<<<<< ", b">>>>>>> ")):
                     return DocumentRefusedError(
-                        f"{self.path} has merge conflict markers, from line {number}. Neither side "
+                        f"{self.name} has merge conflict markers, from line {number}. Neither side "
                         "measured the merged code. Restore it from git, as it is on either side, "
                         "and promote a new ",
                         Command("run"),
@@ -98,6 +106,8 @@ class DocumentFile(NamedTuple):
     def _with_advice(self, fault: str, *, private: bool = False) -> Refusal:
         """The file's name, the `fault`, and what to do about it."""
         said = Private(f": {fault}", " is not a valid document") if private else f": {fault}"
+        if self.origin:
+            return Refusal(self.origin, said, ". Name another revision")
         if self.key is None:
             advice = "Restore it from git, or remove it and promote a good run: "
             fix = Command("promote", "--run", "latest")
@@ -125,6 +135,11 @@ def read_many(
         _native.read_runs([file.path for file, obstacle in checked if not obstacle], cases)
     )
     return [obstacle or file.reading(next(found)) for file, obstacle in checked]
+
+
+def read_file(file: DocumentFile) -> Run:
+    """A document that is outside the store."""
+    return readable(file.reading(*_native.read_runs([file.path], True)))
 
 
 def read_with_baseline(store: Layout, ref: RunRef) -> tuple[Run, Reading | None]:

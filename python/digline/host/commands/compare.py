@@ -8,20 +8,22 @@ from digline._startup import frozen
 from digline.core.comparison import Comparison, compare
 from digline.core.exit_codes import GateVerdict, gate_verdict
 from digline.core.run import Run
-from digline.errors import Command, DocumentRefusedError
+from digline.errors import Command, DocumentRefusedError, UsageError
 from digline.host.project import LATEST, Project, command_line, refuse_trial, resolve_key
 from digline.host.staleness import newer_unfinished, staleness_of
 from digline.report.headlines import Headline, headline_of
 from digline.report.stale import Staleness, stale_clause
 from digline.store.errors import NoBaselineError
 from digline.store.layout import RunRef
-from digline.store.reader import readable
+from digline.store.reader import DocumentFile, read_file, readable
+
+BASELINE = "baseline"
 
 
 class GateInput(NamedTuple):
     """A run, the baseline if there is one, and what a person should know of them.
 
-    `note` is about resolving `latest`, and belongs in JSON too. `notes` is all that goes to stderr.
+    `note`, about `latest` and `--against`, belongs in JSON too. `notes` is all that goes to stderr.
     """
 
     run: Run
@@ -60,27 +62,44 @@ class Gated:
 
 
 def gate(
-    project: Project, key: str = LATEST, *, locale: Locale = "en", stale_gates: bool = True
+    project: Project,
+    key: str = LATEST,
+    *,
+    locale: Locale = "en",
+    stale_gates: bool = True,
+    against: str | None = None,
 ) -> Gated:
     """Compare a stored run with the baseline. Calls nothing and writes nothing.
 
-    Taken as `latest`, a stale run is no answer, unless not `stale_gates`.
+    Taken as `latest`, a stale run is no answer, unless not `stale_gates`. `against` is a git
+    revision to take the baseline from; the `key` may then be `baseline`, for the working tree's.
     """
-    given = read_gate_input(project, key, stale_gates=stale_gates)
+    given = read_gate_input(project, key, stale_gates=stale_gates, against=against)
     refuse_trial(given.run)
     return decide(project, given, locale)
 
 
-def read_gate_input(project: Project, key: str = LATEST, *, stale_gates: bool = True) -> GateInput:
+def read_gate_input(
+    project: Project, key: str = LATEST, *, stale_gates: bool = True, against: str | None = None
+) -> GateInput:
     """The first half of `gate`: read the two documents, and hold the run against the suite."""
     store, suite = project.store, project.suite
     resolved = resolve_key(store, suite, key)
-    run, reading = store.read_with_baseline(RunRef(suite.tenant, suite.name, resolved.key))
-    baseline = None if reading is None else readable(reading)
+    ref = RunRef(suite.tenant, suite.name, resolved.key)
+    if against is not None:
+        run = _own_baseline(project) if key == BASELINE else store.read_run(ref)
+        baseline, origin = _baseline_at(project, against)
+    elif key == BASELINE:
+        raise UsageError("the baseline cannot be compared with itself: add --against REV")
+    else:
+        run, reading = store.read_with_baseline(ref)
+        baseline, origin = None if reading is None else readable(reading), ""
     latest = key == LATEST
-    staleness = staleness_of(run, project, latest=latest, gates=latest and stale_gates)
+    staleness = None
+    if key != BASELINE:  # What a baseline accepts does not depend on today's code.
+        staleness = staleness_of(run, project, latest=latest, gates=latest and stale_gates)
     remarks = [resolved.note, *_of_latest(project, run, baseline)] if latest else []
-    note = "; ".join(filter(None, remarks))
+    note = "; ".join(filter(None, [origin, *remarks]))
     notes = [note] if note else []
     if latest and run.sources is None:
         notes.append(
@@ -90,7 +109,7 @@ def read_gate_input(project: Project, key: str = LATEST, *, stale_gates: bool = 
     if staleness and not staleness.gates:
         notes.append(stale_clause(staleness, words_in("en")))
     for name, side in (("run", run), ("baseline", baseline)):
-        if side and (schema := side.upgraded_from):
+        if side and (schema := side.upgraded_from) and not (origin and side is baseline):
             notes.append(
                 f"the {name} has the older schema {schema}, and was upgraded in memory. "
                 f"To rewrite it: {command_line(store, project.loaded, 'migrate')}"
@@ -130,6 +149,29 @@ def no_baseline(project: Project, key: str = LATEST) -> NoBaselineError:
         f"the suite {suite.name!r} of the tenant {suite.tenant!r} has no baseline. "
         f"If a run is good, make it the baseline: {promote}"
     )
+
+
+def _own_baseline(project: Project) -> Run:
+    baseline = project.store.read_baseline(project.suite.tenant, project.suite.name)
+    if baseline is None:
+        raise no_baseline(project)
+    return baseline
+
+
+def _baseline_at(project: Project, revision: str) -> tuple[Run | None, str]:
+    """The baseline that is committed in `revision`, and a note that says so."""
+    from digline.host.git import checked_out, commit_of
+
+    store, suite = project.store, project.suite
+    path = store.baseline_path(suite.tenant, suite.name)
+    commit = commit_of(store.project_root, revision)
+    with checked_out(path, commit) as copy:
+        if copy is None:
+            raise NoBaselineError(
+                f"the revision {revision} has no {path}: name one that does, or leave --against out"
+            )
+        file = DocumentFile(copy, suite.tenant, suite.name, None, f"{path} in {revision}")
+        return read_file(file), f"the baseline is the one in {revision}, commit {commit[:12]}"
 
 
 def _of_latest(project: Project, run: Run, baseline: Run | None) -> list[str]:

@@ -7,9 +7,11 @@ from digline.host.project import LATEST, Project
 from digline.report.explain import Explanation, alone_sentence, settings, tallies
 
 
-def explain_run(project: Project, key: str = LATEST, *, locale: Locale = "en") -> Explanation:
+def explain_run(
+    project: Project, key: str = LATEST, *, locale: Locale = "en", against: str | None = None
+) -> Explanation:
     """Its exit code is the gate's. With no baseline it is 2 if there is no answer, or else 0."""
-    given = read_gate_input(project, key)
+    given = read_gate_input(project, key, against=against)
     run, staleness = given.run, given.staleness
     if given.baseline is None:
         comparison, verdict = None, verdict_on(project, given, None)

@@ -1,38 +1,33 @@
-"""`digline init`: a starter suite that runs offline, its cases, and pytest's setting."""
+"""`digline init`: a starter suite that runs offline, its cases, and the setting that names it."""
 
-import re
+import json
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
 from digline.errors import UsageError
+from digline.host.settings import PYPROJECT, find_settings, folders_upwards, pytest_file
 from digline.store.atomic import replacing
-
-# The files that pytest takes its settings from, in its order, and what makes each one count.
-_PYTEST_FILES = {
-    "pytest.toml": "",
-    ".pytest.toml": "",
-    "pytest.ini": "",
-    ".pytest.ini": "",
-    "pyproject.toml": r"^\s*\[\s*tool\.pytest[\s.\]]|^\s*(tool\.)?pytest\.ini_options\b",
-    "tox.ini": r"^\[pytest\]",
-    "setup.cfg": r"^\[tool:pytest\]",
-}
 
 
 class Scaffold(NamedTuple):
-    """The names of the files `written`, and the file with pytest's settings if there was one."""
+    """The names of the files `written`, and the file with pytest's settings if there was one.
+
+    `declared_in` names the new suite, unless the project has declared another.
+    """
 
     written: list[str]
     pytest_settings: Path | None
+    declared_in: Path | None
 
 
 def write_scaffold(folder: Path) -> Scaffold:
     """Write the starter files into `folder`, or none of them if one is there already or fails.
 
-    pytest reads one file of settings only, so where it has one no `pytest.ini` is put before it.
+    pytest reads one file of settings only, so where it has one no `pytest.ini` is put before it,
+    and the suite is declared in pyproject.toml.
     """
-    settings = _pytest_settings(folder)
+    settings, declared = pytest_file(folder), find_settings(folder)
     names = ["suite.py", "cases.csv"] if settings else ["suite.py", "cases.csv", "pytest.ini"]
     for name in names:
         if (folder / name).exists() or (folder / name).is_symlink():
@@ -44,17 +39,25 @@ def write_scaffold(folder: Path) -> Scaffold:
         for name in names:
             with replacing(folder / name) as file:
                 file.write((files("digline.host") / "starter" / name).read_bytes())
+        if settings and not declared:
+            _declare(folder, settings)
+        declared = find_settings(folder)
     except BaseException:
         for name in names:
             (folder / name).unlink(missing_ok=True)
         raise
-    return Scaffold(names, settings)
+    suites = [declared.file.parent / suite for suite in declared.suites] if declared else []
+    is_ours = suites == [folder / "suite.py"]
+    return Scaffold(names, settings, declared.file if declared and is_ours else None)
 
 
-def _pytest_settings(folder: Path) -> Path | None:
-    for parent in (folder, *folder.parents):
-        for name, section in _PYTEST_FILES.items():
-            file = parent / name
-            if file.is_file() and re.search(section, file.read_text("utf-8-sig", "replace"), re.M):
-                return file
-    return None
+def _declare(folder: Path, pytest_settings: Path) -> None:
+    """Add `[tool.digline]` to the project's pyproject.toml, or to a new one in `folder`."""
+    project = (up for up in folders_upwards(folder) if up.is_relative_to(pytest_settings.parent))
+    path = next((up for up in project if (up / PYPROJECT).is_file()), folder) / PYPROJECT
+    suite = (folder / "suite.py").relative_to(path.parent).as_posix()
+    before = path.read_bytes() if path.exists() else b""
+    lines = ["", "[tool.digline]", f"suite = {json.dumps(suite, ensure_ascii=False)}", ""]
+    table = (b"\r\n" if b"\r\n" in before else b"\n").join(map(str.encode, lines))
+    with replacing(path.resolve()) as file:
+        file.write((before + table) if before else table.lstrip())

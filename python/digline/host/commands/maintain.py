@@ -3,7 +3,7 @@
 import os
 
 from digline.errors import UsageError
-from digline.host.project import LATEST, Project, command_line
+from digline.host.project import LATEST, Project, command_line, full_key
 from digline.store.documents import TrialStore
 from digline.store.layout import RunRef
 from digline.store.migration import Migrated, migrate_suite
@@ -17,14 +17,13 @@ def delete_run(project: Project, key: str) -> Removal:
             "what `latest` names may change, and a deletion is final: name the run by its key. "
             f"For the keys: {command_line(*project, 'list')}"
         )
-    ref, trials = (
-        RunRef(project.suite.tenant, project.suite.name, key),
-        TrialStore(project.store.project_root),
-    )
-    is_trial = os.path.lexists(trials.run_path(ref)) or key in trials.journal_keys(
-        ref.tenant, ref.suite
-    )
-    return remove_run(trials if is_trial else project.store, ref)
+    store, tenant, suite = project.store, project.suite.tenant, project.suite.name
+    trials = TrialStore(store.project_root)
+    unfinished_trials = trials.journal_keys(tenant, suite)
+    keys = {*store.stored_keys(tenant, suite), *store.journal_keys(tenant, suite)}
+    ref = RunRef(tenant, suite, full_key(key, keys.union(unfinished_trials)))
+    is_trial = os.path.lexists(trials.run_path(ref)) or ref.key in unfinished_trials
+    return remove_run(trials if is_trial else store, ref)
 
 
 def migrate_store(project: Project, *, dry_run: bool = False) -> list[Migrated]:

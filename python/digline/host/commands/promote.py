@@ -3,6 +3,7 @@
 pytest and MCP cannot import this.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from digline.core.run import Run, Sources
 from digline.core.verdict import Verdict
 from digline.errors import Command
 from digline.host.loader.python import Loaded, price_for
-from digline.host.project import LATEST, Project, command_line, resolve_key
+from digline.host.project import LATEST, Project, command_line, full_key, resolve_key
 from digline.host.selection import matching, nearest
 from digline.host.staleness import staleness_of
 from digline.report.stale import stale_clause
@@ -24,6 +25,7 @@ from digline.run.suite import Suite
 from digline.store import errors, promotion
 from digline.store.documents import FileResultStore
 from digline.store.layout import RunRef
+from digline.store.reader import read_many, readable
 from digline.text import from_system, stored
 
 NO_BASELINE = "none"
@@ -109,7 +111,7 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
             promotion.check_judged(run, None)
         return as_stored(run)
 
-    expected = None if options.replacing == NO_BASELINE else options.replacing
+    expected = None if options.replacing == NO_BASELINE else _replaced(project, options.replacing)
     approval = promotion.Approval(expected, options.promoted_at, options.accepting_pins)
     try:
         baseline = promotion.replace_baseline(
@@ -128,6 +130,15 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
     notes += promotion_notes(baseline, suite)
     notes += _size_warning(store.baseline_path(suite.tenant, suite.name))
     return Promoted(baseline, taken, removed, notes)
+
+
+def _replaced(project: Project, prefix: str) -> str:
+    """The key that `--replacing` names. A prefix must tell the baseline from every stored run."""
+    store, tenant, suite = project.store, project.suite.tenant, project.suite.name
+    if re.search("-[0-9a-f]{16}$", prefix) or not store.has_baseline(tenant, suite):
+        return prefix
+    baseline = readable(read_many(store, tenant, suite, [None], cases=False)[0])
+    return full_key(prefix, {baseline.key, *store.stored_keys(tenant, suite)})
 
 
 def _check_current(project: Project, run: Run, taken: Sequence[str], *, latest: bool) -> list[str]:

@@ -19,10 +19,15 @@ class Reported(NamedTuple):
 
 
 def report_on(
-    project: Project, key: str = LATEST, *, locale: Locale = "en", redacted: bool = False
+    project: Project,
+    key: str = LATEST,
+    *,
+    locale: Locale = "en",
+    redacted: bool = False,
+    against: str | None = None,
 ) -> Reported:
     """`redacted` leaves out all that the suite's `Disclosure` does not let through."""
-    given = read_gate_input(project, key)
+    given = read_gate_input(project, key, against=against)
     shown = content_of(project, given, locale, redacted=redacted)
     return Reported(page(shown, locale), shown.exit_code, given.notes)
 

@@ -12,7 +12,7 @@ from digline.core.run import Run
 from digline.errors import Command, Refusal, UsageError
 from digline.host.context import Prepared, files_record, identity_of
 from digline.host.progress import Echo
-from digline.host.project import LATEST, Project, command_line
+from digline.host.project import LATEST, Project, command_line, full_key
 from digline.host.provenance import Provenance
 from digline.run.case import Calibration
 from digline.run.engine.answers import AnswerSource
@@ -211,7 +211,8 @@ def to_resume(project: Project, key: str | None, flags: Flags, echo: Echo) -> Pe
 
     `flags` has `--run` for a replay, which resumes only replays; `run` resumes only the others.
     """
-    usable = {}
+    usable, suite = {}, project.suite
+    key = key and full_key(key, project.store.journal_keys(suite.tenant, suite.name))
     for pending in _unfinished(project, echo):
         if pending.is_foreign:
             echo(f"note: run {pending.key} is unfinished, and only its own user can resume it")

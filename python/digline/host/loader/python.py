@@ -65,6 +65,8 @@ class Loaded(NamedTuple):
     directory: Path = Path()
     file: Path | None = None
     tracker: FileTracker | None = None
+    is_declared: bool = False
+    """Whether the project's settings name the suite and the root, so that commands need not."""
 
 
 def load_suite(spec: str, *, root: Path | None = None, to_run: bool = True) -> tuple[Suite, Loaded]:

@@ -13,6 +13,8 @@ suite = Suite(
     cases=read_cases(Path(__file__).with_name("cases.csv")),
     # Every answer faces every check.
     assertions=[Equals(), Length(maximum=1, unit="words")],
+    # So that a report can show the old answer beside the new. Git ignores the runs.
+    record_responses=True,
 )
 
 DEPARTMENTS = {"invoice": "billing", "refund": "billing", "parcel": "shipping"}
@@ -21,7 +23,7 @@ DEPARTMENTS = {"invoice": "billing", "refund": "billing", "parcel": "shipping"}
 def target(case: Case) -> Response:
     """Name the department that should answer the question.
 
-    To see the gate close, change a department above, then `digline run` and `pytest` again.
+    To see the gate close, change a department above, then `digline run` and `digline compare`.
     """
     question = str(case.vars["question"])
     matches = (name for word, name in DEPARTMENTS.items() if word in question.lower())
