@@ -7,32 +7,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from digline.core.inputs import Finish
+from digline.core.replies import Completion, converse_completion
 from digline.core.usage import Usage
 from digline.errors import Private, RefusedError
 from digline.targets import retries
-from digline.targets.completion import Completion, UnusableReply, finish_of, member, requested_call
-from digline.targets.pricing import ModelPrice, PriceList
+from digline.targets.pricing import PriceList
 from digline.targets.sdk import Chat, Question
 
 if TYPE_CHECKING:
     from digline.core.run import ConfigValue
-
-
-FINISHES: dict[str, Finish] = {
-    "end_turn": "stop",
-    "stop_sequence": "stop",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "tool_use": "tool_use",
-    "content_filtered": "filtered",
-    "guardrail_intervened": "filtered",
-}
-
-
-def _text_of(block: Mapping[str, Any]) -> str:
-    cited = member(block, "citationsContent", "content") or ()
-    return "".join(part.get("text", "") for part in (block, *cited))
 
 
 _BEARER_TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
@@ -131,29 +114,8 @@ class BedrockChat(Chat):
     def _send(self, client: Any, request: dict[str, Any]) -> Any:
         return client.converse(**request)
 
-    def _usage(self, reply: Any, price: ModelPrice | None) -> Usage | None:
-        usage = member(reply, "usage")
-        return Usage(
-            int(member(usage, "inputTokens")),
-            int(member(usage, "outputTokens")),
-            member(usage, "cacheReadInputTokens") or 0,
-            member(usage, "cacheWriteInputTokens") or 0,
-        )
-
     def _completion(self, reply: Any, usage: Usage | None, request: Any) -> Completion:
-        message, stop_reason = member(reply, "output", "message"), member(reply, "stopReason")
-        if message is None and stop_reason is None:
-            raise UnusableReply("the reply has no message")
-        blocks = member(message, "content") or ()
-        uses = [block["toolUse"] for block in blocks if "toolUse" in block]
-        calls = tuple(requested_call(use.get("name"), use.get("input")) for use in uses)
-        return Completion(
-            "".join(map(_text_of, blocks)),
-            usage,
-            *finish_of(stop_reason, FINISHES),
-            tools=tuple(call.tool for call in calls),
-            tool_calls=calls,
-        )
+        return converse_completion(reply, usage)
 
 
 def _credentials_of(session: Any) -> tuple[str | None, ...]:

@@ -6,40 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
+from digline.core.replies import Completion, chat_completion
 from digline.core.usage import Usage
 from digline.errors import RefusedError
-from digline.targets.completion import Completion, chat_completion, member
 from digline.targets.model import endpoint_host
-from digline.targets.pricing import ModelPrice, PriceList
+from digline.targets.pricing import PriceList
 from digline.targets.sdk import Chat, Question, create_with
 
 if TYPE_CHECKING:
     from digline.core.run import ConfigValue
-
-
-def _usage_of(usage: Any, price: ModelPrice | None) -> Usage | None:
-    """Token counts as any compatible server names them. Zeros are how some leave them out."""
-
-    def tokens(*paths: str) -> int | None:
-        found = (member(usage, *path.split(".")) for path in paths)
-        return next((int(each) for each in found if each is not None), None)
-
-    prompt, total = tokens("prompt_tokens", "input_tokens"), tokens("total_tokens")
-    output = tokens("completion_tokens", "output_tokens")
-    if prompt is None or (output is None and total is None) or not (prompt or output):
-        return None
-    output = output or 0
-    thinking = tokens("completion_tokens_details.reasoning_tokens", "reasoning_tokens")
-    # OpenAI counts reasoning in the completion. Gemini and xAI count it only in the total.
-    apart = max(0, (total or 0) - prompt - output)
-    if thinking and thinking > output + apart:
-        apart = thinking
-    read = tokens("prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens")
-    # Without a rate of their own, writes to the cache are billed as the input that they are.
-    has_write_rate = price is not None and price.cache_write_per_mtok is not None
-    written = (tokens("prompt_tokens_details.cache_write_tokens") or 0) if has_write_rate else 0
-    fresh = max(0, prompt - (read or 0) - written)
-    return Usage(fresh, output + apart, read or 0, written, thinking or apart or thinking)
 
 
 TokenParam: TypeAlias = Literal["auto", "max_tokens", "max_completion_tokens"]
@@ -152,9 +127,6 @@ class OpenAIChat(Chat):
 
     def _send(self, client: Any, request: dict[str, Any]) -> Any:
         return create_with(client.chat.completions.create, request)
-
-    def _usage(self, reply: Any, price: ModelPrice | None) -> Usage | None:
-        return _usage_of(member(reply, "usage"), price)
 
     def _completion(self, reply: Any, usage: Usage | None, request: Any) -> Completion:
         return chat_completion(reply, usage)

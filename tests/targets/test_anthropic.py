@@ -3,10 +3,10 @@ from typing import get_args
 import pytest
 from anthropic.types import StopReason
 
+from digline.core.replies import ANTHROPIC_FINISHES as FINISHES
 from digline.run import Case
 from digline.targets import Usage, finish_of, free
 from digline_anthropic import AnthropicJudge, AnthropicTarget
-from digline_anthropic.chat import FINISHES
 from targets.mock_apis import VERDICT, Answer, anthropic_reply
 
 CASE = Case("a", {"q": "?"})

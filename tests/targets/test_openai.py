@@ -5,9 +5,9 @@ import pytest
 from openai.types.chat.chat_completion import Choice
 
 from digline.core import RefusedError
+from digline.core.replies import CHAT_FINISHES
 from digline.run import Case
 from digline.targets import ModelPrice, Pricing, Usage, free
-from digline.targets.completion import CHAT_FINISHES
 from digline_openai import NO_KEY, OpenAIJudge, OpenAITarget
 from support.running import run_of, statuses, suite_of
 from targets.mock_apis import VERDICT, Answer, busy, openai_reply

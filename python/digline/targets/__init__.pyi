@@ -1,7 +1,7 @@
+from digline.core.replies import Completion as Completion
+from digline.core.steps import ToolCall as ToolCall
 from digline.core.usage import Usage as Usage
-from digline.targets.completion import Completion as Completion
 from digline.targets.completion import CompletionResult as CompletionResult
-from digline.targets.completion import ToolCall as ToolCall
 from digline.targets.completion import as_completion as as_completion
 from digline.targets.completion import finish_of as finish_of
 from digline.targets.http.target import CONTRACT_FIELDS as CONTRACT_FIELDS

@@ -14,8 +14,9 @@ from digline.targets.retries import updating
 from digline.text import stored
 
 if TYPE_CHECKING:
+    from digline.core.replies import Completion
     from digline.core.run import ConfigValue
-    from digline.targets.completion import Completion, CompletionResult
+    from digline.targets.completion import CompletionResult
 
 Reply = TypeVar("Reply")
 
@@ -97,7 +98,7 @@ class JudgeBase(ModelCaller):
 
         A model that abstains, or whose reply cannot be read, is asked once more.
         """
-        from digline.targets.completion import UnusableReply
+        from digline.core.replies import UnusableReply
 
         prompt = stored(prompt)
         try:
@@ -111,7 +112,7 @@ class JudgeBase(ModelCaller):
         return read(self.__verdict(self.__call(prompt)))
 
     def __call(self, prompt: str) -> "Completion":
-        from digline.targets.completion import UnusableReply
+        from digline.core.replies import UnusableReply
 
         replies = []
 

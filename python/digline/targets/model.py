@@ -12,11 +12,12 @@ from digline.targets.pricing import Pricing, UnknownModelError, no_counts, no_pr
 from digline.targets.retries import Retries, updating
 
 if TYPE_CHECKING:
+    from digline.core.replies import Completion
     from digline.core.run import ConfigValue
     from digline.core.usage import Usage
     from digline.run.engine.billing import Call
     from digline.run.engine.failures import Side
-    from digline.targets.completion import Completion, CompletionResult
+    from digline.targets.completion import CompletionResult
 
 
 def sent(**values: "ConfigValue") -> "dict[str, ConfigValue]":
@@ -149,7 +150,8 @@ class ModelCaller(ABC):
 
     def _call_model(self, complete: "Callable[[], CompletionResult]", *prompts: str) -> BilledReply:
         """One call. Each attempt goes on the bill before anything can reject its reply."""
-        from digline.targets.completion import UnusableReply, as_completion
+        from digline.core.replies import UnusableReply
+        from digline.targets.completion import as_completion
 
         def attempt() -> BilledReply:
             try:

@@ -4,7 +4,6 @@ import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from importlib import import_module
 from json import JSONDecodeError
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -17,9 +16,9 @@ from digline.targets.provider import ProviderTarget
 from digline.text import masked
 
 if TYPE_CHECKING:
+    from digline.core.replies import Completion
     from digline.core.run import ConfigValue
     from digline.core.usage import Usage
-    from digline.targets.completion import Completion
 
 
 DEFAULT_TIMEOUT = 600.0
@@ -75,9 +74,6 @@ class Chat(ABC):
     def _send(self, client: Any, request: dict[str, Any]) -> Any: ...
 
     @abstractmethod
-    def _usage(self, reply: Any, price: ModelPrice | None) -> "Usage | None": ...
-
-    @abstractmethod
     def _completion(self, reply: Any, usage: "Usage | None", request: Any) -> "Completion": ...
 
     @abstractmethod
@@ -110,7 +106,7 @@ class Chat(ABC):
 
     def ask(self, question: Question) -> "Completion":
         """One attempt. No error that it raises holds a credential."""
-        from digline.targets.completion import UnusableReply
+        from digline.core.replies import UnusableReply, usage_in
 
         try:
             request, reply = self._exchange(question)
@@ -121,9 +117,9 @@ class Chat(ABC):
             if said == str(error):
                 raise
             raise self.failure(f"{type(error).__name__}: {said}") from None
-        usage = None
-        with suppress(TypeError, ValueError):  # The counts are missing, or are no numbers.
-            usage = self._usage(reply, question.price)
+        # Without a rate of their own, writes to the cache are billed as the input that they are.
+        has_write_rate = question.price and question.price.cache_write_per_mtok is not None
+        usage = usage_in(reply, cache_writes=bool(has_write_rate))
         try:
             return self._completion(reply, usage, request)
         except Exception as error:

@@ -6,17 +6,14 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
+from digline.core.replies import chat_completion, raise_reported_error
+from digline.core.result import ResultAbsence, ToolStatus
+from digline.core.steps import ToolCall, member, read_call
 from digline.core.usage import Usage
 from digline.run.engine.billing import Call
-from digline.targets.completion import (
-    ToolCall,
-    answer_of,
-    chat_completion,
-    member,
-    raise_reported_error,
-)
+from digline.targets.completion import answer_of
 
 T = TypeVar("T")
 
@@ -124,8 +121,13 @@ def _tool_calls(value: Any) -> list[ToolCall]:
 def _tool_call(value: Any) -> ToolCall:
     """Keys of the application's own, such as the call's `id`, are passed over."""
     get = _object_with(value, "tool", "status").get
-    result = None if get("result") is None else str(get("result"))
-    return ToolCall(get("tool"), get("arguments"), get("status"), result, get("result_absence"))
+    if not isinstance(get("arguments"), dict | str | None):
+        raise ValueError("a tool call's arguments must be an object, a string or null")
+    if get("status") not in get_args(ToolStatus):
+        raise ValueError(f"status must be one of {get_args(ToolStatus)}, not {get('status')!r}")
+    if get("result_absence") not in (None, *get_args(ResultAbsence)):
+        raise ValueError(f"result_absence must be one of {get_args(ResultAbsence)}")
+    return read_call(value)
 
 
 def _object_with(value: Any, *required: str) -> Any:

@@ -1,0 +1,455 @@
+"""Readers of a model's reply, its token counts and a list of messages.
+
+They take the shapes of OpenAI (chat completions and Responses), Anthropic, Bedrock's Converse,
+LangChain and pydantic-ai, as the library's object or as its JSON, and import none of these.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from digline._startup import frozen
+from digline.core.inputs import Finish, Message
+from digline.core.steps import (
+    Step,
+    ToolCall,
+    answered,
+    first_member,
+    is_call,
+    is_reasoning,
+    is_result,
+    kind_of,
+    member,
+    read_call,
+    result_text,
+    steps_metadata,
+    text_of,
+)
+from digline.core.usage import Usage
+
+
+@frozen
+class Completion:
+    """A reply's text and tokens, and whatever else the provider said. None is not reported.
+
+    `unpriced` says why the reply's tokens must not be priced, as when some were not counted.
+    """
+
+    text: str
+    usage: Usage | None
+    finish: Finish | None = None
+    finish_raw: str | None = None
+    tools: tuple[str | None, ...] | None = None
+    model: str | None = None
+    fingerprint: str | None = None
+    tool_calls: tuple[ToolCall, ...] | None = None
+    unpriced: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.tool_calls is None:
+            return
+        if self.tools is None or list(self.tools) != [call.tool for call in self.tool_calls]:
+            raise ValueError("tool_calls must name the same tools as `tools`, in the same order")
+
+    def steps(self) -> list[Step]:
+        """One model step, and then a tool step for each call."""
+        calls = self.tool_calls or ()
+        return [Step("model", self.finish), *(Step("tool", None, call) for call in calls)]
+
+    def as_metadata(self) -> dict[str, object]:
+        """What was reported beside the text and the tokens, as a response's metadata."""
+        facts = {
+            "finish": self.finish,
+            "finish_raw": self.finish_raw,
+            "tools": None if self.tools is None else list(self.tools),
+            **({} if self.tool_calls is None else steps_metadata(self.steps())),
+            "resolved_model": self.model,
+            "fingerprint": self.fingerprint,
+        }
+        return {name: fact for name, fact in facts.items() if fact is not None}
+
+
+class UnusableReply(ValueError):
+    """A reply with a successful status that reports an error, or that cannot be read.
+
+    `status_code` is the HTTP status that its error stands for, and `usage` what it still counted.
+    """
+
+    def __init__(
+        self, message: str, status_code: int | None = None, usage: Usage | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status_code = status_code
+        self.usage = usage
+
+    @property
+    def is_billed(self) -> bool:
+        """An error's code without token counts stands for an error status, which is free."""
+        return self.usage is not None or self.status_code is None
+
+
+_STATUS_OF_WORDS = {
+    "rate_limit|insufficient_quota|resource_exhausted": 429,
+    "server_error|api_error|internal|overloaded|unavailable|timeout": 503,
+    "invalid_api_key|authentication": 401,
+    "model_not_found": 404,
+}
+
+
+def raise_reported_error(holder: Any) -> None:
+    """Raise the `error` that a gateway has put in a reply, having already sent status 200."""
+    if not (error := member(holder, "error")):
+        return
+    codes = [str(member(error, name)).lower() for name in ("code", "status", "type")]
+    statuses = [int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)]
+    statuses += [n for words, n in _STATUS_OF_WORDS.items() if re.search(words, " ".join(codes))]
+    raise UnusableReply(f"the reply reports an error: {error}", next(iter(statuses), None))
+
+
+# Token counts.
+
+_INPUT = ("prompt_tokens", "input_tokens", "inputTokens")
+_OUTPUT = ("completion_tokens", "output_tokens", "outputTokens")
+_THINKING = (
+    "completion_tokens_details.reasoning_tokens",
+    "output_tokens_details.reasoning_tokens",
+    "output_tokens_details.thinking_tokens",
+    "output_token_details.reasoning",
+    "output_reasoning_tokens",
+    "reasoning_tokens",
+    "thinking_tokens",
+)
+# OpenAI, LangChain and pydantic-ai count the cache's tokens in the input.
+_READ_WITHIN = (
+    "prompt_tokens_details.cached_tokens",
+    "input_tokens_details.cached_tokens",
+    "input_token_details.cache_read",
+    "prompt_cache_hit_tokens",
+    "cached_tokens",
+    "cache_read_tokens",
+)
+_WRITTEN_WITHIN = (
+    "prompt_tokens_details.cache_write_tokens",
+    "input_tokens_details.cache_write_tokens",
+    "input_token_details.cache_creation",
+    "cache_write_tokens",
+)
+# Anthropic, Bedrock and digline count them beside it.
+_READ_BESIDE = ("cache_read_input_tokens", "cacheReadInputTokens", "cache_read_tokens")
+_WRITTEN_BESIDE = ("cache_creation_input_tokens", "cacheWriteInputTokens", "cache_write_tokens")
+_COUNTS_WITHIN = ("prompt_tokens", "input_tokens_details", "input_token_details", "details")
+
+
+def read_usage(usage: object, *, cache_writes: bool = True) -> Usage | None:
+    """Token counts, or the sum of a list of them. None if there are none, or only zeros.
+
+    Without `cache_writes`, writes to the cache that are counted in the input stay there.
+    """
+    if isinstance(usage, Usage):
+        return usage
+    if isinstance(usage, list | tuple):
+        return total_usage(read_usage(each, cache_writes=cache_writes) for each in usage)
+
+    def tokens(*paths: str) -> int | None:
+        found = first_member(usage, *paths)
+        try:
+            return None if found is None else int(found)
+        except (TypeError, ValueError, OverflowError):
+            raise ValueError(f"a count of tokens is {found!r}, not a number") from None
+
+    prompt, output, total = tokens(*_INPUT), tokens(*_OUTPUT), tokens("total_tokens")
+    if prompt is None or (output is None and total is None):
+        return None
+    output, thinking = output or 0, tokens(*_THINKING)
+    if first_member(usage, *_COUNTS_WITHIN) is None:
+        read, written = tokens(*_READ_BESIDE) or 0, tokens(*_WRITTEN_BESIDE) or 0
+        prompt += read + written
+    else:
+        read = tokens(*_READ_WITHIN) or 0
+        written = (tokens(*_WRITTEN_WITHIN) or 0) if cache_writes else 0
+    if not (prompt or output):  # Zeros are how some servers leave the counts out.
+        return None
+    # OpenAI counts reasoning in the completion. Gemini and xAI count it only in the total.
+    apart = max(0, (total or 0) - prompt - output)
+    if thinking and thinking > output + apart:
+        apart = thinking
+    fresh = max(0, prompt - read - written)
+    return Usage(fresh, output + apart, read, written, thinking or apart or thinking)
+
+
+def usage_in(reply: object, *, cache_writes: bool = True) -> Usage | None:
+    """The token counts of a reply or a message. None if they are missing, or are no numbers."""
+    try:
+        usage = first_member(_unwrapped(reply), "usage", "usage_metadata")
+        return read_usage(usage, cache_writes=cache_writes)
+    except ValueError:
+        return None
+
+
+def total_usage(parts: Iterable[Usage | None]) -> Usage | None:
+    """The sum, which is unknown if any part is."""
+    listed = list(parts)
+    known = [part for part in listed if part is not None]
+    return sum(known[1:], known[0]) if known and len(known) == len(listed) else None
+
+
+# One reply.
+
+CHAT_FINISHES: dict[str, Finish] = {
+    "stop": "stop",
+    "length": "length",
+    "model_length": "length",
+    "max_tokens": "length",
+    "tool_calls": "tool_use",
+    "function_call": "tool_use",
+    "content_filter": "filtered",
+    "refusal": "filtered",
+    **dict.fromkeys(("safety", "recitation", "blocklist", "prohibited_content"), "filtered"),
+    **dict.fromkeys(("spii", "sensitive"), "filtered"),
+}
+_SHARED_FINISHES: dict[str, Finish] = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "tool_use": "tool_use",
+}
+ANTHROPIC_FINISHES: dict[str, Finish] = {**_SHARED_FINISHES, "refusal": "filtered"}
+BEDROCK_FINISHES: dict[str, Finish] = {
+    **_SHARED_FINISHES,
+    **dict.fromkeys(("content_filtered", "guardrail_intervened"), "filtered"),
+}
+_FINISHES: dict[str, Finish] = {
+    **CHAT_FINISHES,
+    **ANTHROPIC_FINISHES,
+    **BEDROCK_FINISHES,
+    "completed": "stop",
+    "max_output_tokens": "length",
+    "tool_call": "tool_use",
+}
+_ENDINGS = ("finish_reason", "stop_reason", "stopReason", "incomplete_details.reason")
+
+
+def read_completion(reply: object) -> Completion:
+    """One reply of a model, or one message of its. Raises `UnusableReply` for anything else."""
+    usage = usage_in(reply)
+    if member(reply, "choices") is not None:
+        return chat_completion(reply, usage)
+    if isinstance(member(reply, "output"), list) and role_of(reply) is None:
+        return _response(reply, usage)
+    if member(reply, "output", "message") is not None or member(reply, "stopReason"):
+        return converse_completion(reply, usage)
+    raise_reported_error(reply)
+    if role_of(reply) != "assistant" and member(reply, "stop_reason") is None:
+        raise UnusableReply(f"the reply is no message of a model, but a {type(reply).__name__}")
+    return message_completion(reply, usage)
+
+
+def is_reply(value: object) -> bool:
+    """Whether `read_completion` knows this shape."""
+    choices = member(value, "choices")
+    return (
+        (isinstance(choices, list) and any(member(c, "message") is not None for c in choices))
+        or (member(value, "object") == "response" and isinstance(member(value, "output"), list))
+        or role_of(member(value, "output", "message")) == "assistant"
+        or role_of(value) == "assistant"
+    )
+
+
+def chat_completion(reply: Any, usage: Usage | None, position: int = 0) -> Completion:
+    """One choice of a chat completion. Reasoning in a field or a part of its own is left out."""
+    raise_reported_error(reply)
+    if not (choices := member(reply, "choices")):
+        raise UnusableReply(f"the reply has no choices: {reply!r}")
+    choice = choices[position]
+    raise_reported_error(choice)
+    return _completion(reply, [member(choice, "message")], member(choice, "finish_reason"), usage)
+
+
+def converse_completion(reply: Any, usage: Usage | None) -> Completion:
+    """A reply of Bedrock's Converse API."""
+    message, word = member(reply, "output", "message"), member(reply, "stopReason")
+    if message is None and word is None:
+        raise UnusableReply("the reply has no message")
+    return _completion(reply, [message], word, usage)
+
+
+def message_completion(message: Any, usage: Usage | None) -> Completion:
+    """A message, with what Anthropic, LangChain or pydantic-ai says in it of its ending."""
+    message = _unwrapped(message)
+    facts = member(message, "response_metadata") or message
+    word = first_member(facts, *_ENDINGS) or member(message, "response_metadata", "status")
+    return _completion(facts, [message], word, usage)
+
+
+def _response(reply: Any, usage: Usage | None) -> Completion:
+    raise_reported_error(reply)
+    word = first_member(reply, "incomplete_details.reason", "status")
+    return _completion(reply, member(reply, "output"), word, usage)
+
+
+def _completion(facts: Any, items: Sequence[Any], word: Any, usage: Usage | None) -> Completion:
+    """The reply that these messages, or these items of the Responses API, make up."""
+    blocks = [block for item in items for block in _blocks_of(item)]
+    requested = [call for item in items for call in _calls_of(item)]
+    steps = answered([Step("tool", None, call) for call in requested], filter(is_result, blocks))
+    calls = tuple(step.call for step in steps if step.call)
+    refusal = "".join(str(member(each, "refusal") or "") for each in (*items, *blocks))
+    spoken = [item for item in items if not _is_item(item)]
+    final = [item for item in spoken if member(item, "phase") != "commentary"] or spoken
+    word = str(word) if word else None
+    # Gemini's words are in capitals, and may be followed by a colon and details.
+    finish = _FINISHES.get(word.partition(":")[0].lower(), "other") if word else None
+    if word == "completed" and any(call.status == "not_reported" for call in calls):
+        finish = "tool_use"
+    # pydantic-ai's structured output comes as a call, which is the answer and no use of a tool.
+    if not calls and any(member(block, "tool_kind") == "output" for block in blocks):
+        finish = "stop" if finish == "tool_use" else finish
+    return Completion(
+        refusal or "".join(text_of(_content_of(item)) for item in final),
+        usage,
+        "filtered" if refusal else finish,
+        "refusal" if refusal else word,
+        tools=tuple(call.tool for call in calls),
+        model=first_member(facts, "model", "model_name") or None,
+        fingerprint=member(facts, "system_fingerprint") or None,
+        tool_calls=calls,
+    )
+
+
+def _calls_of(message: Any) -> list[ToolCall]:
+    """LangChain has a call in `tool_calls`, and often in the content too."""
+    blocks = [block for block in _blocks_of(message) if member(block, "tool_kind") != "output"]
+    in_content = [read_call(block) for block in blocks if is_call(block)]
+    if member(message, "parts") is not None:
+        return in_content
+    entries = [
+        *(member(message, "tool_calls") or ()),
+        *(member(message, "invalid_tool_calls") or ()),
+    ]
+    if not entries and (legacy := member(message, "function_call")):
+        entries = [{"function": legacy}]
+    listed = list(map(read_call, entries))
+    known = {call.id or call.tool for call in listed}
+    return [call for call in in_content if (call.id or call.tool) not in known] + listed
+
+
+# Messages.
+
+_ROLES = {
+    **dict.fromkeys(("assistant", "ai", "AIMessageChunk", "model"), "assistant"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("tool", "function"), "tool"),
+}
+_ROLES_OF_KINDS = {"request": "user", "response": "assistant"}
+
+
+def role_of(message: object) -> str | None:
+    """`system`, `user`, `assistant` or `tool`; None for what is no message."""
+    message = _unwrapped(message)
+    if member(message, "parts") is not None and (kind := member(message, "kind")):
+        return _ROLES_OF_KINDS.get(str(kind))
+    role = member(message, "role")
+    if role is None and member(message, "content") is not None:
+        role = member(message, "type")
+    return _ROLES.get(role) if isinstance(role, str) else None
+
+
+def is_conversation(value: object) -> bool:
+    """Whether this is a list of messages, among which may be items of the Responses API."""
+    if not isinstance(value, list | tuple) or not any(map(role_of, value)):
+        return False
+    return all(role_of(each) or _is_item(each) for each in value)
+
+
+def read_conversation(messages: Iterable[object]) -> list[Message]:
+    """The turns as text, with each call and each result in its place."""
+    turns = []
+    for message in map(_unwrapped, messages):
+        role, blocks = role_of(message), _blocks_of(message)
+        for result in filter(is_result, blocks):
+            turns.append(Message("tool", result_text(result)))
+        if instructions := text_of([b for b in blocks if kind_of(b) == "system-prompt"]):
+            turns.append(Message("system", instructions))
+        if role == "tool":
+            turns.append(Message(role, result_text(message)))
+            continue
+        said = [b for b in blocks if kind_of(b) != "system-prompt"] if role else []
+        lines = [text_of(said or None), *map(_shown, _calls_of(message))]
+        if any(lines) or (role and not blocks):
+            turns.append(Message(role or "assistant", "\n".join(filter(None, lines))))
+    return turns
+
+
+def _shown(call: ToolCall) -> str:
+    return f"[calls {call.tool or 'a tool'}({call.recorded().arguments or ''})]"
+
+
+def replies_in(messages: Iterable[object]) -> list[Completion]:
+    """The model's replies among the messages."""
+    groups: list[list[Any]] = []
+    joins = False
+    for message in map(_unwrapped, messages):
+        # One reply of the Responses API is several items, up to the result of a call.
+        is_item = is_call(message) or is_reasoning(message)
+        if role_of(message) != "assistant" and not is_item:
+            joins = False
+        elif joins and (is_item or _is_item(groups[-1][-1]) or member(groups[-1][-1], "phase")):
+            groups[-1].append(message)
+        else:
+            groups.append([message])
+            joins = True
+    return [
+        _completion(None, group, None, None)
+        if len(group) > 1 or _is_item(group[0])
+        else message_completion(group[0], usage_in(group[0]))
+        for group in groups
+    ]
+
+
+def steps_in(messages: Sequence[object]) -> list[Step]:
+    """A model step for each reply among the messages, and a tool step for each of its calls."""
+    steps: list[Step] = []
+    for reply in replies_in(messages):
+        ended = reply if reply.finish or not reply.tools else replace(reply, finish="tool_use")
+        steps += ended.steps()
+    return with_results(steps, messages)
+
+
+def with_results(steps: Sequence[Step], messages: object) -> list[Step]:
+    """The steps, with the result and the status that these messages hold for each call's id."""
+    results: list[object] = []
+    for message in map(_unwrapped, messages if isinstance(messages, list | tuple) else ()):
+        results += (
+            [message] if role_of(message) == "tool" else filter(is_result, _blocks_of(message))
+        )
+    return answered(steps, results)
+
+
+def _unwrapped(message: Any) -> Any:
+    """A message without the envelope of LangChain's `dumpd` or `message_to_dict`, or its pair."""
+    if isinstance(message, tuple) and len(message) == 2 and isinstance(message[0], str):
+        return {"role": message[0], "content": message[1]}
+    if isinstance(message, Mapping) and ("lc" in message or message.keys() == {"type", "data"}):
+        return message.get("kwargs") or message.get("data") or message
+    return message
+
+
+def _is_item(value: object) -> bool:
+    """Whether this is an item of the Responses API other than a message."""
+    if isinstance(value, str) or kind_of(value) in ("", "message", "text") or role_of(value):
+        return False
+    return member(value, "content") is None or is_reasoning(value)
+
+
+def _content_of(message: object) -> Any:
+    return first_member(message, "parts", "content")
+
+
+def _blocks_of(message: object) -> Sequence[Any]:
+    if _is_item(message):
+        return [message]
+    content = _content_of(message)
+    return content if isinstance(content, list | tuple) else [content] if content else []
