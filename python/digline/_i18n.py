@@ -14,8 +14,14 @@ LOCALES: tuple[Locale, ...] = get_args(Locale)
 class Words:
     """Messages in one language. Each is written in English, with `str.format` fields."""
 
-    def __init__(self, catalog: gettext.NullTranslations) -> None:
-        self.catalog = catalog
+    def __init__(self, catalog: gettext.NullTranslations, decimals: int = 6) -> None:
+        self.catalog, self.decimals = catalog, decimals
+
+    def with_decimals(self, decimals: int) -> "Words":
+        return Words(self.catalog, decimals)
+
+    def figure(self, score: float | None) -> str:
+        return figure(score, self.decimals)
 
     def say(self, message: str, /, **values: object) -> str:
         return self.catalog.gettext(message).format_map(values)
@@ -34,6 +40,6 @@ def words_in(locale: str) -> Words:
     return Words(gettext.translation("digline", Path(__file__).with_name("locales"), [locale]))
 
 
-def figure(score: float | None) -> str:
-    """A score with six decimals and a point, in every language."""
-    return "—" if score is None else f"{score:.6f}"
+def figure(score: float | None, decimals: int = 6) -> str:
+    """A score with a point, in every language."""
+    return "—" if score is None else f"{score:.{decimals}f}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
-from digline._i18n import Words, figure
+from digline._i18n import Words
 from digline.core.health import named
 
 if TYPE_CHECKING:
@@ -50,9 +50,9 @@ class FindingFacts(NamedTuple):
 def outside_band(score: float | None, band: tuple[float, float], words: Words) -> str:
     return words.say(
         "Scored {score}, outside its calibration band of {low} to {high}.",
-        score=figure(score),
-        low=figure(band[0]),
-        high=figure(band[1]),
+        score=words.figure(score),
+        low=words.figure(band[0]),
+        high=words.figure(band[1]),
     )
 
 
@@ -77,7 +77,7 @@ def how_it_went(row: FindingFacts, words: Words) -> str:
 
 
 def _not_compared(row: FindingFacts, words: Words) -> str:
-    before, after = figure(row.before), figure(row.after)
+    before, after = words.figure(row.before), words.figure(row.after)
     if row.concern in ("unpaired", "replacement"):
         return words.say(
             "The check or its expectation was edited, so it was not compared; "
@@ -99,7 +99,7 @@ def _not_compared(row: FindingFacts, words: Words) -> str:
     return words.say(
         "New, and failing ({after}, below the threshold {threshold}).",
         after=after,
-        threshold=figure(threshold),
+        threshold=words.figure(threshold),
     )
 
 
@@ -107,9 +107,9 @@ def _movement(row: FindingFacts, words: Words) -> str:
     assert row.limits is not None and row.after is not None
     threshold, tolerance = row.limits
     numbers = {
-        "scores": scores(row.before, row.after),
-        "threshold": figure(threshold),
-        "tolerance": figure(tolerance),
+        "scores": scores(row.before, row.after, words),
+        "threshold": words.figure(threshold),
+        "tolerance": words.figure(tolerance),
     }
     if row.step == "began_failing":
         return words.say(
@@ -140,12 +140,12 @@ def _incomparable(row: FindingFacts, words: Words, before: int, now: int) -> str
         "so the scores do not compare ({scores}).",
         now=now,
         before=before,
-        scores=scores(row.before, row.after),
+        scores=scores(row.before, row.after, words),
     )
 
 
 def _gate_effect(row: FindingFacts, words: Words) -> str:
-    both, times = scores(row.before, row.after), row.times_worse
+    both, times = scores(row.before, row.after, words), row.times_worse
     match row.gate_effect:
         case "confirmed":
             return words.say(
@@ -179,28 +179,28 @@ def _noise(row: FindingFacts, words: Words) -> str:
         return ""
     return words.say(
         "The reference's noise runs from {low} to {high}, over {samples} samples.",
-        low=figure(row.noise_min),
-        high=figure(row.noise_max),
+        low=words.figure(row.noise_min),
+        high=words.figure(row.noise_max),
         samples=row.noise_samples,
     )
 
 
-def scores(before: float | None, after: float | None) -> str:
-    return f"{figure(before)} → {figure(after)}"
+def scores(before: float | None, after: float | None, words: Words) -> str:
+    return f"{words.figure(before)} → {words.figure(after)}"
 
 
 def mean_change(check: "Paired", words: Words) -> str:
     """For an item of `Comparison.paired` with at least one case."""
-    change = f"{check['mean_change']:+.6f}"
+    change = f"{check['mean_change']:+.{words.decimals}f}"
     if check["interval"]:
-        low, high = (f"{end:+.6f}" for end in check["interval"])
+        low, high = (f"{end:+.{words.decimals}f}" for end in check["interval"])
         interval = words.say("95% interval {low} to {high}", low=low, high=high)
         change += f", {interval}"
     return words.count(
         "Over {n} case the mean went {scores} ({change}).",
         "Over {n} cases the mean went {scores} ({change}).",
         check["cases"],
-        scores=scores(check["before"], check["after"]),
+        scores=scores(check["before"], check["after"], words),
         change=change,
     )
 
@@ -220,7 +220,7 @@ def gate_findings(check: "Paired", words: Words) -> str:
         sentences.append(
             words.say(
                 "That drop is real, but under the {min_drop} that counts (min_drop).",
-                min_drop=figure(gate["min_drop"]),
+                min_drop=words.figure(gate["min_drop"]),
             )
         )
     if suspects := gate["suspects"]:
@@ -239,7 +239,7 @@ def gate_findings(check: "Paired", words: Words) -> str:
                 "{n} case dropped by {limit} or more: {cases}.",
                 "{n} cases dropped by {limit} or more: {cases}.",
                 gate["over_limit"]["count"],
-                limit=figure(gate["max_case_drop"]),
+                limit=words.figure(gate["max_case_drop"]),
                 cases=named(gate["over_limit"], 5),
             )
         )
@@ -298,7 +298,7 @@ def _sensitivity(gate: "GateResult", words: Words) -> Iterator[str]:
     if not (gate["too_few_cases"] or gate["detectable_drop"] is None):
         yield words.say(
             "This suite catches a drop of {drop} four times in five.",
-            drop=figure(gate["detectable_drop"]),
+            drop=words.figure(gate["detectable_drop"]),
         )
     if gate["strict"]:
         yield words.say("The check is strict, so each case is also judged by itself.")

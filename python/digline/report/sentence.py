@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
-from digline._i18n import Words, figure
+from digline._i18n import Words
 from digline.core.comparison import Comparison
 from digline.core.health import listed, named, some
 from digline.core.run import Run
@@ -84,10 +84,11 @@ class Sentence:
                 "(samples {samples}), outside {low} to {high}.",
                 count,
                 case=first["case_id"],
-                samples=", ".join(map(figure, first["samples"])) or figure(first["score"]),
-                score=figure(first["score"]),
-                low=figure(first["low"]),
-                high=figure(first["high"]),
+                samples=", ".join(map(words.figure, first["samples"]))
+                or words.figure(first["score"]),
+                score=words.figure(first["score"]),
+                low=words.figure(first["low"]),
+                high=words.figure(first["high"]),
             )
         if health["nothing_judged"]:
             yield words.say("Nothing was judged, so this run gives no answer.")
@@ -125,7 +126,7 @@ class Sentence:
                 c for c in [check, *check["slices"]] if c["gate"] and "shift" in c["gate"]["fired"]
             ]
             for one in shifted:
-                facts = {"check": one["check"], "drop": figure(-(one["mean_change"] or 0.0))}
+                facts = {"check": one["check"], "drop": words.figure(-(one["mean_change"] or 0.0))}
                 if one is check:
                     yield words.say("The mean of {check} fell by {drop}.", **facts)
                     break
@@ -170,8 +171,8 @@ class Sentence:
                 yield self.words.say(
                     "The mean of {check} fell by {drop}, under the {min_drop} that counts.",
                     check=check["check"],
-                    drop=figure(-(check["mean_change"] or 0.0)),
-                    min_drop=figure(gate["min_drop"]),
+                    drop=self.words.figure(-(check["mean_change"] or 0.0)),
+                    min_drop=self.words.figure(gate["min_drop"]),
                 )
 
     def _not_compared(self) -> Iterator[str]:
@@ -181,8 +182,8 @@ class Sentence:
                 "The check {name} was edited, so it was not compared (mean {before} before, "
                 "{now} now); promoting approves the edit.",
                 name=name,
-                before=figure(means["before"]),
-                now=figure(means["now"]),
+                before=words.figure(means["before"]),
+                now=words.figure(means["now"]),
             )
         if (count := len(self.tally["edited"]) - _NAMED) > 0:
             yield words.count("So was {n} more check.", "So were {n} more checks.", count)
@@ -307,13 +308,13 @@ class Sentence:
     def _canaries(self) -> Iterator[str]:
         if count := self.tally["moved_canaries"]:
             first = self.comparison.moved_canaries[0]
-            floor = f" [{figure(first.noise_min)}, {figure(first.noise_max)}]"
+            floor = f" [{self.words.figure(first.noise_min)}, {self.words.figure(first.noise_max)}]"
             yield self.words.count(
                 "{n} canary check moved, so the model may have changed: {case}, {scores}.",
                 "{n} canary checks moved, so the model may have changed: {case}, {scores}.",
                 count,
                 case=first.case_id,
-                scores=f"{figure(first.before)} → {figure(first.after)}"
+                scores=f"{self.words.figure(first.before)} → {self.words.figure(first.after)}"
                 + ("" if first.noise_min is None else floor),
             )
 
