@@ -141,8 +141,8 @@ impl Case {
         !self.has_fixed_answer() && self.verdicts.iter().any(is_thin)
     }
 
-    /// As a baseline holds it: without answers, and without re-asks, which are a biased sample.
-    pub(super) fn promoted(&self) -> Self {
+    /// As a baseline holds it: without re-asks, which are a biased sample.
+    pub(super) fn promoted(&self, with_answers: bool) -> Self {
         let mut verdicts = self.verdicts.clone();
         verdicts.iter_mut().for_each(|verdict| verdict.reasks = Box::default());
         Self {
@@ -150,7 +150,7 @@ impl Case {
             calibration: self.calibration.clone(),
             case_id: self.case_id.clone(),
             group: self.group.clone(),
-            responses: Box::default(),
+            responses: if with_answers { self.responses.clone() } else { Box::default() },
             reviewed: self.reviewed.clone(),
             suspended_reason: self.suspended_reason.clone(),
             verdicts,

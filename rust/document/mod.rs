@@ -4,6 +4,7 @@
 //! in a flattened `_unknown: ()`, which makes serde take only an object for it and parse the
 //! keys that it ignores, so that the limit on nesting holds there too.
 
+mod answers;
 mod artifact;
 mod case;
 mod config;
@@ -22,6 +23,7 @@ mod usage;
 mod verdict;
 mod write;
 
+pub use answers::{BaselineAnswers, PromotedFrom};
 pub use artifact::Artifact;
 pub use case::{Band, Case, Cases, ErrorKind, Reviewed};
 pub use config::{Config, PROMPT_DIGESTS};

@@ -83,6 +83,7 @@ impl Run {
             pinned,
             projected: _,
             promoted_at: _,
+            promoted_from,
             redacted: _,
             rejudged_from: _,
             results,
@@ -123,6 +124,7 @@ impl Run {
         rename_config(judge_config, ["judge_config_key", "judge_config_value"], &mut rename)?;
         adaptive.iter().for_each(keep_adaptive);
         gates.iter().for_each(keep_gate);
+        *promoted_from = None; // It names cases, and only serves to find their answers.
         usage.iter().for_each(keep_usage);
         Ok(run)
     }

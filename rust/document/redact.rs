@@ -45,6 +45,7 @@ impl Run {
             pinned: _,
             projected: _,
             promoted_at: _,
+            promoted_from: _,
             redacted,
             rejudged_from: _,
             results,

@@ -1,4 +1,4 @@
-//! A whole document. A baseline is a run without its responses, and with `promoted_at`.
+//! A whole document. A baseline is a run with `promoted_at`, and as a rule without its responses.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -53,6 +53,8 @@ pub struct Run {
     pub projected: bool,
     #[serde(default, skip_serializing_if = "is_blank")]
     pub promoted_at: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub promoted_from: Option<super::PromotedFrom>,
     pub redacted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rejudged_from: Option<String>,
@@ -193,13 +195,13 @@ impl Run {
     }
 
     /// This run as a baseline.
-    pub fn promoted(&self, at: &str) -> Result<Self> {
+    pub fn promoted(&self, at: &str, with_answers: bool) -> Result<Self> {
         let mut baseline = Self { promoted_at: Some(at.to_owned()), ..self.clone() };
         baseline.carried_over = 0;
         baseline.sources.iter_mut().for_each(Sources::for_baseline);
         if self.has_responses() || self.adaptive.is_some() {
-            baseline.results =
-                Arc::new(self.results.iter().map(Case::promoted).collect::<Vec<_>>().into());
+            let cases = self.results.iter().map(|case| case.promoted(with_answers));
+            baseline.results = Arc::new(cases.collect::<Vec<_>>().into());
         }
         baseline.validate_projection()?;
         Ok(baseline)

@@ -150,8 +150,13 @@ impl Document {
         self.0.forbidden_artifacts()
     }
 
-    fn promoted(&self, at: &str) -> PyResult<Self> {
-        Ok(self.0.promoted(at)?.into())
+    #[pyo3(signature = (at, with_answers = false))]
+    fn promoted(&self, at: &str, with_answers: bool) -> PyResult<Self> {
+        Ok(self.0.promoted(at, with_answers)?.into())
+    }
+
+    fn with_answers_of(&self, runs: Vec<PyRef<Self>>) -> Self {
+        document::BaselineAnswers::new(&self.0, runs.iter().map(|run| &*run.0)).in_baseline().into()
     }
 
     fn redacted(&self, disclosure: &[u8]) -> PyResult<Self> {

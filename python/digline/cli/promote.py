@@ -55,6 +55,11 @@ def _needing_a_run(
     help="Replace a baseline from `run --for-baseline` with results that have fewer samples.",
 )
 @click.option("--redacted", is_flag=True, help="Commit no reason and no text of a file.")
+@click.option(
+    "--with-answers",
+    is_flag=True,
+    help="Commit the recorded inputs and answers, so that any clone's report shows the old answer.",
+)
 def promote_command(project: Project, console: Console, key: str | None, **flags: Any) -> None:
     """Make a run, or some of its cases, the baseline that later runs are compared with.
 

@@ -103,6 +103,13 @@ class Exclusion:
         return dict(vars(self))
 
 
+class PromotedFrom(NamedTuple):
+    """The keys of the runs behind a baseline: of some `cases`, by id, and of the other cases."""
+
+    run: str
+    cases: Mapping[str, str]
+
+
 class Adaptive(NamedTuple):
     """Marks a run that was made for an adaptive baseline, or against one."""
 
@@ -191,6 +198,7 @@ class Run:
     adaptive: Adaptive | None = None
     per_answer: Mapping[str, Any] | None = field(default=None, compare=False)
     excluded_at_promotion: tuple[Exclusion, ...] = ()
+    promoted_from: PromotedFrom | None = None
     schema_version: int = field(default=SCHEMA, compare=False)
 
     def __post_init__(self) -> None:
@@ -276,6 +284,7 @@ class Run:
             usage=self.usage and self.usage.to_record(),
             modules_unchecked=self.modules_unchecked,
             sources=self.sources and self.sources._asdict(),
+            promoted_from=self.promoted_from and self.promoted_from._asdict(),
             adaptive=self.adaptive and self.adaptive._asdict(),
             excluded_at_promotion=[each.to_record() for each in self.excluded_at_promotion],
             gates=[gate.to_record() for gate in self.gates],
@@ -297,6 +306,7 @@ def _fields(header: Record) -> Record:
         "usage": get("usage") and RunUsage.from_record(header["usage"]),
         "modules_unchecked": None if modules is None else tuple(modules),
         "sources": Sources(**header["sources"]) if "sources" in header else None,
+        "promoted_from": get("promoted_from") and PromotedFrom(**header["promoted_from"]),
         "adaptive": adaptive
         and Adaptive(**adaptive | {"strict": tuple(adaptive.get("strict", ()))}),
         "excluded_at_promotion": tuple(

@@ -17,11 +17,14 @@ _NAMED = 20
 
 
 class Approval(NamedTuple):
-    """What a person approves: the baseline's key as they saw it, and the pins that changed."""
+    """What a person approves: the baseline's key as they saw it, the pins that changed, and
+    whether answers are committed. None leaves that as the baseline has it.
+    """
 
     expected_baseline: str | None
     promoted_at: str
     accepting_pins: Collection[str]
+    with_answers: bool | None = False
 
 
 def replace_baseline(
@@ -40,7 +43,9 @@ def replace_baseline(
         baseline = None if reading is None else readable(reading)
         candidate = build(run, baseline)
         _check_baseline(candidate, baseline, approval.expected_baseline, approval.accepting_pins)
-        promoted = candidate.document.promoted(approval.promoted_at)
+        if (with_answers := approval.with_answers) is None:
+            with_answers = bool(baseline and baseline.has_responses and not candidate.redacted)
+        promoted = candidate.document.promoted(approval.promoted_at, with_answers)
         store.ensure_layout(ref.tenant)
         store.ensure_merge_rule(ref.tenant)
         with replacing(store.baseline_path(ref.tenant, ref.suite)) as file:

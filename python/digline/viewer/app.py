@@ -101,13 +101,16 @@ class Viewer:
     def _promoted(self, form: dict[str, str]) -> Response:
         page_request = PageRequest("/", {"locale": form.get("locale", "")})
         project = self._project()
+        store, suite = project.store, project.suite
         options = PromoteOptions(utc_now_iso(), form["replacing"], self._target)
         try:
+            if old := store.read_baseline(suite.tenant, suite.name):  # A button has no flags.
+                with_answers = old.has_responses and suite.record_responses and not old.redacted
+                options = options._replace(redacted=old.redacted, with_answers=with_answers)
             with completing_commands(project, self._target):
                 promoted = promote_run(project, form["run"], options)
         except (Refusal, OSError) as error:
             return self._runs_page(page_request, 400, refusal=refusal_text(error))
-        store, suite = project.store, project.suite
         return self._runs_page(
             page_request,
             promoted=promoted.baseline.key,

@@ -18,6 +18,7 @@ from digline.host.provenance import Provenance
 from digline.run.engine.plan import Carried, cases_lacking_samples
 from digline.run.engine.protocols import Observed, seed_observed
 from digline.run.suite import Suite
+from digline.store.answers import with_answers
 from digline.store.layout import RunRef
 from digline.text import counted, stored
 
@@ -34,6 +35,8 @@ def carrying_over(
     if provenance is None:
         return prepared
     prepared = prepared._replace(header=prepared.header | {"changed": True})  # for a resume
+    if baseline and suite.record_responses:  # A result that is carried over keeps its answers.
+        baseline = with_answers(project.store, baseline)
     runs: list[Run] = []
     reasons: list[str] = []
     for run, reason in _candidates(project, prepared, provenance, baseline):

@@ -14,7 +14,7 @@ from digline.core.health import first_few, not_run
 from digline.core.redaction import redact
 from digline.core.run import Run, Sources
 from digline.core.verdict import Verdict
-from digline.errors import Command
+from digline.errors import Command, UsageError
 from digline.host.loader.python import Loaded, price_for
 from digline.host.project import LATEST, Project, command_line, full_key, resolve_key
 from digline.host.selection import matching, nearest
@@ -22,7 +22,7 @@ from digline.host.staleness import staleness_of
 from digline.report.stale import stale_clause
 from digline.run.engine.plan import cases_lacking_samples
 from digline.run.suite import Suite
-from digline.store import errors, promotion
+from digline.store import answers, errors, promotion
 from digline.store.documents import FileResultStore
 from digline.store.layout import RunRef
 from digline.store.reader import read_many, readable
@@ -37,7 +37,8 @@ class PromoteOptions(NamedTuple):
 
     `replacing` is the key of the baseline that the person saw, or `none`. `target` is never
     called: it supplies the price that is part of the suite's `config_hash`. `cases` are ids or
-    shell patterns; with none, the whole run is promoted.
+    shell patterns; with none, the whole run is promoted. `with_answers` commits the recorded
+    answers, as a promotion of `cases` into a baseline that has answers does anyway.
     """
 
     promoted_at: str
@@ -47,6 +48,7 @@ class PromoteOptions(NamedTuple):
     cases: Sequence[str] = ()
     redacted: bool = False
     accepting_fewer_samples: bool = False
+    with_answers: bool = False
 
 
 class Promoted(NamedTuple):
@@ -76,6 +78,8 @@ def promote(
 def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted:
     """Refuses a stale `latest`, and any run whose cases are not the suite's."""
     store, suite, notes = project.store, project.suite, list[str]()
+    if options.with_answers and options.redacted:
+        raise UsageError("--with-answers commits what --redacted leaves out: pass only one of them")
     pricing = price_for(project.loaded, options.target)
     config_hash = suite.config_hash(pricing=pricing)
     taken, removed = _selected(project, options.cases) if options.cases else ([], [])
@@ -97,6 +101,14 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
             notes.extend(_check_current(project, run, taken, latest=is_latest))
         if baseline and baseline.is_for_baseline and key:
             run = _keeping_samples(suite, run, taken, options.accepting_fewer_samples)
+        if options.with_answers:
+            _check_answers(run, baseline if options.cases else None)
+            if baseline and options.cases:
+                baseline = answers.with_answers(store, baseline)
+        elif baseline and baseline.has_responses and (options.redacted or not options.cases):
+            notes.append(
+                "the old baseline held answers, and the new one does not: see --with-answers"
+            )
         redacted = options.redacted or bool(options.cases and baseline and baseline.redacted)
         as_stored = (
             (lambda side: redact(side, suite.disclosure)) if redacted else (lambda side: side)
@@ -112,7 +124,10 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
         return as_stored(run)
 
     expected = None if options.replacing == NO_BASELINE else _replaced(project, options.replacing)
-    approval = promotion.Approval(expected, options.promoted_at, options.accepting_pins)
+    with_answers = options.with_answers or (None if options.cases else False)
+    approval = promotion.Approval(
+        expected, options.promoted_at, options.accepting_pins, with_answers
+    )
     try:
         baseline = promotion.replace_baseline(
             store, RunRef(suite.tenant, suite.name, key), approval, build
@@ -122,6 +137,7 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
         flags += ["--target", options.target] if options.target else []
         flags += [*(f"--case={case}" for case in options.cases), *["--redacted"] * options.redacted]
         flags += ["--accepting-fewer-samples"] * options.accepting_fewer_samples
+        flags += ["--with-answers"] * options.with_answers
         flags += [f"--accepting-pin={path}" for path in error.implicated]
         command = command_line(*project, "promote", *flags)
         raise errors.UnacceptedPinsError(
@@ -155,6 +171,20 @@ def _check_current(project: Project, run: Run, taken: Sequence[str], *, latest: 
         raise errors.StaleRunError(f"{clause} {advice} a new run with ", promotion.run_again(run))
     promotion.refuse_other_cases(run, {"it has an older version of": staleness.edited})
     return [clause]
+
+
+def _check_answers(run: Run, merged_into: Run | None) -> None:
+    if run.redacted or (merged_into and merged_into.redacted):
+        raise UsageError(
+            "--with-answers adds nothing to what is redacted. Leave it out, or promote a whole ",
+            Command("run"),
+        )
+    if not (run.has_responses or run.promoted_at):
+        raise UsageError(
+            f"run {run.key} recorded no answer for --with-answers to commit. Set "
+            "record_responses=True in the suite, then ",
+            promotion.run_again(run),
+        )
 
 
 def _keeping_samples(suite: Suite, run: Run, taken: Sequence[str], is_accepted: bool) -> Run:
@@ -265,6 +295,7 @@ def _merged(
         trial=False,
         resumed_at=(),
         gates=baseline.gates,
+        promoted_from=answers.origin_after(baseline, run, taken, removed),
         adaptive=baseline.adaptive,
         usage=baseline.usage,
         per_answer=baseline.per_answer,
@@ -322,6 +353,7 @@ def promotion_notes(baseline: Run, suite: Suite) -> Iterator[str]:
     configs = (baseline.target_config, baseline.judge_config)
     in_clear = {
         "every verdict's reason": not baseline.redacted,
+        "the inputs and the answers": baseline.has_responses,
         "the text of the files under test": any(a.text for a in baseline.artifacts.values()),
         "the run's metadata": baseline.metadata,
         "the endpoint's host": any("base_url" in config.values for config in configs),
