@@ -93,6 +93,7 @@ class Document:
         """
     def health(self, declared: _Declared | None) -> str:
         """A `Health`."""
+    def contradictions(self) -> str: ...
     def not_run(self, case_ids: Sequence[str]) -> str:
         """A `Listed` of the ids that are absent or suspended."""
     def partly_judged(self) -> list[tuple[tuple[str, str], int, int]]:
@@ -189,6 +190,7 @@ class Comparison:
         """An `Overview`."""
     def provenance(self) -> tuple[list[str], list[str]]:
         """Every changed source and every edited case, of which the summary has the first few."""
+    def cases_changed(self) -> tuple[list[str], list[str]]: ...
     def shape(self) -> str: ...
     def details(self, indices: Sequence[int]) -> str:
         """A `Detail` for each."""
@@ -223,7 +225,8 @@ class Findings:
     def __new__(cls, source: Comparison | Document) -> Self: ...
     def outline(self) -> str:
         """[the distinct `FindingFacts`s, [case id, check, index of its facts] for each line]"""
-    def write_facts(self, sink: _Sink, first: bytes) -> None:
+    def uncertain(self) -> int: ...
+    def write_facts(self, sink: _Sink, first: bytes, most: int | None) -> None:
         """Hand the `facts` array to `sink`: the items of the array `first`, then the checks."""
 
 @final

@@ -27,8 +27,27 @@ class Listed(TypedDict, Generic[T]):
 # rust/document/health.rs and rust/compare/verdict.rs
 
 
+class Contradiction(TypedDict):
+    assertion_id: str
+    case_id: str
+    check: str
+    direction: Literal["passed_no", "failed_yes"]
+    on_the_steps: bool
+    score: float
+
+
+class Agreement(TypedDict):
+    """Of the reviewed answers that the judge scored, those where it said what the person did."""
+
+    agreed: int
+    interval: list[float]  # Wilson's, at 95%
+    judged: int
+    rate: float
+
+
 class OutOfBand(TypedDict):
     case_id: str
+    check: str
     score: float | None
     samples: list[float]
     low: float
@@ -55,6 +74,10 @@ class Health(TypedDict):
     unreconciled: Listed[Place]
     misnamed: Listed[Place]
     out_of_band: Listed[OutOfBand]
+    contradictions: Listed[Contradiction]
+    passed_no: int
+    failed_yes: int
+    agreement: Agreement | None
     errored_aggregates: Listed[str]
     suspended_aggregates: Listed[str]  # those left without a score by suspensions
 
@@ -202,6 +225,7 @@ class Summary(TypedDict):
     removed: int
     cases_added: int
     cases_removed: int
+    agreement_before: Agreement | None
     nothing_compared: bool
     errored_gates: Listed[str]
     reference_unreconciled: list[Place]
@@ -313,6 +337,7 @@ class Detail(TypedDict):
     noise_judged: list[float]
     canary: bool
     calibration: bool
+    reviewed: bool
     denominator_moved: bool
     denominators: list[int] | None
     counted: Denominator | None
@@ -480,6 +505,7 @@ class Decision(TypedDict):
     unjudged: int
     unpaired: int
     dropped: int
+    contradicted: int
     canary_moved: bool
     nothing_judged: bool
     aggregate_unjudged: bool

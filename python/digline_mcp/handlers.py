@@ -19,7 +19,7 @@ from digline.host.project import Project, resolve_key
 from digline.report.stale import Staleness, stale_clause
 from digline.store.layout import RunRef
 from digline.text import counted, visible
-from digline.wire.encoding import Streamed
+from digline.wire.encoding import RENAMED, Streamed, both_spellings
 from digline_mcp.messages import WITHHELD
 from digline_mcp.paging import Payload, Result, Window, encoded
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 Progress: TypeAlias = Callable[[int, int, int], None]
 
 _PROGRESS_SECONDS = 0.2
+_LISTED_IN_A_TALLY = 20
 
 
 def list_runs(project: Project, **window: Any) -> Result:
@@ -39,7 +40,7 @@ def list_runs(project: Project, **window: Any) -> Result:
     from digline.wire.payloads import runs_payload
 
     payload = runs_payload(suite_runs(project.store, project.suite.tenant, project.suite.name))
-    return Window(**window).page_of("runs", payload)
+    return Window(**window, twin=RENAMED["list_runs"][1]).page_of("runs", payload)
 
 
 def get_run(project: Project, key: str, **window: Any) -> Result:
@@ -106,8 +107,10 @@ def explain(project: Project, key: str, **window: Any) -> Result:
     from digline.wire.payloads import explain_payload
 
     explained = explain_run(project, key)
-    more = {"key": explained.run.key, "note": _note(explained.note, explained.staleness)}
-    return Window(**window).page_of("facts", explain_payload(explained) | more)
+    # A tally's whole list could fill the first page, and leave no room for the checks.
+    payload = explain_payload(explained, None if window["limit"] is None else _LISTED_IN_A_TALLY)
+    payload["note"] = _note(explained.note, explained.staleness)
+    return Window(**window).page_of("facts", both_spellings("mcp_explain", payload))
 
 
 def _note(note: str, staleness: Staleness | None) -> str:
@@ -264,4 +267,5 @@ def _run_payload(measured: "Measured") -> dict[str, object]:
         notes=measured.notes,
         unpriced=measured.unpriced,
         errored_checks=health(measured.scores, None)["errored_checks"],
+        schema_version=measured.scores.schema_version,
     )

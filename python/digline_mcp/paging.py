@@ -22,13 +22,15 @@ _FIRST = ("exit_code", "sentence", "note", "omitted")
 class Window(NamedTuple):
     """At most `limit` rows (None for all) from `offset`; if `only_notable`, among those alone.
 
-    A tool that has no next page says in `rest_from` how to read what was left out.
+    A tool that has no next page says in `rest_from` how to read what was left out. `twin`
+    is a second key under which the payload has the same rows.
     """
 
     limit: int | None
     offset: int
     only_notable: bool = False
     rest_from: str = ""
+    twin: str = ""
 
     def page(
         self,
@@ -53,7 +55,7 @@ class Window(NamedTuple):
         start = min(self.offset, matching)
         rows = list(islice(chain(first, rest), start, start + limit))
         result = encoded(payload_of(rows))
-        shown, shortened = (len(rows), []) if self.limit is None else _fit(result, array)
+        shown, shortened = (len(rows), []) if self.limit is None else _fit(result, array, self.twin)
         if shown < len(every) or shortened:
             span = range(start, start + shown)
             omitted = _omitted(array, len(every), matching, span, shortened, self.rest_from)
@@ -67,7 +69,8 @@ class Window(NamedTuple):
         every = range(len(items))
 
         def payload_of(rows: Sequence[int]) -> Payload:
-            return whole | {array: _joined([items[row] for row in rows])}
+            keys = filter(None, [array, self.twin])
+            return whole | dict.fromkeys(keys, _joined([items[row] for row in rows]))
 
         return self.page(array, every, payload_of, lambda: every[::-1] if last_first else ())
 
@@ -85,21 +88,22 @@ def as_text(result: Result) -> bytes:
     return msgspec.json.encode({key: result[key] for key in _FIRST if key in result} | result)
 
 
-def _fit(result: Result, array: str) -> tuple[int, list[str]]:
+def _fit(result: Result, array: str, twin: str) -> tuple[int, list[str]]:
     """Cut `result` to a page. Gives the number of rows left, and the keys that were shortened."""
     items, shortened = _items(result.pop(array)), set()
+    keys = [array, twin] if result.pop(twin, None) else [array]
     # The rest may take half of the page, or whatever the rows leave.
-    room = max(_PAGE_BYTES // 2, _PAGE_BYTES - sum(len(item) + 1 for item in items))
+    room = max(_PAGE_BYTES // 2, _PAGE_BYTES - len(keys) * sum(len(item) + 1 for item in items))
     while _size(result) > room:
         key = max(result, key=lambda key: len(result[key]))
         result[key] = _shortened(result[key], len(result[key]) // 2)
         shortened.add(key)
-    room = _PAGE_BYTES - _size(result)
+    room = (_PAGE_BYTES - _size(result)) // len(keys)
     if items and len(items[0]) >= room:  # or paging would never get past this row
         items[0] = _shortened(items[0], room - 1)
         shortened.add(array)
     shown = sum(end <= room for end in accumulate(len(item) + 1 for item in items))
-    result[array] = _joined(items[:shown])
+    result |= dict.fromkeys(keys, _joined(items[:shown]))
     return shown, sorted(shortened)
 
 

@@ -368,7 +368,9 @@ def _uncompared(tried: "Tried") -> Iterator[str]:
         f"{case.case_id}::{verdict.name}"
         for case, verdicts in trial_rows(tried.measured.scores, tried.comparison)
         for verdict, row in verdicts
-        if verdict.status == "fail" and not case.calibration and not (row and row.baseline)
+        if verdict.status == "fail"
+        and not (case.calibration or case.reviewed)
+        and not (row and row.baseline)
     ]
     if failing:
         names = some(failing[:_NAMED], len(failing))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from digline.core.rows import AssertionDelta
 
 _STATES: dict[str, State] = {
+    "contradicted": "failed",
     "regressed": "failed",
     "canary_rose": "failed",
     "errored": "error",
@@ -67,8 +68,9 @@ class DeclaredRows:
         checks = sorted((check.identity, stored(check.name)) for check in suite.assertions)
         self.checks: dict[str, tuple[str, str]] = {}
         for case in sorted(suite.cases, key=lambda case: stored(case.id)):
+            own = case.fixed_answer and {check.identity for check in suite.checks_of(case)}
             for identity, name in () if case.suspended else checks:
-                if not case.calibration or stored(case.calibration.check) == name:
+                if own is None or identity in own:
                     self.checks[names.add(stored(case.id), name)] = case.id, identity
         skipped: NotPassed = {
             names.add(case_id): ("skipped", visible(why)) for case_id, why in suspended.items()

@@ -16,7 +16,7 @@ pub struct Header {
     /// With no `results`.
     pub run: Arc<Run>,
     pub case_count: usize,
-    /// Why the run is no answer, whatever it is compared with.
+    /// Why the run is not green, whatever it is compared with.
     pub causes: Vec<Cause>,
     /// Equal, within one process, for runs with the same case ids in the same roles.
     pub population: u64,
@@ -59,7 +59,8 @@ impl From<Run> for Header {
 fn population(cases: &Cases) -> u64 {
     let mut digest = DefaultHasher::new();
     for case in cases.by_id().iter().map(|&at| &cases[at]) {
-        (&case.case_id, case.suspended, case.canary, case.calibration.is_some()).hash(&mut digest);
+        let role = (case.canary, case.calibration.is_some(), case.reviewed.is_some());
+        (&case.case_id, case.suspended, role).hash(&mut digest);
     }
     digest.finish()
 }

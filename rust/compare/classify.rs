@@ -70,7 +70,7 @@ pub fn decide(
     let own = decide_under(now, now, before, scope);
     let limits =
         |verdict: &Verdict| (verdict.threshold, verdict.tolerance, verdict.floor_standard_errors);
-    if role.calibration || own.is_regression() || limits(now) == limits(before) {
+    if role.has_fixed_answer() || own.is_regression() || limits(now) == limits(before) {
         return own;
     }
     // A change must not be able to loosen the gate that judges it.

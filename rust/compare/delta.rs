@@ -73,6 +73,7 @@ impl<'a> Delta<'a> {
     pub fn concern(self) -> Concern {
         let row = self.row;
         match row.outcome() {
+            _ if row.contradicts => Concern::Contradicted,
             Outcome::Regressed if row.is_counted() => Concern::Regressed,
             Outcome::Improved if row.is_counted() && row.role.canary => Concern::CanaryRose,
             Outcome::Missing if row.unpaired => Concern::Unpaired,
@@ -86,7 +87,7 @@ impl<'a> Delta<'a> {
             _ if self.verdict.errored() => Concern::Errored,
             _ if row.gate_effect == Some(GateEffect::Unconfirmed) => Concern::Unconfirmed,
             _ if row.out_of_band => Concern::OutOfBand,
-            _ if row.role.calibration => Concern::None,
+            _ if row.role.has_fixed_answer() => Concern::None,
             _ if row.decision.denominator_moved => Concern::Incomparable,
             Outcome::New if self.verdict.status == Status::Fail => Concern::NewAndFailing,
             _ => Concern::None,
@@ -115,6 +116,7 @@ impl<'a> Delta<'a> {
             noise_sd: spread.map(|(_, sd)| sd),
             noise_width: spread.map(|(width, _)| width),
             outcome: self.row.outcome(),
+            reviewed: self.row.role.reviewed,
             scope: self.row.scope,
             within_noise: self.within_noise(),
         }
@@ -139,6 +141,7 @@ pub struct Public<'a> {
     pub noise_sd: Option<Num>,
     pub noise_width: Option<Num>,
     outcome: Outcome,
+    reviewed: bool,
     scope: Scope,
     within_noise: bool,
 }

@@ -6,12 +6,13 @@ use super::row::Scope;
 use crate::document::{Verdict, split_group};
 
 const CELLS: [&str; 4] = ["true_positive", "false_positive", "true_negative", "false_negative"];
-const EXCLUSIONS: [&str; 5] = [
+const EXCLUSIONS: [&str; 6] = [
     "errored_excluded",
     "suspended_excluded",
     "unlabelled_excluded",
     "canary_excluded",
     "calibration_excluded",
+    "reviewed_excluded",
 ];
 
 fn considered(verdict: &Verdict) -> Option<i64> {
@@ -42,14 +43,14 @@ pub fn moved(now: &Verdict, before: &Verdict, scope: Scope) -> Option<[i64; 2]> 
     // improvement, and a fall still counts.
     let rose = scope == Scope::Run && now.score > before.score;
     differing(considered)
-        .or_else(|| differing(unlabelled).filter(|_| rose))
+        .or_else(|| differing(with_unlabelled).filter(|_| rose))
         .filter(|_| seen(now) == seen(before))
 }
 
-/// The cases of an aggregate that has a score though no case has a label, and so needs none.
-fn unlabelled(verdict: &Verdict) -> Option<i64> {
-    let count = verdict.metadata.int("unlabelled_excluded")?;
-    (considered(verdict)? == 0 && count >= 0).then_some(count)
+/// The cases of an aggregate that needs no labels. One that needs them has no unlabelled case.
+fn with_unlabelled(verdict: &Verdict) -> Option<i64> {
+    let unlabelled = verdict.metadata.int("unlabelled_excluded").filter(|&count| count >= 0)?;
+    Some(considered(verdict)?.saturating_add(unlabelled))
 }
 
 #[derive(Debug, Serialize)]

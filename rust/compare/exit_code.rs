@@ -7,13 +7,15 @@ use serde::{Deserialize, Serialize};
 use super::Comparison;
 use crate::document::{Declared, Health, Run};
 
-/// Why the gate is not green. All but the first two mean that there is no answer.
+/// Why the gate is not green. All but the first three mean that there is no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// A counted row regressed.
     Worse,
     CanaryMoved,
+    /// A verdict on a reviewed answer goes against the person's. It takes no baseline.
+    Contradicted,
     /// A case has an errored verdict.
     Unjudged,
     /// A calibration case scored outside its band.
@@ -37,7 +39,7 @@ pub enum Cause {
 
 impl Cause {
     fn is_regression(self) -> bool {
-        matches!(self, Self::Worse | Self::CanaryMoved)
+        matches!(self, Self::Worse | Self::CanaryMoved | Self::Contradicted)
     }
 
     /// A trial only says how its own cases went, and not whether the change may be merged.
@@ -73,10 +75,12 @@ pub fn verdict<'a>(
     let health = run.health(context.declared);
     let compared = |holds: fn(&Comparison) -> bool| comparison.is_some_and(holds);
     let is_worse = compared(|c| c.tally.counts.regressed > 0);
+    let is_contradicted = health.contradictions.any();
     // The order is that of `unjudged_causes` in the JSON output.
     let table = [
         (Cause::Worse, is_worse),
         (Cause::CanaryMoved, compared(|c| c.tally.moved_canaries > 0)),
+        (Cause::Contradicted, is_contradicted),
         (Cause::Unjudged, health.unjudged.any()),
         (Cause::ScaleLost, health.out_of_band.any()),
         (Cause::PinnedDrifted, compared(|c| !c.changes.pins.changed.is_empty())),
@@ -91,7 +95,7 @@ pub fn verdict<'a>(
         (Cause::Dropped, compared(|c| c.tally.dropped > 0 || !c.changes.pins.withdrawn.is_empty())),
         (Cause::Stale, context.stale),
         (Cause::Unconfirmed, compared(|c| c.tally.unconfirmed.any())),
-        (Cause::StoppedEarly, run.stopped_early() && !is_worse),
+        (Cause::StoppedEarly, run.stopped_early() && !is_worse && !is_contradicted),
     ];
     let holding = table.into_iter().filter_map(|(cause, holds)| holds.then_some(cause));
     let causes: Vec<_> = holding.filter(|cause| !run.trial || cause.applies_to_a_trial()).collect();
@@ -99,7 +103,7 @@ pub fn verdict<'a>(
     GateVerdict { exit_code: exit_code(&causes), causes, unjudged_causes, health }
 }
 
-/// 1 if something got worse; else 2 if there is no answer; else 0.
+/// 1 if something got worse or was contradicted; else 2 if there is no answer; else 0.
 pub fn exit_code(causes: &[Cause]) -> u8 {
     match causes {
         [] => 0,

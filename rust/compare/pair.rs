@@ -102,6 +102,7 @@ impl Pairing<'_> {
         let role = case.map_or(Role::default(), |case| Role {
             canary: case.canary,
             calibration: case.calibration.is_some(),
+            reviewed: case.reviewed.is_some(),
             suspended: case.suspended,
         });
         let band = now_case.and_then(|(_, case)| case.calibration.as_deref());
@@ -141,6 +142,10 @@ impl Pairing<'_> {
                 out_of_band: band
                     .zip(now)
                     .is_some_and(|(band, slot)| band.is_left_by(slot.verdict)),
+                contradicts: role.reviewed
+                    && now_case
+                        .zip(now)
+                        .is_some_and(|((_, case), slot)| case.is_contradicted_by(slot.verdict)),
             });
         }
         if one_sided.len() > 1 {
@@ -157,7 +162,7 @@ fn mark_edited(rows: &mut [Row], one_sided: &[(usize, &str)]) {
     for &(at, name) in one_sided {
         let row = &mut rows[at];
         if present.contains(&(name, !is_new(row))) {
-            (row.unpaired, row.dropped) = (!row.role.calibration, false);
+            (row.unpaired, row.dropped) = (!row.role.has_fixed_answer(), false);
         }
     }
 }

@@ -24,8 +24,16 @@ pub enum At {
 pub struct Role {
     pub canary: bool,
     pub calibration: bool,
+    pub reviewed: bool,
     /// In the run only.
     pub suspended: bool,
+}
+
+impl Role {
+    /// The suite declares the case's answer, so its scores are about the judge and not the target.
+    pub fn has_fixed_answer(self) -> bool {
+        self.calibration || self.reviewed
+    }
 }
 
 /// What a paired gate made of one of its check's rows.
@@ -63,6 +71,8 @@ pub struct Row {
     /// A `missing` row that the baseline scored, and that no edit or suspension accounts for.
     pub dropped: bool,
     pub out_of_band: bool,
+    /// The run's verdict goes against the person who reviewed the answer.
+    pub contradicts: bool,
 }
 
 impl Row {
@@ -89,12 +99,12 @@ impl Row {
 
     /// Only counted rows can make a comparison worse.
     pub fn is_counted(&self) -> bool {
-        !self.role.calibration && !self.decision.denominator_moved
+        !self.role.has_fixed_answer() && !self.decision.denominator_moved
     }
 
-    /// A case's row, where the case is neither a canary nor a calibration.
+    /// A case's row, where the case is no canary and has no fixed answer.
     pub fn is_ordinary(&self) -> bool {
-        self.scope == Scope::Case && !self.role.canary && !self.role.calibration
+        self.scope == Scope::Case && !self.role.canary && !self.role.has_fixed_answer()
     }
 
     /// A canary watches the model, so a rise is a change as much as a drop is.
@@ -107,6 +117,7 @@ impl Row {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(into = "&str")]
 pub enum Concern {
+    Contradicted,
     Regressed,
     CanaryRose,
     /// An aggregate measured over another number of cases.
@@ -130,6 +141,7 @@ pub enum Concern {
 impl From<Concern> for &str {
     fn from(concern: Concern) -> Self {
         match concern {
+            Concern::Contradicted => "contradicted",
             Concern::Regressed => "regressed",
             Concern::CanaryRose => "canary_rose",
             Concern::Incomparable => "incomparable",

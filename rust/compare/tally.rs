@@ -8,7 +8,7 @@ use super::Comparison;
 use super::classify::{Outcome, Step};
 use super::delta::Delta;
 use super::row::{GateEffect, Row, Scope};
-use crate::document::{Listed, Num, Status};
+use crate::document::{Agreement, Listed, Num, Status};
 use crate::json::Text;
 
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -81,6 +81,8 @@ pub struct Tally {
     pub removed: usize,
     pub cases_added: usize,
     pub cases_removed: usize,
+    /// The judge's agreement with the baseline's reviewed answers.
+    pub agreement_before: Option<Agreement>,
     pub nothing_compared: bool,
     /// Paired gates that had nothing to pair.
     pub errored_gates: Listed<Text>,
@@ -95,6 +97,7 @@ impl Tally {
         let mut tally = Self {
             cases_added: now.len() - shared,
             cases_removed: before.len() - shared,
+            agreement_before: comparison.baseline.agreement(),
             nothing_compared: nothing_compared(comparison),
             reference_unreconciled: unreconciled.map(|(a, b)| (a.into(), b.into())).collect(),
             ..Self::default()
@@ -118,7 +121,7 @@ impl Tally {
 
     fn add(&mut self, delta: Delta) {
         let row = delta.row;
-        if row.role.calibration {
+        if row.role.has_fixed_answer() {
             return;
         }
         self.moved_canaries += usize::from(row.is_moved_canary());

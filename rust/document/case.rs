@@ -236,6 +236,12 @@ impl Cases {
         self.find_all(other.iter().map(|case| case.case_id.as_str())).flatten().count()
     }
 
+    /// The ids that `other` lacks, sorted.
+    pub fn lacking_in(&self, other: &Self) -> Vec<&str> {
+        let ids = self.by_id().iter().map(|&at| self[at].case_id.as_str());
+        ids.filter(|id| other.position(id).is_none()).collect()
+    }
+
     pub fn find_all<'a>(
         &self,
         ids: impl Iterator<Item = &'a str>,

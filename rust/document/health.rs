@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Case, ErrorKind, Num, Run, Verdict};
+use super::{Agreement, Case, Contradiction, ErrorKind, Num, Run, Verdict};
 
 /// How many of each kind of finding are named; all are counted.
 const NAMED: usize = 20;
@@ -13,7 +13,7 @@ const NAMED: usize = 20;
 /// The case ids that a suite declares now.
 #[derive(Debug, Default)]
 pub struct Declared<'a> {
-    /// Neither canaries nor calibration cases.
+    /// Not canaries, calibration cases or reviewed answers.
     pub subject: Vec<&'a str>,
     pub watching: Vec<&'a str>,
 }
@@ -58,10 +58,29 @@ pub type Place<'a> = (&'a str, &'a str);
 #[derive(Debug, Serialize)]
 pub struct OutOfBand<'a> {
     pub case_id: &'a str,
+    pub check: &'a str,
     pub score: Option<Num>,
     pub samples: &'a [Num],
     pub low: Num,
     pub high: Num,
+}
+
+impl Case {
+    /// The verdicts of a calibration case that lie outside its band.
+    pub fn out_of_band(&self) -> impl Iterator<Item = OutOfBand<'_>> {
+        self.calibration.iter().flat_map(move |band| {
+            self.verdicts.iter().filter(|verdict| band.is_left_by(verdict)).map(|verdict| {
+                OutOfBand {
+                    case_id: &self.case_id,
+                    check: &verdict.assertion,
+                    score: verdict.score,
+                    samples: &verdict.samples,
+                    low: band.low,
+                    high: band.high,
+                }
+            })
+        })
+    }
 }
 
 /// What can be said of an error without its reason, which may quote an input or an answer.
@@ -99,6 +118,11 @@ pub struct Health<'a> {
     pub unreconciled: Listed<Place<'a>>,
     pub misnamed: Listed<Place<'a>>,
     pub out_of_band: Listed<OutOfBand<'a>>,
+    pub contradictions: Listed<Contradiction<'a>>,
+    /// The reviewed answers with a contradiction, by what the person said.
+    pub passed_no: usize,
+    pub failed_yes: usize,
+    pub agreement: Option<Agreement>,
     pub errored_aggregates: Listed<&'a str>,
     /// Aggregates left without a score by suspensions, which never fail a run.
     pub suspended_aggregates: Listed<&'a str>,
@@ -107,18 +131,12 @@ pub struct Health<'a> {
 impl<'a> Health<'a> {
     fn add_case(&mut self, case: &'a Case) {
         let errored_before = self.errored_checks;
+        let is_fixed = case.has_fixed_answer();
+        if is_fixed {
+            self.add_fixed_answer(case);
+        }
         for (place, verdict) in case.places() {
-            match &case.calibration {
-                Some(band) if band.is_left_by(verdict) => self.out_of_band.push(OutOfBand {
-                    case_id: &case.case_id,
-                    score: verdict.score,
-                    samples: &verdict.samples,
-                    low: band.low,
-                    high: band.high,
-                }),
-                Some(_) => {}
-                None => self.on_the_line += usize::from(verdict.on_the_line()),
-            }
+            self.on_the_line += usize::from(!is_fixed && verdict.on_the_line());
             if verdict.errored() {
                 self.add_error(place, verdict);
             }
@@ -128,6 +146,14 @@ impl<'a> Health<'a> {
         }
         self.checks += case.verdicts.len();
         self.suspended += usize::from(case.suspended);
+    }
+
+    fn add_fixed_answer(&mut self, case: &'a Case) {
+        case.out_of_band().for_each(|found| self.out_of_band.push(found));
+        case.contradictions().for_each(|found| self.contradictions.push(found));
+        if let Some(reviewed) = case.reviewed.as_ref().filter(|_| case.is_contradicted()) {
+            *if reviewed.good { &mut self.failed_yes } else { &mut self.passed_no } += 1;
+        }
     }
 
     fn add_error(&mut self, place: Place<'a>, verdict: &Verdict) {
@@ -156,6 +182,7 @@ impl Run {
         let mut health = Health {
             cases: self.results.len(),
             nothing_judged: self.nothing_judged(declared),
+            agreement: self.agreement(),
             ..Health::default()
         };
         self.results.iter().for_each(|case| health.add_case(case));

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Finding, Kind, Subject};
 use crate::compare::{Delta, Interval, Scope};
-use crate::document::{Num, Verdict};
+use crate::document::{Num, Status, Verdict};
 
 /// A check among the `facts` of `explain --json`: no reason, and no metadata.
 #[derive(Debug, Serialize)]
@@ -18,6 +18,9 @@ pub struct CheckFact<'a> {
     case_id: &'a str,
     pub(super) delta: Option<Num>,
     denominator_moved: bool,
+    /// What the person said, where the verdict contradicts it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    good: Option<bool>,
     kind: Kind,
     noise_judged: &'a [Num],
     pub(super) noise_max: Option<Num>,
@@ -42,6 +45,8 @@ impl<'a> Finding<'a> {
             case_id: self.case_id.unwrap_or_default(),
             delta: None,
             denominator_moved: false,
+            good: (self.verdict().filter(|_| self.kind == Kind::Contradicted))
+                .map(|verdict| verdict.status == Status::Fail),
             kind: self.kind,
             noise_judged: &[],
             noise_max: None,

@@ -2,11 +2,13 @@
 
 mod fact;
 mod outline;
+mod tally;
 
 use serde::Serialize;
 
 pub use fact::CheckFact;
 pub use outline::outline;
+pub use tally::DetailedTally;
 
 use crate::compare::{Comparison, Delta, Outcome, Scope, Step};
 use crate::document::{Num, Run, Status, Verdict};
@@ -15,6 +17,7 @@ use crate::document::{Num, Run, Status, Verdict};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
+    Contradicted,
     Regressed,
     Failing,
     Errored,
@@ -61,7 +64,8 @@ impl<'a> Finding<'a> {
     }
 }
 
-/// Every row but those that stood still. A calibration case is listed only if it errored or went.
+/// Every row but those that stood still. A fixed answer is listed only if it contradicts a person,
+/// errored or went.
 pub fn findings(comparison: &Comparison) -> Vec<Finding<'_>> {
     let finding = |delta| {
         let kind = kind_of(delta)?;
@@ -76,8 +80,11 @@ pub fn findings(comparison: &Comparison) -> Vec<Finding<'_>> {
 
 fn kind_of(delta: Delta) -> Option<Kind> {
     Some(match delta.row.outcome() {
+        _ if delta.row.contradicts => Kind::Contradicted,
         _ if delta.row.dropped => Kind::Missing,
-        _ if delta.row.role.calibration && !delta.now.is_some_and(Verdict::errored) => return None,
+        _ if delta.row.role.has_fixed_answer() && !delta.now.is_some_and(Verdict::errored) => {
+            return None;
+        }
         Outcome::Errored => Kind::Errored,
         Outcome::Regressed => Kind::Regressed,
         Outcome::New => Kind::New,
@@ -89,7 +96,7 @@ fn kind_of(delta: Delta) -> Option<Kind> {
     })
 }
 
-/// The verdicts that do not pass. A calibration case answers to its band, and so never fails.
+/// The verdicts that do not pass. A fixed answer is held to its band or its review instead.
 pub fn findings_alone(run: &Run) -> Vec<Finding<'_>> {
     let of_cases = run
         .results
@@ -99,7 +106,8 @@ pub fn findings_alone(run: &Run) -> Vec<Finding<'_>> {
     let findings = verdicts.filter_map(|(case, verdict)| {
         let kind = match verdict.status {
             Status::Error => Kind::Errored,
-            Status::Fail if case.is_none_or(|case| case.calibration.is_none()) => Kind::Failing,
+            _ if case.is_some_and(|case| case.is_contradicted_by(verdict)) => Kind::Contradicted,
+            Status::Fail if case.is_none_or(|case| !case.has_fixed_answer()) => Kind::Failing,
             _ => return None,
         };
         let case_id = case.map(|case| case.case_id.as_str());

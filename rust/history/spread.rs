@@ -101,6 +101,9 @@ fn ends(verdict: &Verdict, baseline: Option<&Run>) -> Result<(Num, Option<Num>),
 fn exclusion(other: &Header, newest: &Header, since: Option<&str>) -> Option<&'static str> {
     let (now, then) = (&newest.run, &other.run);
     let changes = Changes::between(now, then);
+    let configs =
+        [(&now.target_config, &then.target_config), (&now.judge_config, &then.judge_config)];
+    let [target_differs, judge_differs] = configs.map(|(a, b)| disclose_unlike(a, b));
     let causes = [
         ("rejudged", then.rejudged_from.is_some()),
         ("unjudged", other.causes.contains(&Cause::Unjudged)),
@@ -108,14 +111,9 @@ fn exclusion(other: &Header, newest: &Header, since: Option<&str>) -> Option<&'s
         ("config_hash", changes.config_changed),
         ("population", other.population != newest.population),
         ("artifacts", changes.artifacts_changed),
-        (
-            "target_config",
-            changes.target.changed || disclose_unlike(&now.target_config, &then.target_config),
-        ),
-        (
-            "judge_config",
-            changes.judge.changed || disclose_unlike(&now.judge_config, &then.judge_config),
-        ),
+        ("config_unrecorded", configs.iter().any(|(a, b)| a.is_recorded() != b.is_recorded())),
+        ("target_config", changes.target.changed || target_differs),
+        ("judge_config", changes.judge.changed || judge_differs),
         ("identity", since.is_some_and(|since| *then.created_at < *since)),
     ];
     causes.into_iter().find_map(|(cause, holds)| holds.then_some(cause))
@@ -123,5 +121,5 @@ fn exclusion(other: &Header, newest: &Header, since: Option<&str>) -> Option<&'s
 
 /// A comparison calls a setting that only one side shows unknown. That is not the same setting.
 fn disclose_unlike(a: &Config, b: &Config) -> bool {
-    a.is_recorded() != b.is_recorded() || a.redacted().withheld != b.redacted().withheld
+    a.redacted().withheld != b.redacted().withheld
 }

@@ -53,6 +53,13 @@ impl Comparison {
         (sources, cases)
     }
 
+    fn cases_changed(&self) -> (Vec<&str>, Vec<&str>) {
+        let compare::Comparison { run, baseline, tally, .. } = &self.0;
+        let added = (tally.cases_added > 0).then(|| run.results.lacking_in(&baseline.results));
+        let removed = (tally.cases_removed > 0).then(|| baseline.results.lacking_in(&run.results));
+        (added.unwrap_or_default(), removed.unwrap_or_default())
+    }
+
     fn shape(&self) -> String {
         json::compact(&self.0.shape())
     }
@@ -69,7 +76,9 @@ impl Comparison {
     }
 
     fn incomparable(&self) -> Vec<usize> {
-        self.indices(|delta| delta.row.decision.denominator_moved && !delta.row.role.calibration)
+        self.indices(|delta| {
+            delta.row.decision.denominator_moved && !delta.row.role.has_fixed_answer()
+        })
     }
 
     fn calibration(&self) -> Vec<usize> {

@@ -138,6 +138,10 @@ impl Document {
         with_declared(declared, |declared| json::compact(&self.0.health(declared)))
     }
 
+    fn contradictions(&self) -> String {
+        json::compact(&self.0.contradictions().collect::<Vec<_>>())
+    }
+
     fn not_run(&self, case_ids: Vec<Bound<PyString>>) -> PyResult<String> {
         with_stored(&case_ids, |ids| json::compact(&self.0.not_run(&ids)))
     }

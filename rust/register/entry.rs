@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::compare::{Cause, Comparison, Context, GateVerdict, verdict};
-use crate::document::{Declared, is_default};
+use crate::document::{Declared, SCHEMA, is_default};
 use crate::error::{Result, ensure};
 use crate::json::present;
 
@@ -66,6 +66,9 @@ pub struct Outcome {
     pub artifacts_changed: bool,
     pub canary_moved: bool,
     pub config_changed: bool,
+    /// The reviewed answers with a contradiction.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub contradicted: i64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub dropped: i64,
     pub errored: i64,
@@ -85,8 +88,9 @@ pub struct Outcome {
     pub target_config_changed: bool,
     pub unchanged: i64,
     pub unjudged: i64,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub unpaired: i64,
+    /// digline 1.x takes its absence for unknown, so beside its documents a 0 is written too.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub unpaired: Option<i64>,
     pub within_noise: i64,
     pub worse: bool,
 }
@@ -101,6 +105,7 @@ impl Outcome {
             artifacts_changed: changes.artifacts_changed,
             canary_moved: holds(Cause::CanaryMoved),
             config_changed: changes.config_changed,
+            contradicted: (health.passed_no + health.failed_yes) as i64,
             dropped: tally.dropped as i64,
             errored: counts.errored as i64,
             improved: counts.improved as i64,
@@ -116,7 +121,8 @@ impl Outcome {
             target_config_changed: changes.target.changed,
             unchanged: counts.unchanged as i64,
             unjudged: health.unjudged.count as i64,
-            unpaired: tally.unpaired as i64,
+            unpaired: Some(tally.unpaired as i64)
+                .filter(|&count| count > 0 || run.schema() > SCHEMA),
             within_noise: tally.within_noise as i64,
             worse: holds(Cause::Worse),
         }

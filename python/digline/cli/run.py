@@ -134,6 +134,7 @@ def print_outcome(
             notes=measured.notes,
             unpriced=measured.unpriced,
             errored_checks=errored,
+            schema_version=run.schema_version,
         ) | dict(more or {})
         console.write(visible_json(json.dumps(payload)).encode("ascii") + b"\n")
         return

@@ -38,6 +38,8 @@ from digline.core.checks.tools import ToolCalledWith as ToolCalledWith
 from digline.core.checks.tools import ToolsCalled as ToolsCalled
 from digline.core.comparison import Comparison as Comparison
 from digline.core.comparison import compare as compare
+from digline.core.contradictions import Contradiction as Contradiction
+from digline.core.contradictions import contradicted as contradicted
 from digline.core.difference import CheckDifference as CheckDifference
 from digline.core.difference import Difference as Difference
 from digline.core.difference import DifferentJudgesError as DifferentJudgesError

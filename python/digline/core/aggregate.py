@@ -26,6 +26,7 @@ class CaseOutcome:
     verdict: Verdict | None
     canary: bool = False
     calibration: bool = False
+    reviewed: bool = False
 
 
 @frozen
@@ -41,6 +42,7 @@ class Matrix:
     unlabelled_excluded: int = 0
     canary_excluded: int = 0
     calibration_excluded: int = 0
+    reviewed_excluded: int = 0
 
     @property
     def considered(self) -> int:
@@ -49,8 +51,9 @@ class Matrix:
     def as_metadata(self) -> dict[str, object]:
         """The counters as an aggregate's verdict holds them."""
         counts: dict[str, object] = {"considered": self.considered, **vars(self)}
-        if not self.calibration_excluded:
-            del counts["calibration_excluded"]
+        for key in ("calibration_excluded", "reviewed_excluded"):
+            if not counts[key]:
+                del counts[key]
         return counts
 
 
@@ -64,6 +67,8 @@ def _counter(outcome: CaseOutcome) -> str:
         return "canary_excluded"
     if outcome.calibration:
         return "calibration_excluded"
+    if outcome.reviewed:
+        return "reviewed_excluded"
     if outcome.verdict is None:
         return "suspended_excluded"
     if outcome.verdict.status == "error":

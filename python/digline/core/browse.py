@@ -98,9 +98,16 @@ class Findings:
             records, lines = json.loads(self._native.outline())
             return [FindingFacts(**record) for record in records], lines
 
-    def write_facts(self, sink: Sink, first: Sequence[Record]) -> None:
-        """Write the `facts` array of `explain --json`: the items of `first`, then the checks."""
-        self._native.write_facts(sink, utf8_json(json.dumps(first, ensure_ascii=False)))
+    def uncertain(self) -> int:
+        """How many of the judges' scores are near their threshold, or have split samples."""
+        return self._native.uncertain()
+
+    def write_facts(self, sink: Sink, first: Sequence[Record], most: int | None = None) -> None:
+        """Write the `facts` array of `explain --json`: the items of `first`, then the checks.
+
+        A tally that lists what it counts is given the `most` of that, or all.
+        """
+        self._native.write_facts(sink, utf8_json(json.dumps(first, ensure_ascii=False)), most)
 
 
 class History:

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 class Comparison:
     """The result of `compare`. Its rows stay in Rust until they are asked for.
 
-    Only *counted* rows can make it worse: not a calibration case's, nor those of an aggregate that
-    was measured over another number of cases.
+    Only *counted* rows can make it worse: not a calibration case's or a reviewed answer's, nor
+    those of an aggregate that was measured over another number of cases.
     """
 
     tenant: str
@@ -161,6 +161,10 @@ class Comparison:
     def provenance(self) -> tuple[list[str], list[str]]:
         """All the sources that changed, and all the cases that were edited."""
         return self.native.provenance()
+
+    def cases_changed(self) -> tuple[list[str], list[str]]:
+        """The ids that only the run has, and those that only the baseline has, sorted."""
+        return self.native.cases_changed()
 
     def shape(self) -> "list[Shape]":
         """For each judged check, how many of its scores sit at 0 or 1."""

@@ -58,7 +58,10 @@ def exit_code_of(causes: Sequence[str]) -> int:
 
 
 def run_exit_code(run: "Run", *, declared: "Declared | None") -> int:
-    """For a run with no baseline: 2 if it could not be judged, else 0, whatever fails."""
+    """For a run with no baseline, whatever fails in it.
+
+    1 if it contradicts a reviewed answer; else 2 if it could not be judged; else 0.
+    """
     return gate_verdict(run, declared=declared).exit_code
 
 

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 @frozen
 class Declared:
-    """The case ids that a suite declares. `watching` are its canaries and calibration cases."""
+    """The case ids that a suite declares. `watching` are its canaries and its fixed answers."""
 
     subject: frozenset[str]
     watching: frozenset[str]

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from digline._shapes import GateResult, Listed, Paired, Suspects
 
 FindingKind: TypeAlias = Literal[
+    "contradicted",
     "regressed",
     "failing",  # in a run that is read alone
     "errored",
@@ -56,8 +57,22 @@ def outside_band(score: float | None, band: tuple[float, float], words: Words) -
     )
 
 
+def against_review(score: float, threshold: float, words: Words) -> str:
+    """For a verdict that contradicts the person who reviewed the answer."""
+    numbers = {"score": words.figure(score), "threshold": words.figure(threshold)}
+    if score >= threshold:
+        return words.say(
+            "Passed an answer that a person rejected ({score}, threshold {threshold}).", **numbers
+        )
+    return words.say(
+        "Failed an answer that a person approved ({score}, threshold {threshold}).", **numbers
+    )
+
+
 def how_it_went(row: FindingFacts, words: Words) -> str:
     """For a row that is not a gate's, whatever band it has."""
+    if "contradicted" in (row.kind, row.concern) and row.limits and row.after is not None:
+        return against_review(row.after, row.limits[0], words)
     if row.delta is None:
         return _not_compared(row, words)
     sentences = [

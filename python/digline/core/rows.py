@@ -64,6 +64,7 @@ class SuiteDelta:
 Outcome: TypeAlias = Literal["regressed", "errored", "new", "missing", "improved", "unchanged"]
 Scope: TypeAlias = Literal["case", "run"]
 Concern: TypeAlias = Literal[
+    "contradicted",  # it goes against the person who reviewed the answer
     "regressed",
     "canary_rose",
     "incomparable",  # an aggregate measured over another number of cases
@@ -129,6 +130,7 @@ class AssertionDelta:
     noise_judged: tuple[float, ...]
     canary: bool
     calibration: bool
+    reviewed: bool
     denominator_moved: bool
     counted: Denominator | None
     denominators: tuple[int, int] | None  # cases before and now, where the denominator moved

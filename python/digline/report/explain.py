@@ -12,7 +12,14 @@ from digline.core.exit_codes import GateVerdict
 from digline.core.reasons import FindingFacts, FindingKind, gate_findings, how_it_went
 from digline.core.run import ConfigValue, Run, SystemConfig
 from digline.report.changes import rule_line, shown_value, unpinned_lines, with_judges_merged
-from digline.report.sentence import carried_clauses, error_clauses, stopped_clauses, trial_clauses
+from digline.report.sentence import (
+    agreement_clauses,
+    carried_clauses,
+    contradiction_clauses,
+    error_clauses,
+    stopped_clauses,
+    trial_clauses,
+)
 from digline.report.stale import Staleness, stale_clauses
 from digline.report.summary import RUN_SCOPE, mean_lines, noise_hint
 
@@ -38,6 +45,7 @@ def tallies(run: Run, health: "Health", comparison: Comparison | None) -> list[T
         "unreconciled": health["unreconciled"]["count"],
         "reference_unreconciled": comparison and len(comparison.reference_unreconciled),
         "calibration": health["out_of_band"]["count"],
+        "reviewed": health["contradictions"]["count"],
         "comparability": comparison and comparison.judge_config_changed,
         "rejudged": run.rejudged_from is not None,
         "trial": run.trial,
@@ -49,6 +57,7 @@ def tallies(run: Run, health: "Health", comparison: Comparison | None) -> list[T
         "unjudged": health["unjudged"]["count"],
         "suspended": health["suspended"],
         "on_the_line": health["on_the_line"],
+        "uncertain": Findings(run).uncertain(),
         "denominator_moved": summary and summary["denominator_moved"],
         "within_noise": summary and summary["within_noise"],
         "confirmed": summary and summary["confirmed"]["count"],
@@ -72,6 +81,7 @@ def tally_lines(found: list[Tally], words: Words) -> Iterator[str]:
         "unreconciled": words.say("checks that do not match their verdicts"),
         "reference_unreconciled": words.say("the reference's checks that do not match theirs"),
         "calibration": words.say("calibration scores outside their band"),
+        "reviewed": words.say("verdicts that contradict a person's review"),
         "comparability": words.say("the judge changed"),
         "rejudged": words.say("stored answers were judged again"),
         "trial": words.say("a trial, and not the gate"),
@@ -83,6 +93,7 @@ def tally_lines(found: list[Tally], words: Words) -> Iterator[str]:
         "unjudged": words.say("cases that could not be judged"),
         "suspended": words.say("suspended cases"),
         "on_the_line": words.say("checks with samples on both sides of their threshold"),
+        "uncertain": words.say("judged scores near their threshold, or with split samples"),
         "denominator_moved": words.say("aggregates measured over another number of cases"),
         "within_noise": words.say("checks that moved within the noise"),
         "confirmed": words.say("cases that stayed worse when asked again"),
@@ -270,6 +281,7 @@ def check_groups(
 
 def _headings(words: Words) -> dict[FindingKind, str]:
     return {
+        "contradicted": words.say("Against a person's review"),
         "regressed": words.say("Got worse"),
         "failing": words.say("Failing"),
         "errored": words.say("Without a score"),
@@ -345,6 +357,7 @@ def alone_sentence(
     clauses = [words.say("There is no baseline, so this run is read alone.")]
     if staleness and "stale" in causes:
         clauses += stale_clauses(staleness, words)
+    clauses += contradiction_clauses(verdict.health, words)
     clauses += [*trial_clauses(run, words), *carried_clauses(run, words)]
     clauses += stopped_clauses(run, words)
     if "nothing_judged" in causes:
@@ -354,4 +367,5 @@ def alone_sentence(
     clauses += error_clauses(verdict.health, words)
     if "scale_lost" in causes:
         clauses.append(words.say("The judge scored a calibration case outside its band."))
+    clauses += agreement_clauses(verdict.health["agreement"], None, words)
     return " ".join(clauses)

@@ -13,6 +13,7 @@ from digline.report.sentence import Sentence
 from digline.report.stale import Staleness
 
 if TYPE_CHECKING:
+    from digline._shapes import Agreement
     from digline.core.rows import Outcome
 
 
@@ -61,6 +62,17 @@ class Headline:
     cleared: int = 0
     unconfirmed: int = 0
     stopped_early: bool = False
+    reviewed_passed_no: int = 0
+    reviewed_failed_yes: int = 0
+    judge_agreement: "Mapping[str, Agreement | None] | None" = None
+    cases_added: int = 0
+    cases_removed: int = 0
+    cases_excluded: int = 0
+
+    @property
+    def contradicted(self) -> bool:
+        """Whether a verdict on a reviewed answer goes against the person's."""
+        return bool(self.reviewed_passed_no or self.reviewed_failed_yes)
 
 
 def headline(
@@ -87,6 +99,7 @@ def headline_of(
     """The headline for a verdict that is already decided."""
     health, summary, causes = verdict.health, comparison.summary, verdict.causes
     modules, provenance = run.modules_unchecked, summary["provenance"]
+    agreement = {"before": summary["agreement_before"], "now": health["agreement"]}
     return Headline(
         worse="worse" in causes,
         unjudged=health["unjudged"]["count"],
@@ -127,6 +140,12 @@ def headline_of(
         cleared=summary["cleared"]["count"],
         unconfirmed=summary["unconfirmed"]["count"],
         stopped_early=run.stopped_early,
+        reviewed_passed_no=health["passed_no"],
+        reviewed_failed_yes=health["failed_yes"],
+        judge_agreement=agreement if any(agreement.values()) else None,
+        cases_added=summary["cases_added"],
+        cases_removed=summary["cases_removed"],
+        cases_excluded=len(baseline.excluded_at_promotion),
         run_is_baseline=run.key == baseline.key,
         private_config_changed=bool(
             summary["target"]["private_changed"] or summary["judge"]["private_changed"]
@@ -135,6 +154,6 @@ def headline_of(
 
 
 def exit_code(head: Headline) -> int:
-    """1 for a regression or a moved canary; else 2 if there is no answer; else 0."""
-    regressions = [cause for cause in ("worse", "canary_moved") if getattr(head, cause)]
+    """1 for a regression, a moved canary or a contradiction; else 2 for no answer; else 0."""
+    regressions = [c for c in ("worse", "canary_moved", "contradicted") if getattr(head, c)]
     return exit_code_of([*regressions, *head.unjudged_causes])

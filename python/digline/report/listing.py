@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from digline.core.browse import Header
+from digline.core.browse import Header, header_record
 from digline.core.records import SCHEMA
 from digline.core.run import Run
 from digline.report.summary import short_commit
@@ -33,6 +33,16 @@ class SuiteRuns(NamedTuple):
     unreadable: Mapping[str, str]
     refused: Mapping[str, str]
     misfiled: Mapping[str, str]
+
+    @property
+    def schema_version(self) -> int:
+        return schema_in_use(self.baseline, self.headers)
+
+
+def schema_in_use(baseline: Run | None, headers: Sequence[Header]) -> int:
+    """The newer schema of the baseline and the last of the runs."""
+    newest = [header_record(header)["schema_version"] for header in headers[-1:]]
+    return max([baseline.schema_version if baseline else SCHEMA, *newest])
 
 
 def table_lines(listed: SuiteRuns) -> Iterator[str]:

@@ -20,6 +20,7 @@ class Log(NamedTuple):
     facts: "LogFacts"
     history: History
     note: str  # why the register, or its last line, was not read
+    schema_version: int
 
 
 _UNIDENTIFIED = ("echoed", "withheld", "not_reported", "not_recorded")
@@ -182,6 +183,7 @@ def _counted(counts: dict[str, int], words: Words) -> str:
         "config_hash": words.say("other rules"),
         "population": words.say("other cases"),
         "artifacts": words.say("other files"),
+        "config_unrecorded": words.say("settings recorded on one side only"),
         "target_config": words.say("other target settings"),
         "judge_config": words.say("other judge settings"),
         "identity": words.say("before the model last changed"),
@@ -229,6 +231,7 @@ def _decision_text(decision: "Decision", words: Words) -> tuple[str, str]:
     )
     unpaired, dropped = decision["unpaired"], decision["dropped"]
     causes = (
+        (decision["contradicted"], words.say("a reviewed answer contradicted")),
         (decision["canary_moved"], words.say("a canary moved")),
         (decision["nothing_judged"], words.say("nothing judged")),
         (decision["aggregate_unjudged"], words.say("an aggregate not judged")),

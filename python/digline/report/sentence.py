@@ -12,7 +12,7 @@ from digline.report import changes
 from digline.report.stale import Staleness, stale_clauses
 
 if TYPE_CHECKING:
-    from digline._shapes import ErrorCount, Health
+    from digline._shapes import Agreement, ErrorCount, Health
 
 _NAMED = 5
 
@@ -36,6 +36,7 @@ class Sentence:
     def __str__(self) -> str:
         clauses = (
             self._no_answer(),
+            contradiction_clauses(self.health, self.words),
             self._verdict(),
             islice(self._shifts(), _NAMED),
             self._asked_again(),
@@ -51,6 +52,7 @@ class Sentence:
             changes.target_clauses(self.comparison, self.words),
             self._canaries(),
             changes.judge_clauses(self.comparison, self.words),
+            agreement_clauses(self.health["agreement"], self.tally["agreement_before"], self.words),
         )
         return " ".join(clause for subject in clauses for clause in subject)
 
@@ -103,6 +105,8 @@ class Sentence:
                 "{n} checks got worse compared with the reference.",
                 count,
             )
+        elif self.run.stopped_early and self.health["contradictions"]["count"]:
+            pass  # That is the answer, and little else was asked.
         elif self.tally["unconfirmed"]["count"] or self.run.stopped_early:
             yield words.say("There is no answer yet: `digline run --changed` asks what is missing.")
         else:
@@ -355,6 +359,60 @@ def carried_clauses(run: Run, words: Words) -> Iterator[str]:
             run.carried_over,
             total=len(run.results),
         )
+
+
+def contradiction_clauses(health: "Health", words: Words) -> Iterator[str]:
+    """The reviewed answers on which a check goes against the person, by what the person said."""
+
+    def cases(direction: str, count: int) -> str:
+        found = health["contradictions"]["first"]
+        ids = dict.fromkeys(one["case_id"] for one in found if one["direction"] == direction)
+        return some(islice(ids, _NAMED), count).strip()
+
+    if count := health["passed_no"]:
+        yield words.count(
+            "The judge passed {n} answer that a person rejected: {cases}.",
+            "The judge passed {n} answers that a person rejected: {cases}.",
+            count,
+            cases=cases("passed_no", count),
+        )
+    if count := health["failed_yes"]:
+        yield words.count(
+            "A check failed {n} answer that a person approved: {cases}.",
+            "A check failed {n} answers that a person approved: {cases}.",
+            count,
+            cases=cases("failed_yes", count),
+        )
+
+
+def agreement_clauses(
+    now: "Agreement | None", before: "Agreement | None", words: Words
+) -> Iterator[str]:
+    """How often the judge says what the person did, in the run and in the baseline."""
+
+    def figures(side: "Agreement") -> dict[str, object]:
+        rate, low, high = map(_percent, (side["rate"], *side["interval"]))
+        share = words.say("{rate}, 95% interval {low} to {high}", rate=rate, low=low, high=high)
+        return {"agreed": side["agreed"], "share": share}
+
+    if now:
+        yield words.count(
+            "The judge agrees with {agreed} of {n} reviewed answer ({share}).",
+            "The judge agrees with {agreed} of {n} reviewed answers ({share}).",
+            now["judged"],
+            **figures(now),
+        )
+    if now and before:
+        yield words.say(
+            "In the reference it agreed with {agreed} of {n} ({share}).",
+            n=before["judged"],
+            **figures(before),
+        )
+
+
+def _percent(share: float) -> str:
+    """Only all of them reads as 100%."""
+    return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def error_clauses(health: "Health", words: Words) -> Iterator[str]:

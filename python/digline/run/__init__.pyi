@@ -2,6 +2,7 @@ from digline.run.case import Calibration as Calibration
 from digline.run.case import Case as Case
 from digline.run.case import Mapper as Mapper
 from digline.run.case import Response as Response
+from digline.run.case import ReviewedAnswer as ReviewedAnswer
 from digline.run.case import Target as Target
 from digline.run.case import default_mapper as default_mapper
 from digline.run.casefile import read_cases as read_cases

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from digline._startup import frozen
-from digline.core.inputs import EvaluatorInputs, Output
+from digline.core.inputs import EvaluatorInputs, Output, output_kind
 from digline.core.numbers import at_precision
 from digline.errors import Private, RefusedError
 
 if TYPE_CHECKING:
     from digline.core.inputs import Output
+    from digline.core.result import RecordedStep
     from digline.core.usage import Usage
 
 
@@ -53,13 +54,49 @@ class Calibration:
             )
 
 
+@frozen
+class ReviewedAnswer:
+    """A fixed `output` for the question `input`, which a person called `good` or not.
+
+    The judged check named `check` must say the same, or the gate is red. With `steps`, the suite's
+    checks on tools and steps are applied too, and must pass if the answer is good.
+    """
+
+    output: "Output"
+    check: str
+    good: bool
+    input: str
+    steps: "Sequence[RecordedStep] | None" = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.check, str) and self.check):
+            raise RefusedError("a reviewed answer needs the name of a judged check as its `check`")
+        where = f"the reviewed answer for {self.check!r}"
+        if not (self.output and output_kind(self.output)):
+            raise RefusedError(f"{where} needs an `output`: give the answer that was reviewed")
+        if not (isinstance(self.input, str) and self.input):
+            raise RefusedError(f"{where} needs an `input`: give the question, as text")
+        if not isinstance(self.good, bool):
+            raise RefusedError(f"{where} needs True or False as `good`")
+        if self.steps is None:
+            return
+        from digline.core.result import RecordedStep
+
+        if not isinstance(self.steps, list | tuple) or not all(
+            isinstance(step, RecordedStep) and step.index == position
+            for position, step in enumerate(self.steps)
+        ):
+            raise RefusedError(f"{where} needs a list of RecordedStep, indexed from 0, as `steps`")
+        vars(self)["steps"] = tuple(self.steps)
+
+
 @dataclass(frozen=True, init=False)
 class Case:
     """An input for the target. `id` pairs it with itself from run to run; a number becomes text.
 
     `suspended` is a reason for leaving the case out; "no" and "false" are none. `label` and `group`
-    are read by aggregates. A `canary` watches the model behind the target, a `calibration` the
-    judge.
+    are read by aggregates. A `canary` watches the model behind the target, and a `calibration`
+    or a `reviewed_answer` the judge.
     """
 
     id: str
@@ -72,6 +109,7 @@ class Case:
     group: str | None = None
     canary: bool = False
     calibration: "Calibration | None" = None
+    reviewed_answer: "ReviewedAnswer | None" = None
 
     # Every command builds every case. The generated constructor would make ten slow calls to
     # `object.__setattr__`; this one leaves each field that was not given to the class's default.
@@ -87,6 +125,7 @@ class Case:
         group: str | None = None,
         canary: bool = False,
         calibration: "Calibration | None" = None,
+        reviewed_answer: "ReviewedAnswer | None" = None,
     ) -> None:
         state = self.__dict__
         state["id"] = id if id and type(id) is str else _as_text(id)
@@ -117,6 +156,9 @@ class Case:
                     f"case {self.id!r} sets more than one of canary, group and calibration: "
                     "canaries and calibration cases count in no aggregate, so keep one"
                 )
+        if reviewed_answer is not None:
+            state["reviewed_answer"] = reviewed_answer
+            self._check_reviewed()
 
     def __post_init__(self) -> None:
         """Only a subclass's generated constructor comes here, to be held to the same rules."""
@@ -125,7 +167,22 @@ class Case:
     @property
     def calls_target(self) -> bool:
         """Whether a run asks the target about this case."""
-        return self.suspended is None and self.calibration is None
+        return self.suspended is None and self.calibration is None and self.reviewed_answer is None
+
+    @property
+    def fixed_answer(self) -> "Calibration | ReviewedAnswer | None":
+        """The answer that the case itself declares, to test the judge."""
+        return self.calibration or self.reviewed_answer
+
+    def _check_reviewed(self) -> None:
+        if not isinstance(self.reviewed_answer, ReviewedAnswer):
+            raise RefusedError(f"case {self.id!r} needs a ReviewedAnswer as its `reviewed_answer`")
+        for name in ("calibration", "canary", "label", "group", "expected"):
+            if getattr(self, name):
+                raise RefusedError(
+                    f"case {self.id!r} has `{name}` beside `reviewed_answer`, which tests only "
+                    "the judge and counts in no aggregate: keep one"
+                )
 
     def _refuse_empty(self, name: str) -> object:
         raise RefusedError(f"case {self.id!r} has an empty `{name}`: fill it in, or leave it out")

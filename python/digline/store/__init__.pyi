@@ -3,6 +3,7 @@ from digline.store.documents import FileResultStore as FileResultStore
 from digline.store.errors import BaselineMovedError as BaselineMovedError
 from digline.store.errors import CaseMismatchError as CaseMismatchError
 from digline.store.errors import ConfigMismatchError as ConfigMismatchError
+from digline.store.errors import ContradictedRunError as ContradictedRunError
 from digline.store.errors import DirectoryUnreadableError as DirectoryUnreadableError
 from digline.store.errors import ErroredRunError as ErroredRunError
 from digline.store.errors import MisfiledRunError as MisfiledRunError

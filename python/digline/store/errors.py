@@ -73,6 +73,10 @@ class UncalibratedRunError(Refusal):
     """In a run to be promoted, the judge scored a calibration case outside its band."""
 
 
+class ContradictedRunError(Refusal):
+    """In a run to be promoted, a verdict on a reviewed answer goes against the person's."""
+
+
 class BaselineMovedError(Refusal):
     """The baseline is not the one that a promotion meant to replace."""
 

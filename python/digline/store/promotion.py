@@ -136,13 +136,21 @@ def check_judged(run: Run, declared: Declared | None) -> None:
 
 
 def check_calibrated(run: Run) -> None:
-    """Refuse a run whose judge left a calibration band, and so scored no case reliably."""
+    """Refuse a run whose judge left a calibration band or contradicts a person's review."""
     found = health(run, None)
     if count := found["out_of_band"]["count"]:
         cases = some((entry["case_id"] for entry in found["out_of_band"]["first"]), count)
         raise errors.UncalibratedRunError(
             f"the judge scored these calibration cases outside their bands: {cases}. "
             "Fix the judge or the bands, then ",
+            run_again(run),
+        )
+    if contradictions := found["contradictions"]["first"]:
+        how = {"passed_no": "passed a rejected answer", "failed_yes": "failed an approved answer"}
+        each = (f"{c['case_id']} ({c['check']} {how[c['direction']]})" for c in contradictions)
+        raise errors.ContradictedRunError(
+            "the run contradicts these reviewed answers: "
+            f"{some(each, found['contradictions']['count'])}. Fix the check or the review, then ",
             run_again(run),
         )
 

@@ -3,7 +3,7 @@
 from digline.core.comparison import Comparison
 from digline.core.run import Run
 from digline.report.headlines import Headline, exit_code
-from digline.wire.encoding import OUTPUT_VERSION, Streamed, as_parsed
+from digline.wire.encoding import Streamed, as_parsed, both_spellings, output_version
 
 
 def compare_json(
@@ -24,7 +24,7 @@ def compare_payload(
 ) -> dict[str, object]:
     """The same for `write_json`, with the deltas still in Rust."""
     payload = vars(head) | {
-        "output_version": OUTPUT_VERSION,
+        "output_version": output_version(baseline.schema_version, (run or baseline).schema_version),
         "exit_code": exit_code(head),
         "baseline_key": baseline.key,
         "note": note,
@@ -36,12 +36,15 @@ def compare_payload(
             "run_git_commit": run.git_commit,
         }
     if full:
+        added, removed = comparison.cases_changed()
         payload |= {
             "deltas": Streamed(comparison.write_deltas),
             "target_config_deltas": comparison.summary["target"]["deltas"],
             "judge_config_deltas": comparison.summary["judge"]["deltas"],
-            "suite_deltas": comparison.summary["rules"],
-            "shape": comparison.shape(),
+            "suite_deltas": [both_spellings("suite_delta", d) for d in comparison.summary["rules"]],
+            "shape": [both_spellings("shape", shape) for shape in comparison.shape()],
+            "cases_changed": {"added": added, "removed": removed},
+            "excluded_at_promotion": [vars(each) for each in baseline.excluded_at_promotion],
             "paired": comparison.paired,
         }
     return payload

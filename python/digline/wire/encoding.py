@@ -2,10 +2,38 @@
 
 import json
 from collections.abc import Callable, Mapping
+from typing import Any
 
-from digline.core.records import Sink, visible_json
+from digline.core.records import SCHEMA, Sink, visible_json
 
 OUTPUT_VERSION = 3
+"""What digline 0.34.0 reports. Beside documents of digline 1.x, `output_version` is 5 as there."""
+
+RENAMED = {
+    "verdict": ("name", "assertion"),
+    "spread": ("name", "assertion"),
+    "shape": ("check", "assertion"),
+    "suite_delta": ("rule", "assertion"),
+    "sighting": ("answered", "reported"),
+    "roll": ("sent", "asked"),
+    "mcp_explain": ("key", "run_key"),
+    "explain": ("scope", "reading"),
+    "diff": ("runs", "sides"),
+    "list_runs": ("runs", "rows"),
+    "disclosure": ("artifacts", "artifact_body"),
+}
+"""By kind of object, a key as digline 0.34.0 spells it and as 1.x does. The output has both."""
+
+
+def both_spellings(kind: str, record: Mapping[str, Any]) -> dict[str, Any]:
+    """An object of this `kind`, with its renamed key under the spelling that it lacked too."""
+    old, new = RENAMED[kind]
+    return {**record, **dict.fromkeys((old, new), record[old if old in record else new])}
+
+
+def output_version(*schemas: int) -> int:
+    """For output about documents of these schemas."""
+    return 5 if max(schemas, default=SCHEMA) > SCHEMA else OUTPUT_VERSION
 
 
 class Streamed:

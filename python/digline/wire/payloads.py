@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from digline.core.browse import Header, header_record
 from digline.core.comparison import Comparison
 from digline.core.difference import Difference
-from digline.core.records import Record
+from digline.core.records import SCHEMA, Record
 from digline.core.run import Run
 from digline.core.usage import CallTotals, RunUsage
 from digline.report.explain import Explanation, Setting, Tally
@@ -13,7 +13,7 @@ from digline.report.listing import SuiteRuns, advice, left_out
 from digline.report.log import Log
 from digline.run.engine.plan import CallPlan
 from digline.store.layout import RunRef
-from digline.wire.encoding import OUTPUT_VERSION, Streamed, as_parsed
+from digline.wire.encoding import Streamed, as_parsed, both_spellings, output_version
 
 
 def diff_payload(
@@ -30,7 +30,7 @@ def diff_payload(
     comparison = difference.comparison
     sides = zip(("left", "right"), (left, right), labels, notes, strict=True)
     payload: dict[str, object] = {
-        "output_version": OUTPUT_VERSION,
+        "output_version": output_version(left.schema_version, right.schema_version),
         "tenant": left.tenant,
         "suite": left.suite,
         "sentence": sentence,
@@ -52,14 +52,15 @@ def diff_payload(
     if full:
         payload["target_config_deltas"] = comparison.summary["target"]["deltas"]
         payload["checks"] = Streamed(difference.write_checks)
-    return payload
+    return both_spellings("diff", payload)
 
 
-def explain_payload(explanation: Explanation) -> dict[str, object]:
-    """For `write_json` or `as_parsed`."""
+def explain_payload(explanation: Explanation, most: int | None = None) -> dict[str, object]:
+    """For `write_json` or `as_parsed`. A tally lists at most `most` of what it counts."""
+    sides = filter(None, [explanation.run, explanation.baseline])
     facts = [*map(_tally, explanation.tallies), *map(_setting, explanation.settings)]
     payload: dict[str, object] = {
-        "output_version": OUTPUT_VERSION,
+        "output_version": output_version(*(side.schema_version for side in sides)),
         "scope": "run",
         "exit_code": explanation.exit_code,
         "sentence": explanation.sentence,
@@ -67,7 +68,7 @@ def explain_payload(explanation: Explanation) -> dict[str, object]:
         "stale": explanation.staleness is not None,
         "note": explanation.note,
         "run_key": explanation.run.key,
-        "facts": Streamed(lambda sink: explanation.findings.write_facts(sink, facts)),
+        "facts": Streamed(lambda sink: explanation.findings.write_facts(sink, facts, most)),
     }
     if explanation.baseline and explanation.comparison:
         payload |= {
@@ -75,12 +76,13 @@ def explain_payload(explanation: Explanation) -> dict[str, object]:
             "baseline_key": explanation.baseline.key,
             "paired": explanation.comparison.paired,
         }
-    return payload
+    return both_spellings("explain", payload)
 
 
 def _tally(tally: Tally) -> Record:
     key = {bool: "state", int: "count", dict: "shape"}[type(tally.value)]
-    return {"about": "run", "kind": tally.kind, "count": 0, "state": None} | {key: tally.value}
+    value = both_spellings("shape", tally.value) if isinstance(tally.value, dict) else tally.value
+    return {"about": "run", "kind": tally.kind, "count": 0, "state": None} | {key: value}
 
 
 def _setting(setting: Setting) -> Record:
@@ -89,13 +91,13 @@ def _setting(setting: Setting) -> Record:
     return {"about": "setting"} | {key: v for key, v in fields if v or key not in optional}
 
 
-_OUTLINE = ("assertion_id", "status", "score", "threshold", "tolerance")
+_OUTLINE = ("assertion", "assertion_id", "status", "score", "threshold", "tolerance")
 
 
 def runs_payload(listed: SuiteRuns) -> dict[str, object]:
     """For `write_json` or `as_parsed`. The runs are newest first."""
-    return {
-        "output_version": OUTPUT_VERSION,
+    payload = {
+        "output_version": output_version(listed.schema_version),
         "tenant": listed.tenant,
         "suite": listed.suite,
         "baseline_key": listed.baseline_key,
@@ -109,6 +111,7 @@ def runs_payload(listed: SuiteRuns) -> dict[str, object]:
         "refused": len(listed.refused),
         "misfiled": len(listed.misfiled),
     }
+    return both_spellings("list_runs", payload)
 
 
 def _run(header: Header) -> Record:
@@ -127,7 +130,7 @@ def _run(header: Header) -> Record:
 
 def verdict_outline(verdict: Record) -> Record:
     """A stored verdict's name, score, threshold and tolerance."""
-    return {"name": verdict["assertion"]} | {key: verdict[key] for key in _OUTLINE}
+    return both_spellings("verdict", {key: verdict[key] for key in _OUTLINE})
 
 
 def log_json(log: Log) -> dict[str, object]:
@@ -137,9 +140,18 @@ def log_json(log: Log) -> dict[str, object]:
 
 def log_payload(log: Log) -> dict[str, object]:
     """The same for `write_json`, with what grows with the register still in Rust."""
+    facts, reference = log.facts, log.facts["reference"]
+    sightings = reference and {
+        "target": both_spellings("sighting", reference["target"]),
+        "judge": both_spellings("sighting", reference["judge"]),
+    }
     return {
-        **log.facts,
-        "output_version": OUTPUT_VERSION,
+        **facts,
+        "spans": [both_spellings("sighting", span) for span in facts["spans"]],
+        "rolls": [both_spellings("roll", roll) for roll in facts["rolls"]],
+        "spread": [both_spellings("spread", spread) for spread in facts["spread"]],
+        "reference": reference and sightings and {**reference, **sightings},
+        "output_version": output_version(log.schema_version),
         "note": log.note,
         "on_record_not_read": Streamed(log.history.write_unread),
         "register": Streamed(log.history.write_entries),
@@ -157,10 +169,11 @@ def run_json(
     notes: Sequence[str] = (),
     unpriced: Sequence[str] = (),
     errored_checks: int,
+    schema_version: int = SCHEMA,
 ) -> dict[str, object]:
     """The facts of a stored run, in the order in which they are printed."""
     payload: dict[str, object] = {
-        "output_version": OUTPUT_VERSION,
+        "output_version": output_version(schema_version),
         "key": ref.key,
         "tenant": ref.tenant,
         "suite": ref.suite,

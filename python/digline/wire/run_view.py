@@ -7,7 +7,7 @@ from digline.core.browse import case_records, header_record
 from digline.core.records import Record
 from digline.core.redaction import Disclosure, redact
 from digline.core.run import Run, SystemConfig
-from digline.wire.encoding import OUTPUT_VERSION
+from digline.wire.encoding import both_spellings, output_version
 from digline.wire.payloads import usage_payload, verdict_outline
 
 
@@ -18,8 +18,13 @@ def run_view(run: Run, disclosure: Disclosure, positions: Sequence[int]) -> dict
     """
     public = redact(replace(run, results=()), disclosure)
     header = header_record(public)
+    disclosed = {
+        "run_metadata": sorted(disclosure.run_metadata),
+        "score_metadata": sorted(disclosure.score_metadata),
+        "artifacts": bool(disclosure.artifacts),
+    }
     return {
-        "output_version": OUTPUT_VERSION,
+        "output_version": output_version(run.schema_version),
         "key": run.key,
         "tenant": run.tenant,
         "environment": run.environment,
@@ -43,21 +48,19 @@ def run_view(run: Run, disclosure: Disclosure, positions: Sequence[int]) -> dict
         "modules_unchecked": run.modules_unchecked,
         "usage": run.usage and usage_payload(run.usage),
         "metadata": header["metadata"],
-        "disclosure": {
-            "run_metadata": sorted(disclosure.run_metadata),
-            "score_metadata": sorted(disclosure.score_metadata),
-            "artifacts": bool(disclosure.artifacts),
-        },
+        "excluded_at_promotion": [vars(each) for each in run.excluded_at_promotion],
+        "disclosure": both_spellings("disclosure", disclosed),
     }
 
 
 def _case(case: Record, disclosure: Disclosure) -> Record:
-    band = case.get("calibration")
+    band, reviewed = case.get("calibration"), case.get("reviewed")
     return {
         "case_id": case["case_id"],
         "suspended": case["suspended"],
         "canary": case.get("canary", False),
         "calibration": band and {key: band[key] for key in ("check", "low", "high")},
+        "reviewed": reviewed and {key: reviewed[key] for key in ("check", "good")},
         "error_kind": case.get("error_kind"),
         "verdicts": [_verdict(verdict, disclosure) for verdict in case["verdicts"]],
     }

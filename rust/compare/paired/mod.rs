@@ -299,6 +299,7 @@ impl Comparison {
             expectation_edited: false,
             dropped: false,
             out_of_band: false,
+            contradicts: false,
         });
     }
 }

@@ -65,7 +65,8 @@ impl Reasker {
     }
 
     fn follow(&mut self, comparison: &Comparison) {
-        self.is_red = comparison.tally.counts.regressed > 0;
+        self.is_red = comparison.tally.counts.regressed > 0
+            || comparison.run.contradictions().next().is_some();
         (self.queue, self.ranks, self.confirmed) = Default::default();
         let mut suspects = Vec::new();
         for check in &comparison.paired {

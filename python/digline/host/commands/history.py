@@ -13,7 +13,7 @@ from digline.core.run import Run
 from digline.errors import Refusal, RegisterRefusedError, UsageError
 from digline.host.project import Project, command_line, resolve_key
 from digline.report.difference import Labels, counts_sentence, run_labels
-from digline.report.listing import SuiteRuns
+from digline.report.listing import SuiteRuns, schema_in_use
 from digline.report.log import Log
 from digline.store.documents import FileResultStore
 from digline.store.errors import PathRefusedError
@@ -104,7 +104,7 @@ def read_log(project: Project, *, since: str | None = None, until: str | None = 
         "register_unreadable": refusal is not None,
     }
     note = f"{path}: {register.torn_reason}" if register.torn else refusal or ""
-    return Log(facts, history, note)
+    return Log(facts, history, note, schema_in_use(baseline, found.runs))
 
 
 def _bound(name: str, text: str | None) -> str | None:

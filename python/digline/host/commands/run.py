@@ -5,6 +5,8 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from itertools import chain
 from typing import NamedTuple
 
+from digline._i18n import words_in
+from digline.core.health import health
 from digline.core.records import canonical
 from digline.core.run import Artifact, Run
 from digline.errors import Refusal, SchemaRefusedError, UsageError
@@ -268,6 +270,7 @@ def carry_out(
         _executor(project, prepared, evaluator, options) as executor,
     ):
         measured = _run_and_store(store, prepared, executor, announce, watch)
+    contradictions = _contradiction_notes(measured.scores) if evaluator.suite.watching else []
     closing_notes = [
         *(
             []
@@ -277,13 +280,21 @@ def carry_out(
         *executor.notes,
         *(f"some calls have no cost: {reason}" for reason in measured.unpriced[:_REASONS_SHOWN]),
         *error_lines(measured.scores),
+        *contradictions,
         *unignored_notes(store.project_root, suite.tenant),
     ]
     if (schema := options.accepting_baseline_schema) is not None:
         closing_notes.append(f"ran with the baseline at schema {schema}, as accepted")
     for line in closing_notes:
         echo(f"digline: {line}")
-    return measured._replace(notes=notes)
+    return measured._replace(notes=(*notes, *contradictions))
+
+
+def _contradiction_notes(run: Run) -> list[str]:
+    """`run` is no gate and exits 0, so it says what would make the gate red."""
+    from digline.report.sentence import contradiction_clauses
+
+    return [*contradiction_clauses(health(run, None), words_in("en"))]
 
 
 def _run_and_store(

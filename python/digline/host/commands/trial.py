@@ -10,7 +10,7 @@ from digline.host.context import trial_suite
 from digline.host.progress import Echo, Watch, unwatched
 from digline.host.project import Project
 from digline.host.selection import CaseSelection
-from digline.report.sentence import trial_clauses
+from digline.report.sentence import contradiction_clauses, trial_clauses
 from digline.store.documents import TrialStore
 
 
@@ -28,7 +28,11 @@ class Tried(NamedTuple):
             EXIT_WORSE: "Something got worse.",
             EXIT_UNJUDGED: "Something could not be judged.",
         }[self.verdict.exit_code]
-        return " ".join([outcome, *trial_clauses(self.measured.scores, words_in("en"))])
+        words = words_in("en")
+        found = [*contradiction_clauses(self.verdict.health, words)]
+        if not found or "worse" in self.verdict.causes or "canary_moved" in self.verdict.causes:
+            found.append(outcome)
+        return " ".join([*found, *trial_clauses(self.measured.scores, words)])
 
 
 def try_cases(

@@ -55,8 +55,8 @@ def _outcomes(
         # A result that records its case keeps the label and the group that it was measured with.
         case = declared.get(stored(result.case_id))
         known: Any = result if result.digest or case is None else case
-        calibration = result.calibration is not None
-        outcome = CaseOutcome(result.case_id, known.label, verdict, result.canary, calibration)
+        roles = result.canary, result.calibration is not None, result.reviewed is not None
+        outcome = CaseOutcome(result.case_id, known.label, verdict, *roles)
         for group in {None, known.group}:
             outcomes[group].append(outcome)
     return outcomes
@@ -112,7 +112,7 @@ def _with_interval(
 
 def _scored(outcome: CaseOutcome) -> Verdict | None:
     """The verdict of an ordinary case, unless it is an error."""
-    if outcome.canary or outcome.calibration or outcome.verdict is None:
+    if outcome.canary or outcome.calibration or outcome.reviewed or outcome.verdict is None:
         return None
     return None if outcome.verdict.status == "error" else outcome.verdict
 

@@ -11,11 +11,11 @@ from digline.core.assertions import Assertion, innermost, is_judged, needs
 from digline.core.awaiting import awaited
 from digline.core.inputs import EvaluatorInputs
 from digline.core.judge import judge_caller, question_in
-from digline.core.result import CalibrationBand, CaseResult, ErrorKind, RecordedResponse
+from digline.core.result import CalibrationBand, CaseResult, ErrorKind, RecordedResponse, Reviewed
 from digline.core.run import Adaptive
 from digline.core.sampling import combine_samples
 from digline.core.verdict import Verdict
-from digline.run.case import Case, Mapper, Response, default_mapper
+from digline.run.case import Calibration, Case, Mapper, Response, ReviewedAnswer, default_mapper
 from digline.run.engine import sanitize
 from digline.run.engine.answers import (
     AnswerSource,
@@ -166,13 +166,15 @@ class Evaluator:
     def unanswered(self, case: Case, reason: str, kind: ErrorKind | None) -> CaseResult:
         """The result of a case on which every check errors, for this reason."""
         errors = [self._error(judging, reason) for judging in self._checks_of(case)]
-        return CaseResult(case.id, errors, None, (), bool(case.canary), self._band(case), kind)
+        return self._in_role(
+            case, CaseResult(case.id, errors, None, (), bool(case.canary), None, kind)
+        )
 
     def _verdict(
         self, judging: Judging, case: Case, answers: Sequence[EvaluatorInputs], calls: CaseCalls
     ) -> Verdict:
         """One check's verdict on all the answers to a case."""
-        if judging.reads_question and case.calibration is None:
+        if judging.reads_question and case.fixed_answer is None:
             answers = [_with_question(answer, case) for answer in answers]
         times = self._judge_samples
         if not (times and judging.judged):
@@ -210,10 +212,10 @@ class Evaluator:
         case = task.case
         if case.suspended is not None:
             return CaseResult(case.id, suspended=str(case.suspended), canary=bool(case.canary)), ""
-        answers, kept, known = [], [], case.calibration
+        answers, kept, known = [], [], case.fixed_answer
         for sample in range(1 if task.reask else self.answers.samples(case, self._samples)):
             if known:
-                response = Response(known.output, known.input)
+                response = _declared(known)
             else:
                 started = perf_counter()
                 response = self.answers.answer(case, sample, calls)
@@ -256,7 +258,7 @@ class Evaluator:
                 found.append(self._error(judging, str(halt)))
                 cause = "stopped"
         found = sanitize.reconciled(found, [judging.check for judging in checks])
-        return CaseResult(case.id, found, None, kept, bool(case.canary), self._band(case)), cause
+        return self._in_role(case, CaseResult(case.id, found, None, kept, bool(case.canary))), cause
 
     def _error(self, judging: Judging, reason: str) -> Verdict:
         return replace(sanitize.failure(judging.check, reason, self.secrets), judged=judging.judged)
@@ -269,15 +271,27 @@ class Evaluator:
             raise NoAnswer(reason, "mapper", "raised") from None
 
     def _checks_of(self, case: Case) -> list[Judging]:
-        if case.calibration is None:
+        if case.fixed_answer is None:
             return list(self._checks.values())
-        return [self._checks[self.suite.check_named(case.calibration.check).identity]]
+        return [self._checks[check.identity] for check in self.suite.checks_of(case)]
 
-    def _band(self, case: Case) -> CalibrationBand | None:
-        if (known := case.calibration) is None:
-            return None
+    def _in_role(self, case: Case, result: CaseResult) -> CaseResult:
+        """`result` with the band or the review that a fixed answer is held to."""
+        if (known := case.calibration or case.reviewed_answer) is None:
+            return result
         identity = self.suite.check_named(known.check).identity
-        return CalibrationBand(known.check, known.low, known.high, identity)
+        if isinstance(known, ReviewedAnswer):
+            return replace(result, reviewed=Reviewed(known.check, identity, known.good))
+        band = CalibrationBand(known.check, known.low, known.high, identity)
+        return replace(result, calibration=band)
+
+
+def _declared(answer: Calibration | ReviewedAnswer) -> Response:
+    if isinstance(answer, Calibration) or answer.steps is None:
+        return Response(answer.output, answer.input)
+    from digline.core.steps import steps_metadata
+
+    return Response(answer.output, answer.input, metadata=steps_metadata(answer.steps))
 
 
 def _is_wrapper(check: Assertion) -> bool:

@@ -145,6 +145,7 @@ class CallPlan(NamedTuple):
     answered: int = 0
     carried: int = 0
     reasks: ReaskPlan | None = None
+    reviewed: int = 0
 
     @property
     def target_calls(self) -> int:
@@ -175,9 +176,11 @@ class CallPlan(NamedTuple):
             yield f"{counted(self.retried, 'errored case')} retried"
         if self.answered:
             yield f"the recorded answers of {counted(self.answered, 'case')} judged again"
+        times = counted(self.samples * (self.judge_samples or 1), "time")
         if self.calibration:
-            times = counted(self.samples * (self.judge_samples or 1), "time")
             yield f"{counted(self.calibration, 'calibration case')} judged {times}"
+        if self.reviewed:
+            yield f"{counted(self.reviewed, 'reviewed answer')} judged {times}"
         for name, count in self.repeats:
             yield f"{name} judges each answer {count} times"
         if self.judge_samples and self.judged:
@@ -255,16 +258,18 @@ def planned_calls(
     """The plan for the suite's cases, less those whose ids are in `done`."""
     active = [case for case in suite.cases if case.suspended is None]
     left = [case for case in active if stored(case.id) not in done]
-    calibration = sum(case.calibration is not None for case in left)
+    fixed = [case for case in left if case.fixed_answer] if suite.watching else []
+    reviewed = sum(case.reviewed_answer is not None for case in fixed)
     return CallPlan(
-        cases=len(left) - calibration - len(answered),
+        cases=len(left) - len(fixed) - len(answered),
         answered=len(answered),
         samples=samples_taken(suite, adaptive),
         tenant=suite.tenant,
         reused=len(active) - len(left),
         retried=retried,
         repeats=tuple((c.name, _repeats(c)) for c in suite.assertions if isinstance(c, Repeating)),
-        calibration=calibration,
+        calibration=len(fixed) - reviewed,
+        reviewed=reviewed,
         judge_samples=judge_samples,
         judged=tuple(
             check.name for check in suite.assertions if judge_samples and is_judged(check)
@@ -293,7 +298,7 @@ def planned_judge_calls(suite: Suite, samples: int, done: Container[str] = ()) -
     """The most questions to the judges for the first samples of the cases not in `done`."""
     each_answer = judge_calls(suite)
     return samples * sum(
-        _repeats(suite.check_named(case.calibration.check)) if case.calibration else each_answer
+        _repeats(suite.check_named(case.fixed_answer.check)) if case.fixed_answer else each_answer
         for case in suite.cases
         if case.suspended is None and stored(case.id) not in done
     )
@@ -306,7 +311,15 @@ def _repeats(check: Assertion) -> int:
 def suite_notes(suite: Suite) -> tuple[str, ...]:
     """One line for each finding. None of them changes an exit code."""
     thresholds = [_threshold_note(check) for check in (*suite.assertions, *suite.run_assertions)]
-    return (*_kind_note(suite), *filter(None, thresholds), *_group_notes(suite))
+    return (*_kind_note(suite), *filter(None, thresholds), *_group_notes(suite), *_idle_note(suite))
+
+
+def _idle_note(suite: Suite) -> Iterator[str]:
+    if suite.needs_target:
+        return
+    asked = {check.identity for c in suite.cases if not c.suspended for check in suite.checks_of(c)}
+    if names := [check.name for check in suite.assertions if check.identity not in asked]:
+        yield f"no case is put to {', '.join(names)}: add a case that the target answers"
 
 
 def _kind_note(suite: Suite) -> Iterator[str]:

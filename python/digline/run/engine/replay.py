@@ -73,7 +73,7 @@ class Replay:
     def mapper(self, response: Response, case: Case) -> EvaluatorInputs:
         """`default_mapper`, whose inputs fill `unrecorded`."""
         inputs = default_mapper(response, case)
-        return inputs if case.calibration else noting_misses(inputs, self.unrecorded)
+        return inputs if case.fixed_answer else noting_misses(inputs, self.unrecorded)
 
     def context(self, own: RunContext, key: str, judge_samples: int) -> RunContext:
         """The replay's `own` context, with the files that the answers were given under."""

@@ -254,7 +254,10 @@ class _Sampler:
         baseline, work = reasking.baseline, self._work
         reasker, batches = Reasker(baseline, fail_fast=reasking.fail_fast), [self.left]
         if reasking.fail_fast and self.left:
-            batches = fail_fast_batches(baseline, self.left)
+            # Reviewed answers cost no call to the target, and one of them can settle the gate.
+            reviewed = [key for key in self.left if self.cases[key].reviewed_answer]
+            others = [key for key in self.left if not self.cases[key].reviewed_answer]
+            batches = [*filter(None, [reviewed]), *fail_fast_batches(baseline, others)]
         carried = [work.carried.as_run(empty)] if work.carried.picks else []
         for batch in batches:
             self.first_samples(batch)
