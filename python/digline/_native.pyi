@@ -45,6 +45,7 @@ __all__ = [
     "run_sections",
     "same_artifact",
     "short_sha256",
+    "value_digest",
     "verdict",
     "visible_json",
 ]
@@ -298,6 +299,7 @@ def release_memory() -> None:
     """Give the system what dropped documents took up, which Python's objects could not reuse."""
 
 def short_sha256(text: str) -> str: ...
+def value_digest(value: object, folder: str, simplify: Callable[[object], object]) -> str: ...
 def file_digests(paths: Sequence[str]) -> list[str | None]:
     """Read the files in parallel, without the GIL. None stands for one that cannot be read."""
 

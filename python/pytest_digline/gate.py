@@ -196,9 +196,8 @@ def _baseline(project: Project) -> Run | None:
 def _check_runnable(project: Project, case_ids: Collection[str] = ()) -> None:
     """For the whole suite, or for a trial of `case_ids`."""
     from digline.host.commands.run import refuse_unrunnable
-    from digline.host.context import trial_suite
 
-    refuse_unrunnable(project, trial_suite(project.suite, case_ids) if case_ids else project.suite)
+    refuse_unrunnable(project, project.suite.for_trial(case_ids) if case_ids else project.suite)
 
 
 def _gate(config: pytest.Config, named: Named, loader: Loader) -> SuiteResult:

@@ -68,7 +68,8 @@ class DeclaredRows:
         checks = sorted((check.identity, stored(check.name)) for check in suite.assertions)
         self.checks: dict[str, tuple[str, str]] = {}
         for case in sorted(suite.cases, key=lambda case: stored(case.id)):
-            own = case.fixed_answer and {check.identity for check in suite.checks_of(case)}
+            has_all = not (case.fixed_answer or suite.case_fields)
+            own = None if has_all else {check.identity for check in suite.checks_of(case)}
             for identity, name in () if case.suspended else checks:
                 if own is None or identity in own:
                     self.checks[names.add(stored(case.id), name)] = case.id, identity

@@ -9,7 +9,7 @@ use super::verdict::check_reason;
 use super::{Label, Num, Place, Response, Verdict, is_default};
 use crate::digest::Digest;
 use crate::error::{Result, ensure};
-use crate::json::{Text, Value, present};
+use crate::json::{Map, Text, Value, present};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(expecting = "a case object")]
@@ -42,6 +42,9 @@ pub struct Case {
     pub suspended: bool,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "is_default")]
     pub suspended_reason: Option<Box<str>>,
+    /// Of each variable that a check read from the case, by name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variable_digests: Option<Box<Map<Digest>>>,
     pub verdicts: Box<[Verdict]>,
     #[serde(flatten, skip_serializing)]
     pub(super) _unknown: (),
@@ -153,6 +156,7 @@ impl Case {
             responses: if with_answers { self.responses.clone() } else { Box::default() },
             reviewed: self.reviewed.clone(),
             suspended_reason: self.suspended_reason.clone(),
+            variable_digests: self.variable_digests.clone(),
             verdicts,
             ..*self
         }

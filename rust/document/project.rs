@@ -208,6 +208,7 @@ fn rename_case<E>(
         reviewed,
         suspended: _,
         suspended_reason: _,
+        variable_digests: _,
         verdicts,
         _unknown,
     } = case;

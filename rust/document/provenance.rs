@@ -188,9 +188,17 @@ impl DeclaredCases {
 impl Case {
     /// Whether both say what they expected, and that differs.
     pub fn expects_other_than(&self, other: &Self) -> bool {
-        self.digest.is_some()
-            && other.digest.is_some()
-            && self.expected_digest != other.expected_digest
+        let both_say = self.digest.is_some() && other.digest.is_some();
+        (both_say && self.expected_digest != other.expected_digest)
+            || self.has_other_variables_than(other)
+    }
+
+    /// A variable that only one side's checks read belongs to a check that was added or removed.
+    fn has_other_variables_than(&self, other: &Self) -> bool {
+        let both = self.variable_digests.as_ref().zip(other.variable_digests.as_ref());
+        both.is_some_and(|(ours, theirs)| {
+            ours.iter().any(|(name, digest)| theirs.get(name).is_some_and(|was| was != digest))
+        })
     }
 }
 

@@ -110,6 +110,7 @@ fn redact_case(case: &mut Case, disclosure: &Disclosure) {
         reviewed,
         suspended: _,
         suspended_reason,
+        variable_digests,
         verdicts,
         _unknown,
     } = case;
@@ -120,7 +121,7 @@ fn redact_case(case: &mut Case, disclosure: &Disclosure) {
         let Reviewed { assertion_id: _, check: _, good: _, _unknown } = **reviewed;
     }
     // A short value can be guessed from its digest.
-    (*digest, *expected_digest, *label) = (None, None, None);
+    (*digest, *expected_digest, *variable_digests, *label) = (None, None, None, None);
     responses.fill(Response::withheld());
     *suspended_reason = None;
     verdicts.iter_mut().for_each(|verdict| redact_verdict(verdict, disclosure));

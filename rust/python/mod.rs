@@ -56,7 +56,7 @@ mod _native {
     #[pymodule_export]
     use super::maintenance::{migrate, read_lineages};
     #[pymodule_export]
-    use super::provenance::{DeclaredCases, file_digests, short_sha256};
+    use super::provenance::{DeclaredCases, file_digests, short_sha256, value_digest};
     #[pymodule_export]
     use super::reask::{Reasker, estimate_reasks};
     #[pymodule_export]

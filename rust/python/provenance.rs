@@ -173,6 +173,18 @@ impl DeclaredCases {
     }
 }
 
+/// Of a value that a check reads, which is an expectation as a case's `expected` is.
+#[pyfunction]
+pub fn value_digest<'py>(
+    value: &Bound<'py, PyAny>,
+    folder: &Bound<PyString>,
+    simplify: &Bound<'py, PyAny>,
+) -> PyResult<String> {
+    let folder = &stored(folder)?;
+    let walk = Walk { folder, keeps_order: false, context_is_expected: false, simplify };
+    Ok(walk.value(value, 0)?.to_string())
+}
+
 #[pyfunction]
 pub fn file_digests(py: Python, paths: Vec<PathBuf>) -> Vec<Option<String>> {
     let digest = |path: &PathBuf| Digest::of_file(path).ok().map(|digest| digest.to_string());

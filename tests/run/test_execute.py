@@ -55,11 +55,12 @@ def test_all_samples_are_drawn_before_each_check_sees_them_in_order():
 
 
 def test_the_default_mapper():
-    case = Case("a", expected="e", context=["c"], metadata={"k": 1})
+    case = Case("a", {"v": 3}, expected="e", context=["c"], metadata={"k": 1})
     inputs = default_mapper(Response("o", "i", 0.5, 12, metadata={"m": 2}), case)
     assert list(vars(inputs).values()) == [
         *("o", "i", "e", ["c"], 0.5, 12),
         {"case": {"k": 1}, "response": {"m": 2}},
+        *(None, {"v": 3}),
     ]
     assert inputs.metadata["case"] is not case.metadata
 

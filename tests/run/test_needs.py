@@ -32,8 +32,6 @@ class Cites(Custom):
     [
         (Equals(), "expected"),
         (Repeated(Levenshtein(), 2, 1), "expected"),
-        (Faithfulness(lambda prompt: ClaimReply(1, 1, "all"), 0.5, 0), "context"),
-        (Cites(None), "context"),
     ],
 )
 def test_a_check_that_no_running_case_can_serve_is_refused_before_any_call(check, need):
@@ -42,6 +40,25 @@ def test_a_check_that_no_running_case_can_serve_is_refused_before_any_call(check
     with pytest.raises(RefusedError, match=f"{check.name!r} needs `{need}`"):
         run_of(suite_of(check, cases=cases), calls.append)
     assert calls == []
+
+
+@pytest.mark.parametrize(
+    "check", [Faithfulness(lambda prompt: ClaimReply(1, 1, "all"), 0.5, 0), Cites(None)]
+)
+def test_a_context_must_come_from_a_running_case_if_the_target_never_reports_one(check):
+    calls = []
+
+    def target(case):
+        calls.append(case.id)
+        return Response("yes")
+
+    target.never_reports = {"context": "the target reports none"}
+    cases = [Case("a"), Case("b", context=["fact"], suspended="flaky")]
+    with pytest.raises(RefusedError, match=f"{check.name!r} needs `context`"):
+        run_of(suite_of(check, cases=cases), target)
+    assert calls == []
+    run_of(suite_of(check, cases=[Case("a", context=["fact"])]), target)
+    assert calls == ["a"]
 
 
 def test_the_command_refuses_it_too(cli, folder, project):

@@ -45,6 +45,7 @@ from digline.core.difference import Difference as Difference
 from digline.core.difference import DifferentJudgesError as DifferentJudgesError
 from digline.core.difference import DifferentSuitesError as DifferentSuitesError
 from digline.core.difference import diff as diff
+from digline.core.from_case import FromCase as FromCase
 from digline.core.gates import PairedGate as PairedGate
 from digline.core.health import Declared as Declared
 from digline.core.identity import config_hash as config_hash

@@ -1,6 +1,8 @@
 """What a check is, and the base class that gives one its id and makes its verdicts."""
 
-from collections.abc import Awaitable, Iterable, Mapping
+import sys
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import wraps
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeAlias
 
 from digline import _native
@@ -10,6 +12,9 @@ from digline.core.inputs import EvaluatorInputs, OutputKind, output_kind
 from digline.core.numbers import at_precision
 from digline.core.verdict import Check, Verdict, verdict_of
 from digline.errors import AssertionShapeError, RefusedError
+
+if TYPE_CHECKING:
+    from digline.core.from_case import HasVariables
 
 CheckKind: TypeAlias = Literal["deterministic", "judged", "budget", "aggregate", "wrapper"]
 Need: TypeAlias = Literal["expected", "context", "input", "tool_calls", "cost_usd", "latency_ms"]
@@ -25,6 +30,8 @@ class Assertion(Check, Protocol):
 class AssertionBase(Identified):
     """The base of a check: a frozen dataclass that declares `name`, `threshold`, `tolerance`,
     `accepts` and `KIND`, and whose `__call__` returns what one of these methods makes.
+
+    Any other argument may be a `FromCase`. `__post_init__` then runs on each case's copy.
     """
 
     IDENTITY_EXCLUDED = frozenset({"threshold", "tolerance", "floor_standard_errors"})
@@ -37,6 +44,14 @@ class AssertionBase(Identified):
         threshold: float
         tolerance: float
         accepts: frozenset[OutputKind]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if post_init := vars(cls).get("__post_init__"):
+            cls.__post_init__ = _once_filled_in(post_init)  # type: ignore[attr-defined]
+
+    def _init_template(self) -> None:
+        """Runs in place of `__post_init__` while an argument is still a `FromCase`."""
 
     def _accept(self, output: object) -> Verdict | None:
         """An error if `output` is of no kind in `accepts`, else None."""
@@ -64,6 +79,39 @@ class AssertionBase(Identified):
     ) -> Verdict:
         """A score of `value`. Raises `ValueError` unless it is from 0 to 1, to six decimals."""
         return verdict_of(self, at_precision(value), reason, dict(metadata) if metadata else {})
+
+
+def _once_filled_in(post_init: Callable[..., None]) -> Callable[..., None]:
+    @wraps(post_init)
+    def guarded(check: AssertionBase, *arguments: object) -> None:
+        if (module := _from_case()) and module.holds_from_case(check):
+            check._init_template()
+        else:
+            post_init(check, *arguments)
+
+    return guarded
+
+
+def _from_case() -> Any:
+    """The module of `FromCase`, or None. Until a suite has imported it, no check can hold one."""
+    return sys.modules.get("digline.core.from_case")
+
+
+def case_fields(check: object) -> tuple[str, ...]:
+    """The names that the check's `FromCase` arguments read, those of an inner check included."""
+    return module.names_read(check) if (module := _from_case()) else ()
+
+
+def applies(check: object, case: "HasVariables") -> bool:
+    """False if the case leaves the check's `FromCase` empty, and so gets no verdict from it."""
+    module = _from_case()
+    return not (module and module.references(check)) or module.is_filled(check, case)
+
+
+def expectations(checks: Iterable[object], case: "HasVariables") -> dict[str, object]:
+    """The variables of the case that the checks read with `FromCase`, but for empty ones."""
+    names = [name for check in checks for name in case_fields(check) if name != "expected"]
+    return {name: value for name in names if (value := _from_case().cell(case, name)) is not None}
 
 
 class Repeating(AssertionBase):

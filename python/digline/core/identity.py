@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, cast
 
 from digline import _native
 from digline.core.numbers import Ratio, as_ratio, at_precision
-from digline.core.records import canonical
+from digline.core.records import canonical, fields_in_id
 from digline.errors import AssertionShapeError, RefusedError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def identifying_fields(obj: object, excluded: Collection[str]) -> dict[str, Any]
             f"{kind} has no identity: decorate it with @dataclass(frozen=True), "
             "or give it an `identity` string"
         )
-    names = [field.name for field in dataclasses.fields(obj) if field.name not in excluded]
+    names = [name for name in fields_in_id(obj) if name not in excluded]
     try:
         return {"__type__": kind} | {name: canonical(getattr(obj, name)) for name in names}
     except ValueError as error:

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 from digline._startup import frozen
 from digline.core.awaiting import awaited
-from digline.core.inputs import EvaluatorInputs, Output, output_kind
+from digline.core.inputs import EvaluatorInputs, Output, output_kind, passages
 from digline.core.records import canonical, is_missing
 from digline.text import stored
 
@@ -108,11 +108,6 @@ def _prompt(task: str, inputs: EvaluatorInputs) -> str:
         blocks.append(f"Input:\n{readable(inputs.input)}")
     blocks.append(f"{JUDGE_OUTPUT_LABEL}\n{_as_text(inputs.output)}")
     return "\n\n".join(blocks)
-
-
-def passages(context: Sequence[str]) -> list[str]:
-    """The entries of a context. A bare string is one passage, not one for each letter."""
-    return [context] if isinstance(context, str) else list(context)
 
 
 _JSON_STRING = r'"(?:[^"\\]|\\.)*+"'

@@ -22,6 +22,11 @@ def file_digests(paths: Sequence[str]) -> list[str]:
     return [digest or MISSING for digest in _native.file_digests(paths)]
 
 
+def value_digest(value: object, folder: str) -> str:
+    """The digest of a case's variable. A path into `folder` counts as relative to it."""
+    return _native.value_digest(value, folder, _simplified)
+
+
 class CaseChanges(NamedTuple):
     """The ids of a run's cases that the suite now declares otherwise, or no longer."""
 

@@ -116,12 +116,45 @@ class Lazy(Sequence[T]):
 
 # The deepest place for a user's value, a verdict's metadata, is itself six levels down.
 _LEVELS = MAX_DEPTH - 8
+_ADDED = "digline.added"
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 
 
 def is_missing(value: object) -> bool:
     """Whether `value` is None, or the NaN that data tools put in an empty cell."""
     return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def is_empty(value: object) -> bool:
+    """Whether `value` is an empty cell. `0`, `False` and `[]` are values."""
+    return not value.strip() if isinstance(value, str) else is_missing(value)
+
+
+# A spreadsheet saves TRUE and FALSE in the language that it is set to.
+_YES = "true t yes y on 1 1.0 vero sì si wahr ja vrai oui verdadero verdadeiro waar"
+_NO = "false f no n off 0 0.0 falso falsch nein faux non onwaar"
+_BLANK = r"- \n #n/a <na> n/a na nan nat nil none null undefined"
+_BOOLEANS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(f"{_NO} {_BLANK}".split(), False)
+
+
+def as_boolean(value: object) -> bool | None:
+    """Whether `value` says yes, or else no or nothing. None for any other text."""
+    return _BOOLEANS.get(str(value).strip().lower())
+
+
+def added_field(default: T) -> T:
+    """A keyword-only field of a check that is part of its id only when it is not at `default`."""
+    return dataclasses.field(default=default, kw_only=True, metadata={_ADDED: True})
+
+
+def fields_in_id(value: Any) -> list[str]:
+    """The names of a dataclass's fields, less each `added_field` that is not used."""
+    kind: type = type(value)
+    return [
+        field.name
+        for field in _fields(kind)
+        if _ADDED not in field.metadata or getattr(value, field.name) != field.default
+    ]
 
 
 def _type_name(value: object) -> str:
@@ -165,11 +198,11 @@ def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> A
     if isinstance(value, Sequence):
         return [_canonical(item, levels, opaque) for item in value]
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = {name: getattr(value, name) for name in _field_names(kind)}
+        fields = {name: getattr(value, name) for name in fields_in_id(value)}
         return _canonical(fields, levels + 1, opaque)
     return opaque(value)
 
 
 @lru_cache
-def _field_names(kind: type) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind)]
+def _fields(kind: type) -> "tuple[dataclasses.Field[Any], ...]":
+    return dataclasses.fields(kind)

@@ -1,6 +1,6 @@
 """What a run keeps of one case."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, Self, TypeAlias
 
 from digline._startup import frozen
@@ -154,6 +154,7 @@ class CaseResult:
     """One case's verdicts. A suspended case has none, and `suspended` is the reason.
 
     `digest` is of all that the case declared, and `expected_digest` of what it expected.
+    `variable_digests` has one for each variable that a check read.
     `carried_from` is the key of the run that measured it, if that was made for a baseline.
     """
 
@@ -170,6 +171,7 @@ class CaseResult:
     label: str | None = None
     carried_from: str | None = None
     reviewed: Reviewed | None = None
+    variable_digests: Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "verdicts", tuple(self.verdicts))
@@ -199,6 +201,8 @@ class CaseResult:
             record["error_kind"] = self.error_kind
         if self.carried_from:
             record["carried_from"] = self.carried_from
+        if self.variable_digests:
+            record["variable_digests"] = dict(self.variable_digests)
         if self.digest or self.group or self.expected_digest or self.label:
             record |= given(**{name: getattr(self, name) for name in _DECLARED})
         return record
@@ -217,4 +221,5 @@ class CaseResult:
             get("error_kind"),
             **{name: record[name] for name in (*_DECLARED, "carried_from") if name in record},
             reviewed=Reviewed(**reviewed) if reviewed else None,
+            variable_digests=get("variable_digests"),
         )

@@ -1,8 +1,7 @@
 """The conditions of a run: reading them from a project, and writing them as a journal's header."""
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -117,12 +116,6 @@ def context_of(project: Project, target: object) -> RunContext:
 def pricing_of(target: object) -> str:
     with user_code(_READING_CONFIG):
         return price_digest_of(target)
-
-
-def trial_suite(suite: Suite, ids: Collection[str]) -> Suite:
-    """The cases with these ids, and no aggregate or gate, which would need all of them."""
-    cases = [case for case in suite.cases if case.id in ids]
-    return replace(suite, cases=cases, run_assertions=(), gates=(), record_responses=True)
 
 
 def identity_of(

@@ -17,7 +17,7 @@ from digline.core.records import Record
 from digline.core.result import CaseResult
 from digline.core.run import Adaptive, SystemConfig
 from digline.errors import Refusal, UsageError, missing_extra
-from digline.host.context import Prepared, context_of, identity_of, trial_suite
+from digline.host.context import Prepared, context_of, identity_of
 from digline.host.file_tracker import Access, FileTracker
 from digline.host.loader.python import Spec, load_target
 from digline.host.loader.user_code import UserCodeError
@@ -109,7 +109,7 @@ def _load(job: Job) -> tuple[Executor, FileTracker]:
     if Path(job.directory, Spec(job.spec).path or "").exists() and os.path.isdir(job.directory):
         os.chdir(job.directory)
     project = open_project(job.spec, Path(job.root))
-    suite = trial_suite(project.suite, job.trial_ids) if job.trial_ids else project.suite
+    suite = project.suite.for_trial(job.trial_ids) if job.trial_ids else project.suite
     provenance = Provenance(project.loaded, suite, job.target)
     with provenance.tracker:
         target = load_target(job.target, project.loaded, job.spec)
@@ -129,6 +129,7 @@ def _load(job: Job) -> tuple[Executor, FileTracker]:
     _refuse_differing(list(dict.fromkeys(fields)))
     seed_observed(suite, target, job.observed)
     evaluator = Evaluator(suite, answers, limits=job.limits, adaptive=job.adaptive)
+    evaluator.folder = provenance.tree.top
     return Executor(evaluator, Work()), provenance.tracker
 
 

@@ -2,29 +2,18 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from digline._startup import frozen
-from digline.core.inputs import EvaluatorInputs, Output, output_kind
+from digline.core.inputs import EvaluatorInputs, Output, output_kind, passages
 from digline.core.numbers import at_precision
+from digline.core.records import as_boolean as as_boolean
 from digline.errors import Private, RefusedError
 
 if TYPE_CHECKING:
     from digline.core.inputs import Output
     from digline.core.result import RecordedStep
     from digline.core.usage import Usage
-
-
-# A spreadsheet saves TRUE and FALSE in the language that it is set to.
-_YES = "true t yes y on 1 1.0 vero sì si wahr ja vrai oui verdadero verdadeiro waar"
-_NO = "false f no n off 0 0.0 falso falsch nein faux non onwaar"
-_BLANK = r"- \n #n/a <na> n/a na nan nat nil none null undefined"
-_BOOLEANS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(f"{_NO} {_BLANK}".split(), False)
-
-
-def as_boolean(value: object) -> bool | None:
-    """Whether `value` says yes, or else no or nothing. None for any other text."""
-    return _BOOLEANS.get(str(value).strip().lower())
 
 
 @frozen
@@ -199,6 +188,8 @@ class Response:
     """One answer. `input` is the prompt as judges are shown it; None stands for not reported.
 
     Tool checks read `tools` and `tool_calls` in `metadata`. `unpriced` says why there is no cost.
+    `context` is the passages that were retrieved, as texts or as a retriever's documents. Checks
+    are given it in place of the case's.
     """
 
     output: Output
@@ -208,6 +199,11 @@ class Response:
     usage: "Usage | None" = None
     metadata: Mapping[str, object] = field(default_factory=dict)
     unpriced: str | None = None
+    context: Sequence[Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.context is not None:
+            object.__setattr__(self, "context", tuple(passages(self.context)))
 
 
 Target: TypeAlias = Callable[[Case], Response | Awaitable[Response]]
@@ -217,14 +213,15 @@ Mapper: TypeAlias = Callable[[Response, Case], EvaluatorInputs]
 
 
 def default_mapper(response: Response, case: Case) -> EvaluatorInputs:
-    """The response's answer and measurements, with the case's expectation and context."""
+    """The response's answer and measurements, with the case's expectation and variables."""
     return EvaluatorInputs(
         response.output,
         response.input,
         case.expected,
-        case.context,
+        case.context if response.context is None else response.context,
         response.cost_usd,
         response.latency_ms,
         {"case": dict(case.metadata), "response": dict(response.metadata)},
         response.unpriced,
+        case.vars,
     )

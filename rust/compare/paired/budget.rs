@@ -82,13 +82,13 @@ impl Budget {
             return budget;
         }
         let checks = census(baseline, adaptive);
-        let first_case = run.results.iter().find(|case| case.is_subject() && case.is_scored());
-        let first_verdicts = first_case.map_or(&[][..], |case| &case.verdicts);
+        let scored = run.results.iter().filter(|case| case.is_subject() && case.is_scored());
+        let verdicts = scored.flat_map(|case| &case.verdicts);
         let ids = now.iter().chain(before).map(|gate| gate.assertion_id.as_str());
         for id in ids.chain(checks.keys().copied().filter(|_| adaptive)) {
             let gates = [declared(now, id), declared(before, id)];
             let was = checks.get(id).map_or(Num(0.0), |check| check.tolerance);
-            let own = first_verdicts.iter().find(|verdict| verdict.assertion_id == id);
+            let own = verdicts.clone().find(|verdict| verdict.assertion_id == id);
             let tolerances = [own.map_or(was, |verdict| verdict.tolerance), was];
             let side = |side: usize| {
                 let gate = gates[side].or(gates[1 - side].filter(|_| !adaptive));

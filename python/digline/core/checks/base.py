@@ -20,6 +20,9 @@ class BuiltIn(AssertionBase):
     KIND: ClassVar[CheckKind] = "deterministic"
 
     def __post_init__(self) -> None:
+        self._init_template()
+
+    def _init_template(self) -> None:
         self._require_text("name")
         refuse_bad_threshold(self)
         kinds: object = self.accepts

@@ -64,7 +64,10 @@ class IsJson(TextCheck):
 
 
 _TYPES = ["array", "boolean", "integer", "null", "number", "object", "string"]
-_BOUNDS = "minimum maximum minLength maxLength minItems maxItems"
+_BOUNDS = (
+    "minimum maximum minLength maxLength minItems maxItems minProperties maxProperties "
+    "exclusiveMinimum exclusiveMaximum multipleOf"
+)
 _SHAPES: dict[str, Any] = {
     **dict.fromkeys(["required", "enum", "allOf", "anyOf", "oneOf"], list),
     **dict.fromkeys(["properties", "$defs"], dict),
@@ -78,6 +81,9 @@ class JsonSchema(BuiltIn):
 
     The schema is read as the draft that its `$schema` names, or else as draft 2020-12.
     """
+
+    ENTRY_TYPES = _SHAPES | {"required": list[str], "pattern": str, "type": str | list[str]}
+    """What a `FromCase` under one of these keywords is converted to."""
 
     schema: Mapping[str, object]
     name: str = "json_schema"

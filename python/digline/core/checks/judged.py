@@ -10,7 +10,13 @@ from digline._startup import frozen
 from digline.core.assertions import Need
 from digline.core.awaiting import awaited
 from digline.core.checks.base import BuiltIn
-from digline.core.inputs import TEXT_ONLY, TEXT_OR_CONVERSATION, EvaluatorInputs, OutputKind
+from digline.core.inputs import (
+    TEXT_ONLY,
+    TEXT_OR_CONVERSATION,
+    EvaluatorInputs,
+    OutputKind,
+    passages,
+)
 from digline.core.judge import (
     ClaimJudge,
     ClaimReply,
@@ -18,7 +24,6 @@ from digline.core.judge import (
     JudgeReply,
     NoJudgement,
     ask,
-    passages,
     readable,
 )
 from digline.core.verdict import Verdict
@@ -31,8 +36,8 @@ class JudgedCheck(BuiltIn):
     NEEDS: ClassVar[tuple[Need, ...]] = ("input",)
     judge: Callable[[str], Any]
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _init_template(self) -> None:
+        super()._init_template()
         self._require_callable("judge")
 
     def __call__(self, inputs: EvaluatorInputs) -> Verdict:
@@ -76,7 +81,10 @@ _INSTRUCTION = (
 
 @frozen
 class Faithfulness(JudgedCheck):
-    """The share of the output's claims that the case's `context` supports, as `judge` counts."""
+    """The share of the output's claims that the context supports, as `judge` counts.
+
+    The context is the response's or, if that reports none, the case's.
+    """
 
     NEEDS = ("input", "context")
 
@@ -89,7 +97,10 @@ class Faithfulness(JudgedCheck):
 
     def _judge(self, inputs: EvaluatorInputs) -> Verdict:
         if not inputs.context:
-            return self._error("the case has no context to be faithful to")
+            return self._error(
+                "there is no context to be faithful to: return the retrieved passages as "
+                "Response(context=[...]), or give the case a `context`"
+            )
         reply = ask(self.judge, _INSTRUCTION, inputs, ClaimReply)
         if reply.total == 0:
             return self._error(f"the judge found no claims in the output: {reply.reason}")
@@ -116,8 +127,8 @@ class FromAutoevals(BuiltIn):
     judged: bool | None = None
     accepts: frozenset[OutputKind] = TEXT_ONLY
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _init_template(self) -> None:
+        super()._init_template()
         self._require_callable("scorer")
 
     def __call__(self, inputs: EvaluatorInputs) -> Verdict:

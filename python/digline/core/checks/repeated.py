@@ -55,6 +55,8 @@ class Repeated(Repeating):
         }.items():
             object.__setattr__(self, key, value)
 
+    _init_template = __post_init__  # Its own arguments are the same for every case.
+
     @cached_property
     def identity(self) -> str:
         """As for any check, but `floor_standard_errors` under `inner` does not count."""

@@ -76,12 +76,15 @@ class Affix(TextCheck):
     accepts: frozenset[OutputKind] = TEXT_ONLY
 
     def __post_init__(self) -> None:
-        if not self.name:
-            object.__setattr__(self, "name", "ends_with" if self.at == "end" else "starts_with")
         super().__post_init__()
         self._require_text("affix")
         self._require_one_of("at", "start", "end")
         self._require_one_of("case_sensitive", True, False)
+
+    def _init_template(self) -> None:
+        if not self.name:
+            object.__setattr__(self, "name", "ends_with" if self.at == "end" else "starts_with")
+        super()._init_template()
 
     def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
         cased = self.case_sensitive

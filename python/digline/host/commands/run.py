@@ -1,6 +1,6 @@
 """`digline run`: from a loaded project to a stored run."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from itertools import chain
 from typing import NamedTuple
@@ -309,6 +309,7 @@ def _run_and_store(
     suite, earlier, provenance = evaluator.suite, prepared.resume, prepared.provenance
     tracking = provenance.tracker if provenance else nullcontext()
     drain = provenance.drain if provenance else list
+    evaluator.folder = provenance.tree.top if provenance else ""
     empty = context.empty_run(suite, evaluator.secrets)
     journal = (
         earlier.journal if earlier else Journal(store, RunRef(suite.tenant, suite.name, empty.key))
@@ -317,7 +318,7 @@ def _run_and_store(
         raise journal.busy()
     announce()
     with tracking:
-        _refuse_unready(evaluator)
+        _refuse_unready(evaluator, work.carried.picks)
     store.ensure_suite_dir(suite.tenant, suite.name)
     header = prepared.header | {
         "created_at": context.created_at,
@@ -393,11 +394,11 @@ def readable_baseline(
     return baseline
 
 
-def _refuse_unready(evaluator: Evaluator) -> None:
+def _refuse_unready(evaluator: Evaluator, done: Container[str] = ()) -> None:
     """Turn whatever a `preflight` raises into a refusal that shows no credential."""
     try:
         with user_code("the run cannot start"):
-            preflight(evaluator.suite, evaluator.answers.target)
+            preflight(evaluator.suite, evaluator.answers.target, done)
     except Refusal as refusal:
         raise refusal.masked(evaluator.secrets.mask) from None
 

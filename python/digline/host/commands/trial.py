@@ -6,7 +6,6 @@ from digline._i18n import words_in
 from digline.core.comparison import Comparison, compare
 from digline.core.exit_codes import EXIT_OK, EXIT_UNJUDGED, EXIT_WORSE, GateVerdict, gate_verdict
 from digline.host.commands.run import Measured, RunOptions, run_cases_of
-from digline.host.context import trial_suite
 from digline.host.progress import Echo, Watch, unwatched
 from digline.host.project import Project
 from digline.host.selection import CaseSelection
@@ -44,7 +43,7 @@ def try_cases(
 ) -> Tried:
     """Put the selected cases to the target, and store them with their answers as a trial."""
     store, suite = project.store, project.suite
-    chosen = trial_suite(suite, set(selection.ids_in(project)))
+    chosen = suite.for_trial(set(selection.ids_in(project)))
     options = (options or RunOptions())._replace(selection=selection.flags())
     trials = project._replace(store=TrialStore(store.project_root))
     measured = run_cases_of(trials, chosen, echo, options, watch)

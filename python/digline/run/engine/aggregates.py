@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from digline.core.aggregate import CaseOutcome, RunAssertion
-from digline.core.assertions import Assertion
+from digline.core.assertions import Assertion, applies
 from digline.core.result import CaseResult
 from digline.core.sampling import combine_samples
 from digline.core.verdict import Score, Verdict, status_of
@@ -45,15 +45,20 @@ def aggregate(
 def _outcomes(
     suite: Suite, results: Sequence[CaseResult], over: str
 ) -> dict[str | None, list[CaseOutcome]]:
-    """The outcomes of the check named `over`: in each group, and under None all of them."""
-    identity = suite.check_named(over).identity
-    spellings = (identity, stored(identity))
+    """The outcomes of the check named `over`: in each group, and under None all of them.
+
+    A case that the check does not apply to has none.
+    """
+    check = suite.check_named(over)
+    spellings = (check.identity, stored(check.identity))
     outcomes = defaultdict(list)
     declared = {stored(case.id): case for case in suite.cases}
     for result in results:
         verdict = next((v for v in result.verdicts if v.assertion_id in spellings), None)
-        # A result that records its case keeps the label and the group that it was measured with.
         case = declared.get(stored(result.case_id))
+        if verdict is None and case and not (case.fixed_answer or applies(check, case)):
+            continue
+        # A result that records its case keeps the label and the group that it was measured with.
         known: Any = result if result.digest or case is None else case
         roles = result.canary, result.calibration is not None, result.reviewed is not None
         outcome = CaseOutcome(result.case_id, known.label, verdict, *roles)

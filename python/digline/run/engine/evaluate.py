@@ -1,7 +1,7 @@
 """One case, from the target's answers to its verdicts. Nothing here touches a store."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from time import perf_counter
@@ -11,6 +11,8 @@ from digline.core.assertions import Assertion, innermost, is_judged, needs
 from digline.core.awaiting import awaited
 from digline.core.inputs import EvaluatorInputs
 from digline.core.judge import judge_caller, question_in
+from digline.core.provenance import value_digest
+from digline.core.records import is_empty
 from digline.core.result import CalibrationBand, CaseResult, ErrorKind, RecordedResponse, Reviewed
 from digline.core.run import Adaptive
 from digline.core.sampling import combine_samples
@@ -37,7 +39,7 @@ from digline.run.engine.calls import CaseCalls, Halted
 from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
 from digline.run.engine.failures import FaultDetector
 from digline.run.engine.plan import samples_taken
-from digline.run.engine.protocols import held_judges, judges, judges_of
+from digline.run.engine.protocols import held_judges, is_built_in, judges, judges_of
 from digline.run.suite import Suite
 from digline.secrets import Secrets
 from digline.text import stored
@@ -76,20 +78,55 @@ class Evaluated(NamedTuple):
 
 
 class Judging(NamedTuple):
-    """A check, with what the run needs to know about its judges."""
+    """A check, with what the run needs to know about its judges.
+
+    `asked` is the check itself or, if it has a `FromCase`, its copy for one case.
+    """
 
     check: Assertion
+    asked: Assertion
     judged: bool
     reads_question: bool
     meters: list[Meter]
     lock: AbstractContextManager[Any]
 
 
+class VariablesRead(Mapping[str, object]):
+    """A case's variables, with a digest of each one that a check reads, which is an expectation."""
+
+    def __init__(self, variables: Mapping[str, object], folder: str) -> None:
+        self._variables, self._folder = variables, folder
+        self.digests: dict[str, str] = {}
+
+    def __getitem__(self, name: str) -> object:
+        value = None
+        try:
+            return (value := self._variables[name])
+        finally:
+            self.note(name, value)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variables)
+
+    def __len__(self) -> int:
+        return len(self._variables)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def note(self, name: str, value: object) -> None:
+        if (key := stored(str(name))) not in self.digests:
+            self.digests[key] = value_digest(None if is_empty(value) else value, self._folder)
+
+
 class Evaluator:
     """Evaluates the cases of one suite. Any number of threads may share it.
 
-    With `judge_samples`, each judged check is asked that many times about each answer.
+    With `judge_samples`, each judged check is asked that many times about each answer. Paths in
+    the cases' variables count as relative to `folder`, the project's.
     """
+
+    folder = ""
 
     def __init__(
         self,
@@ -120,19 +157,24 @@ class Evaluator:
             free = limits.jobs is not None or all(map(is_thread_safe, entered))
             self._checks[check.identity] = Judging(
                 check,
+                check,
                 is_judged(check),
                 is_judged(check) or needs(check, "input") or _is_wrapper(check),
                 [meters[id(judge)] for judge in own if id(judge) in meters],
                 nullcontext() if free else one_at_a_time,
             )
+        self._reads_variables = bool(suite.case_fields) or not all(
+            is_built_in(type(innermost(check)).__module__) for check in suite.assertions
+        )
 
     def __call__(self, task: Task, cap: CostCap) -> Evaluated:
         """Whatever users' code raises ends in errored verdicts, unless it means to exit."""
         case, calls = task.case, CaseCalls(cap, self._faults, self.limits.timeout)
         ledger, caller = current_ledger.set(calls), judge_caller.set(calls.ask_judge)
         cause: Cause = ""
+        read = VariablesRead(case.vars, self.folder) if self._reads_variables else None
         try:
-            result, cause = self._judged_again(task, calls) or self._result(task, calls)
+            result, cause = self._judged_again(task, read, calls) or self._result(task, read, calls)
         except NoAnswer as error:
             result, cause = self.unanswered(case, str(error), error.kind), error.cause
         except Halted as halt:
@@ -145,6 +187,8 @@ class Evaluator:
             current_ledger.reset(ledger)
         if self.adaptive and case.group is not None:  # Each group has a test of its own.
             result = replace(result, group=case.group)
+        if read is not None and read.digests:
+            result = replace(result, variable_digests=read.digests)
         evaluated = self.adopt(
             result, cause, calls.target_calls, calls.judge_calls, calls.latencies
         )
@@ -189,9 +233,9 @@ class Evaluator:
             if judging.judged:
                 calls.admit()
             if not judging.meters:
-                return sanitize.asked(judging.check, answer, self.secrets)
+                return sanitize.asked(judging.asked, answer, self.secrets)
             with calls.metered(judging.meters):
-                return sanitize.asked(judging.check, answer, self.secrets)
+                return sanitize.asked(judging.asked, answer, self.secrets)
 
     def _combined(self, judging: Judging, samples: Sequence[Verdict]) -> Verdict:
         check, agreement = judging.check, self.suite.min_agreement or 0.0
@@ -206,12 +250,20 @@ class Evaluator:
         except Exception as error:
             reason = f"the check's verdicts cannot be combined: {sanitize.describe(error)}"
             verdict = sanitize.failure(check, reason, self.secrets)
+        if (
+            judging.asked is not check
+            and verdict.assertion_id == judging.asked.identity != check.identity
+        ):
+            verdict = replace(verdict, assertion_id=check.identity)  # It computes its own id.
         return verdict.as_judged() if judging.judged else verdict
 
-    def _result(self, task: Task, calls: CaseCalls) -> tuple[CaseResult, Cause]:
+    def _result(
+        self, task: Task, read: VariablesRead | None, calls: CaseCalls
+    ) -> tuple[CaseResult, Cause]:
         case = task.case
         if case.suspended is not None:
             return CaseResult(case.id, suspended=str(case.suspended), canary=bool(case.canary)), ""
+        checks = self._filled_in(case, read)  # before the target can change the case
         answers, kept, known = [], [], case.fixed_answer
         for sample in range(1 if task.reask else self.answers.samples(case, self._samples)):
             if known:
@@ -220,33 +272,42 @@ class Evaluator:
                 started = perf_counter()
                 response = self.answers.answer(case, sample, calls)
                 calls.latencies.append(latency_of(response.latency_ms, perf_counter() - started))
-            answers.append(self._mapped(response, case))
+            answers.append(self._mapped(response, case, read))
             if self.suite.record_responses and not (known or task.reask):
                 kept.append(_recorded(response))
-        return self._judged(task, answers, kept, {}, calls)
+        return self._judged(task, checks, answers, kept, {}, calls)
 
-    def _judged_again(self, task: Task, calls: CaseCalls) -> tuple[CaseResult, Cause] | None:
+    def _judged_again(
+        self, task: Task, read: VariablesRead | None, calls: CaseCalls
+    ) -> tuple[CaseResult, Cause] | None:
         """The earlier result with its judges' errors made good, unless that takes a new answer."""
         case, earlier = task.case, task.earlier
         if earlier is None or self.mapper is not default_mapper:
             return None
         missed: set[str] = set()
         responses = map(replayed, earlier.responses)
-        answers = [noting_misses(self._mapped(response, case), missed) for response in responses]
+        answers = [
+            noting_misses(self._mapped(response, case, read), missed) for response in responses
+        ]
         scored = {str(v.assertion_id): v for v in earlier.verdicts if v.status != "error"}
-        outcome = self._judged(task, answers, earlier.responses, scored, calls)
+        if read is not None:  # The checks that have scored are not asked again.
+            read.digests.update(earlier.variable_digests or {})
+        outcome = self._judged(
+            task, self._filled_in(case, read), answers, earlier.responses, scored, calls
+        )
         return None if missed else outcome
 
     def _judged(
         self,
         task: Task,
+        checks: Sequence[Judging],
         answers: Sequence[EvaluatorInputs],
         kept: Sequence[RecordedResponse],
         scored: Mapping[str, Verdict],
         calls: CaseCalls,
     ) -> tuple[CaseResult, Cause]:
         """The result of putting the answers to each check that has not `scored` them yet."""
-        case, checks, found = task.case, self._checks_of(task.case), []
+        case, found = task.case, []
         if task.reask:
             checks = [each for each in checks if stored(each.check.identity) in task.checks]
         cause: Cause = ""
@@ -263,15 +324,31 @@ class Evaluator:
     def _error(self, judging: Judging, reason: str) -> Verdict:
         return replace(sanitize.failure(judging.check, reason, self.secrets), judged=judging.judged)
 
-    def _mapped(self, response: Response, case: Case) -> EvaluatorInputs:
+    def _mapped(
+        self, response: Response, case: Case, read: VariablesRead | None
+    ) -> EvaluatorInputs:
         try:
-            return awaited(self.mapper(response, case))
+            inputs = awaited(self.mapper(response, case))
         except Exception as error:
             reason = f"the mapper raised {sanitize.describe(error)}"
             raise NoAnswer(reason, "mapper", "raised") from None
+        if read is not None and getattr(inputs, "vars", None) is case.vars:
+            object.__setattr__(inputs, "vars", read)
+        return inputs
+
+    def _filled_in(self, case: Case, read: VariablesRead | None) -> list[Judging]:
+        """The checks of the case, with its values in place of their `FromCase` arguments."""
+        checks = self._checks_of(case)
+        if read is None or not self.suite.case_fields:
+            return checks
+        from digline.core.from_case import cell, for_case
+
+        for name in self.suite.case_fields:
+            read.note(name, cell(case, name))
+        return [each._replace(asked=for_case(each.check, case)) for each in checks]
 
     def _checks_of(self, case: Case) -> list[Judging]:
-        if case.fixed_answer is None:
+        if case.fixed_answer is None and not self.suite.case_fields:
             return list(self._checks.values())
         return [self._checks[check.identity] for check in self.suite.checks_of(case)]
 

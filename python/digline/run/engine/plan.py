@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from digline import __version__
-from digline.core.assertions import Assertion, Repeating, innermost, is_judged
+from digline.core.assertions import Assertion, Repeating, applies, innermost, is_judged
 from digline.core.numbers import STORAGE_STEP, within
 from digline.core.records import canonical
 from digline.core.result import CaseResult
@@ -296,9 +296,9 @@ def judge_calls(suite: Suite, checks: Container[str] | None = None) -> int:
 
 def planned_judge_calls(suite: Suite, samples: int, done: Container[str] = ()) -> int:
     """The most questions to the judges for the first samples of the cases not in `done`."""
-    each_answer = judge_calls(suite)
+    times = {check.identity: _repeats(check) for check in suite.assertions if is_judged(check)}
     return samples * sum(
-        _repeats(suite.check_named(case.fixed_answer.check)) if case.fixed_answer else each_answer
+        sum(times.get(check.identity, 0) for check in suite.checks_of(case))
         for case in suite.cases
         if case.suspended is None and stored(case.id) not in done
     )
@@ -354,7 +354,14 @@ def _group_notes(suite: Suite) -> Iterator[str]:
         return
     from digline.core.aggregate import F1, Precision, Recall
 
-    with_positives = {case.group for case in suite.cases if case.label == "positive"}
+    positives = [case for case in suite.cases if case.label == "positive"]
+    with_positives = {
+        check.name: {case.group for case in positives if applies(check, case)}
+        for check in map(suite.check_named, {aggregate.over for aggregate, _ in copies})
+    }
     for aggregate, group in copies:
-        if isinstance(aggregate, F1 | Precision | Recall) and group not in with_positives:
+        if (
+            isinstance(aggregate, F1 | Precision | Recall)
+            and group not in with_positives[aggregate.over]
+        ):
             yield f"{aggregate.name} cannot pass: the group {group!r} has no positive case"

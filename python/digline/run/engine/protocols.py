@@ -3,19 +3,22 @@
 import dataclasses
 import math
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from digline.core.assertions import Assertion, Need, innermost, needs
+from digline._tables import quoted
+from digline.core.assertions import Assertion, Need, case_fields, innermost, needs
 from digline.core.awaiting import awaited
 from digline.core.run import ConfigValue, SystemConfig
 from digline.errors import RefusedError
 from digline.secrets import Secrets
+from digline.text import stored
 
 if TYPE_CHECKING:
+    from digline.run.case import Case
     from digline.run.suite import Suite
 
 
@@ -70,7 +73,7 @@ def merge_observed(
 def judges_of(check: Assertion) -> list[Any]:
     """The judges that the check holds, and those that a custom check's own code refers to."""
     inner = innermost(check)
-    if _is_built_in(type(inner).__module__):
+    if is_built_in(type(inner).__module__):
         return held_judges(check)
     return _distinct([*held_judges(check), *_referred_judges(inner)])
 
@@ -109,13 +112,53 @@ def config_of_judges(found: Iterable[object]) -> SystemConfig:
     return SystemConfig(agreed, identities=identities)
 
 
-def preflight(suite: "Suite", target: object) -> None:
-    """Let the target, the checks and the judges raise before anything is paid for."""
+def preflight(suite: "Suite", target: object, done: Container[str] = ()) -> None:
+    """Let the target, the checks and the judges raise before anything is paid for.
+
+    The cases whose stored ids are in `done` will not be evaluated.
+    """
+    if suite.case_fields:
+        running = [c for c in suite.cases if c.suspended is None and stored(c.id) not in done]
+        _refuse_unusable_cells(suite, running)
     if hasattr(target, "preflight"):
         awaited(target.preflight(suite.cases))
     for part in [*map(innermost, suite.assertions), *judges(suite.assertions)]:
-        if hasattr(part, "preflight"):
+        if hasattr(part, "preflight") and not case_fields(part):
             awaited(part.preflight())
+
+
+def _refuse_unusable_cells(suite: "Suite", cases: "Iterable[Case]") -> None:
+    """Refuse a value that a check's `FromCase` cannot take, and a case that has no check."""
+    from digline.core.from_case import CellError, cell, cell_error, for_case
+    from digline.run.casefile import place_of
+
+    fields = {check.identity: case_fields(check) for check in suite.assertions}
+    tried: set[tuple[str, str]] = set()
+
+    def try_out(check: Assertion, case: "Case") -> None:
+        values = check.identity, repr([cell(case, name) for name in fields[check.identity]])
+        if values not in tried:
+            tried.add(values)
+            filled = innermost(for_case(check, case))
+            try:
+                awaited(getattr(filled, "preflight", bool)())
+            except Exception as error:
+                raise cell_error(check, case, error) from None
+
+    for case in cases:
+        if not (checks := suite.checks_of(case)):
+            raise RefusedError(
+                f"{place_of(case)}: no check applies to this case. Fill in what a check reads "
+                f"({quoted(suite.case_fields)}), or suspend it"
+            )
+        try:
+            for check in checks:
+                if fields[check.identity]:
+                    try_out(check, case)
+        except CellError as error:
+            one, *others = error.names
+            also = f" and {quoted(others)}" if others else ""
+            raise RefusedError(f"{place_of(case, one)}{also}: ", error) from None
 
 
 def refuse_unmet_needs(suite: "Suite", target: object) -> None:
@@ -124,8 +167,8 @@ def refuse_unmet_needs(suite: "Suite", target: object) -> None:
     remedies: dict[Need, str] = dict(getattr(target, "never_reports", {}))
     if not any(case.expected for case in cases):
         remedies["expected"] = "no case that runs has one. Give the cases an `expected`"
-    if not any(case.context for case in cases):
-        remedies["context"] = "no case that runs has one. Give the cases a `context`"
+    if any(case.context for case in cases):
+        remedies.pop("context", None)
     for check in suite.assertions if cases else ():
         for need, remedy in remedies.items():
             if needs(check, need):
@@ -186,7 +229,7 @@ def _referred_judges(check: object) -> list[Any]:
 def _references(holder: Any) -> list[Any]:
     kind = type(holder)
     if kind is FunctionType:
-        return [] if _is_built_in(holder.__module__) else _named_by(holder)
+        return [] if is_built_in(holder.__module__) else _named_by(holder)
     if kind in (MethodType, staticmethod, classmethod):
         return [holder.__func__, getattr(holder, "__self__", None)]
     if kind is partial:
@@ -197,7 +240,7 @@ def _references(holder: Any) -> list[Any]:
         items = holder.values() if kind is dict else holder
         return list(items) if len(items) <= _LARGEST_CONTAINER else []
     classes = holder.__mro__ if issubclass(kind, type) else kind.__mro__
-    own = [each for each in classes if not _is_built_in(each.__module__)]
+    own = [each for each in classes if not is_built_in(each.__module__)]
     members = [value for each in own for value in vars(each).values()]
     with suppress(AttributeError):  # `functools.cache` keeps its function there, too.
         if not issubclass(kind, type | ModuleType) and (own or callable(holder)):
@@ -221,7 +264,7 @@ def _names_in(code: CodeType) -> list[str]:
     return [*code.co_names, *(name for each in nested for name in _names_in(each))]
 
 
-def _is_built_in(module: object) -> bool:
+def is_built_in(module: object) -> bool:
     """Whether the module is digline's or Python's own, and so names no judge of the user's."""
     package = str(module).partition(".")[0]
     return package == "digline" or package in sys.stdlib_module_names

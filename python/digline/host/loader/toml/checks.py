@@ -8,7 +8,17 @@ from dataclasses import MISSING, fields
 from typing import Any
 
 from digline import core
-from digline._tables import BOOLEAN, INTEGER, NUMBER, STRING, STRINGS, TABLE, Kind, check_keys
+from digline._tables import (
+    ANYTHING,
+    BOOLEAN,
+    INTEGER,
+    NUMBER,
+    STRING,
+    STRINGS,
+    TABLE,
+    Kind,
+    check_keys,
+)
 from digline.errors import RefusedError
 from digline.host.loader.toml.tables import JSON_TABLE, RATIO, Table, at, refuse_keys, split_type
 
@@ -67,6 +77,10 @@ _CHECK_KEYS = {
     "top_level": STRING,
     "unit": STRING,
 }
+_SAME_FOR_ALL_CASES = {
+    *("accepts", "floor_standard_errors", "name", "threshold", "tolerance"),
+    *("inner", "judge", "min_agreement", "samples"),
+}
 _AGGREGATE_KEYS = {
     "by_group": BOOLEAN,
     "name": STRING,
@@ -97,7 +111,14 @@ def build_assertion(table: Table) -> Any:
             else {}
         )
         check_keys(pricing, {"judge_pricing": TABLE}, [])
-        _check_fields(keys, declared, _AGGREGATE_KEYS if name in _AGGREGATES else _CHECK_KEYS)
+        if name in _AGGREGATES:
+            _check_fields(keys, declared, _AGGREGATE_KEYS)
+        else:
+            read = {key: _with_from_case(keys[key]) for key in keys.keys() - _SAME_FOR_ALL_CASES}
+            # Their types are checked once a case has filled them in.
+            per_case = {key: ANYTHING for key in read if read[key] != keys[key]}
+            _check_fields(keys, declared, _CHECK_KEYS | per_case)
+            keys |= {key: read[key] for key in per_case}
         if "accepts" in keys:
             keys["accepts"] = frozenset(keys["accepts"])
         if "judge" in keys:
@@ -115,6 +136,18 @@ def build_gate(table: Table) -> Any:
     """The paired gate that one entry of `[[gates]]` declares."""
     _check_fields(table, core.PairedGate, _GATE_KEYS)
     return core.PairedGate(**table)
+
+
+def _with_from_case(value: object) -> object:
+    """`value` with a `FromCase` for each `{ from_case = "name" }` in it."""
+    if isinstance(value, list):
+        return list(map(_with_from_case, value))
+    if not isinstance(value, dict):
+        return value
+    if "from_case" not in value:
+        return {key: _with_from_case(item) for key, item in value.items()}
+    check_keys(value, {"from_case": STRING})
+    return core.FromCase(value["from_case"])
 
 
 def _build_inner(table: Table) -> object:

@@ -1,0 +1,395 @@
+"""`FromCase`: an argument of a check that each case fills in, and the conversion of its value.
+
+A check that holds one is a template. A run makes a copy of it for each case, under the same id.
+"""
+
+import dataclasses
+import json
+import math
+import re
+import sys
+import typing
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from types import NoneType, UnionType
+from typing import Any, Literal, NoReturn, Protocol, TypeVar
+
+from digline._startup import frozen
+from digline.core.records import as_boolean, is_empty
+from digline.errors import Private, RefusedError
+
+C = TypeVar("C")
+
+if typing.TYPE_CHECKING:
+    _FitsAnyArgument = Any
+else:
+    _FitsAnyArgument = object
+
+
+@frozen
+class FromCase(_FitsAnyArgument):  # type: ignore[misc]
+    """In place of an argument of a check: the case's variable of this name, or its `expected`.
+
+        Contains(FromCase("keyword"))
+        ToolCalledWith("lookup", {"order": FromCase("order_id")})
+
+    Text is converted to the type that the argument is annotated with. A case that leaves the
+    variable empty gets no verdict from the check, whose id is the same for all cases.
+    """
+
+    from_case: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.from_case, str) or not self.from_case.strip():
+            raise RefusedError(f"FromCase takes the name of a variable, not {self.from_case!r}")
+
+    def __repr__(self) -> str:
+        return f"FromCase({self.from_case!r})"
+
+    def __format__(self, spec: str) -> NoReturn:
+        raise RefusedError(
+            f"{self!r} stands for a whole argument of one of the suite's checks, and cannot be "
+            "part of a text: put the whole text in the cases"
+        )
+
+
+class HasVariables(Protocol):
+    """What is read of a `Case`."""
+
+    @property
+    def vars(self) -> Mapping[str, object]: ...
+    @property
+    def expected(self) -> object: ...
+
+
+class CellError(RefusedError):
+    """A check cannot take a case's values of the variables `names`."""
+
+    names: tuple[str, ...] = ()
+
+
+def cell(case: HasVariables, name: str) -> object:
+    """The case's value under `name`, or None if that is empty."""
+    if name == "expected" and case.expected is not None:
+        return case.expected
+    try:
+        value = case.vars[name]
+    except KeyError:
+        return None
+    return None if is_empty(value) else value
+
+
+def holds_from_case(check: object) -> bool:
+    """Whether one of the check's own arguments has a `FromCase`, those of an inner check aside."""
+    parts = (part for _, value in _arguments(check) for part in _leaves(value))
+    return any(isinstance(part, FromCase) for part in parts)
+
+
+def references(check: object) -> Mapping[str, tuple[str, ...]]:
+    """For each argument that cases fill in, also through an inner check, the names it reads."""
+    state = getattr(check, "__dict__", {})
+    if (found := state.get("_references")) is None:
+        names = {key: tuple(_names_in(value)) for key, value in _arguments(check)}
+        found = state["_references"] = {key: read for key, read in names.items() if read}
+    return typing.cast("Mapping[str, tuple[str, ...]]", found)
+
+
+def names_read(check: object) -> tuple[str, ...]:
+    """The distinct names that the check reads from a case."""
+    return tuple(dict.fromkeys(name for names in references(check).values() for name in names))
+
+
+def is_filled(check: Any, case: HasVariables) -> bool:
+    """Whether the case fills in some of the check's arguments, and all that have no default."""
+    any_filled = False
+    for key, names in references(check).items():
+        if _is_check(inner := getattr(check, key)):
+            filled = is_filled(inner, case)
+        else:
+            filled = any(cell(case, name) is not None for name in names)
+        if not filled and key in _required(check.__class__):
+            return False
+        any_filled = any_filled or filled
+    return any_filled
+
+
+def for_case(check: C, case: HasVariables) -> C:
+    """The check with the values of a case that `is_filled`. Raises `CellError`."""
+    if not references(check):
+        return check
+    template: Any = check
+    arguments = dict(_arguments(check))
+    for key in references(check):
+        value = _Filling(template, key, case).value(
+            arguments[key], _annotation(template.__class__, key)
+        )
+        if value is _EMPTY:
+            del arguments[key]
+        else:
+            arguments[key] = value
+    try:
+        filled = type(check)(**arguments)
+    except Exception as error:
+        raise cell_error(check, case, error) from None
+    # Neither may follow from a case's values. An `identity` that is a property is left as it is.
+    state = getattr(filled, "__dict__", {})
+    state.update({key: getattr(check, key) for key in ("identity",) if hasattr(check, key)})
+    if getattr(filled, "name", None) != getattr(check, "name", None):
+        object.__setattr__(filled, "name", template.name)
+    return filled
+
+
+def cell_error(check: object, case: HasVariables, error: Exception) -> CellError:
+    """The refusal of a case's values, for which the check raised `error`."""
+    refusal = CellError(Private(str(error), f"{type(check).__name__} refuses the value"))
+    refusal.names = tuple(name for name in names_read(check) if cell(case, name) is not None)
+    return refusal
+
+
+def _is_check(value: object) -> bool:
+    return callable(value) and dataclasses.is_dataclass(value) and hasattr(value, "threshold")
+
+
+@lru_cache
+def _fields(kind: type) -> list["dataclasses.Field[Any]"]:
+    declared = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return [field for field in declared if field.init]
+
+
+@lru_cache
+def _required(kind: type) -> set[str]:
+    return {f.name for f in _fields(kind) if f.default is f.default_factory is dataclasses.MISSING}
+
+
+def _arguments(check: object) -> list[tuple[str, object]]:
+    kind: type = type(check)
+    return [(field.name, getattr(check, field.name, None)) for field in _fields(kind)]
+
+
+def _leaves(value: object) -> Iterator[object]:
+    """What `value` holds in lists and dicts, at any depth and though it may contain itself."""
+    waiting, seen = [value], set()
+    while waiting:
+        part = waiting.pop()
+        if not isinstance(part, _CONTAINERS):
+            yield part
+        elif id(part) not in seen:
+            seen.add(id(part))
+            waiting += reversed([*part, *part.values()] if isinstance(part, Mapping) else [*part])
+
+
+_CONTAINERS = (dict, list, tuple, set, frozenset, Mapping)
+
+
+def _names_in(value: object) -> Iterator[str]:
+    for part in _leaves(value):
+        if isinstance(part, FromCase):
+            yield part.from_case
+        elif _is_check(part):
+            yield from names_read(part)
+
+
+@lru_cache
+def _annotation(kind: type, key: str) -> object:
+    """The type of a field. `object` if it names something that only a type checker imports."""
+    owner = next(each for each in kind.__mro__ if key in getattr(each, "__annotations__", {}))
+    holder = type("Field", (), {"__annotations__": {key: owner.__annotations__[key]}})
+    names = {**vars(typing), **getattr(sys.modules.get(owner.__module__), "__dict__", {})}
+    try:
+        return typing.get_type_hints(holder, names, names)[key]
+    except Exception:
+        return object
+
+
+_EMPTY: Any = object()
+
+
+class _Filling(typing.NamedTuple):
+    """One argument of a check, being filled in from a case."""
+
+    check: Any
+    key: str
+    case: HasVariables
+
+    def value(self, value: Any, kind: object) -> Any:
+        """`value` without its `FromCase`s. An entry whose cell is empty is left out."""
+        if isinstance(value, FromCase):
+            return self._cell(value.from_case, kind)
+        if not any(_names_in(value)):
+            return value
+        if _is_check(value):
+            return for_case(value, self.case) if is_filled(value, self.case) else _EMPTY
+        item = _item_type(kind)
+        if isinstance(value, Mapping):
+            types = getattr(self.check, "ENTRY_TYPES", {})
+            pairs = [
+                (self.value(k, str), self.value(v, types.get(k, item))) for k, v in value.items()
+            ]
+            return {k: v for k, v in pairs if k is not _EMPTY and v is not _EMPTY} or _EMPTY
+        items = [each for part in value if (each := self.value(part, item)) is not _EMPTY]
+        return type(value)(items) if items else _EMPTY
+
+    def _cell(self, name: str, kind: object) -> object:
+        if (value := cell(self.case, name)) is None:
+            return _EMPTY
+        try:
+            return converted(value, kind)
+        except ValueError as error:
+            shown = repr(value) if len(repr(value)) <= 80 else f"{repr(value)[:80]}…"
+            refusal = CellError(
+                f"`{self.key}` of the check {self.check.name!r} takes {error}, not ",
+                Private(shown, "this value"),
+            )
+            refusal.names = (name,)
+            raise refusal from None
+
+
+def converted(value: Any, kind: Any) -> object:
+    """`value` as the annotation `kind` wants it. A `ValueError` says what that is."""
+    origin = typing.get_origin(kind) or kind
+    if origin in (typing.Union, UnionType):
+        return _as_any_of(value, [each for each in typing.get_args(kind) if each is not NoneType])
+    if origin is Literal:
+        return _as_choice(value, typing.get_args(kind))
+    if origin in (Any, object) or not isinstance(origin, type):
+        return Untyped(value) if isinstance(value, str) and _decoded(value) != value else value
+    return _as_instance(value, origin, _item_type(kind))
+
+
+def _as_instance(value: Any, origin: Any, item: object) -> object:
+    if origin in _SCALARS:
+        return _SCALARS[origin](value)
+    if issubclass(origin, Mapping):
+        return _as_mapping(value, item)
+    if issubclass(list, origin) or origin in (tuple, set, frozenset):
+        items = _as_list(value, item)
+        return items if isinstance(items, origin) else origin(items)
+    build = re.compile if origin is re.Pattern else getattr(origin, "fromisoformat", origin)
+    try:
+        return value if isinstance(value, origin) else build(_as_text(value).strip())
+    except Exception:
+        raise ValueError(f"a valid {origin.__name__}") from None
+
+
+class Untyped(str):
+    """Text for a place without a type, as among a tool's arguments. It also equals what it spells
+    in JSON, since a cell cannot say whether 4821 is a number or the id of an order.
+    """
+
+    __slots__ = ()
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        decoded = _decoded(str(self))
+        return bool(decoded == other) or (isinstance(other, str) and str(self) == str(other))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+def _item_type(kind: object) -> object:
+    """The type of a list's items, or of a mapping's values."""
+    given = [each for each in typing.get_args(kind) if each not in (Ellipsis, NoneType)]
+    if typing.get_origin(kind) in (typing.Union, UnionType):
+        return next((item for item in map(_item_type, given) if item is not object), object)
+    is_one_type = typing.get_origin(kind) is not tuple or len(set(given)) == 1
+    return given[-1] if given and is_one_type else object
+
+
+def _decoded(value: object) -> object:
+    """What a text spells in JSON, or as pandas writes lists and dicts. Else the value itself."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    with suppress(ValueError, RecursionError):  # A spreadsheet writes TRUE.
+        return json.loads(text.lower() if text.lower() in ("true", "false") else text)
+    if text.startswith(("[", "{")):
+        from ast import literal_eval
+
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return literal_eval(text)
+    return value
+
+
+def _as_any_of(value: object, kinds: list[Any]) -> object:
+    """Text stays text where that will do, unless it spells a list and a list will do too."""
+    if str in kinds and isinstance(value, str) and not isinstance(_decoded(value), list):
+        return value
+    wanted = []
+    for kind in sorted(kinds, key=lambda kind: kind is str):
+        try:
+            return converted(value, kind)
+        except ValueError as error:
+            wanted.append(str(error))
+    raise ValueError(" or ".join(wanted))
+
+
+def _as_choice(value: object, choices: Collection[object]) -> object:
+    for choice in choices:
+        if str(choice).lower() == str(value).strip().lower():
+            return choice
+    raise ValueError(" or ".join(map(repr, choices)))
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, bool):
+        return json.dumps(value)
+    if isinstance(value, Collection) and not isinstance(value, str):
+        raise ValueError("one text")
+    return str(value)
+
+
+def _as_number(value: Any) -> float:
+    # Where a spreadsheet writes 0,5 the comma is a decimal point. 1,000 could be either.
+    if isinstance(value, str) and re.fullmatch(r"\s*-?(0,\d+|\d+,(\d\d?|\d{4,}))\s*", value):
+        value = value.replace(",", ".")
+    with suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(value, bool) and math.isfinite(number := float(value)):
+            return number
+    raise ValueError("a number, such as 1500 or 0.5")
+
+
+def _as_integer(value: Any) -> int:
+    with suppress(ValueError):
+        return int(str(value))
+    with suppress(ValueError):
+        if (number := _as_number(value)).is_integer():
+            return int(number)
+    raise ValueError("a whole number, such as 1500")
+
+
+def _as_flag(value: object) -> bool:
+    if (flag := as_boolean(value)) is None:
+        raise ValueError("true or false")
+    return flag
+
+
+_SCALARS: dict[type, Callable[[Any], object]] = {
+    str: _as_text,
+    float: _as_number,
+    int: _as_integer,
+    bool: _as_flag,
+}
+
+
+def _as_mapping(value: object, item: object) -> dict[object, object]:
+    if not isinstance(table := _decoded(value), Mapping):
+        raise ValueError('a JSON object, as in {"key": "value"}')
+    return {key: _as_item(each, item) for key, each in table.items()}
+
+
+def _as_list(value: Any, item: object) -> list[object]:
+    items = _decoded(value.tolist() if hasattr(value, "tolist") else value)
+    if isinstance(items, list | tuple | set | frozenset):
+        return [_as_item(each, item) for each in items]
+    if isinstance(items, Mapping) or str(value).lstrip().startswith(("[", "{")):
+        raise ValueError('a list, as in ["a", "b"] or a, b')
+    text = _as_text(value)
+    separator = next((mark for mark in "\n;|" if mark in text.strip()), ",")
+    return [converted(part.strip(), item) for part in text.split(separator) if part.strip()]
+
+
+def _as_item(value: object, kind: object) -> object:
+    """Inside JSON, a value has the type that it was written with."""
+    return value if kind in (Any, object) else converted(value, kind)
