@@ -146,6 +146,11 @@ def missing_extra(feature: str, extra: str) -> UsageError:
     )
 
 
+def only_in_1x(feature: str, instead: str) -> UsageError:
+    """The refusal of a command, a flag or a tool that digline 1.x has."""
+    return UsageError(f"{feature} is part of digline 1.x, and digline-rs lacks it: {instead}")
+
+
 class RefusedError(Refusal, ValueError):
     """A suite, case, check or target is declared in a way that cannot work."""
 

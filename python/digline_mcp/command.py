@@ -10,11 +10,19 @@ import click
 from digline import __version__
 from digline._startup import collect_seldom
 from digline.core.exit_codes import EXIT_OK, EXIT_USAGE
-from digline.errors import Refusal, missing_extra
+from digline.errors import Refusal, missing_extra, only_in_1x
 from digline.text import visible
 from digline_mcp.scope import Scope
 
 _EXIT_INTERRUPTED = 130
+
+
+def _check_names(_: click.Context, flag: click.Parameter, value: str | None) -> None:
+    instead = "pass `--names clear`, or neither flag"
+    if flag.name == "name_table" and value is not None:
+        raise only_in_1x("`--name-table`", instead)
+    if flag.name == "names" and value == "project":
+        raise only_in_1x("`--names project`", instead)
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -40,6 +48,15 @@ _EXIT_INTERRUPTED = 130
     metavar="N",
     help="The calls to targets and judges that all of this server's runs and trials may plan.",
 )
+@click.option(
+    "--names",
+    type=click.Choice(["clear", "project"]),
+    metavar="clear",
+    expose_value=False,
+    callback=_check_names,
+    help="Serve the names of cases and checks as they are, which is the default.",
+)
+@click.option("--name-table", hidden=True, expose_value=False, callback=_check_names)
 def _serve(
     root: Path, tenant: str | None, env: str | None, suites: Sequence[str], max_calls: int | None
 ) -> None:

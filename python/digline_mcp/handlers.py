@@ -202,7 +202,7 @@ class Spending:
         return nullcontext(count)
 
 
-def run(project: Project, spending: Spending, **flags: bool) -> Result:
+def run(project: Project, spending: Spending, **flags: Any) -> Result:
     from digline.host.commands.run import run_suite
 
     options = spending.options(**flags)

@@ -11,10 +11,12 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import Field
 
 from digline import __version__
+from digline.errors import only_in_1x
 from digline_mcp.dispatch import Dispatcher
 
 _ROWS = 200
 _CASES = 50
+_ONLY_IN_1X = ("where", "suggest", "record_status", "record_listing", "record_compare")
 
 _INSTRUCTIONS = """\
 digline says whether an LLM application got worse than the baseline that a person approved.
@@ -101,12 +103,12 @@ class _Tools:
     ) -> Result:
         """Say whether a run is worse than the baseline. This is the gate, and it costs nothing.
 
-        `exit_code` decides: 0 is compared and not worse, 1 is worse, 2 is no answer. Noise has
-        been allowed for already, so it never excuses a 1. Several cases that flip together are to
-        be investigated, not retried. The verdict and `counts` cover every row; if `deltas` cannot,
-        it starts with the worst. Repeat any `note` to the user. You recommend; a person promotes
-        the run or registers a disposition. A `stale` run is older than the code or the cases: make
-        another, with `run`. A trial is refused.
+        `exit_code` decides: 0 is compared and not worse, 1 is worse or against a person's review,
+        2 is no answer. Noise has been allowed for already, so it never excuses a 1. Several cases
+        that flip together are to be investigated, not retried. The verdict and `counts` cover every
+        row; if `deltas` cannot, it starts with the worst. Repeat any `note` to the user. You
+        recommend; a person promotes the run or registers a disposition. A `stale` run is older than
+        the code or the cases: make another, with `run`. A trial is refused.
         """
         return await self._call(
             "compare", suite, key=run, only_notable=changed_only, limit=limit, offset=offset
@@ -165,6 +167,10 @@ class _Tools:
         ] = False,
         for_baseline: ForBaseline = False,
         fail_fast: Annotated[bool, Field(description="Stop once the gate is red")] = False,
+        accepting_baseline_schema: Annotated[
+            int | None,
+            Field(description="Run although the baseline is at this schema, which cannot be read"),
+        ] = None,
     ) -> Result:
         """Put every case to the application and store the run. This spends the user's money.
 
@@ -173,7 +179,8 @@ class _Tools:
         before the first, and never run until the result is green. A run is no verdict: give its
         `key` to `compare`. Prefer `changed`, unless the question is whether the model has drifted.
         """
-        flags = {"changed": changed, "for_baseline": for_baseline, "fail_fast": fail_fast}
+        flags: dict[str, Any] = {"changed": changed, "for_baseline": for_baseline}
+        flags |= {"fail_fast": fail_fast, "accepting_baseline_schema": accepting_baseline_schema}
         report = context.report_progress
         return await self._spend("run", suite, report, acknowledged=acknowledge_calls, **flags)
 
@@ -214,6 +221,8 @@ class _StrictServer(MCPServer):
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
+        if name in _ONLY_IN_1X:
+            raise ToolError(str(only_in_1x(f"the tool `{name}`", "use `list_runs` or `explain`")))
         for tool in await self.list_tools():
             known = tool.input_schema["properties"]
             if tool.name == name and (unknown := sorted(arguments.keys() - known)):

@@ -46,9 +46,10 @@ def test_json(folder):
         *((key_of(REPLAY), 2), (key_of(FIRST), 1))
     ]
     assert payload["runs"][0]["aggregate"] == [
-        {"name": "recall", "assertion_id": CHECK_ID, "status": "pass"}
+        {"name": "recall", "assertion": "recall", "assertion_id": CHECK_ID, "status": "pass"}
         | {"score": 0.5, "threshold": 0.5, "tolerance": 0.0}
     ]
+    assert payload["rows"] == payload["runs"]
 
 
 def test_every_file_is_accounted_for(folder):

@@ -92,6 +92,7 @@ def test_a_roll_is_another_answer_to_the_same_request(folder):
     ]
     assert facts["rolls"] == [
         {"side": "target", "provider": "p", "sent": "m", "before": "m-1", "after": "m-2"}
+        | {"asked": "m"}
         | {"last_before": day(2), "first_after": day(5), "silent_between": 1, "unread_on_record": 1}
     ]
     assert pick(facts["replays"], "key", "source") == [(key_of(replay), key_of(run(1)))]
@@ -108,7 +109,7 @@ def test_the_spread_is_over_earlier_runs_that_measured_the_same(folder):
         "config_hash": {"config_hash": "f" * 16},
         "population": {"results": [suspended("a")]},
         "artifacts": {"artifacts": {"prompt.txt": {"sha": "a" * 64, "text": "x"}}},
-        "judge_config": {"judge_config": model()},
+        "config_unrecorded": {"judge_config": model()},
     }
     newest = run(22, "m-1", aggregate=[verdict(0.95, "accuracy", samples=[0.9, 1.0])])
     store(
@@ -125,8 +126,14 @@ def test_the_spread_is_over_earlier_runs_that_measured_the_same(folder):
         {"name": "accuracy", "latest": 0.95, "reference": 0.7, "low": 0.6, "high": 0.8, "runs": 2}
         | {"excluded": dict.fromkeys([*unlike, "identity"], 1), "unidentified": 0, "commits": 1}
         | {"versions": ["0.34.0"], "within_run_low": 0.9, "within_run_high": 1.0}
+        | {"assertion": "accuracy"}
     ]
     assert "0.700000 in the reference; 0.600000 to 0.800000 over 2 earlier runs" in text
+
+
+def test_a_run_under_another_judge_is_left_out_of_the_spread(folder):
+    store(folder, *(run(n, "m-1", 0.5, judge_config=model(f"j-{n}")) for n in (1, 2)))
+    assert log_of(folder)[0]["spread"][0]["excluded"] == {"judge_config": 1}
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,9 @@ def payloads(folder):
     comparison = compare(run, before)
     native, rows = comparison.native, range(len(comparison.deltas))
     yield json.loads(_native.verdict(run.document, native, None, False)), _shapes.GateVerdict
+    reviewed = {"assertion_id": "00000000000000aa", "check": "quality", "good": True}
+    against = parsed(document(case("r", 0.1, reviewed=reviewed), schema_version=23))
+    yield json.loads(_native.verdict(against.document, None, None, False)), _shapes.GateVerdict
     yield comparison.summary, _shapes.Summary
     yield comparison.overview, _shapes.Overview
     timed = parsed(NOW | {"per_answer": {"latency_ms": {"median": 1, "p95": 2}}})

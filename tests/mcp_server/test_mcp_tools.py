@@ -131,14 +131,17 @@ def test_a_run_is_seen_as_scores(agent):
         "modules_unchecked": [],
         "usage": None,
         "metadata": {},
-        "disclosure": {"run_metadata": [], "score_metadata": [], "artifacts": False},
+        "disclosure": {"run_metadata": [], "score_metadata": []}
+        | {"artifacts": False, "artifact_body": False},
+        "excluded_at_promotion": [],
     }
     assert ids(results) == ids(NOW["results"])
-    plain = {"canary": False, "calibration": None, "error_kind": None}
+    plain = {"canary": False, "calibration": None, "reviewed": None, "error_kind": None}
     assert results[-1] == plain | {"case_id": "off", "suspended": True, "verdicts": []}
     assert results[100]["verdicts"] == [
         {
             "name": "quality",
+            "assertion": "quality",
             "assertion_id": "00000000000000aa",
             "status": "fail",
             "score": 0.25,

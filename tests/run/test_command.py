@@ -21,6 +21,8 @@ def test_stdout_is_the_key_alone_and_stderr_has_the_plan_and_the_bill(folder, pr
         "digline: tenant 'acme': 6 cases × 1 sample = 6 calls to the target",
         "digline: target: 6 calls, 30 tokens in, 12 out, 0.060000 USD",
         "digline: judge: 6 calls, 42 tokens in, 6 out, 0.012000 USD",
+        f"digline: wrote {path.relative_to(folder.path)}",
+        f"digline: next: digline promote --suite suite.py --run {path.stem}",
     ]
     document = project.document(path.stem)
     assert (document["metadata"], document["modules_unchecked"]) == ({"a": "b=c", "empty": ""}, [])
@@ -36,7 +38,7 @@ def test_json(cli, project):
     assert list(payload.items())[:-1] == [
         *{"output_version": 3, "key": payload["key"], "tenant": "acme", "suite": "support"}.items(),
         ("sentence", "tenant 'acme': 6 cases × 1 sample = 6 calls to the target"),
-        *{"resumed": False, "reused": 0, "notes": [], "errored_checks": 2}.items(),
+        *{"resumed": False, "reused": 0, "notes": [], "errored_checks": 2, "unpriced": []}.items(),
     ]
     assert payload["usage"]["target"] == {
         **{"calls": 5, "counted": 5, "partial": False, "input_tokens": 25, "output_tokens": 10},

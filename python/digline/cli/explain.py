@@ -19,7 +19,8 @@ def explain_command(
 ) -> int:
     """List every fact behind a result: tallies, settings, and each check that moved.
 
-    Exits as `compare` does. With no baseline it reads the run alone, and exits 0 or 2.
+    Exits as `compare` does. With no baseline it reads the run alone, and exits 1 only if
+    that contradicts a reviewed answer.
 
     \b
     Example:

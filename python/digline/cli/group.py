@@ -10,7 +10,7 @@ from digline import __version__
 from digline._startup import collect_seldom
 from digline.cli.console import Console
 from digline.core.exit_codes import EXIT_INTERNAL, EXIT_USAGE, NOT_A_VERDICT, refusal_text
-from digline.errors import Refusal
+from digline.errors import Refusal, only_in_1x
 
 # In the order of `--help`, each with the module of this package that holds its `<name>_command`.
 _COMMANDS = {
@@ -30,12 +30,25 @@ _COMMANDS = {
     "delete": "maintain",
     "migrate": "maintain",
 }
+_ONLY_IN_1X = {
+    "where": "`digline list` and `digline explain` say how a suite stands",
+    "suggest": "`digline init` writes a suite to start from",
+    "record": "it records no production traffic. Write reviewed answers into a case file",
+}
 _EXIT_INTERRUPTED = 130
 
 
 class _Group(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _ONLY_IN_1X and not ctx.resilient_parsing:
+            name = "record proxy" if args[:2] == ["record", "proxy"] else args[0]
+            raise only_in_1x(f"`digline {name}`", _ONLY_IN_1X[args[0]])
+        return super().resolve_command(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:

@@ -15,7 +15,7 @@ from digline.core.health import health
 from digline.core.records import visible_json
 from digline.host.commands.run import Measured, RunOptions, run_suite
 from digline.host.progress import progress
-from digline.host.project import LATEST, Project
+from digline.host.project import LATEST, Project, command_line
 from digline.report.bill import bill_lines, judge_reading
 from digline.run.engine.billing import RunStopped
 from digline.run.engine.concurrency import Limits
@@ -143,6 +143,18 @@ def print_outcome(
     console.out(measured.ref.key)
 
 
+def _print_next_step(
+    project: Project, console: Console, measured: Measured, *, is_sound: bool
+) -> None:
+    """With no baseline, a run that `is_sound` can become one, and any other needs explaining."""
+    store, ref = project.store, measured.ref
+    step = ["promote", "--run", ref.key] if is_sound else ["explain"]
+    if store.baseline_path(ref.tenant, ref.suite).exists():
+        step = ["compare"]
+    console.err(f"digline: wrote {store.run_path(ref).relative_to(store.project_root)}")
+    console.err(f"digline: next: {command_line(store, project.loaded, *step)}")
+
+
 @suite_command("run", creates_root=True, runs=True)
 @_target_option
 @click.option(
@@ -178,8 +190,11 @@ def run_command(project: Project, console: Console, as_json: bool, **flags: Any)
         measured = run_suite(project, console.err, options, partial(progress, console.err))
     except RunStopped:
         return EXIT_UNJUDGED
+    causes = gate_verdict(measured.scores).causes
     print_outcome(console, measured, as_json=as_json)
-    if "nothing_judged" in gate_verdict(measured.scores).causes:
+    if not as_json:
+        _print_next_step(project, console, measured, is_sound=not causes)
+    if "nothing_judged" in causes:
         console.err("digline: nothing was judged, as every measured case is suspended or errored")
         return EXIT_UNJUDGED
     return EXIT_OK

@@ -6,8 +6,13 @@ import click
 
 from digline.cli.console import Console
 from digline.cli.options import option, price_option, suite_command
-from digline.errors import missing_extra
+from digline.errors import missing_extra, only_in_1x
 from digline.host.project import Project
+
+
+def _refuse_recording(_: click.Context, __: click.Parameter, is_given: bool) -> None:
+    if is_given:
+        raise only_in_1x("`view --allow-record`", "leave the flag out")
 
 
 @suite_command("view", runs=True)  # what loading read tells when to load the suite again
@@ -22,6 +27,14 @@ from digline.host.project import Project
 @price_option
 @click.option(
     "--allow-promote", is_flag=True, help="Let the browser that opens the printed address promote."
+)
+@click.option(
+    "--allow-record",
+    is_flag=True,
+    hidden=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_refuse_recording,
 )
 def view_command(
     project: Project,

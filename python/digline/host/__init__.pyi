@@ -37,3 +37,6 @@ from digline.host.project import open_project as open_project
 from digline.host.project import resolve_key as resolve_key
 from digline.host.project import utc_now_iso as utc_now_iso
 from digline.host.selection import CaseSelection as CaseSelection
+from digline.report.listing import SuiteRuns as SuiteRuns
+from digline.report.listing import left_out as left_out
+from digline.report.listing import left_out_parts as left_out_parts

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from digline._i18n import Locale, words_in
 from digline.core.browse import Header, header_record
 from digline.core.records import SCHEMA
 from digline.core.run import Run
@@ -63,22 +64,49 @@ def table_lines(listed: SuiteRuns) -> Iterator[str]:
     yield "* the baseline's run   ~ a replay of stored answers"
 
 
-def left_out(listed: SuiteRuns, *, causes: bool) -> Iterator[str]:
-    """What the table does not show. A cause may quote the file, so it is given only if `causes`."""
-    for schema, count in sorted(listed.skipped.items()):
-        yield f"left out, with the schema {schema}: {count}"
-    faulty = {"unreadable": listed.unreadable, "invalid": listed.refused}
-    for fault, files in (faulty | {"misfiled": listed.misfiled}).items():
-        if files:
-            yield f"left out, as {fault}: {len(files)}"
-        if causes:
-            yield from (f"  {message}" for message in list(files.values())[:_NAMED])
-    if listed.headers and listed.latest_key not in (None, listed.headers[-1].key):
-        yield f"the latest run, {listed.latest_key}, is not among these"
+class LeftOutPart(NamedTuple):
+    """One kind of thing that a list of runs lacks. `items` are messages, which may quote a file."""
+
+    lead: str
+    items: tuple[str, ...] = ()
+
+
+def left_out_parts(listed: SuiteRuns, *, locale: Locale) -> tuple[LeftOutPart, ...]:
+    """What `listed.runs` does not hold, by cause. Empty if nothing was left out."""
+    say, headers = words_in(locale).say, listed.headers
+    parts = [
+        LeftOutPart(say("left out, with the schema {schema}: {n}", schema=schema, n=count))
+        for schema, count in sorted(listed.skipped.items())
+    ]
+    faulty = [
+        (say("left out, as unreadable: {n}", n=len(listed.unreadable)), listed.unreadable),
+        (say("left out, as invalid: {n}", n=len(listed.refused)), listed.refused),
+        (say("left out, as misfiled: {n}", n=len(listed.misfiled)), listed.misfiled),
+    ]
+    parts += [LeftOutPart(lead, tuple(files.values())) for lead, files in faulty if files]
+    if headers and (key := listed.latest_key) not in (None, headers[-1].key):
+        parts.append(LeftOutPart(say("the latest run, {key}, is not among these", key=key)))
     if listed.baseline_refused:
-        yield "the baseline cannot be read" + (f": {listed.baseline_refused}" if causes else "")
-    if listed.baseline_key and all(run.key != listed.baseline_key for run in listed.headers):
-        yield f"the baseline's run, {listed.baseline_key}, is not among these"
+        parts.append(LeftOutPart(say("the baseline cannot be read"), (listed.baseline_refused,)))
+    if (key := listed.baseline_key) and all(run.key != key for run in headers):
+        parts.append(LeftOutPart(say("the baseline's run, {key}, is not among these", key=key)))
+    return tuple(parts)
+
+
+def left_out(listed: SuiteRuns, *, locale: Locale) -> str:
+    """`left_out_parts` on one line."""
+    parts = left_out_parts(listed, locale=locale)
+    return "; ".join(f"{lead} ({'; '.join(items)})" if items else lead for lead, items in parts)
+
+
+def left_out_lines(listed: SuiteRuns, *, causes: bool) -> Iterator[str]:
+    """The same under a table. A cause may quote the file, so it is given only if `causes`."""
+    for lead, items in left_out_parts(listed, locale="en"):
+        if causes and items == (listed.baseline_refused,):
+            yield f"{lead}: {listed.baseline_refused}"
+        else:
+            yield lead
+            yield from (f"  {message}" for message in items[: _NAMED if causes else 0])
 
 
 def advice(listed: SuiteRuns) -> Iterator[str]:

@@ -11,7 +11,7 @@ from digline.errors import Refusal
 from digline.host.commands.history import suite_runs
 from digline.host.project import Project
 from digline.host.staleness import staleness_of
-from digline.report.listing import SuiteRuns, advice, left_out
+from digline.report.listing import SuiteRuns, advice, left_out_lines
 from digline.report.stale import stale_clauses
 from digline.store.register import read_register
 from digline.viewer.request import PageRequest
@@ -92,7 +92,7 @@ def context(project: Project, config_hash: str, page_request: PageRequest) -> Re
         "limit": RUNS_A_PAGE,
         "checks": checks,
         "aggregates": aggregates,
-        "notes": [*left_out(listed, causes=True), *advice(listed), *register_notes],
+        "notes": [*left_out_lines(listed, causes=True), *advice(listed), *register_notes],
     }
 
 

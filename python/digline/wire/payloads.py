@@ -9,7 +9,7 @@ from digline.core.records import SCHEMA, Record
 from digline.core.run import Run
 from digline.core.usage import CallTotals, RunUsage
 from digline.report.explain import Explanation, Setting, Tally
-from digline.report.listing import SuiteRuns, advice, left_out
+from digline.report.listing import SuiteRuns, advice, left_out_lines
 from digline.report.log import Log
 from digline.run.engine.plan import CallPlan
 from digline.store.layout import RunRef
@@ -104,7 +104,7 @@ def runs_payload(listed: SuiteRuns) -> dict[str, object]:
         "latest_key": listed.latest_key,
         "baseline_unreadable": bool(listed.baseline_refused),
         "runs": [_run(header) for header in reversed(listed.headers)],
-        "note": "; ".join(left_out(listed, causes=False)),
+        "note": "; ".join(left_out_lines(listed, causes=False)),
         "advice": list(advice(listed)),
         "skipped": {str(schema): count for schema, count in listed.skipped.items()},
         "unreadable": len(listed.unreadable),
@@ -140,17 +140,16 @@ def log_json(log: Log) -> dict[str, object]:
 
 def log_payload(log: Log) -> dict[str, object]:
     """The same for `write_json`, with what grows with the register still in Rust."""
-    facts, reference = log.facts, log.facts["reference"]
-    sightings = reference and {
-        "target": both_spellings("sighting", reference["target"]),
-        "judge": both_spellings("sighting", reference["judge"]),
-    }
+    facts = log.facts
+    reference: Record = dict(facts["reference"] or {})
+    for side in reference.keys() & {"target", "judge"}:
+        reference[side] = both_spellings("sighting", reference[side])
     return {
         **facts,
         "spans": [both_spellings("sighting", span) for span in facts["spans"]],
         "rolls": [both_spellings("roll", roll) for roll in facts["rolls"]],
         "spread": [both_spellings("spread", spread) for spread in facts["spread"]],
-        "reference": reference and sightings and {**reference, **sightings},
+        "reference": reference or None,
         "output_version": output_version(log.schema_version),
         "note": log.note,
         "on_record_not_read": Streamed(log.history.write_unread),

@@ -10,7 +10,7 @@ from digline.report.explain import Explanation, alone_sentence, settings, tallie
 def explain_run(
     project: Project, key: str = LATEST, *, locale: Locale = "en", against: str | None = None
 ) -> Explanation:
-    """Its exit code is the gate's. With no baseline it is 2 if there is no answer, or else 0."""
+    """Its exit code is the gate's. With no baseline it is that of `run_exit_code`."""
     given = read_gate_input(project, key, against=against)
     run, staleness = given.run, given.staleness
     if given.baseline is None:

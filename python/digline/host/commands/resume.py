@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from digline.core.health import first_few
-from digline.core.result import CalibrationBand, CaseResult
+from digline.core.result import CaseResult, Reviewed
 from digline.core.run import Run
 from digline.errors import Command, Refusal, UsageError
 from digline.host.context import Prepared, files_record, identity_of
 from digline.host.progress import Echo
 from digline.host.project import LATEST, Project, command_line, full_key
 from digline.host.provenance import Provenance
-from digline.run.case import Calibration
+from digline.run.case import Case, ReviewedAnswer
 from digline.run.engine.answers import AnswerSource
 from digline.run.engine.billing import RunStopped
 from digline.run.engine.plan import RunContext, Work, planned_calls
@@ -134,9 +134,7 @@ def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Pre
             continue
         if has_error(result):
             again[result.case_id] = result
-        elif result.canary == bool(case.canary) and _band(result.calibration) == _band(
-            case.calibration
-        ):
+        elif _role(result, result.reviewed) == _role(case, case.reviewed_answer):
             done[result.case_id] = result
     if not (
         again
@@ -195,8 +193,11 @@ def _refuse_changes(refusal: str, fields: Sequence[str]) -> None:
         )
 
 
-def _band(band: CalibrationBand | Calibration | None) -> tuple[str, float, float] | None:
-    return None if band is None else (band.check, round(band.low, 6), round(band.high, 6))
+def _role(case: Case | CaseResult, review: Reviewed | ReviewedAnswer | None) -> object:
+    """What a case's scores are held to, the same for its declaration and for its result."""
+    band = case.calibration
+    limits = band and (band.check, round(band.low, 6), round(band.high, 6))
+    return bool(case.canary), limits, review and (review.check, review.good)
 
 
 Flags: TypeAlias = Mapping[str, object]
