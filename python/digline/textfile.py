@@ -17,6 +17,18 @@ def read_text(path: Path, refusal: type[Refusal]) -> str:
 
 def read_exactly(path: Path, refusal: type[Refusal], *, limit_mib: int = 1024) -> str:
     """The UTF-8 text at `path`. A file that cannot be read or decoded raises `refusal`."""
+    try:
+        return read_bytes(path, refusal, limit_mib=limit_mib).decode()
+    except UnicodeDecodeError as error:
+        line = len(error.object[: error.start + 1].splitlines())
+        kind = '"CSV UTF-8"' if path.suffix.lower() == ".csv" else "UTF-8"
+        raise refusal(
+            f"{path} is not UTF-8 (byte {error.start}), on line {line}: save it as {kind}"
+        ) from error
+
+
+def read_bytes(path: Path, refusal: type[Refusal], *, limit_mib: int = 1024) -> bytes:
+    """The content of the file at `path`. One that cannot be read raises `refusal`."""
     file = on_disk(path)
     try:
         status = file.stat()
@@ -24,15 +36,9 @@ def read_exactly(path: Path, refusal: type[Refusal], *, limit_mib: int = 1024) -
             raise refusal(f"cannot read {path}: it is not a regular file. Name one that is")
         if status.st_size > limit_mib << 20:
             raise refusal(f"{path} is over the limit of {limit_mib:,} MiB: split it")
-        return file.read_bytes().decode()
+        return file.read_bytes()
     except OSError as error:
         raise refusal(f"cannot read {path}: {error.strerror}{lookalike_hint(path)}") from error
-    except UnicodeDecodeError as error:
-        line = len(error.object[: error.start + 1].splitlines())
-        kind = '"CSV UTF-8"' if path.suffix.lower() == ".csv" else "UTF-8"
-        raise refusal(
-            f"{path} is not UTF-8 (byte {error.start}), on line {line}: save it as {kind}"
-        ) from error
 
 
 def on_disk(path: Path) -> Path:

@@ -274,3 +274,25 @@ def test_a_refusal_names_the_file_the_place_and_the_way_out(load, parts, message
         load(**parts)
     assert message in str(refusal.value)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_several_files_are_read_in_order_each_with_its_own_columns(write):
+    write("a.csv", "Text,Answer\nWhy?,So\n")
+    write("b.jsonl", '{"text": "Win", "label": "spam"}')
+
+    def load(own):
+        write(
+            "suite.toml",
+            f'assertions = [{EQUALS}]\n[suite]\ntenant = "acme"\nenvironment = "dev"\nname = "s"\n'
+            f'cases = [{{path = "b.jsonl", {own}}}, "a.csv"]\nid_from = ["text"]\n'
+            f'columns = {{expected = "Answer", vars.question = "Text"}}\n[target]\n{HTTP}\n',
+        )
+        return load_suite("suite.toml")[0].cases
+
+    mapping = 'columns = { expected = "label" }'
+    with pytest.raises(UsageError, match=f"b.jsonl, line 1: key `label`.*{mapping}"):
+        load("columns = {}")
+    assert [(case.vars, case.expected) for case in load(mapping)] == [
+        ({"text": "Win"}, "spam"),
+        ({"question": "Why?"}, "So"),
+    ]

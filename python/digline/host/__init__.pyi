@@ -27,6 +27,7 @@ from digline.host.commands.trial import Tried as Tried
 from digline.host.commands.trial import try_cases as try_cases
 from digline.host.context import Prepared as Prepared
 from digline.host.git import git_commit as git_commit
+from digline.host.loader import read_cases as read_cases
 from digline.host.loader.python import Loaded as Loaded
 from digline.host.loader.python import load_suite as load_suite
 from digline.host.loader.python import load_target as load_target

@@ -24,7 +24,7 @@ CHANGED = "changed"
 HTTP = "the target is behind a URL"
 
 _WRITING = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
-_CASE_FILES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+_CASE_FILES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".yaml", ".yml", ".xlsx", ".xlsm")
 _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb")
 # Libraries ask whether a prompt is a path, and a prompt must not reach a baseline as a file's name.
 _FILE_NAME = re.compile(r"[\w.-]*\.\w{1,12}")

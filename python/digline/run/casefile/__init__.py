@@ -1,69 +1,144 @@
-"""`read_cases`: the cases in a JSON, JSON Lines, CSV or TSV file."""
+"""`read_cases`, which reads a data file, and where in its file each case was read."""
 
 import os
 import re
 import sys
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from digline._startup import collector_paused
 from digline.errors import Private, RefusedError
 from digline.run.case import Case
-from digline.run.casefile.json import Entries, JsonArray, JsonLines
-from digline.textfile import on_disk, read_text
+from digline.run.casefile.columns import GENERATED_ID, QUESTION_NAME, ColumnMap
+from digline.run.casefile.records import Entries, Json, JsonLines, Yaml
+from digline.textfile import on_disk, read_bytes, read_text
+
+_NOT_READ = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".arrow")
 
 
 class CaseFile(NamedTuple):
     """A file that was read. Places are kept here, since all that a case holds is in its digest."""
 
     path: Path
-    cases: tuple[Case, ...]
-    positions: dict[str, int]
+    cases: dict[str, Case]
+    positions: list[int]
     unit: str
+    column: str
+    written: dict[str, str]
+    assertions: list[str]
 
 
 _FILES_KEPT = 32
-_files: dict[Path, CaseFile] = {}
-_QUESTION_NAME = r"question|input|query|prompt|message"
+_files: dict[tuple[Path, str | None], CaseFile] = {}
 
 
-def read_cases(path: str | os.PathLike[str]) -> list[Case]:
-    """The cases in a JSON, JSON Lines (`.jsonl`), CSV or TSV file, in the file's order.
+def read_cases(
+    path: str | os.PathLike[str],
+    *,
+    columns: Mapping[str, str] | None = None,
+    id_from: Sequence[str] | None = None,
+    sheet: str | None = None,
+    drop_duplicates: bool = False,
+) -> list[Case]:
+    """The cases in a CSV, TSV, JSON, JSON Lines, YAML or .xlsx file, in the file's order.
+
+    A column or key that is named like a field of `Case` is that field, and any other is a
+    variable. `columns` gives fields other columns, as in `{"expected": "Best Answer"}`; its keys
+    may also be `vars.NAME` and `metadata.NAME`. Without an `id` column, a case's id is a digest of
+    its non-empty variables, or of the columns in `id_from`. `sheet` names a sheet of a workbook.
+    A row that is the same as an earlier one is refused, or with `drop_duplicates` left out.
 
     A relative `path` starts from the working directory, so in a suite write
     `read_cases(Path(__file__).with_name("cases.csv"))`. Whatever is wrong with the file raises
-    `RefusedError`, naming the line or the entry.
+    `RefusedError`, naming the row and the column.
     """
-    file = Path(path)
-    entries = _entries(file, read_text(file, RefusedError))
-    cases: list[Case] = []
-    first_at: dict[str, int] = {}
+    return read_mapped(Path(path), ColumnMap(columns, id_from), sheet, drop_duplicates)
+
+
+def read_mapped(
+    file: Path,
+    mapping: ColumnMap,
+    sheet: str | None = None,
+    drop_duplicates: bool = False,
+    *,
+    optional: bool = False,
+) -> list[Case]:
+    """`read_cases`. An `optional` file may hold no cases, or not exist."""
+    if optional and not os.path.lexists(on_disk(file)):
+        return []
+    _files.pop((file, sheet), None)
+    entries = _entries(file, mapping, sheet)
+    cases: dict[str, Case] = {}
+    positions: list[int] = []
     try:
         with collector_paused():
             for fields in entries:
                 case = Case(**fields)
-                if case.id in first_at:
-                    raise RefusedError(
-                        f"the id {case.id!r} is repeated from {entries.unit} {first_at[case.id]}: "
-                        "give each case an id of its own"
-                    )
-                first_at[case.id] = entries.position
-                cases.append(case)
+                if (first := cases.setdefault(case.id, case)) is case:
+                    positions.append(entries.position)
+                elif not (drop_duplicates and first == case):
+                    earlier = f"{entries.unit} {positions[list(cases).index(case.id)]}"
+                    raise _repeated(case, first, earlier, mapping)
+        entries.position = 0
+        if cases:
+            mapping.refuse_unseen()
     except (RecursionError, ValueError) as error:
         place = f"{file}, {entries.unit} {entries.position}" if entries.position else file
         fault = "a value is nested too deeply" if isinstance(error, RecursionError) else error
         raise RefusedError(f"{place}: ", Private(str(fault))) from error
-    if not cases:
+    if not (cases or optional):
         raise RefusedError(f"{file} holds no cases: add at least one")
-    sys.audit(
-        "digline.read_cases", on_disk(file), list(first_at)
-    )  # so that it is no source of a run
-    _files.pop(file, None)
-    _files[file] = CaseFile(file, tuple(cases), first_at, entries.unit)
+    sys.audit("digline.read_cases", on_disk(file), list(cases))  # so that it is no source of a run
+    _files[file, sheet] = CaseFile(
+        file, cases, positions, entries.unit, entries.column, mapping.written, [*entries.assertions]
+    )
     for oldest in list(_files)[:-_FILES_KEPT]:
         _files.pop(oldest, None)
-    return cases
+    return list(cases.values())
+
+
+def _entries(file: Path, mapping: ColumnMap, sheet: str | None) -> Entries:
+    suffix = file.suffix.lower()
+    if suffix in (".xlsx", ".xlsm"):
+        from digline.run.casefile.spreadsheet import Workbook
+
+        return Workbook(file, mapping, read_bytes(file, RefusedError), sheet)
+    if sheet is not None:
+        raise RefusedError(f"{file} has no sheets, as only an .xlsx file does: leave `sheet` out")
+    if suffix in _NOT_READ:
+        raise RefusedError(f"cannot read {file}: save it as .xlsx, CSV or JSON Lines")
+    text = read_text(file, RefusedError)
+    start = text.lstrip()[:1]
+    if suffix in (".yaml", ".yml"):
+        return Yaml(file, mapping, text)
+    if suffix in (".jsonl", ".ndjson") and start != "[":
+        return JsonLines(file, mapping, text)
+    if suffix == ".json" or (suffix not in (".csv", ".tsv") and start in ("[", "{")):
+        return Json(file, mapping, text)
+    from digline.run.casefile.spreadsheet import Csv
+
+    return Csv(file, mapping, text)
+
+
+def _repeated(case: Case, first: Case, earlier: str, mapping: ColumnMap) -> RefusedError:
+    if not re.fullmatch(GENERATED_ID, case.id):
+        column = mapping.written.get("id", "id")
+        return RefusedError(
+            f"the id {case.id!r} is repeated from {earlier}: give each case an id of its own. To "
+            f"have ids generated, make it a variable: {mapping.example(f'vars.{column}', column)}"
+        )
+    mapping.refuse_unseen()
+    if case == first:
+        return RefusedError(
+            f"it is the same as {earlier}, and neither has an id: remove one, add an `id` column, "
+            "or set `drop_duplicates`"
+        )
+    shared = "the columns in `id_from`" if mapping.id_from else "its variables"
+    return RefusedError(
+        f"{shared} are the same as in {earlier}, so both would get one id: remove one, add an `id` "
+        "column, or list the columns that tell them apart in `id_from`"
+    )
 
 
 def file_of(case: Case) -> Path | None:
@@ -77,14 +152,15 @@ def place_of(case: Case, name: str | None = None) -> str:
     if not (found := _found(case)):
         return f"case {case.id!r}" + (f", `{name}`" if name else "")
     file, position = found
-    return f"{file.path}, {file.unit} {position}" + (f", column `{name}`" if name else "")
+    column = f", {file.column} `{file.written.get(name.lower(), name)}`" if name else ""
+    return f"{file.path}, {file.unit} {position}{column}"
 
 
 def _found(case: Case) -> tuple[CaseFile, int] | None:
     for file in reversed(list(_files.values())):
-        for read in file.cases:
+        for read, position in zip(file.cases.values(), file.positions, strict=True):
             if read.vars is case.vars:  # which also holds after `dataclasses.replace`
-                return file, file.positions[read.id]
+                return file, position
     return None
 
 
@@ -93,16 +169,16 @@ def row_text(case: Case, limit: int = 80) -> str | None:
 
     It is the user's data: never store it, and keep it from redacted reports and from agents.
     """
-    if not (case.id.startswith("row-") and re.fullmatch("row-[0-9a-f]{16}", case.id)):
+    if not (case.id.startswith("row-") and re.fullmatch(GENERATED_ID, case.id)):
         return None
     texts = {str(name): " ".join(_text(value).split()) for name, value in case.vars.items()}
 
     def rank(name: str) -> tuple[bool, ...]:
         return (
             bool(texts[name]),
-            bool(re.fullmatch(f"({_QUESTION_NAME})s?", name, re.I)),
+            bool(re.fullmatch(f"({QUESTION_NAME})s?", name, re.I)),
             not re.search("answer|expected|target|output|solution|^assert|^__", name, re.I),
-            bool(re.search(_QUESTION_NAME, name, re.I)),
+            bool(re.search(QUESTION_NAME, name, re.I)),
         )
 
     text = texts[max(texts, key=lambda name: (rank(name), len(texts[name])))] if texts else ""
@@ -125,14 +201,3 @@ def _text(value: object) -> str:
         asked = [item for item in value if isinstance(item, Mapping) and item.get("role") == "user"]
         return " ".join(map(_text, asked[-1:] or value))
     return "" if value is None else str(value)
-
-
-def _entries(file: Path, text: str) -> Entries:
-    suffix = file.suffix.lower()
-    if suffix in (".jsonl", ".ndjson"):
-        return JsonLines(text)
-    if suffix == ".json" or (suffix not in (".csv", ".tsv") and text.lstrip().startswith("[")):
-        return JsonArray(text)
-    from digline.run.casefile.csv import Spreadsheet
-
-    return Spreadsheet(text)

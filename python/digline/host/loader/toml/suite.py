@@ -12,12 +12,13 @@ from digline.errors import RefusedError, UsageError
 from digline.host.loader.toml.checks import build_assertion, build_gate, is_aggregate
 from digline.host.loader.toml.tables import RATIO, Folder, Table, at, refuse_keys
 from digline.host.loader.toml.target import build_target
-from digline.run.casefile import read_cases
+from digline.run.casefile import read_mapped
+from digline.run.casefile.columns import ColumnMap
 from digline.run.suite import Suite
 from digline.textfile import read_text
 
 if TYPE_CHECKING:
-    from digline.run import Target
+    from digline.run import Case, Target
 
 
 _ENTRIES = Kind(
@@ -26,11 +27,23 @@ _ENTRIES = Kind(
     items=lambda entry: isinstance(entry, dict),
 )
 _FILE_KEYS = {"suite": TABLE, "target": TABLE, "assertions": _ENTRIES, "gates": _ENTRIES}
+_READING_KEYS = {
+    "columns": TABLE,
+    "id_from": STRINGS,
+    "sheet": STRING,
+    "drop_duplicates": BOOLEAN,
+}
 _SUITE_KEYS = {
     "tenant": STRING,
     "environment": STRING,
     "name": STRING,
-    "cases": Kind("the path of a JSON, JSON Lines or CSV file", str),
+    "cases": Kind(
+        "the path of a data file, or an array of paths and of tables with a `path`",
+        str,
+        list,
+        items=lambda entry: isinstance(entry, str | dict),
+    ),
+    **_READING_KEYS,
     "samples": INTEGER,
     "min_agreement": RATIO,
     "artifacts": STRINGS,
@@ -64,7 +77,27 @@ def _suite_keys(table: Table, folder: Folder) -> Table:
     for key in ("artifacts", "pinned"):
         for written in table.get(key, ()):
             folder.path(key, written)
-    return table | {"cases": read_cases(folder.path("cases", table["cases"]))}
+    keys = {key: value for key, value in table.items() if key not in _READING_KEYS}
+    return keys | {"cases": _cases(table, folder)}
+
+
+def _cases(table: Table, folder: Folder) -> list[Case]:
+    """The cases of each file in turn. A file's own table overrides the keys of `[suite]`."""
+    entries = [table["cases"]] if isinstance(table["cases"], str) else table["cases"]
+    if not entries:
+        raise RefusedError("`cases` is empty: name at least one file")
+    cases = []
+    for entry in entries:
+        own = {"path": entry} if isinstance(entry, str) else entry
+        check_keys(own, {"path": STRING, **_READING_KEYS}, ("path",))
+        keys = table | own
+        cases += read_mapped(
+            folder.path("cases", keys["path"]),
+            ColumnMap(keys.get("columns"), keys.get("id_from"), toml=True),
+            keys.get("sheet"),
+            keys.get("drop_duplicates", False),
+        )
+    return cases
 
 
 def _assertions(document: Table) -> tuple[list[Any], list[Any]]:
