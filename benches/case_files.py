@@ -15,7 +15,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from digline.run import read_cases
+from digline.run import casefile, read_cases
 
 ROUNDS = 7
 LIMIT = 2.0
@@ -72,6 +72,7 @@ def plain_csv(path):
 
 def cpu_seconds(read, path):
     """The time to read `path`, with one collection, which a reader may have put off."""
+    casefile._files.clear()  # Freeing the last round's cases is no part of reading.
     gc.collect()
     start = time.process_time()
     cases = read(path)

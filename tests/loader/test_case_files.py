@@ -9,7 +9,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from digline.core import RefusedError
-from digline.run import Calibration, Case, read_cases
+from digline.run import Calibration, Case, ReviewedAnswer, read_cases
 
 TWO = [
     Case("007", {"question": "Quando aprite, di lunedì?"}, expected="hours"),
@@ -82,19 +82,22 @@ def test_every_format_gives_the_same_cases(read, name, text):
 
 def test_every_field_can_be_a_column(read):
     calibration = {"output": "Shut.", "check": "tone", "low": 0.1, "high": 0.4, "input": "Open?"}
+    reviewed = {"output": "Shut.", "check": "tone", "good": False, "input": "Open?"}
     out = io.StringIO()
     csv.writer(out).writerows(
         [
             [*(field.name for field in dataclasses.fields(Case) if field.name != "expected"), "q"],
-            ["a", '{"n": 2}', '["x", "y"]', '{"k": 1}', "", "Positive", "eu", "FALSE", "", "1"],
-            ["b", "", "[1] One passage.", "", "flaky", "", "", "TRUE", "", ""],
-            ["c", "", "", "", "", "", "", "", json.dumps(calibration), ""],
+            ["a", '{"n": 2}', '["x", "y"]', '{"k": 1}', "", "Positive", "eu", "FALSE", "", "", "1"],
+            ["b", "", "[1] One passage.", "", "flaky", "", "", "TRUE", "", "", ""],
+            ["c", "", "", "", "", "", "", "", json.dumps(calibration), "", ""],
+            ["d", "", "", "", "", "", "", "", "", json.dumps(reviewed), ""],
         ]
     )
     assert read(out.getvalue()) == [
         Case("a", {"q": "1", "n": 2}, None, ("x", "y"), {"k": 1}, label="positive", group="eu"),
         Case("b", {"q": ""}, context=("[1] One passage.",), suspended="flaky", canary=True),
         Case("c", {"q": ""}, calibration=Calibration(**calibration)),
+        Case("d", {"q": ""}, reviewed_answer=ReviewedAnswer(**reviewed)),
     ]
 
 

@@ -120,6 +120,14 @@ def test_drop_duplicates_leaves_out_only_a_row_that_is_the_same(read):
         read("q,expected\na,1\na,2\n", drop_duplicates=True)
 
 
+def test_reviewed_answers_without_variables_have_ids_of_their_own(read):
+    answer = {"check": "tone", "good": True, "input": "Open?"}
+    answer["steps"] = [{"index": 0, "actor": "model", "finish": "stop"}]
+    entries = [{"reviewed_answer": answer | {"output": text}} for text in ("Yes.", "No.")]
+    first, second = read(json.dumps(entries), "c.json")
+    assert first.id != second.id and first.reviewed_answer.steps[0].finish == "stop"
+
+
 def test_flat_keys_are_variables_beside_vars(read):
     entry = {
         "ID": "a",
@@ -228,6 +236,9 @@ def test_the_header_and_the_delimiter_are_found_without_an_id(read, text, variab
         ("c.csv", "q\nx\n", {"sheet": "a"}, "has no sheets"),
         ("c.csv", "q,a\nx,1\ny, z,2\n", {}, "line 3: cell 3 is under no column name"),
         ("c.tsv", 'q\te\n"Why\t1\nHow\t2\n27"\t3\n', {}, "line 2: a quote joins 3 rows"),
+        ("c.csv", "Win now,spam\nHello,ham\nFree,spam\n", {}, "line 1: this row looks like a case"),
+        ("c.csv", "Where is it?\nWhy so?\n", {}, "line 1: this row looks like a case"),
+        ("c.xlsx", workbook(["a", 1], ["b", 2]), {}, "row 1: this row looks like a case"),
         ("c.xls", b"\xd0\xcf", {}, "save it as .xlsx"),
         ("c.xlsx", b"q\nx\n", {}, "c.xlsx: not an .xlsx workbook"),
         ("c.xlsx", workbook(), {}, "holds no cases"),

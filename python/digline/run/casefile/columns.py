@@ -6,10 +6,19 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from itertools import count
 from typing import Any
 
-from digline._tables import NUMBER, STRING, Kind, check_keys, did_you_mean, is_string, quoted
+from digline._tables import (
+    BOOLEAN,
+    NUMBER,
+    STRING,
+    Kind,
+    check_keys,
+    did_you_mean,
+    is_string,
+    quoted,
+)
 from digline.core.identity import digest
 from digline.errors import RefusedError
-from digline.run.case import Calibration, as_boolean
+from digline.run.case import Calibration, ReviewedAnswer, as_boolean
 
 GENERATED_ID = "row-[0-9a-f]{16}"
 QUESTION_NAME = "question|input|query|prompt|message"
@@ -24,8 +33,9 @@ _KINDS = {
     "suspended": Kind("the reason, as a string", str),
     "label": STRING,
     "group": STRING,
-    "canary": Kind("true or false", bool),
+    "canary": BOOLEAN,
     "calibration": Kind("an object with `output`, `check`, `low` and `high`", dict),
+    "reviewed_answer": Kind("an object with `output`, `check`, `good` and `input`", dict),
 }
 FIELDS = _KINDS.keys()
 _CALIBRATION_KEYS = {
@@ -34,6 +44,13 @@ _CALIBRATION_KEYS = {
     "low": NUMBER,
     "high": NUMBER,
     "input": Kind("a string", str, type(None)),
+}
+_REVIEWED_KEYS = {
+    "output": _CALIBRATION_KEYS["output"],
+    "check": STRING,
+    "good": BOOLEAN,
+    "input": STRING,
+    "steps": Kind("an array of objects", list, type(None), items=lambda one: type(one) is dict),
 }
 # One edit away from a field's name, and yet no slip of the finger.
 _WORDS = r"conte[ns]t|[bcejmw]ars|van?s|vals|vary|lapel|libel|[a-z_]id|idx|(?!di)..?"
@@ -159,6 +176,8 @@ class ColumnMap:
                 pair for pair in (*values, *fields.items()) if pair[0].lower() in self.id_from
             ]
             self._unseen.difference_update(name.lower() for name, _ in values)
+        if fixed := fields.get("calibration") or fields.get("reviewed_answer"):
+            values = [*values, ("", [fixed.check, fixed.input, fixed.output])]
         parts = []
         for name, value in values:
             if type(value) is not str:
@@ -351,11 +370,21 @@ def _calibration(table: dict[str, Any]) -> Calibration:
     return Calibration(**table)
 
 
+def _reviewed_answer(table: dict[str, Any]) -> ReviewedAnswer:
+    check_keys(table, _REVIEWED_KEYS, ("output", "check", "good", "input"))
+    if table.get("steps") is not None:
+        from digline.core.result import RecordedStep
+
+        table = table | {"steps": [RecordedStep.from_record(step) for step in table["steps"]]}
+    return ReviewedAnswer(**table)
+
+
 _DECODER = json_decoder()
 _FROM_JSON: dict[str, Callable[[Any], object]] = {
     "context": tuple,
     "label": _label,
     "calibration": _calibration,
+    "reviewed_answer": _reviewed_answer,
 }
 _FROM_CELL: dict[str, Callable[[str], object]] = {
     "id": str.strip,
@@ -368,4 +397,5 @@ _FROM_CELL: dict[str, Callable[[str], object]] = {
     "group": str.strip,
     "canary": _boolean,
     "calibration": lambda cell: _calibration(_object(cell)),
+    "reviewed_answer": lambda cell: _reviewed_answer(_object(cell)),
 }

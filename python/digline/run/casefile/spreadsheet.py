@@ -16,6 +16,7 @@ from digline.run.casefile.records import Entries
 
 # What pandas, SQL clients and spreadsheets write for a missing value. `NA` is also Namibia.
 _MISSING = frozenset({"NaN", "nan", "NaT", "<NA>", "None", "null", "NULL", "\\N", "#N/A"})
+_COMMON_NAMES = (*QUESTION_NAME.split("|"), "text", "answer", "target", "__expected")
 _DELIMITERS = ",;\t|"
 _ROWS_SEARCHED_FOR_THE_HEADER = 50
 _LONGEST_CELL = 2**31 - 1
@@ -78,7 +79,7 @@ class Table(Entries):
         It is the first row that is not blank, unless that is a title: it has no such name, and
         below it is a row of names that is wider than any above.
         """
-        known = {*FIELDS, *QUESTION_NAME.split("|"), *self.mapping.targets, *self.mapping.id_from}
+        known = {*FIELDS, *_COMMON_NAMES, *self.mapping.targets, *self.mapping.id_from}
         filled = [
             [cell.strip(' "').strip().lower() for cell in row if cell.strip()] for row in rows
         ]
@@ -113,6 +114,18 @@ def _are_names(names: Collection[str], row: list[str], below: list[list[str]]) -
     )
 
 
+def _refuse_headless(header: list[str], below: list[list[str]]) -> None:
+    """Refuse a first row that reads like a case: a number, a sentence or a cell from below."""
+    cells = {pair for row in below if row != header for pair in enumerate(row) if pair[1].strip()}
+    if cells.intersection(enumerate(header)) or any(
+        re.fullmatch(r"-?[\d.,]+|.* .*[.?!]", cell.strip(), re.DOTALL) for cell in header
+    ):
+        raise RefusedError(
+            "this row looks like a case: start the file with a header such as `id,question`. If it "
+            "is the header, name one of its columns in `columns` or `id_from`"
+        )
+
+
 def _has_index(header: list[str], row: list[str]) -> bool:
     """Whether `row` is wider than `header` for being numbered by pandas."""
     return not header[0].strip() and row[0].isdecimal()
@@ -134,7 +147,8 @@ class Csv(Table):
         order = "\t" + _DELIMITERS if self.path.suffix.lower() == ".tsv" else _DELIMITERS
         found = {delimiter: self._header_with(delimiter) for delimiter in order}
         self._delimiter = delimiter = max(found, key=lambda each: found[each][0])
-        _, rows_above, header = found[delimiter]
+        _, top, rows_above, is_known = found[delimiter]
+        header = top[rows_above] if top else []
         # A file typed as `id, question` has a space after each comma, which is not the cell's.
         self._spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
         rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=self._spaced, strict=True)
@@ -142,7 +156,10 @@ class Csv(Table):
         try:
             for _ in islice(rows, rows_above):
                 self.position = rows.line_num + 1
-            self._start(header := next(rows))
+            header = next(rows)
+            if not is_known:
+                _refuse_headless(header, top[rows_above + 1 :])
+            self._start(header)
             self.position = rows.line_num + 1
             width = 0 if self._unnamed else self._width
             for row in rows:
@@ -159,8 +176,8 @@ class Csv(Table):
                 'double quote, and write a quote inside it as ""'
             ) from error
 
-    def _header_with(self, delimiter: str) -> tuple[tuple[int, ...], int, list[str]]:
-        """How well `delimiter` suits the file, and the index and cells of its header."""
+    def _header_with(self, delimiter: str) -> tuple[tuple[int, ...], list[list[str]], int, bool]:
+        """How well `delimiter` suits the file, its first rows, and their `_header_in`."""
         rows: list[list[str]] = []
         with suppress(csv.Error):
             rows += islice(
@@ -169,10 +186,10 @@ class Csv(Table):
         index, is_known = self._header_in(rows)
         header = rows[index] if rows else []
         if "id" in (cell.strip(' "').lower() for cell in header) and len(header) > 1:
-            return (2, -index, len(header)), index, header
+            return (2, -index, len(header)), rows, index, True
         # A file of one column shows its delimiter only in being the one that is always quoted.
         misfits = 0 if "id" in header else sum(len(r) != len(header) for r in rows[index:] if r)
-        return (len(header) > 1, is_known, -misfits, len(header)), index, header
+        return (len(header) > 1, is_known, -misfits, len(header)), rows, index, is_known
 
     def _check_quotes(self, row: list[str], lines: list[str]) -> None:
         """Refuse a row whose lines are each a whole row: two stray quotes have joined them.
@@ -210,8 +227,10 @@ class Workbook(Table):
             return
         top = rows[:_ROWS_SEARCHED_FOR_THE_HEADER]
         widest = max(map(len, top))
-        above, _ = self._header_in([row + [""] * (widest - len(row)) for row in top])
+        above, is_known = self._header_in([row + [""] * (widest - len(row)) for row in top])
         self.position = above + 1
+        if not is_known:
+            _refuse_headless(rows[above], top[above + 1 :])
         self._start(header := rows[above])
         for self.position, row in enumerate(rows[above + 1 :], above + 2):
             if row != header and self._check_shape(row := row + [""] * (self._width - len(row))):

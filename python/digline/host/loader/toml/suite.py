@@ -88,7 +88,7 @@ def _cases(table: Table, folder: Folder) -> list[Case]:
         raise RefusedError("`cases` is empty: name at least one file")
     cases = []
     for entry in entries:
-        own = {"path": entry} if isinstance(entry, str) else entry
+        own: Table = {"path": entry} if isinstance(entry, str) else entry
         check_keys(own, {"path": STRING, **_READING_KEYS}, ("path",))
         keys = table | own
         cases += read_mapped(
