@@ -52,6 +52,10 @@ class Stream:
             raise UnusableReply("the stream was cut before the reply ended")
         return self._api.reply()
 
+    def so_far(self) -> Any:
+        """As much of the reply as has come, whatever followed. None if that is nothing."""
+        return self._api and self._api.reply()
+
 
 def raise_error_event(event: object) -> None:
     """Raise `UnusableReply` for an event that reports an error."""
@@ -160,14 +164,17 @@ class _Responses:
     def __init__(self) -> None:
         self.ended = False
         self._response: Any = None
+        self._items: dict[int, Any] = {}
 
     def add(self, event: object) -> None:
         if kind_of(event) in _RESPONSE_ENDS:  # It repeats all that came before.
             self._response, self.ended = member(event, "response"), True
             raise_reported_error(self._response)
+        elif kind_of(event) in ("response.output_item.added", "response.output_item.done"):
+            self._items[member(event, "output_index")] = member(event, "item")
 
     def reply(self) -> Any:
-        return self._response
+        return self._response if self.ended else {"output": list(self._items.values())}
 
 
 class _Messages:

@@ -30,7 +30,13 @@ from digline.run.engine.concurrency import DEFAULT_JOBS, Limits, overlapped
 from digline.run.engine.evaluate import Evaluated, Evaluator, Task
 from digline.run.engine.failures import Fault
 from digline.run.engine.plan import Work
-from digline.run.engine.protocols import Observed, merge_observed, seed_observed
+from digline.run.engine.protocols import (
+    Observed,
+    is_recorded,
+    merge_observed,
+    merge_recorded,
+    seed_observed,
+)
 from digline.run.engine.runner import Executor
 from digline.store.journal import differing
 
@@ -242,6 +248,8 @@ def _merged(start: SystemConfig, held: SystemConfig, seen: SystemConfig) -> Syst
     """What the run has observed, `held`, with what one worker has `seen` since the `start`."""
     if seen in (start, held):
         return held
+    if is_recorded(held.values) and (is_recorded(seen.values) or not seen.values):
+        return replace(held, values=merge_recorded([held.values, seen.values]))
     if held == start:
         return seen
     # Both have had replies, so one without a fingerprint has seen it vary, or had none.

@@ -209,6 +209,8 @@ class Response:
 Target: TypeAlias = Callable[[Case], Response | Awaitable[Response]]
 """The system under test: a function, an `async def` or a callable object."""
 
+AroundTarget: TypeAlias = Callable[[Target, Case], Response | Awaitable[Response]]
+
 Mapper: TypeAlias = Callable[[Response, Case], EvaluatorInputs]
 
 

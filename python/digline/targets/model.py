@@ -151,15 +151,19 @@ class ModelCaller(ABC):
     def _call_model(self, complete: "Callable[[], CompletionResult]", *prompts: str) -> BilledReply:
         """One call. Each attempt goes on the bill before anything can reject its reply."""
         from digline.core.replies import UnusableReply
+        from digline.run.engine.billing import billed_by
         from digline.targets.completion import as_completion
 
         def attempt() -> BilledReply:
+            token = billed_by.set(self._billed_side)
             try:
                 reply = as_completion(complete())
             except UnusableReply as error:
                 if error.is_billed:
                     self.__bill(error.usage, retries.latency_ms())
                 raise
+            finally:
+                billed_by.reset(token)
             latency_ms = retries.latency_ms()
             call = self.__bill(reply.usage, latency_ms, reply.unpriced)
             return BilledReply(reply, call.cost, latency_ms, call.unpriced)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from digline.core.health import first_few
 from digline.core.result import CaseResult, Reviewed
-from digline.core.run import Run
+from digline.core.run import Run, SystemConfig
 from digline.errors import Command, Refusal, UsageError
 from digline.host.context import Prepared, files_record, identity_of
 from digline.host.progress import Echo
@@ -20,6 +20,7 @@ from digline.run.engine.billing import RunStopped
 from digline.run.engine.plan import RunContext, Work, planned_calls
 from digline.run.engine.protocols import (
     Observed,
+    is_recorded,
     judge_config,
     seed_observed,
     target_config,
@@ -91,6 +92,7 @@ def from_journal(
     answered = _answered(again | stopped, done, new.plan.samples)
     work = Work(done, answered, journal.spent, reasked=reasked)
     work = work._replace(first_samples=journal.first_samples, latencies=journal.latencies)
+    work = work._replace(target_config=journal.observed.target if journal.observed else None)
     first, *later = journal.headers
     context = new.context._replace(
         created_at=first["created_at"],
@@ -115,6 +117,8 @@ def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Pre
     if source.sources is None:
         new = _without_provenance(new, suite)
     then = Observed(source.target_config, source.judge_config)
+    if is_recorded(then.target.values):  # The target declared none, and calls may add to it.
+        then = then._replace(target=SystemConfig())
     seed_observed(suite, target, then)
     now = new.header | configs_record(Observed(target_config(target), judge_config(suite)))
     known = {name: getattr(source, name) for name in IDENTITY if hasattr(source, name)}
@@ -145,7 +149,7 @@ def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Pre
     metadata = {**source.metadata, "completed_from": source.key, **new.context.metadata}
     retrying = Counter("target" if result.error_kind else "assertion" for result in again.values())
     work = Work(done, _answered(again, done, new.plan.samples), completes=source)
-    prepared = with_work(new, suite, work, retrying)
+    prepared = with_work(new, suite, work._replace(target_config=source.target_config), retrying)
     return prepared._replace(context=new.context._replace(metadata=metadata))
 
 

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, Protocol, Self, TypeAlias, cast
 
 from digline.core.inputs import EvaluatorInputs, Message, output_kind
 from digline.core.records import canonical
 from digline.core.result import ErrorKind, RecordedResponse, RecordedToolCall
 from digline.core.run import SystemConfig
-from digline.run.case import Case, Response, Target
+from digline.run.case import AroundTarget, Case, Response, Target
 from digline.run.engine.billing import as_call
 from digline.run.engine.calls import CaseCalls
 from digline.run.engine.protocols import target_config
@@ -53,10 +54,11 @@ class AnswerSource(Protocol):
 
 
 class TargetAnswers:
-    """Answers that the target is asked for."""
+    """Answers that the target is asked for, through `around` if that is given."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, around: AroundTarget | None = None) -> None:
         self.target = target
+        self._ask = target if around is None else partial(around, target)
 
     def config(self) -> SystemConfig:
         return target_config(self.target)
@@ -66,7 +68,7 @@ class TargetAnswers:
 
     def answer(self, case: Case, sample: int, calls: CaseCalls) -> Response:
         try:
-            response = calls.ask_target(self.target, case)
+            response = calls.ask_target(self._ask, case)
         except Exception as error:
             raise NoAnswer(f"the target raised {describe(error)}", "target", "raised") from None
         if not isinstance(response, Response):

@@ -88,7 +88,8 @@ class CostCap:
                 self._add(call.cost)
             elif self.max_cost is not None:
                 what = "timed out at an unknown cost" if call.estimated else "reported no cost"
-                self.stop(f"a call {what}, so --max-cost cannot be enforced")
+                why = f" ({call.unpriced})" if call.unpriced else ""
+                self.stop(f"a call {what}{why}, so --max-cost cannot be enforced")
 
     def _add(self, cost: float) -> None:
         self.spent += cost
@@ -129,9 +130,12 @@ class Ledger:
         """Note how a call ended, retries and all. Raises `Halted` if that stops the run."""
 
 
-_NO_LEDGER = Ledger()
+NO_LEDGER = Ledger()
 
-current_ledger: ContextVar[Ledger] = ContextVar("digline_ledger", default=_NO_LEDGER)
+current_ledger: ContextVar[Ledger] = ContextVar("digline_ledger", default=NO_LEDGER)
+
+billed_by: "ContextVar[Side | None]" = ContextVar("digline_billed_by", default=None)
+"""Set during a call of a provider's target or judge, so that a wrapped client bills it no more."""
 
 
 def record_judge_call(usage: Usage | None, cost: float | None) -> None:

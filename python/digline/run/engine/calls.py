@@ -1,15 +1,18 @@
 """The calls that one case makes: awaited, limited in time, and billed."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from inspect import isawaitable
 from typing import Any
 
 from digline.core.awaiting import awaited
+from digline.core.run import ConfigValue
 from digline.run.case import Response
 from digline.run.engine.billing import Call, CostCap, Ledger, Meter, as_call
 from digline.run.engine.concurrency import CallTimeoutError, is_async, within_limit
 from digline.run.engine.failures import Caller, FaultDetector, Side, failure_of
+from digline.run.engine.protocols import merge_recorded
+from digline.run.engine.recording import Recording, Summary
 from digline.run.engine.sanitize import describe
 
 
@@ -19,6 +22,9 @@ class Halted(BaseException):
 
 class CaseCalls(Ledger):
     """Makes the calls of one case, and keeps their bill."""
+
+    recorded_config: Mapping[str, ConfigValue] = {}
+    """The models that the target has called through wrapped clients."""
 
     def __init__(self, cap: CostCap, faults: FaultDetector, timeout: float | None) -> None:
         self.timeout = timeout
@@ -60,9 +66,12 @@ class CaseCalls(Ledger):
 
     def ask_target(self, target: Callable[[Any], Any], case: object) -> object:
         """What the target returns, with its cost on the bill even if it raises."""
-        self._answer_from = len(self.target_calls)
+        self._answer_from, recording = len(self.target_calls), Recording()
         try:
-            response = self._make("target", target, case)
+            with recording:
+                response = self._make("target", target, case)
+            if recording.is_used:
+                response = self._with_recorded(response, recording)
             if isinstance(response, Response):
                 self._bill_response(
                     as_call(response.usage, response.cost_usd, False, response.unpriced)
@@ -70,12 +79,43 @@ class CaseCalls(Ledger):
             else:
                 self._bill_response(Call(None, None))
             return response
-        except Exception:
-            if len(self.target_calls) == self._answer_from:
+        except (Exception, Halted) as error:
+            if len(self.target_calls) == self._answer_from and not isinstance(error, Halted):
                 self.bill("target", None)
+            if is_late := isinstance(error, CallTimeoutError):
+                recording.left_behind = error.left_behind
+            for call in self._summary(recording).bill if recording.is_used else ():
+                # What was in flight when the time was up is on the bill as the timeout.
+                if call.usage or call.cost or (call.cost is None and not is_late):
+                    self.bill("target", call)
             raise
         finally:
             self._answer_from = None
+
+    def _summary(self, recording: Recording) -> Summary:
+        summary = recording.summary()
+        self.recorded_config = merge_recorded([self.recorded_config, summary.config])
+        return summary
+
+    def _with_recorded(self, response: object, recording: Recording) -> object:
+        """The response, with what wrapped clients saw and it does not state. That is billed."""
+        summary, bill = self._summary(recording), list[Call]()
+        if not isinstance(response, Response):
+            bill += summary.bill
+        else:
+            stated = as_call(response.usage, response.cost_usd)
+            if response.cost_usd is None and not response.unpriced:
+                bill += summary.bill
+            if bill and stated.usage:
+                bill = [
+                    bill[0]._replace(usage=stated.usage),
+                    *(c._replace(usage=None) for c in bill[1:]),
+                ]
+            billed = [call for call in self.target_calls[self._answer_from :] if call]
+            response = summary.completed(response, billed)
+        for call in bill:
+            self.bill("target", call)
+        return response
 
     def ask_judge(self, judge: Callable[[str], Any], prompt: str) -> object:
         """What a judge returns. It bills itself."""

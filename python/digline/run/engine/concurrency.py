@@ -121,10 +121,11 @@ def in_background(function: Callable[[], None]) -> threading.Thread:
 
 
 class CallTimeoutError(TimeoutError):
-    """A call was given up on."""
+    """A call was given up on. It goes on if it was `left_behind` on a thread."""
 
-    def __init__(self, limit: float) -> None:
+    def __init__(self, limit: float, left_behind: threading.Thread | None = None) -> None:
         super().__init__(f"no answer within the --timeout of {limit:g} s")
+        self.left_behind = left_behind
 
 
 class _Interrupt(BaseException):
@@ -187,11 +188,11 @@ def _abandoned_if_late(
 ) -> Result:
     """Call on a thread of its own, which can be left behind."""
     ended: SimpleQueue[Outcome[Result]] = SimpleQueue()
-    in_background(lambda: ended.put(outcome_of(function, item)))
+    thread = in_background(lambda: ended.put(outcome_of(function, item)))
     try:
         outcome = ended.get(timeout=seconds)
     except Empty:
         if not waived():
-            raise CallTimeoutError(seconds) from None
+            raise CallTimeoutError(seconds, thread) from None
         outcome = ended.get()
     return result_of(outcome)

@@ -14,7 +14,7 @@ from digline.core.judge import judge_caller, question_in
 from digline.core.provenance import value_digest
 from digline.core.records import is_empty
 from digline.core.result import CalibrationBand, CaseResult, ErrorKind, RecordedResponse, Reviewed
-from digline.core.run import Adaptive
+from digline.core.run import Adaptive, ConfigValue
 from digline.core.sampling import combine_samples
 from digline.core.verdict import Verdict
 from digline.run.case import Calibration, Case, Mapper, Response, ReviewedAnswer, default_mapper
@@ -39,7 +39,7 @@ from digline.run.engine.calls import CaseCalls, Halted
 from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
 from digline.run.engine.failures import FaultDetector
 from digline.run.engine.plan import samples_taken
-from digline.run.engine.protocols import held_judges, is_built_in, judges, judges_of
+from digline.run.engine.protocols import held_judges, is_built_in, judges, judges_of, merge_recorded
 from digline.run.suite import Suite
 from digline.secrets import Secrets
 from digline.text import stored
@@ -145,6 +145,9 @@ class Evaluator:
         self._for_baseline = bool(adaptive and adaptive.for_baseline)
         self._samples = samples_taken(suite, adaptive)
         self._judge_samples = judge_samples
+        self.recorded_config: Mapping[str, ConfigValue] = {}
+        """The models that the target has called through wrapped clients."""
+        self._config_lock = threading.Lock()
         every_judge = judges(suite.assertions)
         self.secrets = Secrets([answers.target, *every_judge])
         self._faults = FaultDetector(self.secrets.mask)
@@ -185,6 +188,8 @@ class Evaluator:
         finally:
             judge_caller.reset(caller)
             current_ledger.reset(ledger)
+        if calls.recorded_config:
+            self.add_recorded_config(calls.recorded_config)
         if self.adaptive and case.group is not None:  # Each group has a test of its own.
             result = replace(result, group=case.group)
         if read is not None and read.digests:
@@ -193,6 +198,10 @@ class Evaluator:
             result, cause, calls.target_calls, calls.judge_calls, calls.latencies
         )
         return evaluated._replace(reask=task.reask) if task.reask else evaluated
+
+    def add_recorded_config(self, config: Mapping[str, ConfigValue]) -> None:
+        with self._config_lock:
+            self.recorded_config = merge_recorded([self.recorded_config, config])
 
     def adopt(
         self,

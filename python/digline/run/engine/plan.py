@@ -9,7 +9,7 @@ from digline.core.assertions import Assertion, Repeating, applies, innermost, is
 from digline.core.numbers import STORAGE_STEP, within
 from digline.core.records import canonical
 from digline.core.result import CaseResult
-from digline.core.run import Adaptive, Artifact, Run
+from digline.core.run import Adaptive, Artifact, Run, SystemConfig
 from digline.core.usage import NO_BILL, RunUsage
 from digline.core.verdict import Check, Verdict
 from digline.errors import UsageError
@@ -105,6 +105,8 @@ class Work(NamedTuple):
     spent: RunUsage = NO_BILL
     carried: Carried = Carried()
     keeps_answers: bool = True
+    target_config: SystemConfig | None = None
+    """That under which the results in `done` were made."""
     reasked: Mapping[str, Sequence[Mapping[str, float | None]]] = {}
     """The scores of the re-asks that earlier segments paid for."""
     reasking: Reasking | None = None

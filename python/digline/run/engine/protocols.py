@@ -51,6 +51,25 @@ def target_config(target: object) -> SystemConfig:
     return SystemConfig(values)
 
 
+_RECORDED = {"source": "recorder"}
+_MOST_NAMES = 20
+
+
+def is_recorded(config: Mapping[str, ConfigValue]) -> bool:
+    """Whether this is a target config that came from wrapped clients, and not from the target."""
+    return _RECORDED.items() <= config.items()
+
+
+def merge_recorded(configs: Iterable[Mapping[str, ConfigValue]]) -> dict[str, ConfigValue]:
+    """One such config with each value that any has: an application may well use several models."""
+    names: dict[str, set[str]] = {}
+    for config in configs:
+        for key, value in config.items():
+            names.setdefault(key, set()).update(str(value).split(", "))
+    merged = {key: ", ".join(sorted(found)[:_MOST_NAMES]) for key, found in names.items()}
+    return {**merged, **_RECORDED} if merged else {}
+
+
 def merge_observed(
     held: Mapping[str, ConfigValue], seen: Mapping[str, ConfigValue]
 ) -> dict[str, ConfigValue]:
@@ -181,7 +200,7 @@ def seed_observed(suite: "Suite", target: object, observed: Observed) -> None:
     """Have the target and the judges carry on from what an earlier part of the run observed."""
     seeds = [(judge, observed.judge) for judge in judges(suite.assertions)]
     for system, config in [(target, observed.target), *seeds]:
-        if config.values and hasattr(system, "seed_observed"):
+        if config.values and not is_recorded(config.values) and hasattr(system, "seed_observed"):
             system.seed_observed(config.values)
 
 

@@ -15,10 +15,10 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from digline.core.records import Record
-from digline.core.run import Artifact, Run
+from digline.core.run import Artifact, Run, SystemConfig
 from digline.core.usage import NO_BILL, RunUsage, per_answer, per_answer_of, weighted
 from digline.errors import RefusedError
-from digline.run.case import Mapper, Target, default_mapper
+from digline.run.case import AroundTarget, Mapper, Target, default_mapper
 from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.billing import (
     CostCap,
@@ -50,6 +50,7 @@ from digline.run.engine.plan import (
 from digline.run.engine.protocols import (
     Observed,
     config_of_judges,
+    is_recorded,
     judges,
     preflight,
     price_digest_of,
@@ -99,6 +100,10 @@ class Executor:
             if isinstance(getattr(system, "config", None), Mapping)
         ]
         self._configs: list[object] = []
+        carried = (work.carried.runs[n] for n in {n for n, _ in work.carried.picks.values()})
+        for config in [work.target_config, *(run.target_config for run in carried)]:
+            if config and is_recorded(config.values):
+                evaluator.add_recorded_config(config.values)
         self._observed = self._observe()
         # A mapper of the user's own may supply what the cases and the target lack.
         if evaluator.mapper in (default_mapper, getattr(evaluator.answers, "mapper", None)):
@@ -165,12 +170,16 @@ class Executor:
         """The configurations now; if they can no longer be read, the last that could."""
         with suppress(Exception):
             configs: list[object] = [dict(system.config) for system in self._configured]
+            configs.append(self.evaluator.recorded_config)
             if configs != self._configs:
                 self._configs, self._observed = configs, self._observe()
         return self._observed
 
     def _observe(self) -> Observed:
-        return Observed(self.evaluator.answers.config(), config_of_judges(self._judges))
+        target, recorded = self.evaluator.answers.config(), self.evaluator.recorded_config
+        if recorded and not target.values:
+            target = SystemConfig(self.evaluator.secrets.mask_data(recorded))
+        return Observed(target, config_of_judges(self._judges))
 
 
 def run_cases(
@@ -340,6 +349,7 @@ def execute(
     baseline: Run | None = None,
     fail_fast: bool = False,
     max_cost: float | None = None,
+    around_target: AroundTarget | None = None,
 ) -> Run:
     """Put every case to the target, and every answer to the checks. Nothing is written.
 
@@ -348,6 +358,7 @@ def execute(
     `max_cost` USD (the same as `limits.max_cost`) are spent with cases left to do.
     `for_baseline` and `fail_fast` are the flags of `digline run`. Against a `baseline` that was
     made `for_baseline`, the cases that come out worse are asked again.
+    `around_target(target, case)` is called in place of each `target(case)`, and gives its answer.
     """
     refuse_stopping_early(for_baseline=for_baseline, fail_fast=fail_fast)
     if max_cost is not None:
@@ -365,7 +376,9 @@ def execute(
         modules_unchecked,
         adaptive=adaptive,
     )
-    evaluator = Evaluator(suite, TargetAnswers(target), mapper, limits, adaptive=adaptive)
+    evaluator = Evaluator(
+        suite, TargetAnswers(target, around_target), mapper, limits, adaptive=adaptive
+    )
     reasking = Reasking(baseline, fail_fast) if baseline and is_adaptive(baseline) else None
     return run_in_memory(context, evaluator, reasking=reasking)
 
