@@ -79,3 +79,15 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def long_lived() -> Iterator[None]:
+    """For a block that makes many objects to keep. No collection walks them until `gc.unfreeze`.
+
+    Whatever is garbage beforehand is collected first, so that its finalizers still run.
+    """
+    gc.collect()
+    with collector_paused():
+        yield
+        gc.freeze()

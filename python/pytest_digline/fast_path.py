@@ -4,42 +4,21 @@ pytest's ordinary protocol sets up, calls and tears down each item under capture
 warning filters, which costs many times more than reporting it. A row has no code to run.
 """
 
-from collections.abc import Iterable
-from typing import Any, Literal
+from contextlib import nullcontext
+from itertools import groupby
+from typing import Literal
 
 import pytest
 
+from digline._startup import long_lived
 from pytest_digline import MARKER
+from pytest_digline.listeners import (
+    OURS_AND_PYTESTS,
+    has_only_pytests_listeners,
+    is_unobserved,
+    packages_of,
+)
 from pytest_digline.nodes import DiglineRow, DiglineSuite
-
-_STEPS = "protocol", "logstart", "setup", "call", "teardown", "makereport", "logreport", "logfinish"
-_OURS_AND_PYTESTS = {"pytest_digline", "_pytest"}
-# The packages whose per-item hooks have nothing to do for a row, and that need no more than one
-# report of it. Any other listener, a conftest.py included, gets the ordinary protocol.
-_INDIFFERENT = _OURS_AND_PYTESTS | {
-    "__channelexec__",  # pytest-xdist, in a worker
-    "_hypothesis_pytestplugin",
-    "anyio",
-    "pytest_asyncio",
-    "pytest_cov",
-    "pytest_randomly",
-    "pytest_rerunfailures",
-    "pytest_timeout",
-    "xdist",
-}
-
-
-def is_unobserved(hooks: Any, config: pytest.Config) -> bool:
-    """Whether nothing among `hooks`, and no option, looks at the phases of an item."""
-    style = config.pluginmanager.has_plugin("terminal") and config.getini("console_output_style")
-    if config.getoption("setupshow", False) or style == "times":
-        return False
-    callers = [getattr(hooks, f"pytest_runtest_{step}") for step in _STEPS]
-    return all(_packages(caller.get_hookimpls()) <= _INDIFFERENT for caller in callers)
-
-
-def _packages(listeners: Iterable[Any]) -> set[str]:
-    return {str(listener.function.__module__).partition(".")[0] for listener in listeners}
 
 
 class _Reporter:
@@ -49,8 +28,12 @@ class _Reporter:
         self._hooks = suite.ihook
         self._file, self._not_passed = suite.file, suite.rows.not_passed
         self._keywords: dict[str, Literal[1]] = dict.fromkeys(suite.keywords, 1)
+        # Unless it is verbose, pytest's terminal needs to hear only that a file starts.
+        bounds = self._hooks.pytest_runtest_logstart, self._hooks.pytest_runtest_logfinish
+        is_verbose = suite.config.get_verbosity(pytest.Config.VERBOSITY_TEST_CASES) > 0
+        self._announces_each = is_verbose or not has_only_pytests_listeners(*bounds)
 
-    def report(self, row: pytest.Item) -> None:
+    def report(self, row: pytest.Item, *, follows_a_row: bool = False) -> None:
         assert isinstance(row, DiglineRow)
         hooks, nodeid, location = self._hooks, row.nodeid, (self._file, 0, row.title)
         parsed_id = getattr(row, "id", nodeid)  # pytest 9.2 would parse the text into another
@@ -59,6 +42,9 @@ class _Reporter:
             report.outcome = "skipped" if row.state == "skipped" else "failed"
             report.when = "call" if row.state == "failed" else "setup"
             report.longrepr = row.longrepr()
+        if follows_a_row and not self._announces_each:
+            hooks.pytest_runtest_logreport(report=report)
+            return
         hooks.pytest_runtest_logstart(nodeid=nodeid, location=location)
         hooks.pytest_runtest_logreport(report=report)
         hooks.pytest_runtest_logfinish(nodeid=nodeid, location=location)
@@ -85,19 +71,24 @@ class FastPath:
         """Leaves the session to pytest if no test is to run, and to another plugin's own loop."""
         config = session.config
         loops = config.hook.pytest_runtestloop.get_hookimpls()
-        owners = _packages(each for each in loops if not (each.wrapper or each.hookwrapper))
-        if config.option.collectonly or is_broken(session) or owners - _OURS_AND_PYTESTS:
+        owners = packages_of(each for each in loops if not (each.wrapper or each.hookwrapper))
+        if config.option.collectonly or is_broken(session) or owners - OURS_AND_PYTESTS:
             return None
-        for position, item in enumerate(session.items):
-            if reporter := self._reporter(item):
-                reporter.report(item)
-            else:
-                nextitem = self._next_item(session.items, position)
-                config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
-            if session.shouldfail:
-                raise session.Failed(session.shouldfail)
-            if session.shouldstop:
-                raise session.Interrupted(session.shouldstop)
+        position, items = 0, session.items
+        for reporter, stretch in groupby(items, self._reporter):
+            is_last = reporter is not None and items[-1].parent is items[position].parent
+            with long_lived() if is_last else nullcontext():
+                for index, item in enumerate(stretch):
+                    if reporter:
+                        reporter.report(item, follows_a_row=index > 0)
+                    else:
+                        nextitem = self._next_item(items, position)
+                        config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
+                    position += 1
+                    if session.shouldfail:
+                        raise session.Failed(session.shouldfail)
+                    if session.shouldstop:
+                        raise session.Interrupted(session.shouldstop)
         return True
 
     def _next_item(self, items: list[pytest.Item], position: int) -> pytest.Item | None:

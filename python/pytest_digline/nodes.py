@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from digline._startup import collector_paused
+from digline._startup import long_lived
 from pytest_digline import MARKER
+from pytest_digline.listeners import has_indifferent_listeners
 from pytest_digline.results import Rows
 from pytest_digline.selection import relative
 
@@ -56,14 +57,35 @@ class DiglineSuite(pytest.File):
     def items(self, names: Iterable[str]) -> list["DiglineRow"]:
         # Given as text, an id is split as pytest 9 splits those in its cache, and `--lf` finds it.
         label, row = self.rows.label, DiglineRow.from_parent
-        with collector_paused():
-            return [row(self, name=name, nodeid=f"{label}::{name}") for name in names]
+        return [row(self, name=name, nodeid=f"{label}::{name}") for name in names]
+
+
+class _OnDemand:
+    """An attribute that pytest gives every item and seldom reads, made only when it is read."""
+
+    def __init__(self, make: Callable[["DiglineRow"], object]) -> None:
+        self._make = make
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, row: "DiglineRow | None", _: type) -> Any:
+        if row is not None and self._name not in vars(row):
+            vars(row)[self._name] = self._make(row)
+        return self if row is None else vars(row)[self._name]
+
+    def __set__(self, row: "DiglineRow", value: object) -> None:
+        if hasattr(row, "stash"):  # Until then pytest is setting the defaults.
+            vars(row)[self._name] = value
 
 
 class DiglineRow(pytest.Item):
     """A verdict that is already known: running it only reports it."""
 
     parent: DiglineSuite
+    # These two would be a third of a row's memory.
+    keywords = _OnDemand(lambda row: type(row.parent.keywords)(row))  # type: ignore[call-arg]
+    extra_keyword_matches = _OnDemand(lambda _: set())
 
     @property
     def state(self) -> str:
@@ -123,20 +145,31 @@ class RowCollection:
     def __init__(self, rows: Callable[[pytest.Session], list[Rows]]) -> None:
         self._rows = rows
         self._replacements: dict[object, DiglineRow] = {}  # by their suite
+        self._waiting: list[DiglineRow] = []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
         self, session: pytest.Session, items: list[pytest.Item]
     ) -> Generator[None, None, None]:
         """After pytest-randomly has shuffled, and before anything selects."""
-        for rows in self._rows(session):
-            collected = collect_rows(session, rows)
-            items += collected
-            if collected and rows.replaced:
-                (row,) = collected
-                self._replacements[row.parent] = row
-                items += row.parent.items(rows.replaced)
+        suites = self._rows(session)
+        with long_lived():
+            for rows in suites:
+                collected = collect_rows(session, rows)
+                self._waiting += collected
+                if collected and rows.replaced:
+                    (row,) = collected
+                    self._replacements[row.parent] = row
+                    self._waiting += row.parent.items(rows.replaced)
+        if not has_indifferent_listeners(session.config.hook.pytest_collection_modifyitems):
+            self.pytest_after_sorting(items)
         return (yield)
+
+    @pytest.hookimpl(specname="pytest_collection_modifyitems")
+    def pytest_after_sorting(self, items: list[pytest.Item]) -> None:
+        """pytest first sorts items by their fixtures, which takes long and moves no row."""
+        items += self._waiting
+        self._waiting = []
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:

@@ -1,5 +1,6 @@
 """The gate in a pytest session, with or without xdist: its rows, summary and exit status."""
 
+import gc
 import json
 import sys
 import traceback
@@ -16,7 +17,7 @@ from digline.errors import Refusal
 from digline.host.loader.user_code import UserCodeError
 from digline.text import visible
 from pytest_digline import nodes
-from pytest_digline.fast_path import FastPath, is_broken, is_unobserved
+from pytest_digline.fast_path import FastPath, is_broken
 from pytest_digline.gate import (
     Loader,
     Trials,
@@ -26,6 +27,7 @@ from pytest_digline.gate import (
     stop_tracking,
 )
 from pytest_digline.junit import JUnit
+from pytest_digline.listeners import is_unobserved
 from pytest_digline.nodes import DiglineRow, Failure, RowCollection
 from pytest_digline.results import Rows, SuiteResult, SuiteSummary
 from pytest_digline.selection import (
@@ -66,6 +68,7 @@ def join(config: pytest.Config, specs: list[str]) -> None:
         suites = named_suites(config, specs)
         check_options(config, suites)
     arguments = RowArguments(config, suites)
+    config.add_cleanup(gc.unfreeze)  # Or a file that a test left open would never be flushed.
     register = config.pluginmanager.register
     register(nodes)
     if sent := getattr(config, "workerinput", {}).get("digline"):
