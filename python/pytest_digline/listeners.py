@@ -27,10 +27,23 @@ def is_unobserved(hooks: Any, config: pytest.Config) -> bool:
     style = config.pluginmanager.has_plugin("terminal") and config.getini("console_output_style")
     if config.getoption("setupshow", False) or style == "times":
         return False
-    return all(has_indifferent_listeners(getattr(hooks, f"pytest_runtest_{s}")) for s in _STEPS)
+    return all(_has_indifferent_listeners(getattr(hooks, f"pytest_runtest_{s}")) for s in _STEPS)
 
 
-def has_indifferent_listeners(hook: Any) -> bool:
+def is_first_after_sorting(config: pytest.Config, listener: object) -> bool:
+    """Whether nothing but pytest's sorting by fixtures changes the items before `listener` does."""
+    hook, sorter = (
+        config.hook.pytest_collection_modifyitems,
+        config.pluginmanager.get_plugin("funcmanage"),
+    )
+    plain = [
+        each for each in reversed(hook.get_hookimpls()) if not (each.wrapper or each.hookwrapper)
+    ]
+    first = next(each for each in plain if each.plugin is not sorter)
+    return first.function == listener and _has_indifferent_listeners(hook)
+
+
+def _has_indifferent_listeners(hook: Any) -> bool:
     return packages_of(hook.get_hookimpls()) <= _INDIFFERENT
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from digline._startup import long_lived
 from pytest_digline import MARKER
-from pytest_digline.listeners import has_indifferent_listeners
+from pytest_digline.listeners import is_first_after_sorting
 from pytest_digline.results import Rows
 from pytest_digline.selection import relative
 
@@ -161,7 +161,7 @@ class RowCollection:
                     (row,) = collected
                     self._replacements[row.parent] = row
                     self._waiting += row.parent.items(rows.replaced)
-        if not has_indifferent_listeners(session.config.hook.pytest_collection_modifyitems):
+        if not is_first_after_sorting(session.config, self.pytest_after_sorting):
             self.pytest_after_sorting(items)
         return (yield)
 
