@@ -234,8 +234,8 @@ class Findings:
 class Register:
     """A register's distinct entries, oldest first. It is read in parallel, without the GIL."""
 
-    def __new__(cls, path: Path | None = None) -> Self:
-        """Read the file at `path`. With none, it is empty."""
+    def __new__(cls, path: Path | None = None, since: str | None = None) -> Self:
+        """Read the file at `path`, or what a log from `since` on needs. With none, it is empty."""
     def __len__(self) -> int: ...
     @property
     def torn(self) -> str | None:

@@ -30,9 +30,10 @@ fn open(path: &Path, room: u64) -> Result<File> {
 #[pymethods]
 impl Register {
     #[new]
-    #[pyo3(signature = (path = None))]
-    fn new(py: Python, path: Option<PathBuf>) -> PyResult<Self> {
-        let read = path.map(|path| py.detach(|| register::Register::read(open(&path, 0)?)));
+    #[pyo3(signature = (path = None, since = None))]
+    fn new(py: Python, path: Option<PathBuf>, since: Option<&str>) -> PyResult<Self> {
+        let read =
+            path.map(|path| py.detach(|| register::Register::read_since(open(&path, 0)?, since)));
         Ok(Self(Arc::new(read.transpose()?.unwrap_or_default())))
     }
 

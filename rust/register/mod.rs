@@ -17,13 +17,13 @@ use foldhash::HashSet;
 use jiff::Timestamp;
 
 use crate::error::Result;
-use block::{Block, Row};
+use block::{Block, Row, Since};
 pub use entry::{Disposition, Entry, Outcome};
 pub use line::{BadLine, Fault, MAX_LINE_BYTES, write};
 
 /// Refuses a register that may not be appended to: one that is unreadable, or torn.
 pub fn validate(source: impl Read + Send) -> Result<()> {
-    parse::parse::<()>(source)?.1.map_or(Ok(()), |torn| Err(torn.into()))
+    parse::parse(source, || ())?.1.map_or(Ok(()), |torn| Err(torn.into()))
 }
 
 /// A block's number, and a row's within it.
@@ -44,7 +44,13 @@ pub struct Register {
 
 impl Register {
     pub fn read(source: impl Read + Send) -> Result<Self> {
-        let (blocks, torn) = parse::parse(source)?;
+        Self::read_since(source, None)
+    }
+
+    /// Validates every line, and keeps only what a log from `since` on needs.
+    pub fn read_since(source: impl Read + Send, since: Option<&str>) -> Result<Self> {
+        let since = since.map(Since::new);
+        let (blocks, torn) = parse::parse(source, || Block::keeping(since.clone()))?;
         let mut register = Self { blocks, torn, ..Self::default() };
         register.order = register.distinct_in_order();
         register.current = register.last_of_each_pair();

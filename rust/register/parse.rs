@@ -16,7 +16,7 @@ pub(super) const BLOCK_BYTES: usize = 256 << 10;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// What is kept of one block's entries.
-pub(super) trait Keep: Default + Send {
+pub(super) trait Keep: Send {
     fn make_room(&mut self, _block: &[u8]) {}
     fn keep(&mut self, line: &[u8], entry: &Entry<&str>);
 }
@@ -25,8 +25,11 @@ impl Keep for () {
     fn keep(&mut self, _: &[u8], _: &Entry<&str>) {}
 }
 
-/// What was kept of each block, in order, and the torn tail. Any other bad line is refused.
-pub(super) fn parse<K: Keep>(source: impl Read + Send) -> Result<(Vec<K>, Option<BadLine>)> {
+/// What each block's `keeper` kept, in order, and the torn tail. Any other bad line is refused.
+pub(super) fn parse<K: Keep>(
+    source: impl Read + Send,
+    keeper: impl Fn() -> K + Sync,
+) -> Result<(Vec<K>, Option<BadLine>)> {
     let hopeless = AtomicBool::new(false);
     let mut source = BufReader::new(source);
     let blocks = iter::from_fn(|| {
@@ -34,7 +37,8 @@ pub(super) fn parse<K: Keep>(source: impl Read + Send) -> Result<(Vec<K>, Option
     });
     let read = |(at, block): (usize, io::Result<Vec<u8>>)| {
         let block = block?;
-        let part = Part::of(block.strip_prefix(BOM).filter(|_| at == 0).unwrap_or(&block));
+        let part =
+            Part::of(block.strip_prefix(BOM).filter(|_| at == 0).unwrap_or(&block), keeper());
         hopeless.fetch_or(part.refused, Relaxed);
         Ok((at, part))
     };
@@ -53,7 +57,6 @@ fn next_block(source: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
 }
 
 /// A block, read as far as its first bad line. Lines are numbered within it.
-#[derive(Default)]
 struct Part<K> {
     kept: K,
     lines: usize,
@@ -64,8 +67,8 @@ struct Part<K> {
 }
 
 impl<K: Keep> Part<K> {
-    fn of(block: &[u8]) -> Self {
-        let mut part = Self::default();
+    fn of(block: &[u8], kept: K) -> Self {
+        let mut part = Self { kept, lines: 0, has_text: false, bad: None, refused: false };
         part.kept.make_room(block);
         for text in lines(block) {
             part.lines += 1;

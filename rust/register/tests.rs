@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::line::{MAX_LINE_BYTES, in_any_spelling};
 use super::parse::BLOCK_BYTES;
 use super::{Disposition, Entry, Outcome, Register, as_written, validate, write};
+use crate::history::{History, Window};
 use crate::json::{Text, compact};
 
 /// A valid entry, recorded `second` seconds into an hour.
@@ -214,4 +215,32 @@ proptest! {
             }
         }
     }
+
+    #[test]
+    fn a_log_is_the_same_from_the_entries_that_its_window_needs(
+        times in prop::collection::vec((1..9u8, 1..9u8, 0..4usize, 0..3u8), 0..24),
+        day in 1..9u8,
+    ) {
+        let text = file(times.into_iter().map(|(recorded, made, zone, run)| {
+            let zone = ["+00:00", "-23:00", "+23:00", " or so"][zone];
+            let entry = with(entry(0), "/recorded_at", format!("2026-03-0{recorded}T12:00:00{zone}"));
+            let entry = with(entry, "/run/created_at", format!("2026-03-0{made}T12:00:00+00:00"));
+            with(entry, "/run/key", format!("run-{run}"))
+        }));
+        let since = format!("2026-03-0{day}");
+        let log = |register: Register| {
+            let window = Window { since: Some(since.clone()), until: None };
+            let log = History::new(Vec::new(), None, register.into(), window);
+            let row = |&at: &usize| (log.register.entry(at), log.register.is_superseded(at));
+            compact(&(log.shown.iter().map(row).collect::<Vec<_>>(), log.unread()))
+        };
+        let needed = Register::read_since(text.as_bytes(), Some(&since)).unwrap();
+        prop_assert_eq!(log(needed), log(read(&text)));
+    }
+}
+
+#[test]
+fn entries_long_before_the_window_are_not_kept() {
+    let text = file((0..9).map(|n| with(entry(n), "/run/created_at", "2026-03-02T09:00:00Z")));
+    assert!(Register::read_since(text.as_bytes(), Some("2026-03-04")).unwrap().is_empty());
 }

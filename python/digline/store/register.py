@@ -54,14 +54,15 @@ class Register:
         return History(_native.History(runs, document, self.native, since, until))
 
 
-def read_register(path: Path | str) -> Register:
+def read_register(path: Path | str, *, since: str | None = None) -> Register:
     """The register at `path`, which is empty if there is no such file.
 
+    With `since`, a time in UTC, older entries are validated and most are then left out.
     Raises `RegisterRefusedError`, naming the line at fault and what to do.
     """
     path = Path(path)
     with _naming(path):
-        return Register(_native.Register(path if _exists(path) else None))
+        return Register(_native.Register(path if _exists(path) else None, since))
 
 
 def check_register(path: Path) -> None:

@@ -88,7 +88,7 @@ def read_log(project: Project, *, since: str | None = None, until: str | None = 
     found = scan(store, tenant, suite)
     path, refusal = store.register_path(tenant, suite), None
     try:
-        register = read_register(store.inside(path))
+        register = read_register(store.inside(path), since=window[0])
     except (RegisterRefusedError, PathRefusedError) as error:
         register, refusal = Register(), f"the register was not read: {error}"
     history = register.history(found.runs, baseline, *window)
