@@ -14,7 +14,7 @@ PROFILE := release
 quick: PROFILE := quick
 test lint quick: EXTRAS := --extras anthropic,bedrock,dask,mcp,openai,view
 
-.PHONY: demo real-model test quick lint format bench fuzz build wheel lock locales clean
+.PHONY: demo real-model test quick lint format docs bench fuzz build wheel lock locales clean
 
 demo: build ## Run, promote, break, and watch the gate turn red
 	PATH="$(BIN):$$PATH" $(BIN)/python examples/quickstart/demo.py
@@ -47,6 +47,9 @@ format: $(VENV)/.lint
 	$(BIN)/ruff check --fix
 	$(BIN)/ruff format
 
+docs: build $(VENV)/.docs ## The manual as a site, in site/. A broken link fails it
+	PATH="$(BIN):$$PATH" $(BIN)/mkdocs build
+
 bench: build ## The core under criterion, then the commands as whole processes
 	cargo bench --locked
 	$(BIN)/python benches/commands.py
@@ -69,7 +72,7 @@ wheel: $(VENV)/.build
 lock: $(VENV)/.build ## Pin every Python dependency anew
 	$(INSTALL) uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --all-extras --group test --group lint --group plugins \
+		pyproject.toml --all-extras --group test --group lint --group docs --group plugins \
 		--output-file requirements.lock
 
 locales: ## Bring the catalogs up to date with the source, and compile them
@@ -80,7 +83,7 @@ locales: ## Bring the catalogs up to date with the source, and compile them
 	$(BIN)/pybabel -q compile -D digline -d $(CATALOGS)
 
 clean:
-	rm -rf $(VENV) $(MODEL_VENV) dist target python/digline/_native.*.so
+	rm -rf $(VENV) $(MODEL_VENV) dist site target python/digline/_native.*.so
 
 fuzz/Cargo.lock: Cargo.lock
 	cp $< $@
