@@ -60,6 +60,7 @@ FORMATS = {
     "title.csv": "Opening hours,,,\n,,,\n" + table(ROWS),
     "pandas.csv": table([{"": n} | row for n, row in enumerate(ROWS)]),
     "twice.csv": table([{"": n, "Unnamed: 0": n + 5} | row for n, row in enumerate(ROWS)]),
+    "floats.csv": table(ROWS).replace("12", "12.0"),
     "c.tsv": table(ROWS, delimiter="\t"),
     "c.json": json.dumps(ROWS, indent=1),
     "wrapped.json": json.dumps({"version": 2, "cases": ROWS}),
@@ -214,6 +215,9 @@ def test_the_mapping_in_a_refusal_mends_it(read, name, text):
         ('question\n"Hi, you"\nA; b\n', {"question": "Hi, you"}),
         ('question\n"Hi; you"\nA, b\n', {"question": "Hi; you"}),
         ('question\n"One\ntwo"\n', {"question": "One\ntwo"}),
+        ("Report\n\nquestion\nWhy?\n", {"question": "Why?"}),
+        ("# Exported, by hand\nquestion\nWhy?\n", {"question": "Why?"}),
+        ("word\ncat\ntext\ndog\n", {"word": "cat"}),
         ("question\nred,green\nblue,black\n", {"question": "red,green"}),
     ],
 )
@@ -304,15 +308,16 @@ def test_a_formula_is_its_saved_result(read):
 def test_of_several_sheets_one_must_be_named(read):
     def edit(book):
         book.create_sheet("Empty")
+        book.create_sheet("Read me", 0).append(["Edit freely"])
         for title in ("More", "Lists"):
-            book.create_sheet(title).append(["q"])
+            book.create_sheet(title).append(["question"])
             book[title].append([title])
         book["Lists"].sheet_state = "hidden"
 
-    content = workbook("q", "a", edit=edit)
+    content = workbook("qr", "ab", edit=edit)
     with pytest.raises(RefusedError, match="the sheets `Sheet`, `More`: name one"):
         read(content, "c.xlsx")
-    assert read(content, "c.xlsx", sheet="More")[0].vars == {"q": "More"}
+    assert read(content, "c.xlsx", sheet="More")[0].vars == {"question": "More"}
 
 
 @pytest.mark.parametrize(("module", "extra"), [("openpyxl", "xlsx"), ("yaml", "yaml")])

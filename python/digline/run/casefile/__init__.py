@@ -3,11 +3,12 @@
 import os
 import re
 import sys
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from digline._startup import collector_paused
+from digline._tables import quoted
 from digline.errors import Private, RefusedError
 from digline.run.case import Case
 from digline.run.casefile.columns import GENERATED_ID, QUESTION_NAME, ColumnMap
@@ -141,6 +142,18 @@ def _repeated(case: Case, first: Case, earlier: str, mapping: ColumnMap) -> Refu
     )
 
 
+def unread_assertions(cases: Sequence[Case], read: Container[str]) -> Iterator[str]:
+    """A note for each file of `cases` with promptfoo assertions that are not among the `read`."""
+    for file in list(_files.values()):
+        unread = [name for name in file.assertions if name not in read]
+        if unread and any(c.id in file.cases and file.cases[c.id].vars is c.vars for c in cases):
+            yield (
+                f"{file.path.name} has promptfoo assertions that are not checked: no check reads "
+                f"{quoted(unread)}. To read one, give a check FromCase({unread[0]!r}), or in "
+                f'TOML {{ from_case = "{unread[0]}" }}'
+            )
+
+
 def file_of(case: Case) -> Path | None:
     """The file that `case` was read from, if any."""
     found = _found(case)
@@ -178,7 +191,8 @@ def row_text(case: Case, limit: int = 80) -> str | None:
             bool(texts[name]),
             bool(re.fullmatch(f"({QUESTION_NAME})s?", name, re.I)),
             not re.search("answer|expected|target|output|solution|^assert|^__", name, re.I),
-            bool(re.search(QUESTION_NAME, name, re.I)),
+            bool(re.search(rf"{QUESTION_NAME}|body|scenario|\btext", name, re.I)),
+            texts[name][:1] not in "[{",
         )
 
     text = texts[max(texts, key=lambda name: (rank(name), len(texts[name])))] if texts else ""

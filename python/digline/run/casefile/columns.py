@@ -183,6 +183,9 @@ class ColumnMap:
             if type(value) is not str:
                 empty = value is None or value in ([], {}, ())
                 value = "" if empty else json.dumps(value, ensure_ascii=False, sort_keys=True)
+            # pandas writes a column of whole numbers so, once it has an empty cell.
+            if value.endswith(".0") and value[:-2].removeprefix("-").isdecimal():
+                value = value[:-2]
             if value and not value.isspace():
                 parts.append(f"{name.lower()}\x1f{_BOOLEANS.get(value, value)}")
         parts.sort()
@@ -309,7 +312,8 @@ def _merged(from_columns: dict[str, object], nested: dict[str, object]) -> dict[
 
 
 def _converter(field: str, cells: bool, names: Collection[str]) -> Callable[[Any], object]:
-    if field == "context" and "id" not in names and {"input", "actual_output"} <= {*names}:
+    is_golden = {"input", "actual_output"} <= {*names} or {"scenario", "turns"} <= {*names}
+    if field == "context" and is_golden and "id" not in names:
         # DeepEval joins a golden's passages with `|`, in CSV and JSON Lines.
         return lambda value: _value(field, value.split("|") if is_string(value) else value)
     return _FROM_CELL[field] if cells else lambda value: _value(field, value)

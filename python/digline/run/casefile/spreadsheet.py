@@ -73,24 +73,30 @@ class Table(Entries):
                 )
         return any(map(str.strip, row[self._first :]))
 
+    def _known_names(self) -> set[str]:
+        return {*FIELDS, *_COMMON_NAMES, *self.mapping.targets, *self.mapping.id_from}
+
     def _header_in(self, rows: list[list[str]]) -> tuple[int, bool]:
         """The header's index, and whether it has a name that shows it to be one.
 
         It is the first row that is not blank, unless that is a title: it has no such name, and
         below it is a row of names that is wider than any above.
         """
-        known = {*FIELDS, *_COMMON_NAMES, *self.mapping.targets, *self.mapping.id_from}
+        known = self._known_names()
         filled = [
             [cell.strip(' "').strip().lower() for cell in row if cell.strip()] for row in rows
         ]
         header, widest, is_known = 0, 0, False
         for index, names in enumerate(filled):
+            set_apart = not filled[index - 1] or filled[index - 1][0].startswith("#")
+            if widest and not is_known and set_apart and names and known.issuperset(names):
+                header, widest, is_known = index, len(names), True
             if len(names) <= widest or names[0].startswith("sep="):
                 continue
             if widest and _has_index(rows[header], rows[index]):
                 break
             has_known_name = not known.isdisjoint(names)
-            under_a_title = not filled[index - 1] or (widest == 1 and not is_known)
+            under_a_title = set_apart or (widest == 1 and not is_known)
             if (
                 not widest
                 or "id" in names
@@ -118,7 +124,7 @@ def _refuse_headless(header: list[str], below: list[list[str]]) -> None:
     """Refuse a first row that reads like a case: a number, a sentence or a cell from below."""
     cells = {pair for row in below if row != header for pair in enumerate(row) if pair[1].strip()}
     if cells.intersection(enumerate(header)) or any(
-        re.fullmatch(r"-?[\d.,]+|.* .*[.?!]", cell.strip(), re.DOTALL) for cell in header
+        re.fullmatch(r"-?[\d.,]+|.* .*[.?!]|```.*", cell.strip(), re.DOTALL) for cell in header
     ):
         raise RefusedError(
             "this row looks like a case: start the file with a header such as `id,question`. If it "
@@ -288,17 +294,26 @@ class Workbook(Table):
             if self._sheet not in sheets:
                 raise RefusedError(f"no sheet is named `{self._sheet}`: it has {quoted(sheets)}")
             return sheets[self._sheet]
+        tops = {name: _top(one) for name, one in sheets.items() if one.sheet_state == "visible"}
+        # One column without a known name is a sheet of notes.
+        known = self._known_names()
         used = [
-            name
-            for name, sheet in sheets.items()
-            if sheet.sheet_state == "visible"
-            and any(value is not None for row in islice(sheet.values, _LAST_ROW) for value in row)
-        ]
+            name for name, top in tops.items() if any(len(r) > 1 or r[0] in known for r in top)
+        ] or [name for name, top in tops.items() if top]
         if len(used) > 1:
             raise RefusedError(
                 f'it has the sheets {quoted(used)}: name one, as in sheet="{used[0]}"'
             )
         return sheets[used[0]] if used else book.worksheets[0]
+
+
+def _top(sheet: Any) -> list[list[str]]:
+    """The filled cells of a sheet's first rows that have any, in lower case."""
+    rows = (
+        [str(value).strip().lower() for value in row if value is not None]
+        for row in islice(sheet.values, _LAST_ROW)
+    )
+    return list(islice(filter(None, rows), _ROWS_SEARCHED_FOR_THE_HEADER))
 
 
 def _result(cell: Any) -> str:
