@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from digline import __version__
-from digline.core.assertions import Assertion, Repeating, applies, innermost, is_judged
+from digline.core.assertions import Assertion, Repeating, applies, innermost, is_judged, needs
 from digline.core.numbers import STORAGE_STEP, within
 from digline.core.records import canonical
 from digline.core.result import CaseResult
@@ -313,7 +313,22 @@ def _repeats(check: Assertion) -> int:
 def suite_notes(suite: Suite) -> tuple[str, ...]:
     """One line for each finding. None of them changes an exit code."""
     thresholds = [_threshold_note(check) for check in (*suite.assertions, *suite.run_assertions)]
-    return (*_kind_note(suite), *filter(None, thresholds), *_group_notes(suite), *_idle_note(suite))
+    return (
+        *_kind_note(suite),
+        *filter(None, thresholds),
+        *_group_notes(suite),
+        *_idle_note(suite),
+        *_assertion_notes(suite),
+    )
+
+
+def _assertion_notes(suite: Suite) -> Iterator[str]:
+    from digline.run.casefile import unread_assertions
+
+    read = {name.lower() for name in suite.case_fields}
+    if any(needs(check, "expected") for check in suite.assertions):
+        read.add("expected")
+    return unread_assertions(suite.cases, read)
 
 
 def _idle_note(suite: Suite) -> Iterator[str]:
