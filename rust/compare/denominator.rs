@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use super::row::Scope;
-use crate::document::{Verdict, split_group};
+use crate::document::{Origin, Verdict, split_group};
 
 const CELLS: [&str; 4] = ["true_positive", "false_positive", "true_negative", "false_negative"];
 const EXCLUSIONS: [&str; 6] = [
@@ -41,13 +41,22 @@ pub fn moved(now: &Verdict, before: &Verdict, scope: Scope) -> Option<[i64; 2]> 
     };
     // Over unlabelled cases only a rise is set aside: suspending the cases that fail is no
     // improvement, and a fall still counts.
-    let rose = scope == Scope::Run && now.score > before.score;
-    differing(considered)
-        .or_else(|| differing(with_unlabelled).filter(|_| rose))
-        .filter(|_| seen(now) == seen(before))
+    let counts = if scope == Scope::Run && needs_no_labels(now, before) {
+        differing(with_unlabelled).filter(|_| now.score > before.score)
+    } else {
+        differing(considered)
+    };
+    counts.filter(|_| seen(now) == seen(before))
 }
 
-/// The cases of an aggregate that needs no labels. One that needs them has no unlabelled case.
+/// No document says so. It shows where no case has a label, or a user's own aggregate met a case
+/// without one, since a suite refuses that for an aggregate that needs them.
+fn needs_no_labels(now: &Verdict, before: &Verdict) -> bool {
+    let met_unlabelled = |side: &&Verdict| side.metadata.int("unlabelled_excluded") > Some(0);
+    [now, before].iter().all(|side| considered(side) == Some(0))
+        || (now.origin == Some(Origin::Foreign) && [now, before].iter().any(met_unlabelled))
+}
+
 fn with_unlabelled(verdict: &Verdict) -> Option<i64> {
     let unlabelled = verdict.metadata.int("unlabelled_excluded").filter(|&count| count >= 0)?;
     Some(considered(verdict)?.saturating_add(unlabelled))

@@ -188,6 +188,9 @@ def test_a_run_needs_its_calls_acknowledged_and_a_budget_for_them(narrow):
         ([], "Missing option '--root'"),
         (["--root", "absent"], "'absent' does not exist"),
         (["--root", ".", "--suite", "../suite.py"], "leads outside the server's root"),
+        (["--root", ".", "--names", "project"], "`--names project` is part of digline 1.x"),
+        (["--root", ".", "--name-table", "names:table"], "`--name-table` is part of digline 1.x"),
+        (["--root", ".", "--names", "other"], "Invalid value for '--names'"),
     ],
 )
 def test_a_usage_error_exits_64(folder, flags, said):

@@ -3,8 +3,15 @@ import threading
 import pytest
 
 from digline.core import CallTotals, JudgeReply, RefusedError, Repeated, Usage, run_to_json
-from digline.run import Response, RunStopped, record_judge_call, record_judge_raised
-from support.running import Custom, rubric, run_of, suite_of
+from digline.run import (
+    CostCeilingReached,
+    Response,
+    RunStopped,
+    execute,
+    record_judge_call,
+    record_judge_raised,
+)
+from support.running import NOW, Custom, rubric, run_of, suite_of
 
 
 def paid(cost, calls=None):
@@ -159,3 +166,18 @@ def test_credentials_are_masked_in_answers_and_metadata_but_ordinary_words_are_n
     run = run_of(suite, lambda case: Response(f"reset your password, {KEY}"))
     assert KEY not in run_to_json(run)
     assert run.results[0].responses[0].output == "reset your password, ***"
+
+
+def test_max_cost_is_an_argument_of_execute():
+    def execute_for(cost, max_cost):
+        return execute(suite_of(cases=5), paid(cost), created_at=NOW, max_cost=max_cost)
+
+    assert len(execute_for(1.0, 10).results) == 5
+    with pytest.raises(CostCeilingReached, match="2 of 5 cases done"):
+        execute_for(1.0, 2)
+    with pytest.raises(RunStopped, match="reported no cost") as stop:
+        execute_for(None, 2)
+    assert not isinstance(stop.value, CostCeilingReached)
+    for bad in (0, -1, True, float("nan"), float("inf")):
+        with pytest.raises(RefusedError, match="max_cost must be"):
+            execute_for(1.0, bad)

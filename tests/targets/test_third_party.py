@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from digline.core import LlmRubric, RefusedError
+from digline.host import load_suite
 from digline.run import Case, Suite, execute
 from digline.targets import (
     Completion,
@@ -152,3 +153,54 @@ def test_a_completion_must_agree_with_itself():
 )
 def test_only_the_host_of_an_address_is_recorded(url, host):
     assert endpoint_host(url) == host
+
+
+UNPRICED = """
+    from digline.core import CostBudget, LlmRubric, Usage
+    from digline.run import Case, Suite
+    from digline.targets import Completion, ModelPrice, Pricing, ProviderTarget, ScoreJudge
+
+    PRICING = Pricing({"m": ModelPrice(1, 1)})
+    USAGE = {"none": None, "cached": Usage(1, 1, cache_write_tokens=1)}
+
+
+    class Target(ProviderTarget):
+        def _complete(self, prompt, system):
+            unpriced = "a tool's tokens are not counted" if prompt == "tool" else None
+            return Completion(prompt, USAGE.get(prompt, Usage(1, 1)), unpriced=unpriced)
+
+
+    class Judge(ScoreJudge):
+        def _complete(self, system, prompt):
+            return '{"score": 1, "reason": "ok"}', USAGE.get(prompt.split()[-1], Usage(1, 1))
+
+
+    target, judge = Target("prompt.txt", "m", pricing=PRICING), Judge("m", max_tokens=9, pricing=PRICING)
+    cases = [Case(q, {"q": q}) for q in ("none", "cached", "tool", "priced")]
+    suite = Suite("acme", "test", "s", [LlmRubric("Be kind.", judge, 0.5, 0.1), CostBudget(1, 0.1)], cases)
+"""
+
+
+def test_a_call_without_a_cost_is_judged_and_says_why(folder, monkeypatch):
+    folder.write("prompt.txt", "{q}")
+    folder.write("suite.py", UNPRICED)
+    reasons = [
+        "a reply of 'm' reported no token counts",
+        "the price of 'm' has no cache_write_per_mtok, and the call used such tokens",
+        "a tool's tokens are not counted",
+    ]
+    assert folder.json("run", "--json")["unpriced"] == sorted(reasons)
+    monkeypatch.chdir(folder.path)
+    suite, loaded = load_suite("suite.py")
+    target, judge = loaded.module.target, loaded.module.judge
+    assert judge.every_cost_known
+    run = execute(suite, target, created_at="2026-03-02T09:00:00+00:00")
+    assert [case.verdicts[0].status for case in run.results] == ["pass"] * 4
+    assert [case.verdicts[1].reason for case in run.results[:3]] == [
+        f"the call has no cost: {reason}" for reason in reasons
+    ]
+    assert (judge.uncounted_calls, judge.unpriced_calls, judge.every_cost_known) == (1, 2, False)
+    assert judge.pricing.why_unpriced("m", Usage(1, 1)) is None
+    assert free("m").why_unpriced("m", None) is None
+    with pytest.raises(KeyError, match="no price is known"):
+        judge.pricing.why_unpriced("other", None)
