@@ -175,9 +175,11 @@ UNPRICED = """
             return '{"score": 1, "reason": "ok"}', USAGE.get(prompt.split()[-1], Usage(1, 1))
 
 
-    target, judge = Target("prompt.txt", "m", pricing=PRICING), Judge("m", max_tokens=9, pricing=PRICING)
+    target = Target("prompt.txt", "m", pricing=PRICING)
+    judge = Judge("m", max_tokens=9, pricing=PRICING)
     cases = [Case(q, {"q": q}) for q in ("none", "cached", "tool", "priced")]
-    suite = Suite("acme", "test", "s", [LlmRubric("Be kind.", judge, 0.5, 0.1), CostBudget(1, 0.1)], cases)
+    checks = [LlmRubric("Be kind.", judge, 0.5, 0.1), CostBudget(1, 0.1)]
+    suite = Suite("acme", "test", "s", checks, cases)
 """
 
 

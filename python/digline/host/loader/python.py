@@ -129,11 +129,35 @@ def _load(spec: str, root: Path | None) -> Loaded:
             "not a digline.run.Suite"
         )
     file = Path(name).resolve() if (name := getattr(module, "__file__", None)) else None
-    return Loaded(found, module, None, unchecked, spec, file.parent if file else Path.cwd(), file)
+    directory = file.parent if file else Path.cwd()
+    if found.capture:
+        _refuse_left_out(found, directory / found.capture.cases_file)
+    return Loaded(found, module, None, unchecked, spec, directory, file)
+
+
+def _refuse_left_out(suite: Suite, captured: Path) -> None:
+    """A reviewed answer that the suite does not load would hold no judge to anything."""
+    from digline.core.health import first_few
+    from digline.host.loader import read_cases
+
+    declared = {case.id for case in suite.cases}
+    if left_out := [case.id for case in read_cases(captured) if case.id not in declared]:
+        raise UsageError(
+            f"the suite {suite.name!r} leaves out cases of its capture file {captured}: "
+            f"{first_few(left_out)}. Add digline.host.read_cases(...) of that file to its cases"
+        )
 
 
 def load_target(spec: str | None, loaded: Loaded, suite_spec: str) -> Target:
-    """The target at `spec`, or without one the target of the suite loaded from `suite_spec`."""
+    """The target at `spec`, or without one the target of the suite loaded from `suite_spec`.
+
+    A suite whose cases all declare their own answers needs none, and gets a stand-in.
+    """
+    has_none = spec is None and getattr(loaded.module, "target", loaded.target) is None
+    if has_none and not loaded.suite.needs_target:
+        from digline.run.engine.protocols import NoTarget
+
+        return NoTarget(loaded.suite)
     if loaded.module is None:
         if spec is not None or loaded.target is None:
             raise UsageError(f"{suite_spec} declares its own [target], so --target does not apply")

@@ -7,13 +7,14 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from digline._tables import quoted
 from digline.core.assertions import Assertion, Need, case_fields, innermost, needs
 from digline.core.awaiting import awaited
 from digline.core.run import ConfigValue, SystemConfig
 from digline.errors import RefusedError
+from digline.run.engine.concurrency import is_thread_safe
 from digline.secrets import Secrets
 from digline.text import stored
 
@@ -27,6 +28,17 @@ class Observed(NamedTuple):
 
     target: SystemConfig
     judge: SystemConfig
+
+
+class NoTarget:
+    """Stands for the target where none is called. The judges decide whether cases may overlap."""
+
+    def __init__(self, suite: "Suite") -> None:
+        found = judges(suite.assertions)
+        self.concurrent = bool(found) and all(map(is_thread_safe, found))
+
+    def __call__(self, case: object) -> NoReturn:
+        raise RefusedError("the suite has no target")
 
 
 def price_digest_of(target: object) -> str:

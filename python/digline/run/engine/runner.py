@@ -402,9 +402,14 @@ def _with_bill(
     else:
         own = per_answer(first_samples, len(latencies), latencies) if latencies else {}
         figures = _with_reused(own, len(cases), work)
+    usage = work.spent + bill + _bill(reasks)
+    if not (usage.target.every_cost_known and usage.judge.every_cost_known):
+        calls = (call for c in (*cases, *reasks) for call in (*c.target_calls, *c.judge_calls))
+        reasons = {call.unpriced for call in calls if call and call.unpriced}
+        executor.unpriced = sorted(set(map(evaluator.secrets.mask, reasons)))
     return replace(
         empty,
-        usage=work.spent + bill + _bill(reasks),
+        usage=usage,
         per_answer=figures,
         target_config=observed.target,
         judge_config=observed.judge,

@@ -1,4 +1,4 @@
-"""A TOML file as a whole, and its `[suite]` table."""
+"""A TOML file as a whole, and its tables `[suite]`, `[capture]` and `[suggest]`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from digline.host.loader.toml.tables import RATIO, Folder, Table, at, refuse_key
 from digline.host.loader.toml.target import build_target
 from digline.run.casefile import read_mapped
 from digline.run.casefile.columns import ColumnMap
-from digline.run.suite import Suite
+from digline.run.suite import CaptureSource, Suite
 from digline.textfile import read_text
 
 if TYPE_CHECKING:
@@ -26,7 +26,11 @@ _ENTRIES = Kind(
     list,
     items=lambda entry: isinstance(entry, dict),
 )
-_FILE_KEYS = {"suite": TABLE, "target": TABLE, "assertions": _ENTRIES, "gates": _ENTRIES}
+_FILE_KEYS = {
+    **dict.fromkeys(("suite", "target", "capture", "suggest"), TABLE),
+    **dict.fromkeys(("assertions", "gates"), _ENTRIES),
+}
+_CAPTURE_KEYS = {"cases_file": STRING, "repository": STRING, "check": STRING}
 _READING_KEYS = {
     "columns": TABLE,
     "id_from": STRINGS,
@@ -52,51 +56,77 @@ _SUITE_KEYS = {
     "strict": STRINGS,
     "env": STRINGS,
     "record_responses": BOOLEAN,
+    "deterministic_output": BOOLEAN,
 }
 
 
-def read_suite(path: Path, root: Path | None) -> tuple[Suite, Target]:
+def read_suite(path: Path, root: Path | None) -> tuple[Suite, Target | None]:
     """The suite and the target of the TOML file at `path`, which names no file outside `root`."""
     text = read_text(path, UsageError)
     folder = Folder(path, root)
     with at(str(path)):
         document = tomllib.loads(text)
-        check_keys(document, _FILE_KEYS, ("suite", "target", "assertions"))
+        check_keys(document, _FILE_KEYS, ("suite", "assertions"))
         checks, aggregates = _assertions(document)
         gates = _entries(document, "gates", build_gate)
         with at("[target]"):
-            target = build_target(document["target"], folder)
+            target = build_target(document["target"], folder) if "target" in document else None
+        with at("[capture]"):
+            capture = _capture(document["capture"]) if "capture" in document else None
+        if "suggest" in document:
+            with at("[suggest]"):
+                _check_suggest(document["suggest"])
         with at("[suite]"):
-            keys = _suite_keys(document["suite"], folder)
-        return Suite(assertions=checks, run_assertions=aggregates, gates=gates, **keys), target
+            keys = _suite_keys(document["suite"], folder, capture)
+        suite = Suite(assertions=checks, run_assertions=aggregates, gates=gates, **keys)
+        if target is None and suite.needs_target:
+            raise RefusedError("missing `target`")
+        return suite, target
 
 
-def _suite_keys(table: Table, folder: Folder) -> Table:
+def _capture(table: Table) -> CaptureSource:
+    check_keys(table, _CAPTURE_KEYS, ("cases_file", "repository"))
+    return CaptureSource(**table)
+
+
+def _check_suggest(table: Table) -> None:
+    """Only digline 1.x reads this table, which a suite may share with it."""
+    check_keys(table, {"model": STRING}, ("model",))
+    if not all(table["model"].partition("/")):
+        raise RefusedError('`model` must be "provider/model"')
+
+
+def _suite_keys(table: Table, folder: Folder, capture: CaptureSource | None) -> Table:
     refuse_keys(table, {"disclosure": "only a suite.py may widen what is disclosed"})
     check_keys(table, _SUITE_KEYS, ("tenant", "environment", "name", "cases"))
     for key in ("artifacts", "pinned"):
         for written in table.get(key, ()):
             folder.path(key, written)
     keys = {key: value for key, value in table.items() if key not in _READING_KEYS}
-    return keys | {"cases": _cases(table, folder)}
+    return keys | {"cases": _cases(table, folder, capture), "capture": capture}
 
 
-def _cases(table: Table, folder: Folder) -> list[Case]:
+def _cases(table: Table, folder: Folder, capture: CaptureSource | None) -> list[Case]:
     """The cases of each file in turn. A file's own table overrides the keys of `[suite]`."""
     entries = [table["cases"]] if isinstance(table["cases"], str) else table["cases"]
     if not entries:
         raise RefusedError("`cases` is empty: name at least one file")
-    cases = []
+    captured = capture and folder.path("cases_file", str(capture.cases_file))
+    cases, paths = [], []
     for entry in entries:
         own: Table = {"path": entry} if isinstance(entry, str) else entry
         check_keys(own, {"path": STRING, **_READING_KEYS}, ("path",))
         keys = table | own
+        paths.append(path := folder.path("cases", keys["path"]))
         cases += read_mapped(
-            folder.path("cases", keys["path"]),
+            path,
             ColumnMap(keys.get("columns"), keys.get("id_from"), toml=True),
             keys.get("sheet"),
             keys.get("drop_duplicates", False),
+            optional=path == captured,
         )
+    if capture and captured not in paths:
+        raise RefusedError(f"`cases` leaves out {capture.cases_file}, the capture file: list it")
     return cases
 
 
