@@ -46,7 +46,15 @@ plugins:
             show_source: false
 
 nav:
-  - index.md
+  - Home: index.md
+  - tutorial.md
+  - concepts.md
+  - Guides:
+      - guides/noisy-judge.md
+      - guides/changed-prompt.md
+      - guides/exit-2.md
+      - guides/cost.md
+      - guides/monorepo.md
   - Reference:
       - suites.md
       - checks.md

@@ -18,6 +18,8 @@ from support.folder import SCRIPTS
 ROOT = Path(__file__).parents[2]
 FENCE = re.compile(r"^(`{3,})(\w+)([^\n]*)\n(.*?)^\1$", re.MULTILINE | re.DOTALL)
 ALL_PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/*.md")])
+GIT = {"GIT_CONFIG_GLOBAL": os.devnull, "EMAIL": "test@example.com"}
+GIT |= {"GIT_AUTHOR_NAME": "test", "GIT_COMMITTER_NAME": "test"}
 
 
 def runnable(page):
@@ -35,7 +37,7 @@ def run_console(folder, session):
         done = subprocess.run(
             ["bash", "-c", command],
             cwd=folder.path,
-            env=os.environ | {"PATH": path, "PYTHONUTF8": "1"},
+            env=os.environ | GIT | {"PATH": path, "PYTHONUTF8": "1"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
