@@ -59,6 +59,7 @@ nav:
       - suites.md
       - checks.md
       - cases.md
+      - reviewed.md
       - toml.md
       - targets.md
       - providers.md
