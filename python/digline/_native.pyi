@@ -44,6 +44,7 @@ __all__ = [
     "run_key",
     "run_sections",
     "same_artifact",
+    "schema_of_file",
     "short_sha256",
     "value_digest",
     "verdict",
@@ -76,6 +77,14 @@ class Document:
     @property
     def upgraded_from(self) -> int | None:
         """The older schema that the text had."""
+    @property
+    def schema(self) -> int: ...
+    def at_schema(self, schema: int | None) -> Document:
+        """To be written at `schema`, or at a newer one if it needs that. None loses no key."""
+
+    def with_origins(self, builtin: Sequence[str], has_settings: tuple[bool, bool]) -> Document:
+        """With each verdict's `origin`, and `named` where the target or judge has settings."""
+
     def header(self) -> str:
         """The document without its cases."""
     def usage(self) -> str:
@@ -292,8 +301,11 @@ def read_headers(paths: Sequence[Path]) -> list[Header | Exception]:
 def read_lineages(paths: Sequence[Path]) -> list[str | Exception]:
     """A `digline.store.removal.Lineage` for each file that is a JSON object, valid or not."""
 
-def migrate(path: Path) -> tuple[int, bytes] | None:
-    """The file's older schema and its bytes in the present one; None if it has that already."""
+def migrate(path: Path, current: int, to: int) -> tuple[int, bytes] | None:
+    """The file's schema and its bytes at the schema `to`; None if it is at `current` or above."""
+
+def schema_of_file(path: Path) -> int | None:
+    """The schema that the file declares, valid or not. None if it is no JSON object."""
 
 def release_memory() -> None:
     """Give the system what dropped documents took up, which Python's objects could not reuse."""

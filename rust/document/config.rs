@@ -62,6 +62,12 @@ impl Config {
         !(self.identities.is_empty() && self.values.is_empty() && self.withheld.is_empty())
     }
 
+    /// Records which of its names are digline's own words.
+    pub fn name_settings(&mut self) {
+        let names = self.values.keys().chain(self.withheld.iter().map(Text::as_str));
+        self.named = Some(names.filter(|name| is_in_vocabulary(name)).map(Text::from).collect());
+    }
+
     /// Whether a projection may leave this name as it is.
     pub(super) fn is_named(&self, name: &str) -> bool {
         self.named.as_ref().is_some_and(|named| named.contains(name)) && is_in_vocabulary(name)

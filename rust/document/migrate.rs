@@ -1,4 +1,4 @@
-//! Older schemas, brought up to the present one.
+//! Older schemas, brought up to the oldest that is written.
 //!
 //! Most versions only added optional keys. The steps here are those that added a required one.
 
@@ -6,12 +6,10 @@ use std::ops::RangeInclusive;
 
 use serde::Deserialize;
 
+use super::{NEWEST_SCHEMA, SCHEMA};
 use crate::error::{Error, Result, ensure};
 use crate::json::{self, Map, Value};
 
-/// The oldest schema that is written, and the one that digline 0.34.0 reads.
-pub const SCHEMA: i64 = 21;
-pub const NEWEST_SCHEMA: i64 = 24;
 /// These differ only by optional keys, so they are read as they stand, with no upgrade.
 pub(super) const ADDITIVE_SCHEMAS: RangeInclusive<i64> = 18..=NEWEST_SCHEMA;
 /// Earlier documents lack ids, a tenant or an environment, which nothing can make up.
@@ -28,7 +26,7 @@ pub(super) fn schema_of(text: &str) -> Option<i64> {
     text.trim_start().starts_with('{').then_some(versioned.schema_version)
 }
 
-/// The text of the same document in the present schema.
+/// The text of the same document in schema 21.
 pub(super) fn upgrade(text: &str, from: i64) -> Result<String> {
     if !(OLDEST_SCHEMA..SCHEMA).contains(&from) {
         return Err(Error::Schema { found: from, oldest: OLDEST_SCHEMA, newest: NEWEST_SCHEMA });

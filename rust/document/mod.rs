@@ -20,6 +20,7 @@ mod response;
 mod review;
 mod rewrite;
 mod run;
+mod schema;
 mod usage;
 mod verdict;
 mod write;
@@ -32,7 +33,7 @@ pub use gate::{Adaptive, Gate};
 pub use health::{Declared, Health, Listed, OutOfBand, Place};
 pub use lineage::Lineage;
 pub use metadata::Metadata;
-pub use migrate::{NEWEST_SCHEMA, OLDEST_SCHEMA, SCHEMA};
+pub use migrate::OLDEST_SCHEMA;
 pub use project::NameKind;
 pub use provenance::{DeclaredCase, DeclaredCases, Label, Pick, Sources};
 pub use redact::Disclosure;
@@ -40,6 +41,7 @@ pub use response::{Actor, Response, Step, ToolCall};
 pub use review::{Agreement, Contradiction, Direction, Uncertain};
 pub use rewrite::migrated;
 pub use run::{Exclusion, Run, run_key};
+pub use schema::{NEWEST_SCHEMA, SCHEMA, schema_of_file};
 pub use usage::{PerAnswer, Tokens, Totals, Usage};
 pub use verdict::{
     Num, Origin, Status, Verdict, check_samples, check_score, check_status, check_threshold,

@@ -9,8 +9,10 @@ use foldhash::{HashMap, HashSet};
 use regex_lite::Regex;
 
 use super::redact::{keep_adaptive, keep_gate, keep_usage};
+use super::schema::WITH_ORIGINS;
 use super::{
-    Artifact, Band, Case, Config, Disclosure, Exclusion, Reviewed, Run, Verdict, split_group,
+    Artifact, Band, Case, Config, Disclosure, Exclusion, Metadata, Origin, Reviewed, Run, Verdict,
+    split_group,
 };
 use crate::error::{Error, Result, ensure};
 use crate::json::{Map, Text, Value};
@@ -19,6 +21,25 @@ const DIGEST: &str = "[0-9a-f]{16}";
 const VERSION: &str = r"\d+\.\d+\.\d+((a|b|rc)\d+)?(\.(post|dev)\d+)?";
 const KEY: &str = r"\d{4}-\d\d-\d\d(T[0-9-]*Z?)?-[0-9a-f]{16}";
 const TIME: &str = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?(Z|[+-]\d\d:?\d\d)?";
+
+/// The keys that digline itself puts in any check's metadata, when it folds samples or finds a fault.
+const OWN_METADATA: [&str; 15] = [
+    "misnamed",
+    "unreconciled",
+    "samples",
+    "agreement",
+    "spread",
+    "errored_samples",
+    "scores",
+    "total_cost_usd",
+    "judge_samples",
+    "judge_errored",
+    "judge_min",
+    "judge_max",
+    "judge_answer",
+    "judgements",
+    "in_favour",
+];
 
 /// What a name is the name of, such as `case_id`.
 pub type NameKind = &'static str;
@@ -43,7 +64,16 @@ impl Run {
         }
         let mut tokens: HashMap<(NameKind, Text), Text> = HashMap::default();
         let mut taken = HashSet::default();
-        let mut run = self.redact(&Disclosure::default())?.renamed(|kind, name| {
+        let mut run = self.redact(&Disclosure::default())?;
+        run.trim_header();
+        if run.schema_version >= WITH_ORIGINS {
+            run.aggregate.iter_mut().for_each(withhold_metadata);
+            run.results = run.results.edited(|case| {
+                case.verdicts.iter_mut().for_each(withhold_metadata);
+                Ok::<_, Error>(())
+            })?;
+        }
+        let mut run = run.renamed(|kind, name| {
             let token = mint(kind, name)?;
             let fault = match tokens.insert((kind, name.into()), token.clone()) {
                 _ if !is_token(&token) => "is not 22 characters of A-Z, a-z, 0-9, _ and -",
@@ -78,7 +108,7 @@ impl Run {
             judge_config,
             judge_samples: _,
             metadata: _,
-            modules_unchecked: _,
+            modules_unchecked,
             per_answer: _, // only numbers
             pinned,
             projected: _,
@@ -88,7 +118,7 @@ impl Run {
             rejudged_from: _,
             results,
             resumed_at: _,
-            schema_version: _,
+            schema_version,
             sources: _,
             suite: _,
             target_config,
@@ -99,7 +129,13 @@ impl Run {
             _unknown,
         } = &mut run;
         *results = results.edited(|case| rename_case(case, &mut rename))?;
-        for name in aggregate.iter_mut().map(verdict_name) {
+        if *schema_version >= WITH_ORIGINS {
+            for module in modules_unchecked.iter_mut().flatten() {
+                *module = rename("module_name", module)?.into();
+            }
+        }
+        for verdict in aggregate {
+            let name = rename_verdict(verdict, &mut rename)?;
             *name = match split_group(name) {
                 Some((family, group)) => format!(
                     "{}[group={}]",
@@ -148,8 +184,19 @@ impl Run {
             !verdicts().any(has_text),
             "a projected document holds text in a verdict's metadata"
         );
+        let mut foreign = verdicts().filter(|verdict| verdict.origin == Some(Origin::Foreign));
+        let withheld = withheld();
+        let hides = |(key, value)| OWN_METADATA.contains(&key) || value == &withheld;
+        ensure!(
+            foreign.all(|verdict| verdict.metadata.iter().all(hides)),
+            "a projected document holds the metadata of a check that is not built in"
+        );
         self.renamed(|kind, name| {
-            ensure!(is_token(name), "a projected document holds a {kind} that is not a token");
+            // A document that was migrated from schema 21 has its modules' names in clear.
+            ensure!(
+                is_token(name) || kind == "module_name",
+                "a projected document holds a {kind} that is not a token"
+            );
             Ok(name.into())
         })?;
         let ids: HashSet<&str> = verdicts()
@@ -158,6 +205,9 @@ impl Run {
                 self.results
                     .iter()
                     .filter_map(|case| Some(&case.calibration.as_ref()?.assertion_id)),
+            )
+            .chain(
+                self.results.iter().filter_map(|case| Some(&case.reviewed.as_ref()?.assertion_id)),
             )
             .chain(self.gates.iter().map(|gate| &gate.assertion_id))
             .chain(self.adaptive.iter().flat_map(|adaptive| &adaptive.strict))
@@ -173,7 +223,8 @@ impl Run {
         check_form("rejudged_from", KEY, self.rejudged_from.as_deref())?;
         let origins = self.results.iter().filter_map(|case| case.carried_from.as_deref());
         check_form("carried_from", KEY, origins)?;
-        check_form("time", TIME, times.map(String::as_str))
+        let excluded_at = self.excluded_at_promotion.iter().map(|each| each.at.as_str());
+        check_form("time", TIME, times.map(String::as_str).chain(excluded_at))
     }
 }
 
@@ -190,7 +241,7 @@ fn check_form<'a>(
     Ok(())
 }
 
-fn rename_case<E>(
+fn rename_case<E: From<Error>>(
     case: &mut Case,
     rename: &mut impl FnMut(NameKind, &str) -> Result<Text, E>,
 ) -> Result<(), E> {
@@ -216,7 +267,8 @@ fn rename_case<E>(
     if let Some(group) = group {
         *group = rename("group", group)?;
     }
-    for name in verdicts.iter_mut().map(verdict_name) {
+    for verdict in verdicts {
+        let name = rename_verdict(verdict, rename)?;
         *name = rename("verdict_name", name)?;
     }
     if let Some(band) = calibration {
@@ -230,14 +282,35 @@ fn rename_case<E>(
     Ok(())
 }
 
-/// The one name that a redacted verdict holds.
-fn verdict_name(verdict: &mut Verdict) -> &mut Text {
+/// What stands in a projection for a value of a check's own metadata.
+fn withheld() -> Value {
+    let mut marker = Map::EMPTY;
+    marker.insert("withheld", Value::Bool(true));
+    Value::Map(marker)
+}
+
+/// Another's check chooses its metadata, where a key or even a number may tell of a customer.
+fn withhold_metadata(verdict: &mut Verdict) {
+    if verdict.origin != Some(Origin::Builtin) {
+        let mut metadata = Map::clone(&verdict.metadata);
+        for key in verdict.metadata.keys().filter(|key| !OWN_METADATA.contains(key)) {
+            metadata.insert(key, withheld());
+        }
+        verdict.metadata = Metadata::new(metadata);
+    }
+}
+
+/// Renames the keys of the verdict's withheld metadata, and gives its own name for renaming.
+fn rename_verdict<'a, E: From<Error>>(
+    verdict: &'a mut Verdict,
+    rename: &mut impl FnMut(NameKind, &str) -> Result<Text, E>,
+) -> Result<&'a mut Text, E> {
     let Verdict {
         assertion,
         assertion_id: _,
         floor_standard_errors: _,
         judged: _,
-        metadata: _,
+        metadata,
         origin: _,
         reason: _,
         reasks: _,
@@ -251,7 +324,15 @@ fn verdict_name(verdict: &mut Verdict) -> &mut Text {
         tolerance: _,
         _unknown,
     } = verdict;
-    assertion
+    let is_withheld = |value: &Value| matches!(value, Value::Map(_)) && *value == withheld();
+    if metadata.iter().any(|(_, value)| is_withheld(value)) {
+        let renamed = metadata.iter().map(|(key, value)| {
+            let key = if is_withheld(value) { rename("metadata_key", key)? } else { key.into() };
+            Ok((key, value.clone()))
+        });
+        *metadata = Metadata::new(Map::new(renamed.collect::<Result<_, E>>()?)?);
+    }
+    Ok(assertion)
 }
 
 fn rename_all<E>(

@@ -1,39 +1,53 @@
-//! The bytes that `migrate` writes: an older document in the present schema, with unknown keys kept.
+//! The bytes that `migrate` writes: an older document in a newer schema, with unknown keys kept.
 
 use std::path::Path;
 
 use foldhash::HashMap;
 use serde::de::IgnoredAny;
 
-use super::Run;
-use super::migrate::{self, NEWEST_SCHEMA, SCHEMA};
-use crate::error::Result;
+use super::schema::{SCHEMA, WRITTEN_SCHEMAS, find_number};
+use super::{Run, migrate};
+use crate::error::{Error, Result};
 use crate::json::{self, Value};
 
-/// The schema that the file has and its migrated bytes. `None` for the present schema, valid or not.
-pub fn migrated(path: &Path) -> Result<Option<(i64, Vec<u8>)>> {
+/// The schema that the file has, and its bytes at the schema `to`.
+///
+/// `None` if it is at `current` or a newer one that is written, valid or not.
+pub fn migrated(path: &Path, current: i64, to: i64) -> Result<Option<(i64, Vec<u8>)>> {
+    let is_current = |schema| schema >= current && WRITTEN_SCHEMAS.contains(&schema);
     let large = json::split_file::<IgnoredAny>(path, "results");
-    if large.is_some_and(|(header, _)| migrate::schema_of(&header) == Some(SCHEMA)) {
+    if large.and_then(|(header, _)| migrate::schema_of(&header)).is_some_and(is_current) {
         return Ok(None);
     }
-    json::with_file(path, migrated_bytes)
+    json::with_file(path, |bytes| {
+        let text = json::decode(bytes)?;
+        let Some(from) = migrate::schema_of(text) else {
+            return Run::from_bytes(bytes).map(|_| None); // for the reader's account of the fault
+        };
+        if is_current(from) {
+            return Ok(None);
+        }
+        // From schema 21 on, a step changes the number and nothing else.
+        let mut out = if from < SCHEMA {
+            upgraded(text, from)?
+        } else {
+            Run::from_bytes(bytes).map(|_| bytes.to_vec())?
+        };
+        let (_, digits) = find_number(&out)
+            .ok_or_else(|| Error::malformed("the key schema_version is written with escapes"))?;
+        out.splice(digits, to.to_string().into_bytes());
+        Ok(Some((from, out)))
+    })
 }
 
-fn migrated_bytes(bytes: &[u8]) -> Result<Option<(i64, Vec<u8>)>> {
-    let text = json::decode(bytes)?;
-    let Some(from) = migrate::schema_of(text) else {
-        return Run::from_bytes(bytes).map(|_| None); // for the reader's account of the fault
-    };
-    if (SCHEMA..=NEWEST_SCHEMA).contains(&from) {
-        return Ok(None);
-    }
+fn upgraded(text: &str, from: i64) -> Result<Vec<u8>> {
     let upgraded = migrate::upgrade(text, from)?;
     let mut document = Value::parse(&json::compact(&Run::from_bytes(upgraded.as_bytes())?))?;
     UnknownKeys::default().restore(&mut document, &Value::parse(&upgraded)?);
-    let mut out = Vec::with_capacity(bytes.len());
+    let mut out = Vec::with_capacity(text.len());
     json::write_pretty(&mut out, &document, 0)?;
     out.push(b'\n');
-    Ok(Some((from, out)))
+    Ok(out)
 }
 
 /// A walk over a document that finds the keys which the reader ignored: someone put them there.

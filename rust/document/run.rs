@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::case::each;
-use super::migrate::{self, ADDITIVE_SCHEMAS, NEWEST_SCHEMA, SCHEMA};
+use super::migrate::{self, ADDITIVE_SCHEMAS};
+use super::schema::{SCHEMA, WRITTEN_SCHEMAS};
 use super::{
     Adaptive, Artifact, Case, Cases, Config, Gate, Metadata, PerAnswer, Sources, Usage, Verdict,
     is_default,
@@ -138,7 +139,7 @@ impl Run {
         let run = match json::parse::<Self>(text) {
             Ok(run) if ADDITIVE_SCHEMAS.contains(&run.schema_version) => run.renumbered(),
             attempt => match migrate::schema_of(text) {
-                Some(found) if !(SCHEMA..=NEWEST_SCHEMA).contains(&found) => Self {
+                Some(found) if !WRITTEN_SCHEMAS.contains(&found) => Self {
                     upgraded_from: Some(found),
                     ..json::parse(&migrate::upgrade(text, found)?)?
                 },
@@ -152,10 +153,6 @@ impl Run {
     fn renumbered(self) -> Self {
         let upgraded_from = Some(self.schema_version).filter(|&found| found < SCHEMA);
         Self { schema_version: self.schema_version.max(SCHEMA), upgraded_from, ..self }
-    }
-
-    pub fn schema(&self) -> i64 {
-        self.schema_version
     }
 
     pub fn key(&self) -> String {
@@ -207,7 +204,8 @@ impl Run {
         Ok(baseline)
     }
 
-    pub fn validated(self) -> Result<Self> {
+    pub fn validated(mut self) -> Result<Self> {
+        self.schema_version = self.schema_version.max(self.needed_schema());
         self.validate_header()?;
         self.results.validate(self.redacted)?;
         each("aggregate", &self.aggregate, |verdict| verdict.validate(self.redacted))?;

@@ -1,5 +1,6 @@
 //! A document's stored form, written one case at a time.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::sync::Arc;
 
@@ -22,8 +23,9 @@ impl Run {
         mut out: impl Write,
         mut responses: impl FnMut(&Case) -> io::Result<Option<Box<[Response]>>>,
     ) -> io::Result<()> {
-        let mut header = Vec::new();
-        json::write_pretty(&mut header, &Self { results: Arc::default(), ..self.clone() }, 0)?;
+        let (mut header, mut bare) = (Vec::new(), Self { results: Arc::default(), ..self.clone() });
+        bare.trim_header();
+        json::write_pretty(&mut header, &bare, 0)?;
         let start = memchr::memmem::find(&header, RESULTS.as_bytes()).expect("a run has results");
         let (before, after) = header.split_at(start + RESULTS.len());
         let one_to_a_line = self.promoted_at.is_some() && self.results.len() > MOST_INDENTED_CASES;
@@ -31,7 +33,8 @@ impl Run {
         for (at, case) in self.results.iter().enumerate() {
             out.write_all(&b",\n    "[usize::from(at == 0)..])?;
             let answered = responses(case)?.map(|responses| Case { responses, ..case.clone() });
-            let case = answered.as_ref().unwrap_or(case);
+            let case = answered.map_or(Cow::Borrowed(case), Cow::Owned);
+            let case = &*Case::trimmed(case, self.schema_version);
             if one_to_a_line {
                 serde_json::to_writer(&mut out, case)?;
             } else {

@@ -84,6 +84,26 @@ impl Document {
         self.0.upgraded_from
     }
 
+    #[getter]
+    fn schema(&self) -> i64 {
+        self.0.schema()
+    }
+
+    fn at_schema(&self, schema: Option<i64>) -> PyResult<Self> {
+        Ok(self.0.at_schema(schema.unwrap_or_else(|| self.0.lossless_schema()))?.into())
+    }
+
+    fn with_origins(&self, builtin: Vec<String>, has_settings: (bool, bool)) -> PyResult<Self> {
+        let mut run = self.0.with_origins(&builtin.into_iter().map(Text::from).collect())?;
+        if has_settings.0 {
+            run.target_config.name_settings();
+        }
+        if has_settings.1 {
+            run.judge_config.name_settings();
+        }
+        Ok(run.into())
+    }
+
     fn header(&self) -> String {
         let mut header = Run::clone(&self.0);
         header.results = Arc::default();

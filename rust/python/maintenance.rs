@@ -1,4 +1,4 @@
-//! What `delete` and `migrate` need to know of files in any schema.
+//! What `delete`, `migrate` and the choice of a schema need to know of files in any schema.
 
 use std::path::PathBuf;
 
@@ -14,6 +14,16 @@ pub fn read_lineages(py: Python, paths: Vec<PathBuf>) -> PyResult<Vec<Py<PyAny>>
 }
 
 #[pyfunction]
-pub fn migrate(py: Python, path: PathBuf) -> PyResult<Option<(i64, Vec<u8>)>> {
-    Ok(py.detach(|| document::migrated(&path))?)
+pub fn migrate(
+    py: Python,
+    path: PathBuf,
+    current: i64,
+    to: i64,
+) -> PyResult<Option<(i64, Vec<u8>)>> {
+    Ok(py.detach(|| document::migrated(&path, current, to))?)
+}
+
+#[pyfunction]
+pub fn schema_of_file(py: Python, path: PathBuf) -> Option<i64> {
+    py.detach(|| document::schema_of_file(&path))
 }

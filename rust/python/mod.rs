@@ -54,7 +54,7 @@ mod _native {
     #[pymodule_export]
     use super::history::History;
     #[pymodule_export]
-    use super::maintenance::{migrate, read_lineages};
+    use super::maintenance::{migrate, read_lineages, schema_of_file};
     #[pymodule_export]
     use super::provenance::{DeclaredCases, file_digests, short_sha256, value_digest};
     #[pymodule_export]

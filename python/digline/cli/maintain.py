@@ -5,6 +5,7 @@ import click
 from digline.cli.console import Console
 from digline.cli.options import option, suite_command
 from digline.core.exit_codes import EXIT_OK, EXIT_USAGE
+from digline.core.records import NEWEST_SCHEMA, SCHEMA
 from digline.host.commands.maintain import delete_run, migrate_store
 from digline.host.project import Project
 from digline.store.removal import Removed
@@ -40,8 +41,14 @@ def _what_went(run: Removed) -> str:
 
 @suite_command("migrate")
 @click.option("--dry-run", is_flag=True, help="Say what would be rewritten, and write nothing.")
-def migrate_command(project: Project, console: Console, dry_run: bool) -> int:
-    """Rewrite the suite's older runs and baseline in the present schema.
+@click.option(
+    "--to",
+    metavar="SCHEMA",
+    type=click.IntRange(SCHEMA, NEWEST_SCHEMA),
+    help="Raise every older document to this schema. Older releases then cannot read them.",
+)
+def migrate_command(project: Project, console: Console, dry_run: bool, to: int | None) -> int:
+    """Rewrite the suite's runs and baseline that are older than schema 21.
 
     Exits 64 if a file is refused; the others are migrated all the same.
 
@@ -49,7 +56,7 @@ def migrate_command(project: Project, console: Console, dry_run: bool) -> int:
     Example:
       digline migrate --suite suite.py --dry-run
     """
-    files = migrate_store(project, dry_run=dry_run)
+    files = migrate_store(project, dry_run=dry_run, to=to)
     if not files:
         console.out(f"nothing is stored for {project.suite.tenant}/{project.suite.name}")
         return EXIT_OK

@@ -108,6 +108,7 @@ from digline.core.run import Sources as Sources
 from digline.core.run import SystemConfig as SystemConfig
 from digline.core.run import run_from_json as run_from_json
 from digline.core.sampling import combine_samples as combine_samples
+from digline.core.schemas import origin as origin
 from digline.core.usage import NO_CALLS as NO_CALLS
 from digline.core.usage import NO_USAGE as NO_USAGE
 from digline.core.usage import CallTotals as CallTotals

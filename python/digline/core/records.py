@@ -21,7 +21,9 @@ Sink: TypeAlias = Callable[[bytes], object]
 T = TypeVar("T")
 
 SCHEMA = _native.SCHEMA
-"""The schema number of the documents that this release writes."""
+"""The schema of a new store's documents, which is the oldest that this release writes."""
+
+NEWEST_SCHEMA = _native.NEWEST_SCHEMA
 
 REDACTED = "<redacted>"
 """Stands in memory for a reason that redaction removed."""

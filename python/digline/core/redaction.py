@@ -14,12 +14,30 @@ from digline.errors import DocumentRefusedError, ProjectionRefusedError, Refusal
 class Disclosure:
     """The metadata keys, and whether the files under test, survive redaction.
 
-    Numbers and booleans in a verdict's metadata always do.
+    Numbers and booleans in a verdict's metadata always do. `artifact_body` is another name for
+    `artifacts`.
     """
 
     score_metadata: frozenset[str] = frozenset()
     run_metadata: frozenset[str] = frozenset()
     artifacts: bool = False
+
+    def __init__(
+        self,
+        score_metadata: frozenset[str] = frozenset(),
+        run_metadata: frozenset[str] = frozenset(),
+        artifacts: bool = False,
+        *,
+        artifact_body: bool | None = None,
+    ) -> None:
+        artifacts = artifacts if artifact_body is None else artifact_body
+        vars(self).update(
+            score_metadata=score_metadata, run_metadata=run_metadata, artifacts=artifacts
+        )
+
+    @property
+    def artifact_body(self) -> bool:
+        return self.artifacts
 
 
 NOTHING_EXTRA = Disclosure()

@@ -167,6 +167,8 @@ class Run:
     """A run or a baseline. Building one that could not be stored raises `ValueError`.
 
     One that was read keeps its cases in Rust, and `results` converts them as they are asked for.
+    It is written at `schema_version`, without the keys of newer schemas. By default that is the
+    oldest which has all of its keys, and it is raised for a reviewed answer or an exclusion.
     """
 
     tenant: str
@@ -199,16 +201,20 @@ class Run:
     per_answer: Mapping[str, Any] | None = field(default=None, compare=False)
     excluded_at_promotion: tuple[Exclusion, ...] = ()
     promoted_from: PromotedFrom | None = None
-    schema_version: int = field(default=SCHEMA, compare=False)
+    schema_version: int = field(default=0, compare=False)
 
     def __post_init__(self) -> None:
         state = vars(self)
         state["aggregate"] = tuple(self.aggregate)
+        wanted, state["schema_version"] = self.schema_version, self.schema_version or SCHEMA
         if isinstance(self.results, _StoredCases):
             state["_document"] = Document(encode(self._record(())), self.results.document)
         else:
             state["results"] = tuple(self.results)
             state["_document"] = Document(encode(self._record(self.results)))
+        if not wanted:
+            state["_document"] = self.document.at_schema(None)
+        state["schema_version"] = self.document.schema
 
     @property
     def document(self) -> Document:

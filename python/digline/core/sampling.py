@@ -2,10 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from digline.core.numbers import STORAGE_STEP, at_precision, meets, within
 from digline.core.verdict import Score, Verdict, status_of
+
+counting_judgements = ContextVar("counting_judgements", default=False)
+"""Whether the run's schema has `judgements` and `in_favour` in the metadata of a fold."""
 
 
 class Spending(dict[str, object]):
@@ -49,6 +53,8 @@ def combine_samples(verdicts: Sequence[Verdict], *, min_agreement: float) -> Ver
         "errored_samples": count - len(scores),
         "scores": scores,
     }
+    if counting_judgements.get():
+        tally |= _judgements(verdicts)
     if not meets(agreeing / count, min_agreement):
         reason = (
             f"only {agreeing} of {count} samples agree, and min_agreement is {min_agreement:.6g}"
@@ -56,6 +62,17 @@ def combine_samples(verdicts: Sequence[Verdict], *, min_agreement: float) -> Ver
         reason += _details(verdicts, quote_errors=True)
         return _like(first, Score(first.name, None, tally), reason)
     return _averaged(verdicts, scores, tally)
+
+
+def _judgements(verdicts: Sequence[Verdict]) -> dict[str, int]:
+    """How many judgements there were, and how many passed. A sample that is a fold has its own."""
+    total = in_favour = 0
+    for verdict in verdicts:
+        counts: Any = [verdict.score.metadata.get(key) for key in ("judgements", "in_favour")]
+        if any(type(count) is not int for count in counts):
+            counts = verdict.status != "error", verdict.passed
+        total, in_favour = total + counts[0], in_favour + counts[1]
+    return {"judgements": total, "in_favour": in_favour}
 
 
 def _averaged(

@@ -81,11 +81,16 @@ class FileResultStore(Layout):
         """The runs with these keys, and the baseline for None, read in parallel."""
         return reader.read_many(self, tenant, suite, keys)
 
+    def schema_of(self, tenant: str, suite: str) -> int:
+        """The schema that the suite's documents are written at: as a rule, its baseline's."""
+        return reader.suite_schema(self, tenant, suite)
+
     def write_run(self, run: Run, journal: "Journal | None" = None) -> RunRef:
         """Store `run` for its owner's eyes only, since it may hold answers in clear.
 
         A run that has just been made comes with its `journal`, which has its recorded answers. It
-        is then `latest`, whatever its time.
+        is then `latest`, whatever its time. It is written at the suite's schema, or at its own if
+        that is newer.
         """
         from digline.store.atomic import replacing
         from digline.store.lock import write_lock
@@ -97,8 +102,9 @@ class FileResultStore(Layout):
         self.ensure_suite_dir(run.tenant, run.suite)
         self.inside(path.parent).mkdir(exist_ok=True)
         answers = journal.line_with_answers if journal and journal.answered else None
+        schema = max(self.schema_of(run.tenant, run.suite), run.schema_version)
         with write_lock(self, run.tenant, run.suite), replacing(path, 0o600) as file:
-            run.document.write(file.write, answers)
+            run.document.at_schema(schema).write(file.write, answers)
             if journal and not run.trial:
                 self._make_latest(ref)
         return ref

@@ -1,4 +1,4 @@
-"""Rewriting a suite's documents in the present schema."""
+"""Rewriting a suite's documents in a newer schema."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from digline.errors import DocumentRefusedError
 from digline.store.atomic import replacing
 from digline.store.layout import Layout
 from digline.store.lock import write_lock
-from digline.store.reader import DocumentFile
+from digline.store.reader import DocumentFile, suite_schema
 
 
 class Migrated(NamedTuple):
@@ -22,10 +22,13 @@ class Migrated(NamedTuple):
     refusal: str = ""
 
 
-def migrate_suite(store: Layout, tenant: str, suite: str, *, dry_run: bool) -> Iterator[Migrated]:
+def migrate_suite(
+    store: Layout, tenant: str, suite: str, *, dry_run: bool, to: int | None = None
+) -> Iterator[Migrated]:
     """Each run in name order, then the baseline. A file that is refused stops no other.
 
-    It holds the write lock, so that it never undoes a promotion or a deletion made meanwhile.
+    Those older than the schema `to` are raised to it. Without one, only those older than schema 21
+    are, to the suite's. It holds the write lock, so that it undoes no promotion or deletion.
     """
     folder, baseline = store.suite_dir(tenant, suite), store.baseline_path(tenant, suite)
     has_baseline = os.path.lexists(baseline)
@@ -36,15 +39,16 @@ def migrate_suite(store: Layout, tenant: str, suite: str, *, dry_run: bool) -> I
         files = [DocumentFile(path, tenant, suite, path.stem) for path in paths]
         if has_baseline:
             files.append(DocumentFile(baseline, tenant, suite, None))
+        schemas = to or _native.SCHEMA, to or suite_schema(store, tenant, suite)
         for file in files:
-            yield _migrate(store, file, dry_run)
+            yield _migrate(store, file, schemas, dry_run)
 
 
-def _migrate(store: Layout, file: DocumentFile, dry_run: bool) -> Migrated:
+def _migrate(store: Layout, file: DocumentFile, schemas: tuple[int, int], dry_run: bool) -> Migrated:
     if obstacle := file.obstacle(store):
         return Migrated(file.path, refusal=str(obstacle))
     try:
-        upgraded = _native.migrate(file.path)
+        upgraded = _native.migrate(file.path, *schemas)
     except (DocumentRefusedError, OSError) as fault:
         return Migrated(file.path, refusal=str(file.refusal(fault)))
     if upgraded is None:

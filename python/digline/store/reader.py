@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -147,6 +147,23 @@ def read_with_baseline(store: Layout, ref: RunRef) -> tuple[Run, Reading | None]
     keys = [ref.key, None] if store.has_baseline(ref.tenant, ref.suite) else [ref.key]
     run, *baseline = read_many(store, ref.tenant, ref.suite, keys)
     return readable(run), baseline[0] if baseline else None
+
+
+def suite_schema(store: Layout, tenant: str, suite: str) -> int:
+    """The schema to write the suite's documents at, so that its readers go on reading them.
+
+    That is its baseline's, or with none the newest among the store's other baselines, or else 21.
+    """
+    paths: Iterable[Path] = [store.baseline_path(tenant, suite)]
+    if not store.has_baseline(tenant, suite):
+        paths = store.root.glob("[!.]*/baselines/[!.]*.json")
+    written = range(_native.SCHEMA, _native.NEWEST_SCHEMA + 1)
+    found = [_native.SCHEMA]
+    for path in paths:
+        with suppress(Refusal, OSError):
+            if store.inside(path).is_file() and (schema := _native.schema_of_file(path)) in written:
+                found.append(schema)
+    return max(found)
 
 
 def readable(reading: Reading) -> Run:

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::Change;
-use crate::document::Config;
+use crate::document::{Config, PROMPT_DIGESTS};
 use crate::json::{Text, Value};
 
 #[derive(Debug, Serialize)]
@@ -84,7 +84,12 @@ fn deltas(now: &Config, before: &Config) -> Vec<ConfigDelta> {
         let names: BTreeSet<&str> =
             now.values.keys().chain(before.values.keys()).chain(withheld.iter().copied()).collect();
         let value = |side: &Config, name| side.values.get(name).cloned();
-        deltas.extend(names.into_iter().map(|name| {
+        // Older schemas have no digest of a prompt, so one that is absent is not known to differ.
+        let is_comparable = |name: &&str| {
+            !PROMPT_DIGESTS.contains(name)
+                || (now.values.contains(name) && before.values.contains(name))
+        };
+        deltas.extend(names.into_iter().filter(is_comparable).map(|name| {
             delta(name, value(now, name), value(before, name), withheld.contains(name))
         }));
     }
