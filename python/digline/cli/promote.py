@@ -50,6 +50,13 @@ def _needing_a_run(
     help="Take only this case, or approve its removal. May be repeated, and be a pattern.",
 )
 @click.option(
+    "--exclude",
+    metavar="ID",
+    multiple=True,
+    help="Leave out this case, which the suite no longer declares. May be repeated.",
+)
+@click.option("--by", metavar="NAME", help="Who decided on --exclude. The baseline records it.")
+@click.option(
     "--accepting-fewer-samples",
     is_flag=True,
     help="Replace a baseline from `run --for-baseline` with results that have fewer samples.",
@@ -74,6 +81,8 @@ def promote_command(project: Project, console: Console, key: str | None, **flags
     for verb, ids in (("took", taken), ("removed", removed)):
         if ids:
             console.out(f"  {verb} {counted(len(ids), 'case')}: {first_few(ids, 20)}")
+    for exclusion in baseline.excluded_at_promotion if options.exclude else ():
+        console.out(f"  left out {exclusion.case_id}, excluded by {exclusion.by}")
     for (case_id, check), judged, asked in partly_judged(baseline):
         console.out(f"  {case_id} · {check} · {judged} of {asked} samples were judged")
     for path in sorted(set(options.accepting_pins)):

@@ -20,7 +20,11 @@ RATE_NAMES = ("input_per_mtok", "output_per_mtok", "cache_read_per_mtok", "cache
 
 def digest(data: object) -> str:
     """Sixteen hex digits that stand for JSON data. `1` and `1.0` differ."""
-    text = json.dumps(data, sort_keys=True, separators=(",", ":"))
+    return text_digest(json.dumps(data, sort_keys=True, separators=(",", ":")))
+
+
+def text_digest(text: str) -> str:
+    """The first sixteen hex digits of the text's SHA-256."""
     return _native.short_sha256(text)
 
 

@@ -95,6 +95,14 @@ def judge_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
             "The judge changed, so the scores compare less well: {changes}.",
             changes=_changed(comparison.judge_config_deltas, words),
         )
+    if any(
+        delta.field.endswith("_prompt_digest") and delta.outcome == "changed"
+        for delta in comparison.judge_config_deltas
+    ):
+        yield words.say(
+            "Its system prompt differs: digline 1.x and digline-rs word theirs differently, "
+            "and a subclass may have its own."
+        )
     if private := comparison.summary["judge"]["private_changed"]:
         yield words.say("The judge has another {names}.", names=", ".join(private))
 

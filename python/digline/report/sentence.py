@@ -46,6 +46,7 @@ class Sentence:
             self._noise(),
             self._judged(),
             self._suite(),
+            exclusion_clauses(self.baseline, self.words),
             changes.artifact_clauses(self.comparison, self.words),
             changes.source_clauses(self.comparison, self.words),
             self._provenance(),
@@ -413,6 +414,16 @@ def agreement_clauses(
 def _percent(share: float) -> str:
     """Only all of them reads as 100%."""
     return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def exclusion_clauses(baseline: Run, words: Words) -> Iterator[str]:
+    for exclusion in baseline.excluded_at_promotion:
+        yield words.say(
+            "{by} excluded the case {case} from the reference at {at}.",
+            by=exclusion.by,
+            case=exclusion.case_id,
+            at=exclusion.at,
+        )
 
 
 def error_clauses(health: "Health", words: Words) -> Iterator[str]:

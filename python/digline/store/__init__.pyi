@@ -2,10 +2,12 @@ from digline.errors import RegisterRefusedError as RegisterRefusedError
 from digline.store.documents import FileResultStore as FileResultStore
 from digline.store.errors import BaselineMovedError as BaselineMovedError
 from digline.store.errors import CaseMismatchError as CaseMismatchError
+from digline.store.errors import CasesChangedError as CasesChangedError
 from digline.store.errors import ConfigMismatchError as ConfigMismatchError
 from digline.store.errors import ContradictedRunError as ContradictedRunError
 from digline.store.errors import DirectoryUnreadableError as DirectoryUnreadableError
 from digline.store.errors import ErroredRunError as ErroredRunError
+from digline.store.errors import ExclusionRefusedError as ExclusionRefusedError
 from digline.store.errors import MisfiledRunError as MisfiledRunError
 from digline.store.errors import NoBaselineError as NoBaselineError
 from digline.store.errors import NotAReferenceError as NotAReferenceError
@@ -13,6 +15,7 @@ from digline.store.errors import NothingJudgedError as NothingJudgedError
 from digline.store.errors import PathRefusedError as PathRefusedError
 from digline.store.errors import ReplayedRunError as ReplayedRunError
 from digline.store.errors import RunNotFoundError as RunNotFoundError
+from digline.store.errors import SchemaTooOldError as SchemaTooOldError
 from digline.store.errors import StaleRunError as StaleRunError
 from digline.store.errors import SuiteMismatchError as SuiteMismatchError
 from digline.store.errors import TenantMismatchError as TenantMismatchError

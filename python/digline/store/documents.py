@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from digline.core.health import Declared
-from digline.core.run import Run
+from digline.core.run import Exclusion, Run
 from digline.store import reader
 from digline.store.layout import Layout, RunRef
 from digline.store.reader import Reading, readable
@@ -129,11 +129,16 @@ class FileResultStore(Layout):
         declared: Declared | None,
         promoted_at: str,
         accepting_pins: Collection[str] = frozenset(),
+        exclusions: Sequence[Exclusion] = (),
     ) -> Run:
-        """Make the run the baseline in place of `expected_baseline`, and return it as such."""
-        from digline.store.promotion import Approval, check_run, replace_baseline
+        """Make the run the baseline in place of `expected_baseline`, and return it as such.
+
+        The cases in `exclusions`, which the suite must no longer declare, are left out of it.
+        """
+        from digline.store.promotion import Approval, check_run, excluding, replace_baseline
 
         def checked(run: Run, baseline: Run | None) -> Run:
+            run = excluding(run, exclusions, declared)
             check_run(run, expected_config_hash, declared)
             return run
 

@@ -45,6 +45,18 @@ class CaseMismatchError(Refusal):
     """A run to be promoted does not have the suite's cases, or those that were named."""
 
 
+class CasesChangedError(CaseMismatchError):
+    """The suite has gained, lost or edited cases since the run that is to be promoted."""
+
+
+class ExclusionRefusedError(Refusal):
+    """A case cannot be left out of the baseline as asked."""
+
+
+class SchemaTooOldError(Refusal):
+    """A promotion needs a newer schema than the committed baseline has."""
+
+
 class StaleRunError(Refusal):
     """The latest run was to be promoted, and is out of date."""
 

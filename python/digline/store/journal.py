@@ -15,6 +15,7 @@ from typing import NamedTuple
 from digline import __version__
 from digline.core.records import Record, canonical, check
 from digline.core.run import SystemConfig
+from digline.core.schemas import as_declared
 from digline.core.usage import NO_BILL, NO_CALLS, CallTotals, RunUsage
 from digline.errors import Refusal
 from digline.run.engine.billing import latency_of, totals_record
@@ -185,7 +186,7 @@ def configs_record(observed: Observed) -> Record:
     """The two configurations as a journal holds them."""
     return {
         f"{side}_config": {part: value for part, value in config.to_record().items() if value}
-        for side, config in observed._asdict().items()
+        for side, config in zip(observed._fields, map(as_declared, observed), strict=True)
     }
 
 

@@ -44,7 +44,9 @@ def migrate_suite(
             yield _migrate(store, file, schemas, dry_run)
 
 
-def _migrate(store: Layout, file: DocumentFile, schemas: tuple[int, int], dry_run: bool) -> Migrated:
+def _migrate(
+    store: Layout, file: DocumentFile, schemas: tuple[int, int], dry_run: bool
+) -> Migrated:
     if obstacle := file.obstacle(store):
         return Migrated(file.path, refusal=str(obstacle))
     try:

@@ -1,17 +1,18 @@
 """The steps of a promotion: what may become a baseline, in place of what, one at a time."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from digline.core.comparison import compare
 from digline.core.health import Declared, first_few, health, named, some
-from digline.core.run import Run
+from digline.core.run import Exclusion, Run
 from digline.errors import Command, CrossingRefusedError
 from digline.store import errors
 from digline.store.atomic import replacing
 from digline.store.layout import Layout, RunRef
 from digline.store.lock import write_lock
-from digline.store.reader import read_many, read_with_baseline, readable
+from digline.store.reader import read_many, read_with_baseline, readable, suite_schema
 
 _NAMED = 20
 
@@ -45,12 +46,58 @@ def replace_baseline(
         _check_baseline(candidate, baseline, approval.expected_baseline, approval.accepting_pins)
         if (with_answers := approval.with_answers) is None:
             with_answers = bool(baseline and baseline.has_responses and not candidate.redacted)
+        if baseline:
+            candidate = _at_schema_of(baseline, candidate)
+        else:
+            schema = max(suite_schema(store, ref.tenant, ref.suite), candidate.schema_version)
+            candidate = Run.of(candidate.document.at_schema(schema))
         promoted = candidate.document.promoted(approval.promoted_at, with_answers)
         store.ensure_layout(ref.tenant)
         store.ensure_merge_rule(ref.tenant)
         with replacing(store.baseline_path(ref.tenant, ref.suite)) as file:
             promoted.write(file.write)
     return Run.of(promoted)
+
+
+def _at_schema_of(baseline: Run, run: Run) -> Run:
+    """Teammates' releases read one schema each, so only `migrate` changes a committed one."""
+    run = Run.of(run.document.at_schema(baseline.schema_version))
+    if run.schema_version > baseline.schema_version:
+        what = {22: "this projection", 23: "a reviewed answer", 24: "an exclusion"}
+        raise errors.SchemaTooOldError(
+            f"{what[run.schema_version]} needs schema {run.schema_version}, and the baseline has "
+            f"{baseline.schema_version}. A release of digline that reads only that would refuse "
+            "the new baseline. If nobody needs one, raise the schema first, with ",
+            Command("migrate", "--to", str(run.schema_version)),
+        )
+    return run
+
+
+def excluding(run: Run, exclusions: Sequence[Exclusion], declared: Declared | None) -> Run:
+    """`run` without these cases, and with a record of who left each out."""
+    if not exclusions:
+        return run
+    by_id = {exclusion.case_id: exclusion for exclusion in exclusions}
+    if not all(exclusion.by.strip() for exclusion in exclusions):
+        raise errors.ExclusionRefusedError("an exclusion needs the name of who decided on it")
+    if absent := sorted(key for key in by_id if run.position(key) is None):
+        raise errors.ExclusionRefusedError(
+            f"run {run.key} has no case {first_few(absent)} to exclude: give a case's exact id"
+        )
+    if declared and (kept := sorted(by_id.keys() & (declared.subject | declared.watching))):
+        raise errors.ExclusionRefusedError(
+            f"the suite still declares {first_few(kept)}, so later runs would have cases that "
+            "nothing gates. Take each out of the suite before you exclude it, or suspend it and ",
+            run_again(run),
+        )
+    if run.aggregate:
+        raise errors.ExclusionRefusedError(
+            "the run's aggregates were computed with the cases to exclude. Make a new run with ",
+            run_again(run, "--changed"),
+        )
+    picks = [(0, position) for position, key in enumerate(run.case_ids()) if key not in by_id]
+    recorded = sorted([*run.excluded_at_promotion, *by_id.values()], key=lambda one: one.case_id)
+    return replace(run.with_cases_of([run], picks), excluded_at_promotion=tuple(recorded))
 
 
 def run_again(run: Run, *flags: str) -> Command:
@@ -68,18 +115,23 @@ def check_run(run: Run, config_hash: str, declared: Declared | None) -> None:
     check_conditions(run, config_hash)
     check_judged(run, declared)
     check_calibrated(run)
-    if declared and not run.projected:
-        ids, wanted = set(run.case_ids()), declared.subject | declared.watching
-        differences = {"it lacks": wanted - ids, "the suite no longer declares": ids - wanted}
-        refuse_other_cases(run, differences)
 
 
-def refuse_other_cases(run: Run, differences: Mapping[str, Collection[str]]) -> None:
+def _check_cases(run: Run, declared: Declared) -> None:
+    ids, wanted = set(run.case_ids()), declared.subject | declared.watching
+    differences = {"it lacks": wanted - ids, "the suite no longer declares": ids - wanted}
+    refuse_other_cases(run, differences, may_exclude=ids > wanted and not run.aggregate)
+
+
+def refuse_other_cases(
+    run: Run, differences: Mapping[str, Collection[str]], *, may_exclude: bool = False
+) -> None:
     """Refuse if any of these descriptions has case ids."""
     found = [f"{how} {first_few(sorted(ids))}" for how, ids in differences.items() if ids]
     if found:
-        raise errors.CaseMismatchError(
-            f"the run's cases are not the suite's: {'; '.join(found)}. Make a new run with ",
+        advice = "Leave each out with --exclude CASE --by NAME, or make" if may_exclude else "Make"
+        raise errors.CasesChangedError(
+            f"the run's cases are not the suite's: {'; '.join(found)}. {advice} a new run with ",
             run_again(run, "--changed"),
         )
 
@@ -112,7 +164,7 @@ def check_conditions(run: Run, config_hash: str) -> None:
 
 
 def check_judged(run: Run, declared: Declared | None) -> None:
-    """Refuse a run that has errors, or no score."""
+    """Refuse a run that has errors, no score, or other cases than those `declared`."""
     found = health(run, declared)
     if found["unreconciled"]["count"]:
         raise errors.ErroredRunError(
@@ -126,6 +178,8 @@ def check_judged(run: Run, declared: Declared | None) -> None:
             "Make a run that does with ",
             run_again(run),
         )
+    if declared and not run.projected:
+        _check_cases(run, declared)
     errored = [named(found["unjudged"]), named(found["errored_aggregates"])]
     if any(errored):
         raise errors.ErroredRunError(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from digline.core.identity import text_digest
 from digline.core.judge import JUDGE_OUTPUT_LABEL, ClaimReply, JudgeAbstained, JudgeReply
 from digline.core.usage import NO_USAGE, Usage
 from digline.run.engine.billing import record_judge_raised
@@ -61,6 +62,7 @@ class JudgeBase(ModelCaller):
     """
 
     system: str
+    _digest_name = ""
     _billed_side = "judge"
 
     def __init__(
@@ -81,6 +83,11 @@ class JudgeBase(ModelCaller):
     def every_cost_known(self) -> bool:
         """Whether `spent_usd` includes every reply."""
         return not self.unpriced_calls
+
+    @property
+    def prompt_digests(self) -> dict[str, str]:
+        """The digest of `system`, under the name that a run of schema 24 records it by."""
+        return {self._digest_name: text_digest(self.system)} if self._digest_name else {}
 
     @abstractmethod
     def _complete(self, system: str, prompt: str) -> "CompletionResult":
@@ -160,6 +167,7 @@ class ScoreJudge(JudgeBase):
     """A judge for `LlmRubric`."""
 
     system = SCORE_SYSTEM
+    _digest_name = "score_prompt_digest"
 
     def __call__(self, prompt: str) -> JudgeReply:
         from digline.targets.judge_reply import number, reason
@@ -171,6 +179,7 @@ class ClaimCountJudge(JudgeBase):
     """A judge for `Faithfulness`."""
 
     system = CLAIM_SYSTEM
+    _digest_name = "claim_prompt_digest"
 
     def __call__(self, prompt: str) -> ClaimReply:
         from digline.targets.judge_reply import count, reason

@@ -26,7 +26,9 @@ def delete_run(project: Project, key: str) -> Removal:
     return remove_run(trials if is_trial else store, ref)
 
 
-def migrate_store(project: Project, *, dry_run: bool = False, to: int | None = None) -> list[Migrated]:
+def migrate_store(
+    project: Project, *, dry_run: bool = False, to: int | None = None
+) -> list[Migrated]:
     """Rewrite the suite's runs and baseline that are older than the schema `to`, or than 21."""
     suite = project.suite
     return list(migrate_suite(project.store, suite.tenant, suite.name, dry_run=dry_run, to=to))

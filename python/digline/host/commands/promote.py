@@ -12,7 +12,8 @@ from typing import NamedTuple
 from digline._i18n import words_in
 from digline.core.health import first_few, not_run
 from digline.core.redaction import redact
-from digline.core.run import Run, Sources
+from digline.core.run import Exclusion, Run, Sources
+from digline.core.schemas import origin
 from digline.core.verdict import Verdict
 from digline.errors import Command, UsageError
 from digline.host.loader.python import Loaded, price_for
@@ -38,7 +39,8 @@ class PromoteOptions(NamedTuple):
     `replacing` is the key of the baseline that the person saw, or `none`. `target` is never
     called: it supplies the price that is part of the suite's `config_hash`. `cases` are ids or
     shell patterns; with none, the whole run is promoted. `with_answers` commits the recorded
-    answers, as a promotion of `cases` into a baseline that has answers does anyway.
+    answers, as a promotion of `cases` into a baseline that has answers does anyway. `exclude`
+    has the ids of cases to leave out, and `by` who decided so.
     """
 
     promoted_at: str
@@ -49,6 +51,37 @@ class PromoteOptions(NamedTuple):
     redacted: bool = False
     accepting_fewer_samples: bool = False
     with_answers: bool = False
+    exclude: Sequence[str] = ()
+    by: str | None = None
+
+    def exclusions(self) -> list[Exclusion]:
+        if not self.exclude:
+            if self.by is not None:
+                raise UsageError("--by says who excludes a case: pass --exclude too, or neither")
+            return []
+        if not (by := stored(from_system(self.by or "")).strip()):
+            raise errors.ExclusionRefusedError(
+                "the baseline records who excluded a case: pass --by with your name"
+            )
+        if self.cases or not all(self.exclude):
+            raise errors.ExclusionRefusedError(
+                "--exclude takes a case's id, and leaves that case out of a whole run. To remove "
+                "a case from the baseline as it is, pass --case alone"
+            )
+        return [Exclusion(stored(from_system(key)), by, self.promoted_at) for key in self.exclude]
+
+    def flags(self) -> list[str]:
+        """Those that a second attempt repeats."""
+        return [
+            *("--replacing", self.replacing),
+            *(("--target", self.target) if self.target else ()),
+            *(f"--case={case}" for case in self.cases),
+            *(f"--exclude={case}" for case in self.exclude),
+            *([f"--by={self.by}"] if self.exclude else ()),
+            *["--redacted"] * self.redacted,
+            *["--accepting-fewer-samples"] * self.accepting_fewer_samples,
+            *["--with-answers"] * self.with_answers,
+        ]
 
 
 class Promoted(NamedTuple):
@@ -80,7 +113,7 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
     store, suite, notes = project.store, project.suite, list[str]()
     if options.with_answers and options.redacted:
         raise UsageError("--with-answers commits what --redacted leaves out: pass only one of them")
-    pricing = price_for(project.loaded, options.target)
+    exclusions, pricing = options.exclusions(), price_for(project.loaded, options.target)
     config_hash = suite.config_hash(pricing=pricing)
     taken, removed = _selected(project, options.cases) if options.cases else ([], [])
     is_latest = key == LATEST
@@ -93,6 +126,7 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
 
     def build(run: Run, baseline: Run | None) -> Run:
         if not options.cases:
+            run = promotion.excluding(run, exclusions, suite.declared() if exclusions else None)
             promotion.check_run(run, config_hash, suite.declared())
         else:
             _check_mixable(run, baseline, suite, pricing)
@@ -133,13 +167,8 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
             store, RunRef(suite.tenant, suite.name, key), approval, build
         )
     except errors.UnacceptedPinsError as error:
-        flags = ["--run", key, "--replacing", options.replacing]
-        flags += ["--target", options.target] if options.target else []
-        flags += [*(f"--case={case}" for case in options.cases), *["--redacted"] * options.redacted]
-        flags += ["--accepting-fewer-samples"] * options.accepting_fewer_samples
-        flags += ["--with-answers"] * options.with_answers
-        flags += [f"--accepting-pin={path}" for path in error.implicated]
-        command = command_line(*project, "promote", *flags)
+        pins = (f"--accepting-pin={path}" for path in error.implicated)
+        command = command_line(*project, "promote", "--run", key, *options.flags(), *pins)
         raise errors.UnacceptedPinsError(
             f"{error}. To promote: {command}", error.implicated
         ) from None
@@ -166,7 +195,10 @@ def _check_current(project: Project, run: Run, taken: Sequence[str], *, latest: 
     if not (staleness and staleness.holds()):
         return []
     clause = stale_clause(staleness, words_in("en"))
-    if latest:
+    # Taking the excluded cases out of the suite's file has changed that since the run.
+    edited_file = run.sources and run.excluded_at_promotion and run.sources.suite.partition(":")[0]
+    others = [name for name in staleness.sources if name != edited_file]
+    if latest and staleness._replace(sources=others).holds():
         advice = "Give --run the key of a trial, or make" if taken else "Make"
         raise errors.StaleRunError(f"{clause} {advice} a new run with ", promotion.run_again(run))
     promotion.refuse_other_cases(run, {"it has an older version of": staleness.edited})
@@ -220,7 +252,9 @@ def _aggregates(suite: Suite, run: Run, *, per_sample: bool) -> Sequence[Verdict
 
     if not suite.run_assertions:
         return ()
-    return aggregate(suite, run.results, Secrets(()), per_sample=per_sample)
+    origins = {stored(check.identity): origin(check) for check in suite.run_assertions}
+    found = aggregate(suite, run.results, Secrets(()), per_sample=per_sample)
+    return [replace(one, origin=origins.get(stored(one.assertion_id), "foreign")) for one in found]
 
 
 def _selected(project: Project, patterns: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -295,6 +329,9 @@ def _merged(
         trial=False,
         resumed_at=(),
         gates=baseline.gates,
+        excluded_at_promotion=tuple(
+            one for one in baseline.excluded_at_promotion if one.case_id not in picks
+        ),
         promoted_from=answers.origin_after(baseline, run, taken, removed),
         adaptive=baseline.adaptive,
         usage=baseline.usage,
