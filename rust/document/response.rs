@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::case::each;
 use super::{Num, Tokens, is_default};
 use crate::error::{Result, ensure};
-use crate::json::present;
+use crate::json::{present, word};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, expecting = "a response object")]
@@ -174,6 +174,7 @@ impl Step {
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields, expecting = "a step object")]
 struct StoredStep {
+    #[serde(deserialize_with = "word")]
     actor: Actor,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     arguments: Option<Box<str>>,

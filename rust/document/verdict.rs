@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Metadata, is_default};
 use crate::error::{Result, ensure};
-use crate::json::{Text, Value, present};
+use crate::json::{Text, Value, optional_word, present};
 use crate::number::round6;
 
 /// A number that is rounded to six decimals as it is read.
@@ -63,7 +63,7 @@ pub struct Verdict {
     pub judged: bool,
     #[serde(default)]
     pub metadata: Metadata,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "optional_word", skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     /// The scores of further answers, asked because the first were worse. `None` is an error.
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]

@@ -1,7 +1,9 @@
 //! From bytes to typed values, within limits, naming the place of any fault.
 
+use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 
+use super::Text;
 use crate::error::{Error, Result};
 
 /// serde_json's own limit, which free-form values share.
@@ -39,6 +41,19 @@ fn reword(error: &serde_json::Error) -> String {
 
 pub(super) fn too_deep() -> String {
     format!("nesting reaches the limit of {MAX_DEPTH} levels")
+}
+
+/// For `deserialize_with`: an enum as a string alone. serde would also take `{"variant": null}`.
+pub fn word<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
+    T::deserialize(Text::deserialize(from)?.as_str().into_deserializer())
+}
+
+/// As [`word`], or `null`.
+pub fn optional_word<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
+    let text = Option::<Text>::deserialize(from)?;
+    text.map(|text| T::deserialize(text.as_str().into_deserializer())).transpose()
 }
 
 /// For `deserialize_with`: a key that may be absent but not `null`.

@@ -40,7 +40,7 @@ def as_of(schema, present):
 @pytest.fixture
 def migrated(folder):
     def migrate(data):
-        return _native.migrate(folder.write("old.json", json.dumps(data)))[1].decode()
+        return _native.migrate(folder.write("old.json", json.dumps(data)), 21, 21)[1].decode()
 
     return migrate
 

@@ -1,8 +1,6 @@
 """Redaction and projection."""
 
-import hashlib
 import json
-from types import SimpleNamespace
 
 import pytest
 
@@ -21,20 +19,8 @@ from digline.core import (
     run_from_json,
     run_to_json,
 )
-from support.documents import baseline, case, document, parsed
+from support.documents import Names, baseline, case, document, parsed
 from support.full_document import FULL
-
-
-class Names:
-    """A table of names, as a team would keep it."""
-
-    def __init__(self):
-        self.rows = {}
-
-    def mint(self, kind, text):
-        token = hashlib.sha256(f"{kind}/{text}".encode()).hexdigest()[:22]
-        self.rows[token] = SimpleNamespace(token=token, kind=kind, text=text)
-        return token
 
 
 def test_redaction_leaves_no_planted_text():

@@ -1,7 +1,5 @@
 """What the reader turns down, and that it says where."""
 
-import copy
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,23 +15,10 @@ from digline.core import (
     Verdict,
     run_from_json,
 )
-from support.documents import case, document, dumps, parsed
+from support.documents import DROP, case, changed, document, dumps, parsed
 from support.full_document import FULL
 
-DROP = object()
 VERDICT = "results.0.verdicts.0"
-
-
-def changed(path, value):
-    data = parent = copy.deepcopy(FULL)
-    *steps, last = [int(step) if step.isdigit() else step for step in path.split(".")]
-    for step in steps:
-        parent = parent[step]
-    if value is DROP:
-        del parent[last]
-    else:
-        parent[last] = value
-    return data
 
 
 @pytest.mark.parametrize(
@@ -101,7 +86,7 @@ def changed(path, value):
 )
 def test_a_broken_rule_is_refused_by_its_place(path, value, told):
     with pytest.raises(DocumentRefusedError) as refusal:
-        parsed(changed(path, value))
+        parsed(changed(FULL, path, value))
     assert told in str(refusal.value)
 
 

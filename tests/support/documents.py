@@ -1,7 +1,10 @@
 """Documents as plain data, and stores laid out from them without running anything."""
 
+import copy
+import hashlib
 import json
 import re
+from types import SimpleNamespace
 
 from digline.core import Contains, config_hash, run_from_json
 
@@ -9,6 +12,7 @@ HASH = config_hash([Contains("x")])
 BEFORE = "2026-03-02T09:14:22.104553+00:00"
 NOW = "2026-03-09T11:20:31.250000+00:00"
 CHECK_ID = "00000000000000aa"
+DROP = object()
 
 
 def verdict(score, name="quality", check_id=CHECK_ID, threshold=0.5, samples=None, **more):
@@ -68,6 +72,31 @@ def dumps(data):
 
 def parsed(data):
     return run_from_json(json.dumps(data))
+
+
+def changed(data, path, value):
+    """A copy with `value` at the dotted `path`, or without that key for `DROP`."""
+    data = parent = copy.deepcopy(data)
+    *steps, last = [int(step) if step.isdigit() else step for step in path.split(".")]
+    for step in steps:
+        parent = parent[step]
+    if value is DROP:
+        del parent[last]
+    else:
+        parent[last] = value
+    return data
+
+
+class Names:
+    """A table of names, as a team would keep it."""
+
+    def __init__(self):
+        self.rows = {}
+
+    def mint(self, kind, text):
+        token = hashlib.sha256(f"{kind}/{text}".encode()).hexdigest()[:22]
+        self.rows[token] = SimpleNamespace(token=token, kind=kind, text=text)
+        return token
 
 
 def key_of(data):

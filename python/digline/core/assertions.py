@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from digline.core.from_case import HasVariables
 
 CheckKind: TypeAlias = Literal["deterministic", "judged", "budget", "aggregate", "wrapper"]
-Need: TypeAlias = Literal["expected", "context", "input", "tool_calls", "cost_usd", "latency_ms"]
+Need: TypeAlias = Literal[
+    "expected", "context", "input", "tool_calls", "steps", "cost_usd", "latency_ms"
+]
 """What a check reads besides the output. It lists these in its class variable `NEEDS`."""
 
 

@@ -62,6 +62,7 @@ class Job(NamedTuple):
     observed: Observed
     trial_ids: frozenset[str] | None
     adaptive: Adaptive | None
+    schema: int
 
 
 class Reply(NamedTuple):
@@ -134,7 +135,9 @@ def _load(job: Job) -> tuple[Executor, FileTracker]:
         fields.append("the variables in `env`")
     _refuse_differing(list(dict.fromkeys(fields)))
     seed_observed(suite, target, job.observed)
-    evaluator = Evaluator(suite, answers, limits=job.limits, adaptive=job.adaptive)
+    evaluator = Evaluator(
+        suite, answers, limits=job.limits, adaptive=job.adaptive, schema=job.schema
+    )
     evaluator.folder = provenance.tree.top
     return Executor(evaluator, Work()), provenance.tracker
 
@@ -190,6 +193,7 @@ class DaskExecutor(Executor):
             self._merged,
             ids,
             evaluator.adaptive,
+            evaluator.schema,
         )
         self._positions = {case.id: n for n, case in enumerate(evaluator.suite.cases)}
 

@@ -161,9 +161,9 @@ def suite_schema(store: Layout, tenant: str, suite: str) -> int:
     found = [_native.SCHEMA]
     for path in paths:
         with suppress(Refusal, OSError):
-            if store.inside(path).is_file() and (schema := _native.schema_of_file(path)) in written:
-                found.append(schema)
-    return max(found)
+            if store.inside(path).is_file():
+                found.append(_native.schema_of_file(path) or 0)
+    return max(filter(written.__contains__, found))
 
 
 def readable(reading: Reading) -> Run:

@@ -36,8 +36,9 @@ def rejudge_run(
     pricing = price_for(project.loaded, options.target)
     own = RunContext(utc_now_iso(), pricing, git_commit(store.project_root))
     context = replay.context(own, key, options.judge_samples)
+    schema = store.schema_of(suite.tenant, suite.name)
     evaluator = Evaluator(
-        suite, replay, replay.mapper, options.limits, options.judge_samples, replay.adaptive
+        suite, replay, replay.mapper, options.limits, options.judge_samples, replay.adaptive, schema
     )
     provenance = Provenance(project.loaded, suite, replayed=replay.source)
     journal = to_resume(project, options.resume, options.to_repeat(key), echo)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from digline._i18n import words_in
 from digline.core.health import health
-from digline.core.records import canonical
+from digline.core.records import SCHEMA, canonical
 from digline.core.run import Artifact, Run
 from digline.errors import Refusal, SchemaRefusedError, UsageError
 from digline.host.commands.changed import carrying_over
@@ -40,7 +40,7 @@ from digline.run.engine.plan import (
     suite_notes,
 )
 from digline.run.engine.protocols import preflight
-from digline.run.engine.runner import Executor, run_cases
+from digline.run.engine.runner import Executor, described, run_cases
 from digline.run.suite import Suite
 from digline.store.documents import FileResultStore
 from digline.store.journal import Journal, Pending
@@ -157,7 +157,8 @@ def _planned(
     fail_fast = options.fail_fast or bool(began.get("fail_fast"))
     refuse_stopping_early(for_baseline=for_baseline, fail_fast=fail_fast)
     adaptive = adaptive_of(suite, baseline, for_baseline=for_baseline)
-    evaluator = Evaluator(suite, TargetAnswers(target), limits=options.limits, adaptive=adaptive)
+    answers, schema = TargetAnswers(target), store.schema_of(suite.tenant, suite.name)
+    evaluator = Evaluator(suite, answers, limits=options.limits, adaptive=adaptive, schema=schema)
     context = context._replace(adaptive=adaptive)
     prepared = new_or_resumed(evaluator, context, provenance, options, journal)
     if source:
@@ -225,7 +226,8 @@ def measure(
     ):
         prepared = prepared._replace(provenance=None)  # Its paths start from another root.
     prepared = with_reasks(prepared._replace(context=context), suite, baseline)
-    evaluator = Evaluator(suite, TargetAnswers(target), mapper, limits, adaptive=adaptive)
+    schema = store.schema_of(suite.tenant, suite.name)
+    evaluator = Evaluator(suite, TargetAnswers(target), mapper, limits, 0, adaptive, schema)
     return _run_and_store(store, prepared, Executor(evaluator, prepared.work))
 
 
@@ -345,6 +347,8 @@ def _run_and_store(
             run = run_cases(
                 context, work._replace(keeps_answers=False), executor, executor.cap, observers
             )
+        if max(evaluator.schema, run.schema_version) > SCHEMA:  # or the writer would drop it all
+            run = described(run, evaluator)
         if provenance:
             run = provenance.recorded_in(run)
         ref = store.write_run(run, journal)
@@ -386,7 +390,8 @@ def readable_baseline(
             advice = f"To run all the same, pass --accepting-baseline-schema {error.found}"
             raise SchemaRefusedError(f"{error}. {advice}", error.found) from None
         return None
-    if accepting_schema not in (None, baseline and baseline.upgraded_from):
+    found = baseline and (baseline.upgraded_from or baseline.schema_version)
+    if accepting_schema is not None and (accepting_schema != found or found == SCHEMA):
         raise UsageError(
             f"--accepting-baseline-schema {accepting_schema} has nothing to accept, as no baseline "
             "is at that schema: leave it out"

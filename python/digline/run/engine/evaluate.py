@@ -12,10 +12,11 @@ from digline.core.awaiting import awaited
 from digline.core.inputs import EvaluatorInputs
 from digline.core.judge import judge_caller, question_in
 from digline.core.provenance import value_digest
-from digline.core.records import is_empty
+from digline.core.records import SCHEMA, is_empty
 from digline.core.result import CalibrationBand, CaseResult, ErrorKind, RecordedResponse, Reviewed
 from digline.core.run import Adaptive, ConfigValue
-from digline.core.sampling import combine_samples
+from digline.core.sampling import combine_samples, counting_judgements
+from digline.core.schemas import WITH_JUDGEMENTS, schema_to_replay
 from digline.core.verdict import Verdict
 from digline.run.case import Calibration, Case, Mapper, Response, ReviewedAnswer, default_mapper
 from digline.run.engine import sanitize
@@ -123,7 +124,8 @@ class Evaluator:
     """Evaluates the cases of one suite. Any number of threads may share it.
 
     With `judge_samples`, each judged check is asked that many times about each answer. Paths in
-    the cases' variables count as relative to `folder`, the project's.
+    the cases' variables count as relative to `folder`, the project's. `schema` is the oldest that
+    the run is written at.
     """
 
     folder = ""
@@ -136,12 +138,16 @@ class Evaluator:
         limits: Limits = NO_LIMITS,
         judge_samples: int = 0,
         adaptive: Adaptive | None = None,
+        schema: int = SCHEMA,
     ) -> None:
         self.suite = suite
         self.answers = answers
         self.mapper = mapper
         self.limits = limits
         self.adaptive = adaptive
+        self.schema = max(
+            schema, schema_to_replay(suite.assertions if suite.record_responses else ())
+        )
         self._for_baseline = bool(adaptive and adaptive.for_baseline)
         self._samples = samples_taken(suite, adaptive)
         self._judge_samples = judge_samples
@@ -174,6 +180,7 @@ class Evaluator:
         """Whatever users' code raises ends in errored verdicts, unless it means to exit."""
         case, calls = task.case, CaseCalls(cap, self._faults, self.limits.timeout)
         ledger, caller = current_ledger.set(calls), judge_caller.set(calls.ask_judge)
+        counting = counting_judgements.set(self.schema >= WITH_JUDGEMENTS)
         cause: Cause = ""
         read = VariablesRead(case.vars, self.folder) if self._reads_variables else None
         try:
@@ -186,6 +193,7 @@ class Evaluator:
             reason = f"the case could not be evaluated: {sanitize.describe(error)}"
             result, cause = self.unanswered(case, reason, "shape"), "target"
         finally:
+            counting_judgements.reset(counting)
             judge_caller.reset(caller)
             current_ledger.reset(ledger)
         if calls.recorded_config:

@@ -109,7 +109,9 @@ def rejudge(
     """
     replay = Replay(suite, source)
     own = RunContext(created_at, pricing, git_commit, run_metadata or {})
-    evaluator = Evaluator(suite, replay, mapper, limits, judge_samples, replay.adaptive)
+    evaluator = Evaluator(
+        suite, replay, mapper, limits, judge_samples, replay.adaptive, source.schema_version
+    )
     observers = [on_case] if on_case else []
     return run_in_memory(replay.context(own, key, judge_samples), evaluator, observers)
 

@@ -14,8 +14,9 @@ from itertools import filterfalse
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from digline.core.records import Record
+from digline.core.records import NEWEST_SCHEMA, SCHEMA, Record
 from digline.core.run import Artifact, Run, SystemConfig
+from digline.core.schemas import with_origins
 from digline.core.usage import NO_BILL, RunUsage, per_answer, per_answer_of, weighted
 from digline.errors import RefusedError
 from digline.run.case import AroundTarget, Mapper, Target, default_mapper
@@ -330,7 +331,14 @@ def run_in_memory(
     work = Work(reasking=reasking)
     executor = Executor(evaluator, work)
     preflight(evaluator.suite, evaluator.answers.target)
-    return run_cases(context, work, executor, executor.cap, observers)
+    return described(run_cases(context, work, executor, executor.cap, observers), evaluator)
+
+
+def described(run: Run, evaluator: Evaluator) -> Run:
+    """The finished run at its schema, with what the schemas after 21 say of checks and settings."""
+    suite, run = evaluator.suite, Run.of(run.document.at_schema(evaluator.schema))
+    checks = [*suite.assertions, *suite.run_assertions]
+    return with_origins(run, checks, evaluator.answers.target, judges(suite.assertions))
 
 
 def execute(
@@ -350,6 +358,7 @@ def execute(
     fail_fast: bool = False,
     max_cost: float | None = None,
     around_target: AroundTarget | None = None,
+    schema_version: int | None = None,
 ) -> Run:
     """Put every case to the target, and every answer to the checks. Nothing is written.
 
@@ -359,6 +368,7 @@ def execute(
     `for_baseline` and `fail_fast` are the flags of `digline run`. Against a `baseline` that was
     made `for_baseline`, the cases that come out worse are asked again.
     `around_target(target, case)` is called in place of each `target(case)`, and gives its answer.
+    `schema_version` is by default the baseline's, or else 21. A store raises it to its suite's.
     """
     refuse_stopping_early(for_baseline=for_baseline, fail_fast=fail_fast)
     if max_cost is not None:
@@ -376,9 +386,11 @@ def execute(
         modules_unchecked,
         adaptive=adaptive,
     )
-    evaluator = Evaluator(
-        suite, TargetAnswers(target, around_target), mapper, limits, adaptive=adaptive
-    )
+    schema = schema_version or (baseline.schema_version if baseline else SCHEMA)
+    if not SCHEMA <= schema <= NEWEST_SCHEMA:
+        raise RefusedError(f"schema_version must be {SCHEMA} to {NEWEST_SCHEMA}, not {schema!r}")
+    answers = TargetAnswers(target, around_target)
+    evaluator = Evaluator(suite, answers, mapper, limits, adaptive=adaptive, schema=schema)
     reasking = Reasking(baseline, fail_fast) if baseline and is_adaptive(baseline) else None
     return run_in_memory(context, evaluator, reasking=reasking)
 
