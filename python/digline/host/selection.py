@@ -14,7 +14,7 @@ from digline.store.layout import RunRef
 from digline.store.reader import readable
 from digline.text import from_system, stored
 
-_WORSE = ("regressed", "canary_rose", "errored", "unconfirmed", "out_of_band")
+_WORSE = ("contradicted", "regressed", "canary_rose", "errored", "unconfirmed", "out_of_band")
 
 
 class CaseSelection(NamedTuple):
