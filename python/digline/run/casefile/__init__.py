@@ -149,8 +149,8 @@ def unread_assertions(cases: Sequence[Case], read: Container[str]) -> Iterator[s
         if unread and any(c.id in file.cases and file.cases[c.id].vars is c.vars for c in cases):
             yield (
                 f"{file.path.name} has promptfoo assertions that are not checked: no check reads "
-                f"{quoted(unread)}. To read one, give a check FromCase({unread[0]!r}), or in "
-                f'TOML {{ from_case = "{unread[0]}" }}'
+                f"{quoted(unread)}. To read one, give a check FromCase({unread[-1]!r}), or in "
+                f'TOML {{ from_case = "{unread[-1]}" }}'
             )
 
 
