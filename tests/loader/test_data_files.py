@@ -243,6 +243,8 @@ def test_the_header_and_the_delimiter_are_found_without_an_id(read, text, variab
         ("c.csv", "Win now,spam\nHello,ham\nFree,spam\n", {}, "line 1: this row looks like a case"),
         ("c.csv", "Where is it?\nWhy so?\n", {}, "line 1: this row looks like a case"),
         ("c.xlsx", workbook(["a", 1], ["b", 2]), {}, "row 1: this row looks like a case"),
+        ("c.xlsx", workbook(["question"], "a", [], "bc", "d"), {}, "row 4: cell 2 is under no"),
+        ("c.xlsx", workbook(["word"], *"abc", ["de", "fg"], "h"), {}, "row 5: cell 2 is under no"),
         ("c.xls", b"\xd0\xcf", {}, "save it as .xlsx"),
         ("c.xlsx", b"q\nx\n", {}, "c.xlsx: not an .xlsx workbook"),
         ("c.xlsx", workbook(), {}, "holds no cases"),

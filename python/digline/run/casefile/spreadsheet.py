@@ -19,6 +19,7 @@ _MISSING = frozenset({"NaN", "nan", "NaT", "<NA>", "None", "null", "NULL", "\\N"
 _COMMON_NAMES = (*QUESTION_NAME.split("|"), "text", "answer", "target", "__expected")
 _DELIMITERS = ",;\t|"
 _ROWS_SEARCHED_FOR_THE_HEADER = 50
+_LONGEST_TITLE = 3
 _LONGEST_CELL = 2**31 - 1
 _UNPACKED_MIB = 256
 _LAST_ROW = 1_048_576
@@ -96,7 +97,8 @@ class Table(Entries):
             if widest and _has_index(rows[header], rows[index]):
                 break
             has_known_name = not known.isdisjoint(names)
-            under_a_title = set_apart or (widest == 1 and not is_known)
+            is_short = sum(map(bool, filled[:index])) <= _LONGEST_TITLE
+            under_a_title = not is_known and is_short and (set_apart or widest == 1)
             if (
                 not widest
                 or "id" in names
