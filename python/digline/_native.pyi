@@ -22,6 +22,7 @@ __all__ = [
     "History",
     "Reasker",
     "Register",
+    "Sheet",
     "check_record",
     "check_register",
     "check_score",
@@ -29,8 +30,6 @@ __all__ = [
     "check_threshold",
     "check_verdict",
     "compare",
-    "comparison_sections",
-    "difference_sections",
     "estimate_reasks",
     "exit_code",
     "file_digests",
@@ -42,7 +41,6 @@ __all__ = [
     "register_line",
     "release_memory",
     "run_key",
-    "run_sections",
     "same_artifact",
     "schema_of_file",
     "short_sha256",
@@ -320,15 +318,17 @@ def same_artifact(a: bytes, b: bytes) -> bool: ...
 def visible_json(text: str) -> str:
     """A JSON text with the characters that hide or reorder text spelt out."""
 
-# For pages. A selection is a record of `section`, `case`, `check`, `start` and `limit`.
-def comparison_sections(comparison: Comparison, selection: bytes) -> str:
-    """A `Listed` of row indices for each section that has any, the most serious first."""
+@final
+class Sheet:
+    """The cases of a page. `runs` are those behind a baseline, and have its answers."""
 
-def difference_sections(comparison: Comparison, selection: bytes) -> str:
-    """The same for a diff, whose one section has the rows that differ."""
-
-def run_sections(run: Document, selection: bytes) -> str:
-    """The same for a run alone; an item is a verdict or a suspension, with its case's id."""
+    def __new__(
+        cls, source: Comparison | Document, is_diff: bool, runs: Sequence[Document]
+    ) -> Sheet: ...
+    def cards(self, selection: bytes) -> str:
+        """The `Cards` that the record of a `Selection` asks for."""
+    def index(self, length: int) -> str:
+        """By section, an entry for each case that changed, with its texts cut to `length`."""
 
 def check_scores(run: Document) -> str:
     """Each check's mean, failures and binned scores over the ordinary cases."""

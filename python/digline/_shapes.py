@@ -389,14 +389,46 @@ class Movement(TypedDict):
     unchanged: Cells
 
 
-class RunRow(TypedDict):
-    """A verdict of a run that is read alone, or a suspended case."""
+class CardAnswers(TypedDict):
+    shown: Record | None
+    sample: tuple[int, int, float | None]
+    others: list[str]
+
+
+class CardCheck(TypedDict):
+    check: str
+    mark: str
+    moved: bool
+    before: float | None
+    now: float | None
+    below: float | None
+    reason: str | None
+    samples: list[float]
+    reasks: list[float | None]
+    row: int | None
+
+
+class CaseCard(TypedDict):
+    """rust/browse/cards.rs says what each field holds."""
 
     case_id: str
-    verdict: Record | None
-    suspended_reason: str | None
+    group: str | None
     canary: bool
     band: Record | None
+    good: bool | None
+    error_kind: str | None
+    suspended_reason: str | None
+    has_digest: bool
+    before: CardAnswers | None
+    now: CardAnswers | None
+    checks: list[CardCheck]
+
+
+class Cards(TypedDict):
+    sections: dict[str, Listed[CaseCard]]
+    run_rows: list[int]
+    checks: list[str]
+    groups: list[str]
 
 
 # rust/history

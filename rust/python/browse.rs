@@ -1,29 +1,52 @@
-//! The rows and the binned scores that pages show.
+//! The cards and the binned scores that pages show.
 
 use pyo3::prelude::*;
 
 use super::comparison::Comparison;
 use super::document::Document;
-use crate::browse::{self, Selection};
+use crate::browse::{self, Selection, Subject};
 use crate::json;
 
-fn parsed(selection: &[u8]) -> PyResult<Selection> {
-    Ok(json::parse(json::decode(selection)?)?)
+/// The cases of a comparison, of a diff or of a run alone.
+#[pyclass(frozen, module = "digline._native")]
+pub struct Sheet {
+    source: Source,
+    is_diff: bool,
+    runs: Vec<Py<Document>>,
 }
 
-#[pyfunction]
-pub fn comparison_sections(comparison: &Comparison, selection: &[u8]) -> PyResult<String> {
-    Ok(json::compact(&browse::comparison_sections(&comparison.0, &parsed(selection)?)))
+#[derive(FromPyObject)]
+enum Source {
+    Compared(Py<Comparison>),
+    Alone(Py<Document>),
 }
 
-#[pyfunction]
-pub fn difference_sections(comparison: &Comparison, selection: &[u8]) -> PyResult<String> {
-    Ok(json::compact(&browse::difference_sections(&comparison.0, &parsed(selection)?)))
+impl Sheet {
+    fn sheet(&self) -> browse::Sheet<'_> {
+        let subject = match &self.source {
+            Source::Compared(comparison) if self.is_diff => Subject::Diff(&comparison.get().0),
+            Source::Compared(comparison) => Subject::Gate(&comparison.get().0),
+            Source::Alone(run) => Subject::Alone(&run.get().0),
+        };
+        browse::Sheet::new(subject, &self.runs.iter().map(|run| &*run.get().0).collect::<Vec<_>>())
+    }
 }
 
-#[pyfunction]
-pub fn run_sections(run: &Document, selection: &[u8]) -> PyResult<String> {
-    Ok(json::compact(&browse::run_sections(&run.0, &parsed(selection)?)))
+#[pymethods]
+impl Sheet {
+    #[new]
+    fn new(source: Source, is_diff: bool, runs: Vec<Py<Document>>) -> Self {
+        Self { source, is_diff, runs }
+    }
+
+    fn cards(&self, selection: &[u8]) -> PyResult<String> {
+        let selection: Selection = json::parse(json::decode(selection)?)?;
+        Ok(json::compact(&browse::cards(&self.sheet(), &selection)))
+    }
+
+    fn index(&self, length: usize) -> String {
+        json::compact(&browse::index(&self.sheet(), length))
+    }
 }
 
 #[pyfunction]

@@ -34,9 +34,7 @@ fn release_memory() {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::browse::{
-        check_scores, comparison_sections, difference_sections, movements, run_sections,
-    };
+    use super::browse::{Sheet, check_scores, movements};
     #[pymodule_export]
     use super::comparison::{Comparison, compare_documents};
     #[pymodule_export]

@@ -53,9 +53,10 @@ def test_a_redacted_report_holds_none(folder, before, code):
     assert secrets_in(html) == set()
     page = Page(html)
     assert "1 file under test changed" in page.text("verdict")
-    assert "refund quality" in page.text()
-    assert "0.100000" in page.text()
-    assert "The reason is not included. The target raised an error." in page.text("unjudged")
+    [card] = page.rows("worse" if before else "failing")
+    assert card[1:].startswith("refund") and "quality" in card and "0.100 below 0.500" in card
+    assert "The target raised an error." in page.text("unjudged")
+    assert "The reason is not included." in page.text("unjudged")
 
 
 def test_what_the_suite_discloses_stays(folder):

@@ -1,6 +1,8 @@
 import os
 import stat
+from base64 import b64encode
 from dataclasses import replace
+from hashlib import sha256
 
 import pytest
 from hypothesis import given, settings
@@ -48,25 +50,7 @@ def test_a_stale_run_is_no_answer_as_latest_and_a_notice_by_key(folder):
     assert "older than the suite" in page.text()
 
 
-def test_the_worst_rows_come_first_with_reason_input_and_answer():
-    calls = [{"tool": "refund", "arguments": '{"order":7}', "result": "done"}]
-    responses = [*answered("No idea.") * 2, answered("Lost.")[0] | {"tool_calls": calls}]
-    worst = case("z", verdict(0.1, reason="it is rude"), responses=responses)
-    page = page_of(
-        document(case("a", 0.7), case("m", 0.9), worst),
-        baseline(case("a", 0.8), case("m", 0.9), case("z", 0.9)),
-    )
-    first, second = page.rows("worse")
-    assert first.startswith("▼z quality -0.800000 Went from passing to failing")
-    assert "it is rude" in first
-    assert first.endswith(
-        "Input Where is my parcel? Answer ×2 No idea. Answer Lost. "
-        'Tool call refund({"order":7}) → done'
-    )
-    assert second.startswith("▼a quality -0.100000")
-
-
-def test_every_row_is_in_one_section():
+def test_every_case_is_in_one_section():
     band = {"check": "quality", "assertion_id": verdict(0)["assertion_id"], "low": 0.4, "high": 0.6}
 
     def accuracy(score, considered):
@@ -83,8 +67,7 @@ def test_every_row_is_in_one_section():
     expected = {
         "worse": [],
         "unjudged": ["?broken"],
-        "edited": ["−edited", "+edited"],
-        "incomparable": ["≠whole"],
+        "edited": ["≠edited"],
         "suspended": ["‖paused"],
         "dropped": ["−gone"],
         "added_or_removed": ["+added"],
@@ -97,7 +80,9 @@ def test_every_row_is_in_one_section():
     assert closed == {"added_or_removed", "improved", "unchanged"}
     assert "The target raised an error." in page.text("unjudged")
     assert "the endpoint is down" in page.text("suspended")
-    assert "accuracy 0.900000 0.600000 0.500000 4 the judge said so" in page.text("aggregates")
+    assert "quality 0.700 → 0.700" in page.text("edited")
+    assert "≠ accuracy 0.900 0.600 0.500 4 Measured over 4 cases" in page.text("aggregates")
+    assert "the judge said so" in page.text("aggregates")
 
 
 def test_a_check_has_its_chart_and_its_mean_change():
@@ -112,29 +97,29 @@ def test_a_check_has_its_chart_and_its_mean_change():
         for name in ("regressed", "unchanged", "improved")
     }
     assert starts == {"regressed": "M150 150", "unchanged": "M100 100", "improved": "M180 0"}
-    assert "0.716667 → 0.583333 (-0.133333, 95% interval -0.497094 to +0.230427)" in page.text(
-        "checks"
-    )
-    assert "1 case of 3 got worse. The mean did not clearly move." in page.text("verdict")
+    assert "0.717 → 0.583 (-0.133, 95% interval -0.497 to +0.230)" in page.text("checks")
+    assert "The mean did not clearly move." in page.text("checks")
+    assert page.text("summary").endswith("▼ quality 0.717 0.583 -0.133 1 1")
 
 
 def test_a_check_that_rose_as_far_as_it_fell_may_be_red_from_noise():
     page = page_of(
         document(case("a", 0.6), case("b", 0.9)), baseline(case("a", 0.7), case("b", 0.8))
     )
-    assert "1 case of 2 got worse. quality may be red from noise alone" in page.text("verdict")
+    assert "quality may be red from noise alone" in page.text("verdict")
 
 
-def test_a_red_paired_gate_leads_the_rows():
+def test_a_red_paired_gate_has_its_row_and_the_cases_that_fell():
     gates = [{"assertion_id": verdict(0)["assertion_id"], "alpha": 0.01, "min_drop": 0.01}]
     gates[0]["max_case_drop"] = None
     page = page_of(
         document(*(case(f"c{n}", 0.75) for n in range(30)), gates=gates),
         baseline(*(case(f"c{n}", 0.8) for n in range(30)), gates=gates),
     )
-    [row] = page.rows("worse")
-    assert row.startswith("▼whole run quality[paired] -0.050000")
-    assert "Its paired gate is red. The mean clearly fell." in page.text("verdict")
+    assert "▼ quality[paired] 0.800 0.750 — 30 Over 30 cases" in page.text("aggregates")
+    assert len(page.rows("worse")) == 30
+    assert "0.800 → 0.750" in page.rows("worse")[0]
+    assert "The mean clearly fell." in page.text("checks")
 
 
 def test_files_settings_and_rules_that_changed_are_shown():
@@ -193,10 +178,10 @@ def test_without_a_baseline_the_run_is_shown_alone(folder):
     lay_out(folder, document(*cases, suspended("paused")))
     page = Page(folder.digline("report").stdout)
     assert page.text("verdict").startswith("Not compared There is no baseline")
-    assert page.text("verdict").endswith("2 failing ? 0 not judged ‖ 1 suspended ✓ 1 passing")
+    assert page.text("verdict").endswith("2 failing ‖ 1 suspended ✓ 1 passing")
     assert [row.split()[0] for row in page.rows("failing")] == ["✕lowest", "✕low"]
-    assert page.rows("failing")[0].endswith("Answer No.")
-    assert "Mean 0.500000, threshold 0.500000. Failing: 2 of 3." in page.text("checks")
+    assert "Answer No. ✕ quality 0.100 below 0.500" in page.rows("failing")[0]
+    assert "Mean 0.500, threshold 0.500. Failing: 2 of 3." in page.text("checks")
 
 
 def test_a_run_alone_that_could_not_be_judged_exits_2(folder):
@@ -210,14 +195,17 @@ def test_the_page_is_in_italian_and_utf_8_whatever_the_terminal(folder):
     page = Page(folder.digline("report", "--locale", "it", exits=1, env=legacy).stdout)
     assert page.elements[0] == ("html", {"lang": "it"})
     assert page.text("verdict").startswith("Peggio del riferimento")
-    assert "città quality -0.800000 Da superato a fallito (0.900000 → 0.100000)" in page.text()
+    assert "città ▼ quality 0.900 → 0.100 sotto 0.500" in page.text("worse")
 
 
 def _holding(text):
     def side(make, score):
         named = verdict(score, f"n{text}", reason=f"r{text}")
+        calls = [{"tool": f"t{text}", "arguments": f"a{text}", "result": f"r{text}"}]
+        [response] = answered(f"{text}.{score * 10:.0f}", f"q{text}")
+        response |= {"tool_calls": calls, "context": [f"c{text}"]}
         return make(
-            case(f"i{text}", named, responses=answered(text, text)),
+            case(f"i{text}", named, responses=[response], group=f"g{text}"),
             aggregate=[named],
             artifacts={
                 f"f{text}": {"sha": str(score), "text": f"t{score}{text}".replace("\n", "")}
@@ -255,13 +243,18 @@ def test_the_page_is_self_contained_and_always_the_same():
     html = html_of(*_holding("https://example.test/"))
     assert html == html_of(*_holding("https://example.test/"))
     page = Page(html)
-    assert not {"script", "link", "img", "iframe"} & {tag for tag, _ in page.elements}
+    assert not {"link", "img", "iframe"} & {tag for tag, _ in page.elements}
+    assert [attrs for tag, attrs in page.elements if tag == "script"] == [{}]
+    script = html.split("<script>")[1].split("</script>")[0]
+    [policy] = (attrs["content"] for _, attrs in page.elements if "http-equiv" in attrs)
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    assert policy == f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     targets = {attrs["href"] for _, attrs in page.elements if "href" in attrs}
-    assert targets == {"#worse", "#checks"}
+    assert targets == {"#worse", "#files"}
     assert "url(" not in html
 
 
-def test_unremarkable_rows_are_capped_and_regressions_are_not():
+def test_unremarkable_cases_are_capped_and_regressions_are_not():
     page = page_of(
         document(*(case(f"c{n}", 0.1 if n < 300 else 0.9) for n in range(1000))),
         baseline(*(case(f"c{n}", 0.9) for n in range(1000))),
@@ -271,7 +264,7 @@ def test_unremarkable_rows_are_capped_and_regressions_are_not():
 
 
 def test_the_page_stays_under_5_mb_whatever_the_run_holds():
-    long = '"' * 3000  # each takes five bytes on the page
+    long = '"' * 4100  # each takes five bytes on the page
 
     def side(make, score):
         return make(

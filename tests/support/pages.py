@@ -12,7 +12,7 @@ from support.folder import SCRIPTS
 
 
 class Page(HTMLParser):
-    """A page's elements, its text, and the text of each element with an id or of each row."""
+    """A page's elements, its text, and the text of each element with an id or of each card."""
 
     def __init__(self, html):
         super().__init__()
@@ -23,16 +23,18 @@ class Page(HTMLParser):
         self.elements.append((tag, dict(attrs)))
         if tag not in ("meta", "input"):
             self._open.append(dict(attrs).get("id", len(self.elements)))
-        if tag in ("td", "th", "dd"):
+        if tag in ("td", "th", "dd", "pre", "h5"):
             self.handle_data(" ")
         if tag == "article":
-            section = next(name for name in self._open if isinstance(name, str))
+            section = next(name for name in reversed(self._open) if isinstance(name, str))
             self._rows.setdefault(section, []).append(self._open[-1])
 
     def handle_endtag(self, tag):
         self._open.pop()
 
     def handle_data(self, data):
+        if self.lasttag in ("style", "script") and data.strip():
+            return
         for name in (None, *self._open):
             self._texts.setdefault(name, []).append(data)
 

@@ -25,19 +25,19 @@ def get(web, path, status=200, **query):
 
 def test_the_runs_come_newest_first_with_their_aggregates_and_dispositions(site):
     page, project = get(site, "/"), site.project
-    assert page.text(project.latest).endswith("rejected staging — 125 0.800000 -0.100000")
-    assert page.text(project.earlier).endswith("lab — 125 0.950000 +0.050000")
+    assert page.text(project.latest).endswith("rejected staging — 125 0.800 -0.100")
+    assert page.text(project.earlier).endswith("lab — 125 0.950 +0.050")
     rows = [attrs["id"] for tag, attrs in page.elements if tag == "tr" and attrs]
     assert rows == [project.latest, project.earlier]
-    assert "accuracy 0.800000 -0.100000" in page.text("trends")
-    assert "quality 0.876000 -0.020000" in page.text("trends")
+    assert "accuracy 0.800 -0.100" in page.text("trends")
+    assert "quality 0.876 -0.020" in page.text("trends")
     assert "is not among these" in page.text("notes")
     assert "read-only" in site.line
 
 
 def test_the_runs_can_be_filtered(site):
     assert "staging" not in get(site, "/", find="LAB").text("runs")
-    assert "No row matches" in get(site, "/", find="nowhere").text("runs")
+    assert "No run matches" in get(site, "/", find="nowhere").text("runs")
 
 
 def test_a_comparison_is_the_report(site):
@@ -50,20 +50,23 @@ def test_a_comparison_is_the_report(site):
         assert page.text("decision") == "In the register: rejected"
 
 
-def test_rows_are_filtered_and_paged(site):
+def test_cards_are_filtered_and_paged(site):
     def found(section="unchanged", **query):
         page = get(site, "/compare", run=site.project.latest, section=section, **query)
         return [row.split()[0] for row in page.rows(section)]
 
     pages = [found(start=start) for start in (0, 50, 100, 150)]
-    assert list(map(len, pages)) == [50, 50, 21, 0]
-    assert len({row for page in pages for row in page}) == 121
+    assert list(map(len, pages)) == [50, 50, 20, 0]
+    assert len({row for page in pages for row in page}) == 120
     assert found(case="STEADY-11") == [f"=steady-11{n}" for n in range(10)]
-    assert found(check="accuracy") == ["=whole"]
+    assert found("worse", text="ALERT(1)</script") == ["▼refund"]
+    assert found("worse", check="accuracy") == found("worse", group="other") == []
+    page = get(site, "/compare", run=site.project.latest, check="accuracy")
+    assert "accuracy 0.900 0.800" in page.text("aggregates") and not page.rows("worse")
     assert found("worse", case="steady") == []
 
 
-def test_a_red_check_in_the_verdict_leads_to_its_rows(site):
+def test_a_red_check_in_the_table_leads_to_its_cases(site):
     page = get(site, "/compare", run=site.project.latest, section="unchanged")
     links = [attrs.get("href") for tag, attrs in page.elements if tag == "a"]
     assert f"/compare?run={site.project.latest}&check=quality" in links
@@ -73,16 +76,14 @@ def test_another_run_than_the_baseline_gives_a_diff(site):
     page = get(site, "/compare", run=site.project.latest, against=site.project.earlier)
     assert "5 checks of 126 differ: 5 favour 2026-03-05 10:00." in page.text("verdict")
     assert len(page.rows("differs")) == 5
-    assert "Passes only in 2026-03-05 10:00 (0.900000 | 0.300000)" in page.rows("differs")[0]
+    assert "Passes only in 2026-03-05 10:00 (0.900 | 0.300)" in page.rows("differs")[0]
     marks = [attrs["class"] for _, attrs in page.elements if "marks" in attrs.get("class", "")]
     assert marks == ["marks unchanged", "marks differs"]
 
 
 def test_a_case_is_shown_in_every_run_oldest_first_with_its_samples(site):
     history = get(site, "/case/refund").text("history")
-    places = [
-        history.index(scores) for scores in ("0.750000 0.85", "0.850000 0.95", "0.250000 0.35")
-    ]
+    places = [history.index(scores) for scores in ("0.750 0.85", "0.850 0.95", "0.250 0.35")]
     assert places == sorted(places)
 
 

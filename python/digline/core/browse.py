@@ -1,4 +1,4 @@
-"""Views of large runs that Rust computes: sections of rows, binned scores, findings, history.
+"""Views of large runs that Rust computes: cards of cases, binned scores, findings, history.
 
 Only what is shown comes to Python. The Rust side is `rust/browse`, `explain` and `history`.
 """
@@ -13,9 +13,10 @@ from digline._startup import collector_paused
 from digline.core.comparison import Comparison
 from digline.core.records import Record, Sink, encode, utf8_json
 from digline.core.run import Run
+from digline.text import stored
 
 if TYPE_CHECKING:
-    from digline._shapes import CheckScores, Decision, HistorySummary, Listed, Movement, RunRow
+    from digline._shapes import Cards, CheckScores, Decision, HistorySummary, Movement
     from digline.core.reasons import FindingFacts
 
 T = TypeVar("T")
@@ -46,36 +47,51 @@ def movements(comparison: Comparison) -> "dict[str, Movement]":
 
 
 class Selection(NamedTuple):
-    """Which rows to show: `case` is a part of an id, and an empty text selects everything."""
+    """Which cases to show. `case` is a part of an id, and an empty text selects everything."""
 
     section: str = ""
     case: str = ""
+    text: str = ""
     check: str = ""
+    group: str = ""
     start: int = 0
     limit: int = 2000
     unremarkable_limit: int = 200
 
     @property
     def narrows(self) -> bool:
-        return bool(self.section or self.case or self.check)
+        return bool(self.section or self.case or self.text or self.check or self.group)
 
-    def of_comparison(self, comparison: Comparison) -> "dict[str, Listed[int]]":
-        """The indices of the rows in each section that has any, the most serious first."""
-        text = _native.comparison_sections(comparison.native, self._record())
-        return cast("dict[str, Listed[int]]", json.loads(text))
 
-    def of_difference(self, comparison: Comparison) -> "dict[str, Listed[int]]":
-        """The same for a diff, whose one section has the rows that differ."""
-        text = _native.difference_sections(comparison.native, self._record())
-        return cast("dict[str, Listed[int]]", json.loads(text))
+IndexEntry: TypeAlias = tuple[str, str | None, list[str], list[str]]
+"""A case's id, its group, the checks that moved, and its input, two answers and other texts."""
 
-    def of_run(self, run: Run) -> "dict[str, Listed[RunRow]]":
-        """The same for a run alone, with the rows themselves."""
-        text = _native.run_sections(run.document, self._record())
-        return cast("dict[str, Listed[RunRow]]", json.loads(text))
 
-    def _record(self) -> bytes:
-        return encode(self._asdict() | {"section": self.section or None})
+class Sheet:
+    """The cases of a comparison, a diff or a run alone. `runs` have the answers of a baseline."""
+
+    def __init__(
+        self, source: Comparison | Run, runs: Sequence[Run] = (), *, is_diff: bool = False
+    ) -> None:
+        native = source.document if isinstance(source, Run) else source.native
+        self._native = _native.Sheet(native, is_diff, [run.document for run in runs])
+
+    def cards(self, selection: Selection, declaring: Sequence[str] = ()) -> "Cards":
+        """By section, the worst first. The cases `declaring` count as holding the wanted text."""
+        more = {"section": selection.section or None, "declaring": declaring}
+        with collector_paused():
+            return cast("Cards", json.loads(self._native.cards(encode(selection._asdict() | more))))
+
+    def index(self, length: int) -> dict[str, list[IndexEntry]]:
+        """Every case that changed, in the order of the cards, with the start of each text."""
+        with collector_paused():
+            return cast("dict[str, list[IndexEntry]]", json.loads(self._native.index(length)))
+
+
+def visible_json(data: object) -> bytes:
+    """`data` as compact JSON, with the characters that hide or reorder text spelt out."""
+    text = stored(json.dumps(data, ensure_ascii=False, separators=(",", ":")))
+    return _native.visible_json(text).encode()
 
 
 FindingLine: TypeAlias = tuple[str | None, str | None, int]

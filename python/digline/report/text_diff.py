@@ -1,13 +1,91 @@
-"""The diff of a file under test, line by line, with the changed part of each line marked."""
+"""Diffs of texts: of two answers word by word, and of a file under test line by line."""
 
 import re
 from collections.abc import Iterator
 from itertools import groupby, takewhile
-from operator import eq
+from operator import eq, itemgetter
 from typing import NamedTuple
 
 _CONTEXT_LINES = 3
 _WORD = re.compile(r"\w+|\W")
+# A word or a sign, with the space before it. Chinese and Japanese have no spaces between words.
+_TOKEN = re.compile(r"\s*(?:[^\s!-/:-@\[-`{-~\u3000-\u9fff\uff00-\uffef]+|\S)|\s+")
+_BLOCK = 1000  # tokens that are aligned at a time, which keeps the work linear
+
+
+class Excerpt(NamedTuple):
+    """A stretch of a text, as (changed, text) parts, and how much comes before and after it."""
+
+    parts: list[tuple[bool, str]]
+    skipped: int = 0
+    left: int = 0
+
+
+def excerpt(text: str, length: int) -> Excerpt:
+    return Excerpt([(False, text[:length])] if text else [], 0, max(len(text) - length, 0))
+
+
+def word_diff(before: str, now: str, length: int) -> tuple[Excerpt, Excerpt]:
+    """At most `length` characters of each text, from shortly before their first difference."""
+    if before == now:
+        return excerpt(before, length), excerpt(now, length)
+    from rapidfuzz.distance import Prefix
+
+    start, shared = 0, Prefix.similarity(before, now)
+    if max(len(before), len(now)) > length and shared > length // 2:
+        start = shared - length // 4
+        start = before.find(" ", start, shared) + 1 or start
+    # Twice as much is compared as is shown, since a word may be further on in the other text.
+    old, new = (_TOKEN.findall(text, start, start + 2 * length) for text in (before, now))
+    kept_old, kept_new = _kept(old, new)
+    return (
+        _excerpt(_parts(old, kept_old), start, length, len(before)),
+        _excerpt(_parts(new, kept_new), start, length, len(now)),
+    )
+
+
+def _kept(old: list[str], new: list[str]) -> tuple[list[range], list[range]]:
+    """The tokens that both have in the same order, as stretches of each."""
+    from rapidfuzz.distance import Indel
+
+    sides = [[token.removeprefix(" ") for token in tokens] for tokens in (old, new)]
+    kept: tuple[list[range], list[range]] = [], []
+    at_old = at_new = 0
+    while at_old < len(old) and at_new < len(new):
+        a, b = sides[0][at_old : at_old + _BLOCK], sides[1][at_new : at_new + _BLOCK]
+        is_last, taken = max(len(old) - at_old, len(new) - at_new) <= _BLOCK, (len(a), len(b))
+        for block in Indel.opcodes(a, b).as_matching_blocks()[:-1]:
+            # A lone sign that both have, in the middle of a changed passage, is chance.
+            if block.size > 1 or a[block.a][-1:].isalnum() or len(a) - block.a == 1 or not block.a:
+                kept[0].append(range(at_old + block.a, at_old + block.a + block.size))
+                kept[1].append(range(at_new + block.b, at_new + block.b + block.size))
+            if not is_last and max(block.a, block.b) + block.size >= _BLOCK // 2:
+                taken = block.a + block.size, block.b + block.size
+                break
+        at_old, at_new = at_old + taken[0], at_new + taken[1]
+    return kept
+
+
+def _parts(tokens: list[str], kept: list[range]) -> Iterator[tuple[bool, str]]:
+    at = 0
+    for stretch in [*kept, range(len(tokens), len(tokens))]:
+        changed = "".join(tokens[at : stretch.start])
+        if changed[:1] == " " and changed != " ":
+            yield False, " "
+            changed = changed[1:]
+        yield True, changed
+        yield False, "".join(tokens[stretch.start : stretch.stop])
+        at = stretch.stop
+
+
+def _excerpt(parts: Iterator[tuple[bool, str]], start: int, length: int, whole: int) -> Excerpt:
+    shown, room = [], length
+    for changed, group in groupby((part for part in parts if part[1]), itemgetter(0)):
+        text = "".join(text for _, text in group)[:room]
+        shown.append((changed, text))
+        if not (room := room - len(text)):
+            break
+    return Excerpt(shown, start, whole - start - (length - room))
 
 
 class Line(NamedTuple):

@@ -1,31 +1,32 @@
 """The pages below the list of runs: a comparison, a case's history, and its suspension."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from digline._i18n import Words
-from digline.core.browse import Selection
+from digline.core.browse import Selection, Sheet
 from digline.core.records import Record
 from digline.core.run import Run
 from digline.errors import Refusal, UsageError
 from digline.host.commands.compare import GateInput, read_gate_input
 from digline.host.commands.history import Diffed, diff_runs, latest_key
-from digline.host.commands.report import content_of
+from digline.host.commands.report import background_of, content_of
 from digline.host.project import LATEST, Project
 from digline.report.cases import CaseEntry, case_history, suspension_snippet
 from digline.report.changes import artifact_clauses
 from digline.report.difference import how_it_differs
-from digline.report.html import charts, page, rows
+from digline.report.figures import decimals
+from digline.report.html import charts, page
 from digline.report.html.content import Secrecy
-from digline.report.html.rows import Row
+from digline.report.html.sections import RunRow, Sections
 from digline.store.errors import RunNotFoundError
 from digline.viewer.request import PageRequest
 from digline.viewer.runs import RUNS_A_PAGE, Point, Scores, dispositions, series_of
 
 ROWS_A_PAGE = 50
-_EXCERPT = 16_384  # the first rows get four times this, which is all that a run records
+_EXCERPT = 16_384
 
 
 def comparison_page(project: Project, page_request: PageRequest, *, may_promote: bool) -> Response:
@@ -34,8 +35,12 @@ def comparison_page(project: Project, page_request: PageRequest, *, may_promote:
         raise UsageError("name a run, and if anything another one to hold it against")
     if LATEST in (key, against):  # or the page behind a shared link would change
         raise RunNotFoundError("the viewer takes a run's key, not `latest`: pick one from the list")
-    filters = page_request.get("section"), page_request.get("case"), page_request.get("check")
-    selection = Selection(*filters, page_request.start, ROWS_A_PAGE, ROWS_A_PAGE)
+    filters = {
+        name: page_request.get(name) for name in ("section", "case", "text", "check", "group")
+    }
+    selection = Selection(
+        **filters, start=page_request.start, limit=ROWS_A_PAGE, unremarkable_limit=ROWS_A_PAGE
+    )
     sizes = {"limit": ROWS_A_PAGE, "chart_limit": 100, "excerpt": _EXCERPT}
     if against and against != _baseline_key(project):
         diffed = diff_runs(project, against, key, locale=page_request.locale)
@@ -78,27 +83,25 @@ def _diff(project: Project, diffed: Diffed, selection: Selection, words: Words) 
     secrecy = Secrecy(project.suite.disclosure, diffed.left.redacted or diffed.right.redacted)
     comparison, right, left = secrecy.compared(difference.comparison, diffed.right, diffed.left)
 
-    def listed(indices: list[int]) -> list[Row]:
+    def describe(rows: Sequence[int]) -> list[str]:
         return [
-            Row(
-                mark="differs",
-                case_id=check.case_id,
-                check=check.assertion,
-                now=delta.current,
-                before=delta.baseline,
-                happened=how_it_differs(check, diffed.labels, words),
-                reason=rows.reason_of(delta, right),
-            )
-            for check, delta in zip(difference.rows(indices), comparison.rows(indices), strict=True)
+            how_it_differs(check, diffed.labels, words.with_decimals(decimals(check.delta)))
+            for check in difference.rows(rows)
         ]
 
-    found = selection.of_difference(comparison)
-    return page.row_context(right, selection) | {
+    def run_rows(rows: Sequence[int]) -> list[RunRow]:
+        made = zip(comparison.rows(rows), describe(rows), strict=True)
+        return [RunRow.compared(row, "")._replace(mark="differs", why=why) for row, why in made]
+
+    declarations = background_of(project, right, left, secrecy).declarations
+    sheet, differing = Sheet(comparison, is_diff=True), selection._replace(section="differs")
+    cases = Sections(sheet, differing, declarations, describe)
+    return page.cases_context(cases, (left, right), diffed.labels, selection, words) | {
+        **page.run_rows_context(cases.run_rows, run_rows, selection),
         "diffed": diffed,
         "left": left,
         "comparison": comparison,
         "files": " ".join(artifact_clauses(difference.comparison, words)),
-        "sections": rows.sections_of(found, selection, listed),
         "checks": charts.compared_checks(comparison),
     }
 

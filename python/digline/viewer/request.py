@@ -5,10 +5,12 @@ from urllib.parse import quote, urlencode
 
 from starlette.responses import HTMLResponse
 
-from digline._i18n import Locale, words_in
+from digline._i18n import Locale
 from digline.errors import UsageError
-from digline.report.html.page import environment
+from digline.report.html.page import environment, page_words, render_cards
 from digline.viewer.guards import HEADERS, TOKEN
+
+_LONGEST_RECORDED = 65_536
 
 
 class PageRequest:
@@ -19,7 +21,7 @@ class PageRequest:
         # The token stays out of links, so that a saved page does not hold it.
         self.query = {name: value for name, value in query.items() if name != TOKEN}
         self.locale: Locale = "it" if query.get("locale") == "it" else "en"
-        self.words = words_in(self.locale)
+        self.words = page_words(self.locale)
 
     def get(self, name: str) -> str:
         return self.query.get(name, "")
@@ -53,12 +55,14 @@ class PageRequest:
         return self.to("/case/", id=case_id)
 
     def page(self, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
-        made = environment(self.locale, __package__).get_template(template)
-        return HTMLResponse(made.render(values, links=self), status, HEADERS)
+        templates, values = environment(self.locale, __package__), values | {"links": self}
+        if "cases" in values:
+            render_cards(templates, values, _LONGEST_RECORDED, None)
+        return HTMLResponse(templates.get_template(template).render(values), status, HEADERS)
 
 
 def compile_templates() -> None:
     """In English, so that the first page is as quick as the next."""
     templates = environment("en", __package__)
-    for name in templates.list_templates():
+    for name in templates.list_templates(["html", "css"]):
         templates.get_template(name)

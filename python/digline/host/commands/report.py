@@ -1,13 +1,23 @@
 """`digline report`: the HTML page on a run, against the baseline or alone."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from digline._i18n import Locale, words_in
+from digline._i18n import Locale
+from digline.core.provenance import CaseDigests
+from digline.core.run import Run
 from digline.host.commands.compare import GateInput, decide, read_gate_input, verdict_on
+from digline.host.loader.python import source_tree
 from digline.host.project import LATEST, Project
+from digline.report.headlines import headline_of
 from digline.report.html import content
-from digline.report.html.page import page
+from digline.report.html.cards import Declarations
+from digline.report.html.page import page, page_words
+from digline.run.case import Case
+from digline.run.engine.protocols import judges
+from digline.secrets import Secrets
+from digline.store.answers import runs_behind
 
 
 class Reported(NamedTuple):
@@ -35,13 +45,47 @@ def report_on(
 def content_of(
     project: Project, given: GateInput, locale: Locale, *, redacted: bool = False
 ) -> content.Compared | content.Alone:
-    suite, words, staleness = project.suite, words_in(locale), given.staleness
+    suite, words, staleness = project.suite, page_words(locale), given.staleness
     secrecy = content.Secrecy(suite.disclosure, redacted or given.run.redacted)
+    background = background_of(project, given.run, given.baseline, secrecy)
     if secrecy.redacted and not suite.disclosure.artifacts:
         staleness = content.without_paths(staleness, words)
         given = given._replace(run=replace(given.run, sources=None))  # or the headline names them
     if given.baseline is None:
-        return content.alone(given.run, verdict_on(project, given, None), secrecy, staleness, words)
+        alone = content.alone(
+            given.run, verdict_on(project, given, None), secrecy, staleness, words
+        )
+        return alone._replace(background=background)
     gated = decide(project, given._replace(staleness=staleness), locale)
-    sides = gated.comparison, gated.run, gated.baseline, gated.headline
-    return content.compared(*sides, secrecy, staleness, words)
+    sides = gated.comparison, gated.run, gated.baseline
+    headline = headline_of(gated.verdict, *sides, staleness, words)
+    compared = content.compared(*sides, headline, secrecy, staleness, words)
+    return compared._replace(background=background)
+
+
+def background_of(
+    project: Project, run: Run, other: Run | None, secrecy: content.Secrecy
+) -> content.Background:
+    """What the suite and the store add to the cards on `run`. To a redacted page, nothing."""
+    if secrecy.redacted or run.projected:
+        return content.Background()
+    (store, loaded), suite = project, project.suite
+
+    def edited(cases: Sequence[Case]) -> Sequence[str]:
+        if run.sources is None:
+            return ()
+        folder = source_tree(loaded.spec, store.project_root).top
+        return CaseDigests(cases, suite.assertions, folder).changes(run).edited
+
+    mask = Secrets([loaded.target, *judges(suite.assertions)]).mask_shown
+    is_recording = suite.record_responses or run.has_responses
+    baselines = [side for side in (run, other) if side and side.promoted_at and is_recording]
+    return content.Background(
+        Declarations(suite.cases, suite.assertions, edited, mask),
+        [
+            found
+            for side in baselines
+            if not side.has_responses
+            for found in runs_behind(store, side)
+        ],
+    )

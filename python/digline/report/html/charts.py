@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from math import log10
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from digline._i18n import Words
 from digline.core.browse import check_scores, movements
 from digline.core.comparison import Comparison
-from digline.core.health import first_few
 from digline.core.reasons import gate_findings, mean_change
 from digline.core.run import Run
-from digline.report.summary import noise_hint
+from digline.report.figures import decimals
 
 if TYPE_CHECKING:
     from digline._shapes import CheckScores, Movement, Paired
@@ -85,16 +84,10 @@ class ComparedCheck(NamedTuple):
     paired: "Paired"
     movement: "Movement"
 
-    def cases(self, outcome: Literal["regressed", "improved", "unchanged"]) -> int:
-        return sum(count for *_, count in self.movement[outcome])
-
     @property
     def is_worse(self) -> bool:
-        return bool(self.movement["regressed"] or _is_red(self.paired) or self.red_groups)
-
-    @property
-    def red_groups(self) -> list[str]:
-        return [each["group"] or "" for each in self.paired["slices"] if _is_red(each)]
+        gates = self.paired, *self.paired["slices"]
+        return bool(self.movement["regressed"]) or any(map(_is_red, gates))
 
     @property
     def mean_change(self) -> float:
@@ -108,19 +101,8 @@ class ComparedCheck(NamedTuple):
 
     def findings(self, words: Words, *, gated: bool) -> str:
         """The mean change; where `gated`, also what the check's paired gate made of it."""
+        words = words.with_decimals(decimals(self.mean_change) if self.is_worse else 3)
         return (gate_findings if gated and self.paired["gate"] else mean_change)(self.paired, words)
-
-    def advice(self, words: Words) -> str:
-        """Whether the check's being red matters."""
-        if (groups := self.red_groups) and not _is_red(self.paired):
-            return words.count(
-                "The group {groups} clearly fell.",
-                "The groups {groups} clearly fell.",
-                len(groups),
-                groups=first_few(groups),
-            )
-        noisy = self.paired["looks_like_noise"]
-        return noise_hint(self.paired, words) if noisy else self.drift(words)
 
     def drift(self, words: Words) -> str:
         low, high = self.interval

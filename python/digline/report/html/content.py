@@ -1,5 +1,6 @@
 """The data behind a report. Redaction happens here, so no template can undo it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from digline._i18n import Words
@@ -11,7 +12,15 @@ from digline.core.run import Run, SystemConfig
 from digline.report.changes import artifact_clauses
 from digline.report.explain import Side, alone_sentence, public_systems
 from digline.report.headlines import Headline, exit_code
+from digline.report.html.cards import Declarations
 from digline.report.stale import Staleness, stale_clause
+
+
+class Background(NamedTuple):
+    """What cards show besides the two documents: the suite's cases, and a baseline's answers."""
+
+    declarations: Declarations = Declarations()
+    runs: Sequence[Run] = ()
 
 
 class Compared(NamedTuple):
@@ -23,6 +32,7 @@ class Compared(NamedTuple):
     headline: Headline
     files: str
     stale: str
+    background: Background = Background()
 
     @property
     def template(self) -> str:
@@ -41,6 +51,7 @@ class Alone(NamedTuple):
     systems: dict[Side, SystemConfig]
     exit_code: int
     stale: str
+    background: Background = Background()
 
     @property
     def template(self) -> str:

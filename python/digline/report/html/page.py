@@ -1,28 +1,36 @@
 """The HTML report: one page of bounded size, from templates that escape all that they print."""
 
 import re
-from collections.abc import Iterator
+from base64 import b64encode
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from digline._i18n import Locale, Words, figure, words_in
-from digline.core.browse import Selection
+from digline._i18n import Locale, Words, words_in
+from digline.core.browse import Selection, Sheet
 from digline.core.comparison import Comparison
 from digline.core.exit_codes import gate_verdict
 from digline.core.health import Declared
 from digline.core.records import Record
 from digline.core.redaction import Disclosure
 from digline.core.run import Run
+from digline.report import figures
 from digline.report.changes import rule_line, with_judges_merged
-from digline.report.headlines import headline
-from digline.report.html import charts, content, rows
+from digline.report.headlines import headline_of
+from digline.report.html import charts, content, sections
 from digline.report.html.content import Alone, Compared
+from digline.report.html.sections import RunRow, Sections
 from digline.report.sentence import trial_heading
-from digline.report.summary import short_commit
+from digline.report.summary import noise_hint, short_commit
 from digline.report.text_diff import edit_lines
 from digline.text import UNSAFE, is_plain, spelt_out
+
+T = TypeVar("T")
 
 LONGEST_TEXT = 4000
 """Characters. A longer value is cut, unless a template that has measured it prints it `whole`."""
@@ -30,10 +38,15 @@ LONGEST_TEXT = 4000
 _UTC_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(\.\d+)?(\+00:00|Z)")
 
 
+def page_words(locale: str) -> Words:
+    """Pages show three decimals."""
+    return words_in(locale).with_decimals(3)
+
+
 @cache
 def environment(locale: str, *packages: str) -> Environment:
     """For our templates and those of `packages`. `say` and `count` are the methods of `Words`."""
-    words = words_in(locale)
+    words = page_words(locale)
     made = Environment(
         loader=ChoiceLoader([PackageLoader(package) for package in (*packages, __package__)]),
         autoescape=True,
@@ -45,8 +58,9 @@ def environment(locale: str, *packages: str) -> Environment:
     )
     # Babel's extractor finds a message only in the call of a plain name.
     made.globals.update(locale=locale, words=words, say=words.say, count=words.count, charts=charts)
-    made.globals.update(trial_heading=trial_heading)
-    made.filters.update(whole=_escaped, with_code=_with_code, figure=figure, signed=_signed)
+    made.globals.update(trial_heading=trial_heading, noise_hint=noise_hint, figures=figures)
+    made.filters.update(whole=_escaped, with_code=_with_code, figure=figures.score)
+    made.filters.update(signed=figures.signed)
     made.filters.update(
         moment=_moment, short_commit=short_commit, with_judges_merged=with_judges_merged
     )
@@ -73,35 +87,30 @@ def _with_code(message: str) -> Markup:
     return Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(message))))
 
 
-def _signed(change: float) -> str:
-    return f"{change:+.6f}" if change else figure(0)
-
-
 def _moment(time: str) -> str:
     match = _UTC_TIME.fullmatch(time)
     return f"{match[1]} {match[2]} UTC" if match else time
 
 
 MAX_BYTES = 4_900_000
-_EXCERPT = 1000
-"""The characters that are shown of a reason, an input or an answer. The first rows get more."""
-
-_SHORTEST_EXCERPT = 250
+_CARD_BYTES = 4_300_000
+_EXCERPT, _SHORTEST_EXCERPT = 1000, 250
+"""The characters that are shown of a file's line or an aggregate's reason. A card has more."""
 
 
 def render_html(
     comparison: Comparison, run: Run, baseline: Run, *, locale: Locale, declared: Declared | None
 ) -> str:
     """The page that `digline report` writes. For a redacted one, compare `redact(run)`."""
-    head = headline(comparison, run, baseline, locale=locale, declared=declared)
-    sides, secrecy = (comparison, run, baseline, head), _secrecy_of(run, baseline)
-    return page(content.compared(*sides, secrecy, None, words_in(locale)), locale)
+    words, verdict = page_words(locale), gate_verdict(run, comparison, declared=declared)
+    sides = comparison, run, baseline, headline_of(verdict, comparison, run, baseline, None, words)
+    return page(content.compared(*sides, _secrecy_of(run, baseline), None, words), locale)
 
 
 def render_run_html(run: Run, *, locale: Locale) -> str:
     """The page for a run that has no baseline."""
     return page(
-        content.alone(run, gate_verdict(run), _secrecy_of(run), None, words_in(locale)), locale
+        content.alone(run, gate_verdict(run), _secrecy_of(run), None, page_words(locale)), locale
     )
 
 
@@ -116,18 +125,37 @@ def _secrecy_of(run: Run, *others: Run) -> content.Secrecy:
 
 
 def page(report: Compared | Alone, locale: Locale) -> str:
-    """At most `MAX_BYTES`: a page that would be larger has fewer rows and shorter excerpts."""
+    """At most `MAX_BYTES`: a page that would be larger has fewer cards and shorter excerpts."""
     template, selection = environment(locale).get_template(report.template), Selection()
-    values = context(report, selection, words_in(locale))
+    values = context(report, selection, page_words(locale)) | {"links": None, "script": _script()}
+    render_cards(environment(locale), values, LONGEST_TEXT, _CARD_BYTES)
     limit, excerpt = selection.limit, _EXCERPT
     while True:
         chunks = template.generate(
-            values, limit=limit, chart_limit=limit // 20 + 1, excerpt=excerpt, links=None
+            values, limit=limit, chart_limit=limit // 20 + 1, excerpt=excerpt
         )
         text = "".join(chunks) if limit == 1 else _joined_if_it_fits(chunks)
         if text is not None:
             return text
         limit, excerpt = limit // 2, max(excerpt // 2, _SHORTEST_EXCERPT)
+
+
+class _Script(NamedTuple):
+    source: Markup
+    digest: Markup
+
+
+def _script() -> _Script:
+    """The filter of the cards, and the hash by which the page's policy lets it alone run."""
+    source = (Path(__file__).with_name("templates") / "filter.js").read_text("utf-8")
+    digest = b64encode(sha256(source.encode()).digest()).decode()
+    return _Script(Markup(source), Markup(f"sha256-{digest}"))
+
+
+def render_cards(templates: Environment, values: Record, length: int, room: int | None) -> None:
+    """Render the `cases` among `values`, each text up to `length`, and all within `room` bytes."""
+    module = templates.get_template("card.html").make_module(values)
+    values["cases"].render(vars(module)["card"], length, room)
 
 
 def _joined_if_it_fits(chunks: Iterator[str]) -> str | None:
@@ -141,17 +169,33 @@ def _joined_if_it_fits(chunks: Iterator[str]) -> str | None:
 
 def context(report: Compared | Alone, selection: Selection, words: Words) -> Record:
     """What the report's templates take, but for the three sizes and the viewer's `links`."""
-    run = report.run
-    shared = row_context(run, selection) | {"report": report}
+    run, background = report.run, report.background
     if isinstance(report, Alone):
-        return shared | {
-            "sections": rows.run_sections(run, selection, words),
-            "totals": rows.run_sections(run, Selection(limit=0), words),
+        cases = Sections(Sheet(run), selection, background.declarations, lambda rows: [])
+        verdicts = [v for v in run.aggregate if selection.check in ("", v.name)]
+        verdicts.sort(key=lambda verdict: verdict.status == "pass")
+        values = cases_context(cases, (run, run), ("", words.say("Answer")), selection, words)
+        return values | {
+            "report": report,
+            **run_rows_context(verdicts, lambda shown: [*map(RunRow.alone, shown)], selection),
             "checks": charts.run_checks(run),
         }
-    comparison = report.comparison
-    return shared | {
-        "sections": rows.compared_sections(comparison, run, selection, words),
+    comparison, names = report.comparison, (words.say("Before"), words.say("Now"))
+
+    def describe(rows: Sequence[int]) -> list[str]:
+        return [
+            row.described(words.with_decimals(figures.decimals(row.delta)))
+            for row in comparison.rows(rows)
+        ]
+
+    def run_rows(rows: Sequence[int]) -> list[RunRow]:
+        return [*map(RunRow.compared, comparison.rows(rows), describe(rows))]
+
+    sheet = Sheet(comparison, background.runs)
+    cases = Sections(sheet, selection, background.declarations, describe)
+    return cases_context(cases, (report.baseline, run), names, selection, words) | {
+        "report": report,
+        **run_rows_context(cases.run_rows, run_rows, selection),
         "checks": charts.compared_checks(comparison),
         "rules": [
             (delta.loosened, rule_line(delta, words))
@@ -160,12 +204,48 @@ def context(report: Compared | Alone, selection: Selection, words: Words) -> Rec
     }
 
 
-def row_context(run: Run, selection: Selection) -> Record:
-    """What the macros for rows and files take, besides the `sections`."""
+def cases_context(
+    cases: Sections,
+    runs: tuple[Run, Run],
+    names: tuple[str, str],
+    selection: Selection,
+    words: Words,
+) -> Record:
+    """What the macros for cards, costs and files take. `runs` and `names` are before and now."""
+    run = runs[1]
+    record = words.say("Not recorded. A suite with `record_responses=True` records its answers.")
+    commit = words.say(
+        "Not stored here. `digline promote --with-answers` commits the answers of a run "
+        "with `record_responses=True`."
+    )
+    no_answers = words.say(
+        "No answer is at hand. To see each case's answers before and now, set "
+        "`record_responses=True` in the suite, run it, and promote with `--with-answers`."
+    )
+    advice = [_with_code(commit if side.promoted_at else record) for side in runs]
     return {
         "run": run,
+        "redacted": run.redacted,
         "selection": selection,
-        "serious": rows.SERIOUS,
-        "evidence": rows.evidence_in(run),
+        "cases": cases,
+        "at_once": sections.AT_ONCE,
+        "sides": [*zip(names, advice, strict=True)],
+        "no_answers": no_answers if cases.lacks_answers and not run.redacted else "",
+        "usage": figures.usage_rows(*runs, words),
         "edit_lines": cache(edit_lines),
     }
+
+
+def run_rows_context(
+    items: Sequence[T], rows: Callable[[Sequence[T]], list[RunRow]], selection: Selection
+) -> Record:
+    """The table of the whole run, unless the selection is of some cases."""
+    if (
+        selection.case
+        or selection.text
+        or selection.group
+        or selection.section not in ("", "aggregates")
+    ):
+        items = ()
+    shown = items[selection.start :][: selection.limit]
+    return {"run_rows": rows(shown), "run_row_count": len(items)}

@@ -1,0 +1,271 @@
+"""The card of a case: its input, its answers before and now, and its checks, ready to print."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from digline.core.assertions import Assertion, expectations
+from digline.core.judge import readable
+from digline.core.records import Record
+from digline.report.figures import decimals, score
+from digline.report.text_diff import Excerpt, excerpt, word_diff
+from digline.run.case import Case
+from digline.text import stored
+
+if TYPE_CHECKING:
+    from digline._shapes import CardAnswers, CardCheck, CaseCard
+
+_ITEMS = 20  # variables, passages, steps or samples
+_CHECKS = 50
+_SHORT_INPUT, _TITLE = 300, 80
+
+Named: TypeAlias = tuple[str, str]
+Sides: TypeAlias = tuple[Excerpt | None, Excerpt | None]
+
+
+class Declaration(NamedTuple):
+    """What the suite declares of a case, as text. `title` stands beside a generated id."""
+
+    title: str | None = None
+    variables: Sequence[Named] = ()
+    expected: Sequence[Named] = ()
+    context: Sequence[str] = ()
+    edited: bool = False
+
+    def texts(self) -> list[str]:
+        return [*(text for _, text in (*self.variables, *self.expected)), *self.context]
+
+
+_UNDECLARED = Declaration()
+
+
+class Declarations:
+    """The suite's cases as they are today. `edited` says which of some differ from the run's."""
+
+    def __init__(
+        self,
+        cases: Sequence[Case] = (),
+        checks: Sequence[Assertion] = (),
+        edited: Callable[[Sequence[Case]], Collection[str]] = lambda cases: (),
+        mask: Callable[[str], str] = str,
+    ) -> None:
+        self._cases, self._checks, self._edited, self._mask = cases, checks, edited, mask
+
+    @cached_property
+    def _by_id(self) -> dict[str, Case]:
+        return {stored(case.id): case for case in self._cases}
+
+    def of(self, ids: Iterable[str]) -> dict[str, Declaration]:
+        """Of a case that was edited since the run, only that is said."""
+        found = {key: self._by_id[key] for key in ids if key in self._by_id}
+        edited = set(self._edited([*found.values()])) if found else ()
+        return {
+            key: Declaration(edited=True) if key in edited else self._declaration(case)
+            for key, case in found.items()
+        }
+
+    def holding(self, text: str) -> list[str]:
+        """The ids of the cases that declare `text`, in any letter case."""
+        wanted, declared = text.lower(), self.of(self._by_id if text else ())
+        return [key for key, one in declared.items() if wanted in "\n".join(one.texts()).lower()]
+
+    def _declaration(self, case: Case) -> Declaration:
+        expected, title = dict(expectations(self._checks, case)), None
+        variables = {name: value for name, value in case.vars.items() if name not in expected}
+        if fixed := case.fixed_answer:
+            variables |= {"input": fixed.input, "output": fixed.output}
+        if case.id.startswith("row-"):
+            from digline.run.casefile import row_text
+
+            title = self._mask(row_text(case, 1000) or "")  # Whole, or a part of a key might stay.
+            title = title if len(title) <= _TITLE else f"{title[:_TITLE]}…"
+        context = [self._text(passage) for passage in case.context]
+        wanted = self._named({"": case.expected} | expected)
+        return Declaration(title, self._named(variables), wanted, context)
+
+    def _named(self, values: Mapping[str, object]) -> list[Named]:
+        texts = ((name, self._text(value)) for name, value in values.items() if value is not None)
+        return [(str(name), text) for name, text in texts if text]
+
+    def _text(self, value: object) -> str:
+        try:
+            return self._mask(readable(value))
+        except Exception:  # A variable may hold anything.
+            return f"<{type(value).__name__}>"
+
+
+class Check(NamedTuple):
+    """A line of a card. `scores` is `before → now`, or one score if that is all there is."""
+
+    mark: str
+    name: str
+    moved: bool
+    scores: str
+    below: str
+    reason: str | None
+    happened: str
+    samples: str
+    reasks: str
+
+
+class Side(NamedTuple):
+    """What was recorded before, or now. `sample` is which of how many is shown, and its score."""
+
+    answer: Excerpt | None
+    oversize: bool
+    sample: tuple[int, int, str] | None
+    steps: Excerpt | None
+    has_steps: bool
+    context: Sequence[tuple[bool, str]]  # whether the other side lacks the passage, and its text
+    passages: int
+    others: Sequence[str]
+
+
+class Card(NamedTuple):
+    """`prompts` is the recorded input before and now, unless `inputs` says all that it does.
+
+    A side is None where the target was not asked. `length` is how much is shown of each text.
+    """
+
+    case: "CaseCard"
+    mark: str
+    declared: Declaration
+    inputs: Sequence[Named]
+    input_is_declared: bool
+    variables: Sequence[Named]
+    prompts: Sides | None
+    sides: tuple[Side | None, Side | None] | None
+    checks: Sequence[Check]
+    length: int
+
+
+def card(
+    case: "CaseCard", declared: Declaration | None, said: Mapping[int, str], length: int
+) -> Card:
+    """`said` has the sentence on each row that needs one."""
+    declared = declared or _UNDECLARED
+    answers = case["before"], case["now"]
+    before, now = (side["shown"] or {} if side else {} for side in answers)
+    variables, prompt = declared.variables[:_ITEMS], (now or before).get("input")
+    # A long prompt is mostly its template, which says nothing of this case.
+    is_declared = bool(variables) and not (prompt and len(prompt) <= _SHORT_INPUT)
+    prompts: Sides | None = None
+    if prompt and now and before.get("input") not in (None, prompt):
+        prompts = word_diff(before["input"], prompt, length)
+    elif prompt and is_declared and all(text != prompt for _, text in variables):
+        prompts = None, excerpt(prompt, length)
+    checks = [_check(check, said) for check in case["checks"][:_CHECKS]]
+    return Card(
+        case,
+        checks[0].mark if checks else "suspended",
+        declared,
+        variables if is_declared else [("", prompt)] if prompt else [],
+        is_declared,
+        [] if is_declared else [one for one in variables if one[1] not in (prompt or "")],
+        prompts,
+        _sides(answers, before, now, length) if before or now else None,
+        checks,
+        length,
+    )
+
+
+def _check(check: "CardCheck", said: Mapping[int, str]) -> Check:
+    before, now, bar, row = check["before"], check["now"], check["below"], check["row"]
+    digits = 3
+    if now is not None and (check["moved"] or bar):
+        digits = decimals(*(now - other for other in (before, bar) if other is not None))
+    scores = score(now, digits)
+    if before is not None and (check["moved"] or score(before, digits) != scores):
+        scores = f"{score(before, digits)} → {scores}"
+    samples, reasks = check["samples"], check["reasks"]
+    return Check(
+        check["mark"],
+        check["check"],
+        check["moved"],
+        scores,
+        "" if bar is None else score(bar, digits),
+        check["reason"],
+        "" if row is None else said[row],
+        _listed(samples) if samples and (check["moved"] or len(set(samples)) > 1) else "",
+        _listed(reasks) if reasks else "",
+    )
+
+
+def _listed(scores: Sequence[float | None]) -> str:
+    return ", ".join([*map(score, scores[:_ITEMS]), *["…"] * (len(scores) > _ITEMS)])
+
+
+def _sides(
+    answers: "tuple[CardAnswers | None, CardAnswers | None]",
+    before: Record,
+    now: Record,
+    length: int,
+) -> tuple[Side | None, Side | None]:
+    responses = before, now
+    outputs = _marked(_output(before), _output(now), length)
+    steps = _marked(_steps(before, length // 4), _steps(now, length // 4), length)
+    has_steps = any(side and (side.parts or side.skipped) for side in steps)
+
+    def side(at: int) -> Side | None:
+        if (recorded := answers[at]) is None:
+            return None
+        own, other = responses[at], responses[1 - at]
+        number, count, scored = recorded["sample"]
+        passages, theirs = own.get("context", ()), other.get("context")
+        is_own = set(passages).difference(passages if theirs is None else theirs).__contains__
+        return Side(
+            outputs[at],
+            own.get("oversize", False),
+            (number, count, "" if scored is None else score(scored)) if count > 1 else None,
+            steps[at] if has_steps else None,
+            "steps" in own,
+            [(is_own(passage), passage) for passage in passages[:_ITEMS]],
+            len(passages),
+            recorded["others"],
+        )
+
+    return side(0), side(1)
+
+
+def _marked(before: str | None, now: str | None, length: int) -> Sides:
+    if before is not None and now is not None:
+        return word_diff(before, now, length)
+    first, second = (None if text is None else excerpt(text, length) for text in (before, now))
+    return first, second
+
+
+def _output(response: Record) -> str | None:
+    """JSON is indented, and a conversation has a line for each turn."""
+    text: str | None = response.get("output")
+    if text is None or response["kind"] == "text":
+        return text
+    try:
+        data = json.loads(text)
+        if response["kind"] == "conversation":
+            return readable(data)
+        return stored(json.dumps(data, indent=2, ensure_ascii=False))
+    except (ValueError, TypeError, RecursionError):
+        return text
+
+
+def _steps(response: Record, length: int) -> str | None:
+    """A line for each step, or else for each tool call. None if neither was recorded."""
+    names = response.get("tools")
+    steps = response.get(
+        "steps", response.get("tool_calls", names and [{"tool": n} for n in names])
+    )
+    return None if steps is None else "\n".join(_step_lines(steps, length))
+
+
+def _step_lines(steps: Sequence[Record], length: int) -> Iterator[str]:
+    def short(text: str) -> str:
+        return text if len(text) <= length else f"{text[:length]}…"
+
+    for step in steps:
+        if step.get("actor") == "model":
+            yield f"model: {step['finish']}" if "finish" in step else "model"
+            continue
+        line = f"{step.get('tool') or '?'}({short(step.get('arguments', ''))})"
+        line += " ✕" * (step.get("status") == "error")
+        yield f"{line} → {short(step['result'])}" if "result" in step else line
