@@ -1,6 +1,7 @@
 import asyncio
 import contextvars
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -15,14 +16,19 @@ from digline.core import (
     EvaluatorInputs,
     Faithfulness,
     FromAutoevals,
+    FromCase,
     Judge,
     JudgeAbstained,
     JudgeReply,
     LlmRubric,
     Message,
+    RefusedError,
+    Repeated,
 )
 from digline.core.awaiting import awaited
 from digline.core.judge import judge_caller, question_in
+from digline.run import Calibration, Case, Response, rejudge
+from support.running import NOW, run_of, statuses, suite_of
 
 GROUNDED = EvaluatorInputs("answer", context=["fact"])
 
@@ -221,3 +227,87 @@ def test_a_scorer_without_a_score_gives_an_error(scorer):
 
 def test_any_callable_is_an_instance_of_the_judge_types():
     assert all(isinstance(len, kind) and not isinstance("", kind) for kind in (Judge, ClaimJudge))
+
+
+def prompts_of(run):
+    return [verdict.reason for case in run.results for verdict in case.verdicts]
+
+
+def test_the_judge_sees_the_reference_and_the_calls_alike_live_and_in_a_replay():
+    calls = [
+        {"tool": "find", "arguments": {"q": "caffè", "n": 2}, "result": "2 hits"},
+        {"tool": "refund", "arguments": '{"to": "\\u00e8"}', "status": "error"},
+    ]
+    check = LlmRubric("r", echo, 0.5, 0, reference=FromCase("expected"), show_tool_calls=True)
+    cases = [Case("a", expected="Lisbon"), Case("b", expected={"city": "Évora"})]
+    suite = suite_of(check, cases=cases, record_responses=True)
+    run = run_of(
+        suite, lambda c: Response("o", "q", metadata={"tool_calls": calls * (c.id == "a")})
+    )
+    assert prompts_of(run) == [
+        "Rubric:\nr\n\nInput:\nq\n\nReference answer:\nLisbon\n\nTool calls:\n"
+        '1. find({"n":2,"q":"caffè"}) -> 2 hits\n2. refund({"to": "è"}) failed\n\n'
+        "Output to judge:\no",
+        'Rubric:\nr\n\nInput:\nq\n\nReference answer:\n{"city": "Évora"}\n\nTool calls:\nnone\n\n'
+        "Output to judge:\no",
+    ]
+    assert prompts_of(rejudge(suite, run, key=run.key, created_at=NOW)) == prompts_of(run)
+
+
+@pytest.mark.parametrize("response", [{}, {"tool_calls": [3]}, {"tool_calls": "find"}])
+def test_calls_that_cannot_be_shown_are_an_error_and_the_judge_is_not_asked(response):
+    check = LlmRubric("r", raising(SystemExit), 0.5, 0, show_tool_calls=True)
+    assert check(EvaluatorInputs("o", metadata={"response": response})).status == "error"
+
+
+def test_a_calibration_case_has_made_no_calls():
+    check = LlmRubric("r", echo, 0.5, 0, show_tool_calls=True)
+    case = Case("a", calibration=Calibration("o", "llm_rubric", 0.1, 0.9, ""))
+    run = run_of(suite_of(check, cases=[case], samples=2, min_agreement=1))
+    assert "Tool calls:\nnone" in prompts_of(run)[0]
+
+
+def test_the_new_arguments_enter_an_id_only_when_used():
+    plain = LlmRubric("r", echo, 0.5, 0)
+    assert (plain.identity, Repeated(plain, 2, 1).identity) == (
+        "e7ef16936f0303b5",
+        "e0411c5fb49008b5",
+    )
+    used = [replace(plain, reference="a"), replace(plain, show_tool_calls=True), plain]
+    assert len({each.identity for check in used for each in (check, Repeated(check, 2, 1))}) == 6
+    with pytest.raises(RefusedError, match="FromCase"):
+        replace(plain, reference=True)
+
+
+@pytest.mark.parametrize(
+    "retrieved",
+    [
+        "fact",
+        ["fact"],
+        iter(["fact"]),
+        SimpleNamespace(page_content="fact", metadata={"source": "a.pdf"}),
+        [(SimpleNamespace(page_content="fact"), 0.93)],
+        [SimpleNamespace(text="fact", score=0.9)],
+        [{"id": 7, "content": "fact"}],
+    ],
+)
+def test_a_passage_is_text_or_a_retrievers_document(retrieved):
+    assert Response("o", context=retrieved).context == ("fact",)
+
+
+def test_a_record_is_a_passage_as_json_and_anything_else_is_refused():
+    assert Response("o", context=[{"città": 1}]).context == ('{"città": 1}',)
+    with pytest.raises(TypeError, match="of type int"):
+        Response("o", context=[3])
+
+
+def test_what_was_retrieved_stands_in_for_the_cases_context_also_in_a_replay():
+    retrieved = {"some": ["found", "too"], "nothing": [], "unreported": None}
+    faithful = Faithfulness(lambda prompt: ClaimReply(1, 1, prompt), 0.5, 0)
+    cases = [Case(name, context=["ideal"]) for name in retrieved]
+    suite = suite_of(faithful, LlmRubric("r", echo, 0.5, 0), cases=cases, record_responses=True)
+    run = run_of(suite, lambda case: Response("o", context=retrieved[case.id]))
+    assert statuses(run) == [["pass", "pass"], ["error", "pass"], ["pass", "pass"]]
+    shown = [prompt.partition("Context:\n")[2].partition("\n\n")[0] for prompt in prompts_of(run)]
+    assert shown == ["found\ntoo", "found\ntoo", "", "", "ideal", "ideal"]
+    assert prompts_of(rejudge(suite, run, key=run.key, created_at=NOW)) == prompts_of(run)

@@ -36,6 +36,49 @@ def load(write):
     return load
 
 
+def test_from_case_gives_the_ids_of_the_python_suite(load, write):
+    write("evals/own.json", json.dumps([{"id": "a", "vars": {"x": "1"}, "expected": "e"}]))
+    x, cell = core.FromCase("x"), '{from_case = "x"}'
+    rubric = f'rubric = {cell}, judge = "openai/gpt-5-mini", {BARS}, show_tool_calls = true'
+    judged = core.LlmRubric(
+        x,
+        OpenAIJudge("gpt-5-mini"),
+        *(0.7, 0.1),
+        reference=core.FromCase("expected"),
+        show_tool_calls=True,
+    )
+    twins = {
+        'type = "contains", needle.from_case = "x"': core.Contains(x),
+        f'type = "length", minimum = 1, maximum = {cell}': core.Length(1, x),
+        f'type = "tools_called", expected = ["find", {cell}]': core.ToolsCalled(["find", x]),
+        f'type = "tool_called_with", tool = "find", arguments = {{n = [{cell}]}}': (
+            core.ToolCalledWith("find", {"n": [x]})
+        ),
+        'type = "repeated", samples = 2, min_agreement = 1, inner = '
+        f'{{type = "llm_rubric", {rubric}, reference.from_case = "expected"}}': (
+            core.Repeated(judged, 2, 1)
+        ),
+    }
+    loaded = load(", ".join(f"{{{table}}}" for table in twins), cases="own.json")
+    assert [c.identity for c in loaded.suite.assertions] == [c.identity for c in twins.values()]
+
+
+@pytest.mark.parametrize(
+    ("table", "says"),
+    [
+        ("needle = {from_case = 1}", "`from_case` must be a string"),
+        ('needle = {from_case = "x", default = "a"}', "unknown key `default`"),
+        ('needle = {fromcase = "x"}', "`needle` must be a string"),
+        ('needle = "a", threshold = {from_case = "x"}', "`threshold` must be a number"),
+        ('needle = "a", neddle = {from_case = "x"}', "unknown key `neddle`"),
+    ],
+)
+def test_a_misspelt_from_case_is_refused(load, table, says):
+    with pytest.raises(UsageError) as refusal:
+        load(f'{{type = "contains", {table}}}')
+    assert says in str(refusal.value)
+
+
 def twin(*checks, **fields):
     return Suite("acme", "dev", "shop", checks, [Case("a", label="positive", group="eu")], **fields)
 

@@ -313,11 +313,12 @@ def _decoded(value: object) -> object:
 
 
 def _as_any_of(value: object, kinds: list[Any]) -> object:
-    """Text stays text where that will do, unless it spells a list and a list will do too."""
-    if str in kinds and isinstance(value, str) and not isinstance(_decoded(value), list):
+    """A value keeps its type where that will do, unless it spells a list and a list will do too."""
+    is_list = isinstance(_decoded(value), list)
+    if type(value) in kinds and not is_list:
         return value
     wanted = []
-    for kind in sorted(kinds, key=lambda kind: kind is str):
+    for kind in sorted(kinds, key=lambda kind: (kind in _SCALARS) == is_list):
         try:
             return converted(value, kind)
         except ValueError as error:

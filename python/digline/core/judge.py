@@ -81,11 +81,17 @@ judge_caller: ContextVar[JudgeCaller] = ContextVar("judge_caller", default=call_
 
 
 def ask(
-    judge: Callable[[str], Any], task: str, inputs: EvaluatorInputs, wanted: type[Reply]
+    judge: Callable[[str], Any],
+    task: str,
+    inputs: EvaluatorInputs,
+    wanted: type[Reply],
+    *,
+    reference: object = None,
+    show_tool_calls: bool = False,
 ) -> Reply:
     """Put `task` and an answer to `judge`. Raises `NoJudgement` unless it gives a `wanted`."""
     try:
-        prompt = _prompt(task, inputs)
+        prompt = _prompt(task, inputs, reference, show_tool_calls)
     except (TypeError, ValueError) as error:
         raise NoJudgement(f"the judge's prompt cannot be written: {error}") from error
     try:
@@ -99,15 +105,39 @@ def ask(
     return reply
 
 
-def _prompt(task: str, inputs: EvaluatorInputs) -> str:
+def _prompt(task: str, inputs: EvaluatorInputs, reference: object, show_tool_calls: bool) -> str:
     # Users' fake judges cut this text at its labels, so every byte of it is a contract.
     blocks = [task]
     if context := "\n".join(passages(inputs.context)):
         blocks.append(f"Context:\n{context}")
     if inputs.input:
         blocks.append(f"Input:\n{readable(inputs.input)}")
+    if reference is not None:
+        blocks.append(f"Reference answer:\n{readable(reference)}")
+    if show_tool_calls:
+        blocks.append(f"Tool calls:\n{_tool_calls(inputs)}")
     blocks.append(f"{JUDGE_OUTPUT_LABEL}\n{_as_text(inputs.output)}")
     return "\n\n".join(blocks)
+
+
+def _tool_calls(inputs: EvaluatorInputs) -> str:
+    """A numbered line for each call, the same for a live answer and for its recording."""
+    from digline.core.steps import Trajectory, as_text
+
+    trajectory = Trajectory(inputs.metadata.get("response"))
+    calls, lines = trajectory.calls(), []
+    if calls is None and (names := trajectory.names()) is not None:
+        lines = [name or "(no name)" for name in names]
+    elif calls is None:
+        raise ValueError('the response reports no "tool_calls": give [] where there were none')
+    for call in calls or ():
+        if call is None:
+            raise ValueError("one of the response's tool calls is unreadable")
+        arguments = "" if call.arguments is None else readable(as_text(call.arguments))
+        failed = " failed" if call.status == "error" else ""
+        result = "" if call.result is None else f" -> {readable(call.result)}"
+        lines.append(f"{call.tool or '(no name)'}({arguments}){failed}{result}")
+    return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1)) or "none"
 
 
 _JSON_STRING = r'"(?:[^"\\]|\\.)*+"'

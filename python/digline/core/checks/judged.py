@@ -1,7 +1,7 @@
 """Checks that ask a judge: a rubric, faithfulness to the context, and autoevals scorers."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -26,6 +26,7 @@ from digline.core.judge import (
     ask,
     readable,
 )
+from digline.core.records import added_field
 from digline.core.verdict import Verdict
 
 
@@ -52,7 +53,11 @@ class JudgedCheck(BuiltIn):
 
 @frozen
 class LlmRubric(JudgedCheck):
-    """The score that `judge` gives the output under `rubric`."""
+    """The score that `judge` gives the output under `rubric`.
+
+    The judge is shown the question and the context. It is also shown a `reference` answer, usually
+    `FromCase("expected")`, and with `show_tool_calls` each call's arguments and result.
+    """
 
     rubric: str
     judge: Judge
@@ -61,13 +66,31 @@ class LlmRubric(JudgedCheck):
     floor_standard_errors: float | None = field(default=None, kw_only=True)
     name: str = "llm_rubric"
     accepts: frozenset[OutputKind] = TEXT_OR_CONVERSATION
+    reference: str | Mapping[str, object] | Sequence[object] | None = added_field(None)
+    show_tool_calls: bool = added_field(False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_text("rubric")
+        self._require_one_of("show_tool_calls", True, False)
+        if not isinstance(self.reference, Collection | None) or self.reference == "":
+            self._refuse(
+                f'reference must be an answer or FromCase("expected"), not {self.reference!r}'
+            )
+
+    @property
+    def NEEDS(self) -> tuple[Need, ...]:  # type: ignore[override]
+        return ("input", "tool_calls") if self.show_tool_calls else ("input",)
 
     def _judge(self, inputs: EvaluatorInputs) -> Verdict:
-        reply = ask(self.judge, f"Rubric:\n{self.rubric}", inputs, JudgeReply)
+        reply = ask(
+            self.judge,
+            f"Rubric:\n{self.rubric}",
+            inputs,
+            JudgeReply,
+            reference=self.reference,
+            show_tool_calls=self.show_tool_calls,
+        )
         return self._graded(reply.score, reply.reason)
 
 

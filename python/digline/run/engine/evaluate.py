@@ -284,7 +284,7 @@ class Evaluator:
         answers, kept, known = [], [], case.fixed_answer
         for sample in range(1 if task.reask else self.answers.samples(case, self._samples)):
             if known:
-                response = _declared(known)
+                response = _declared(known, self.suite.check_named(known.check))
             else:
                 started = perf_counter()
                 response = self.answers.answer(case, sample, calls)
@@ -380,9 +380,10 @@ class Evaluator:
         return replace(result, calibration=band)
 
 
-def _declared(answer: Calibration | ReviewedAnswer) -> Response:
+def _declared(answer: Calibration | ReviewedAnswer, check: Assertion) -> Response:
     if isinstance(answer, Calibration) or answer.steps is None:
-        return Response(answer.output, answer.input)
+        no_calls: dict[str, object] = {"tool_calls": []} if needs(check, "tool_calls") else {}
+        return Response(answer.output, answer.input, metadata=no_calls)
     from digline.core.steps import steps_metadata
 
     return Response(answer.output, answer.input, metadata=steps_metadata(answer.steps))
