@@ -20,6 +20,7 @@ from digline.core import (
     AssertionBase,
     Contains,
     CostBudget,
+    EvaluatorInputs,
     FromCase,
     JsonSchema,
     JudgeReply,
@@ -133,6 +134,12 @@ def test_each_case_is_held_to_its_own_value_under_one_id(check, passes, fails):
     firsts = [case.verdicts[0] for case in run.results[:2]]
     assert {(v.assertion_id, v.name) for v in firsts} == {(check.identity, check.name)}
     assert pickle.loads(pickle.dumps(check)).identity == check.identity
+
+
+def test_called_by_hand_a_check_reads_the_variables_of_its_inputs():
+    check = Repeated(NotContains(X), 2, 1)
+    given = [{"x": "a"}, {"x": "b"}, {}]
+    assert [check(EvaluatorInputs("a", vars=v)).status for v in given] == ["fail", "pass", "error"]
 
 
 def test_the_id_tells_variables_from_each_other_and_from_texts():

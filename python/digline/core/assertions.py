@@ -37,6 +37,7 @@ class AssertionBase(Identified):
     """
 
     IDENTITY_EXCLUDED = frozenset({"threshold", "tolerance", "floor_standard_errors"})
+    _is_template = False
 
     if TYPE_CHECKING:
         KIND: ClassVar[CheckKind]
@@ -87,6 +88,7 @@ def _once_filled_in(post_init: Callable[..., None]) -> Callable[..., None]:
     @wraps(post_init)
     def guarded(check: AssertionBase, *arguments: object) -> None:
         if (module := _from_case()) and module.holds_from_case(check):
+            vars(check)["_is_template"] = True
             check._init_template()
         else:
             post_init(check, *arguments)

@@ -140,6 +140,13 @@ def for_case(check: C, case: HasVariables) -> C:
     return filled
 
 
+def called_with(check: Any, inputs: HasVariables) -> Any:
+    """The verdict of a check that is called with its `FromCase` arguments still in it."""
+    if is_filled(check, inputs):
+        return for_case(check, inputs)(inputs)
+    return check._error(f"the inputs' vars have no value for {', '.join(names_read(check))}")
+
+
 def cell_error(check: object, case: HasVariables, error: Exception) -> CellError:
     """The refusal of a case's values, for which the check raised `error`."""
     refusal = CellError(Private(str(error), f"{type(check).__name__} refuses the value"))

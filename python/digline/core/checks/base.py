@@ -1,14 +1,30 @@
 """What the built-in checks share."""
 
 import re
-from collections.abc import Collection, Mapping
-from typing import ClassVar, NoReturn
+from collections.abc import Callable, Collection, Mapping
+from functools import wraps
+from inspect import iscoroutinefunction
+from typing import Any, ClassVar, NoReturn
 
 from digline.core.assertions import AssertionBase, CheckKind, refuse_bad_threshold
 from digline.core.checks.matching import PatternTimeoutError
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs
 from digline.core.verdict import Verdict
 from digline.errors import AssertionShapeError, RefusedError
+
+
+def _filling_in(call: Callable[..., Verdict]) -> Callable[..., Verdict]:
+    """A run fills a `FromCase` in beforehand. Called by hand, a check does so from its inputs."""
+
+    @wraps(call)
+    def filled(check: Any, inputs: EvaluatorInputs) -> Verdict:
+        if check._is_template:
+            from digline.core.from_case import called_with
+
+            return called_with(check, inputs)
+        return call(check, inputs)
+
+    return filled
 
 
 class BuiltIn(AssertionBase):
@@ -18,6 +34,11 @@ class BuiltIn(AssertionBase):
     """
 
     KIND: ClassVar[CheckKind] = "deterministic"
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if (call := vars(cls).get("__call__")) and not iscoroutinefunction(call):
+            cls.__call__ = _filling_in(call)  # type: ignore[method-assign,operator]
 
     def __post_init__(self) -> None:
         self._init_template()
