@@ -11,6 +11,7 @@ from digline.host.commands.compare import Gated
 from digline.report.changes import unpinned_lines, withdrawn_clauses
 from digline.report.sentence import dropped_clauses
 from digline.report.summary import RUN_SCOPE, row_label
+from digline.run.case import Case
 from digline.run.suite import Suite
 from digline.text import is_plain, stored, visible
 from pytest_digline.results import DROPPED, NotPassed, Rows, State
@@ -186,19 +187,23 @@ class _Texts:
         if row.current or not row.baseline:
             return row.described(self._words)
         if not self._gated.run.projected:  # whose names are tokens
-            if row.scope == "case" and row.case_id not in self._case_ids:
+            if row.scope == "case" and row.case_id not in self._cases:
                 return "the suite no longer declares this case"
             if row.baseline.assertion_id not in self._check_ids:
                 kind = "check" if row.scope == "case" else "aggregate or group"
                 return f"the suite no longer declares this {kind}"
+            if row.scope == "case":
+                own = {check.identity for check in self._suite.checks_of(self._cases[row.case_id])}
+                if row.baseline.assertion_id not in own:
+                    return "the check no longer applies to this case"
         return (
             "the stored run has no verdict for it: make a new run with `digline run`, "
             "or pass --digline-run"
         )
 
     @cached_property
-    def _case_ids(self) -> set[str]:
-        return {stored(case.id) for case in self._suite.cases}
+    def _cases(self) -> dict[str, Case]:
+        return {stored(case.id): case for case in self._suite.cases}
 
     @cached_property
     def _check_ids(self) -> set[str]:

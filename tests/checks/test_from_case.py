@@ -210,7 +210,7 @@ def test_a_suspended_case_may_hold_anything():
 @pytest.mark.parametrize(
     ("declare", "says"),
     [
-        (lambda: suite_of(Contains(FromCase("xx")), cases=cases_of("a")), "variables are `x`"),
+        (lambda: suite_of(Contains(FromCase("xx")), cases=cases_of("a")), "They have `x`"),
         (lambda: suite_of(Contains(X), cases=cases_of("", None)), "Fill it in for some case"),
         (lambda: run_of(suite_of(Contains(X), cases=cases_of("a", ""))), "'c1': no check applies"),
         (lambda: Contains("a", threshold=X), "threshold must be a number"),
@@ -275,6 +275,14 @@ def test_a_calibration_case_gives_its_own_rubric_and_the_plan_counts_what_is_ask
     without = [cases[0], Case("known", calibration=known)]
     with pytest.raises(RefusedError, match="'known' names 'llm_rubric', so it must fill in x"):
         suite_of(check, Length(1), cases=without, samples=2, min_agreement=1)
+
+
+def test_a_judge_is_not_shown_an_expectation_as_the_question():
+    echo = LlmRubric("r", lambda prompt: JudgeReply(1, prompt), 0.5, 0)
+    run = run_of(suite_of(echo, Contains(X), cases=[Case("a", {"ticket": "Late!", "x": "sorry"})]))
+    assert (
+        run.results[0].verdicts[0].reason == "Rubric:\nr\n\nInput:\nLate!\n\nOutput to judge:\nyes"
+    )
 
 
 def test_a_variable_that_a_custom_check_reads_is_an_expectation():

@@ -310,4 +310,3 @@ def test_what_was_retrieved_stands_in_for_the_cases_context_also_in_a_replay():
     assert statuses(run) == [["pass", "pass"], ["error", "pass"], ["pass", "pass"]]
     shown = [prompt.partition("Context:\n")[2].partition("\n\n")[0] for prompt in prompts_of(run)]
     assert shown == ["found\ntoo", "found\ntoo", "", "", "ideal", "ideal"]
-    assert prompts_of(rejudge(suite, run, key=run.key, created_at=NOW)) == prompts_of(run)

@@ -16,7 +16,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
     ],
 )
 def test_an_example_is_green_until_it_is_broken(folder, example, old, new, regressed):
-    for source in (EXAMPLES / example).glob("*.py"):
+    for source in (EXAMPLES / example).glob("[a-z]*.*"):
         folder.write(source.name, source.read_bytes())
     folder.run()
     folder.digline("promote", "--run", "latest")

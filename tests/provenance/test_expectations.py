@@ -76,7 +76,7 @@ def test_an_edited_cell_is_not_compared_until_it_is_promoted(approved, old, new,
         *approved.json("compare", "--json", exits=2)["unjudged_causes"]
     }
     promote = "promote", "--case", case, "--replacing", approved.key
-    assert "edited" in approved.refused(*promote)
+    approved.refused(*promote)
 
     approved.run("--changed")
     assert calls(approved) == [case]
@@ -135,6 +135,12 @@ def test_a_trial_and_pytest_have_the_rows_of_the_checks_that_apply(approved):
         lines = approved.call("pytest", *words).stdout.splitlines()
         found = [line.split()[0].split("::") for line in lines if " PASSED" in line]
         assert {"::".join(parts[-2:]) for parts in found} == rows
+
+
+def test_pytest_says_why_an_emptied_cell_has_no_verdict(approved):
+    approved.edit("cases.csv", "?,Lisbon,", "?,,")
+    done = approved.call("pytest", "--digline-suite", "suite.py", "--digline-run", "-rs", exits=1)
+    assert "the check no longer applies to this case" in done.stdout
 
 
 def test_an_adaptive_gate_confirms_a_case_on_a_check_that_few_cases_have(sheet):

@@ -87,8 +87,9 @@ class AssertionBase(Identified):
 def _once_filled_in(post_init: Callable[..., None]) -> Callable[..., None]:
     @wraps(post_init)
     def guarded(check: AssertionBase, *arguments: object) -> None:
-        if (module := _from_case()) and module.holds_from_case(check):
-            vars(check)["_is_template"] = True
+        if (module := _from_case()) and "_is_template" not in vars(check):
+            vars(check)["_is_template"] = module.holds_from_case(check)
+        if check._is_template:
             check._init_template()
         else:
             post_init(check, *arguments)

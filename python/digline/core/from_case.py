@@ -17,6 +17,7 @@ from typing import Any, Literal, NoReturn, Protocol, TypeVar
 
 from digline._startup import frozen
 from digline.core.records import as_boolean, is_empty
+from digline.core.verdict import Verdict, verdict_of
 from digline.errors import Private, RefusedError
 
 C = TypeVar("C")
@@ -128,23 +129,27 @@ def for_case(check: C, case: HasVariables) -> C:
             del arguments[key]
         else:
             arguments[key] = value
+    filled: Any = template.__new__(type(check), **arguments)
+    state = getattr(filled, "__dict__", {})
+    state["_is_template"] = False  # which saves searching it for a FromCase
     try:
-        filled = type(check)(**arguments)
+        filled.__init__(**arguments)
     except Exception as error:
         raise cell_error(check, case, error) from None
     # Neither may follow from a case's values. An `identity` that is a property is left as it is.
-    state = getattr(filled, "__dict__", {})
-    state.update({key: getattr(check, key) for key in ("identity",) if hasattr(check, key)})
-    if getattr(filled, "name", None) != getattr(check, "name", None):
+    state["identity"] = getattr(check, "identity", None)
+    if filled.name != template.name:
         object.__setattr__(filled, "name", template.name)
-    return filled
+    return typing.cast("C", filled)
 
 
-def called_with(check: Any, inputs: HasVariables) -> Any:
+def called_with(check: Any, inputs: HasVariables) -> Verdict:
     """The verdict of a check that is called with its `FromCase` arguments still in it."""
-    if is_filled(check, inputs):
-        return for_case(check, inputs)(inputs)
-    return check._error(f"the inputs' vars have no value for {', '.join(names_read(check))}")
+    if not is_filled(check, inputs):
+        names = ", ".join(names_read(check))
+        return verdict_of(check, None, f"the inputs' vars have no value for {names}", {})
+    filled: Callable[[object], Verdict] = for_case(check, inputs)
+    return filled(inputs)
 
 
 def cell_error(check: object, case: HasVariables, error: Exception) -> CellError:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
@@ -174,9 +174,9 @@ _ANSWER_NAME = (
 )
 
 
-def question_in(variables: Mapping[str, object]) -> str | None:
+def question_in(variables: Mapping[str, object], expected: Iterable[str] = ()) -> str | None:
     """What a case asks, for a target that does not say: a variable named like a question, or else
-    all of them but those named like an answer, which would sway a judge.
+    all of them but those that would sway a judge: `expected` ones, and any named like an answer.
     """
     filled = {
         str(name): text
@@ -185,6 +185,8 @@ def question_in(variables: Mapping[str, object]) -> str | None:
     }
     named = [name for name in filled if name.lower() in _QUESTION_NAMES]
     shown = named or [name for name in filled if not re.search(_ANSWER_NAME, name.lower())]
+    if not named and (hidden := {name.lower() for name in expected}):
+        shown = [name for name in shown if name.lower() not in hidden]
     if len(shown) == 1:
         return filled[shown[0]]
     return "\n".join(f"{name}: {filled[name]}" for name in shown) or None

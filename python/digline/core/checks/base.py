@@ -38,7 +38,7 @@ class BuiltIn(AssertionBase):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if (call := vars(cls).get("__call__")) and not iscoroutinefunction(call):
-            cls.__call__ = _filling_in(call)  # type: ignore[method-assign,operator]
+            cls.__call__ = _filling_in(call)  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
         self._init_template()

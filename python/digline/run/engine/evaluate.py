@@ -236,7 +236,7 @@ class Evaluator:
     ) -> Verdict:
         """One check's verdict on all the answers to a case."""
         if judging.reads_question and case.fixed_answer is None:
-            answers = [_with_question(answer, case) for answer in answers]
+            answers = [_with_question(answer, case, self.suite) for answer in answers]
         times = self._judge_samples
         if not (times and judging.judged):
             return self._combined(judging, [self._ask(judging, one, calls) for one in answers])
@@ -393,10 +393,10 @@ def _is_wrapper(check: Assertion) -> bool:
     return getattr(innermost(check), "KIND", None) == "wrapper"
 
 
-def _with_question(answer: EvaluatorInputs, case: Case) -> EvaluatorInputs:
+def _with_question(answer: EvaluatorInputs, case: Case, suite: Suite) -> EvaluatorInputs:
     """The answer with the case's question as its input, if the target reported none."""
     if isinstance(answer, EvaluatorInputs) and answer.input is None:
-        return replace(answer, input=question_in(case.vars))
+        return replace(answer, input=question_in(case.vars, suite.case_fields))
     return answer
 
 
