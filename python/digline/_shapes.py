@@ -274,6 +274,21 @@ class Overview(TypedDict):
     groups: list[CheckLine]  # those that moved
     worst: Listed[WorstCase]
     run_rows: list[int]  # the gates and aggregates that need a look
+    names: dict[str, str]  # by assertion id, `name[2]` for the second check of a name
+
+
+class MeanDifference(TypedDict):
+    """A check's or an aggregate's mean in two runs. It `favours` a side only if that is clear."""
+
+    check: str
+    assertion_id: str
+    scope: Scope
+    cases: int
+    left: float | None
+    right: float | None
+    change: float | None
+    interval: list[float] | None
+    favours: Literal["left", "right", "neither"]
 
 
 class Consumed(TypedDict):

@@ -23,7 +23,8 @@ from digline.host.commands.compare import Gated, gate, no_baseline
 from digline.host.loader.imports import searching_last
 from digline.host.loader.python import source_tree
 from digline.host.project import LATEST, Project, command_line, completing_commands, open_project
-from digline.report import summary
+from digline.report import summary, terminal
+from digline.report.figures import usage_rows
 from digline.report.sentence import trial_clauses
 from digline.report.stale import stale_clause
 from digline.store.errors import RunNotFoundError
@@ -248,11 +249,15 @@ def _first_run_advice(project: Project) -> str:
 
 
 def _details(gated: Gated) -> list[str]:
-    words, run = words_in("en"), gated.run
+    """The rows name the cases, so of what `compare` prints this has the rest."""
+    words, run, comparison = words_in("en"), gated.run, gated.comparison
+    tables = terminal.table_blocks(comparison, words) if gated.exit_code else []
     return [
         f"run {run.key}, {summary.against_line(run, gated.baseline, words, latest=gated.latest)}",
-        *summary.change_lines(gated.comparison, run, words),
-        *summary.noise_lines(gated.comparison, words),
+        *(line for table in tables for line in table),
+        *summary.note_lines(comparison, words),
+        *terminal.usage_lines(usage_rows(gated.baseline, run, words), words),
+        *summary.change_lines(comparison, run, words),
     ]
 
 

@@ -8,7 +8,7 @@ use super::Comparison;
 use super::classify::Step;
 use super::delta::{Delta, Interval};
 use super::row::Scope;
-use crate::document::{Num, Status, Verdict};
+use crate::document::{Num, Status, Verdict, split_group};
 use crate::number::steps;
 
 /// In the order in which a summary lists them.
@@ -137,7 +137,64 @@ impl DifferenceCounts {
     }
 }
 
+/// A check's mean in both runs, over the cases that both scored; or an aggregate's two scores.
+#[derive(Debug, Serialize)]
+pub struct MeanDifference<'a> {
+    assertion_id: &'a str,
+    cases: u64,
+    change: Option<Num>,
+    check: String,
+    /// The side that the whole interval favours.
+    favours: Favours,
+    interval: Option<(Num, Num)>,
+    left: Option<Num>,
+    right: Option<Num>,
+    scope: Scope,
+}
+
 impl Comparison {
+    /// The checks by name, then the aggregates, but for those of single groups.
+    pub fn mean_differences(&self) -> Vec<MeanDifference<'_>> {
+        let tested = self.paired.iter().filter(|check| check.sums.count > 1).count();
+        let mut names = self.check_names();
+        let scored = self.paired.iter().filter(|check| check.before.is_some());
+        let checks = scored.map(|check| {
+            let (id, interval) =
+                (check.assertion_id.as_str(), check.sums.simultaneous_interval(tested));
+            MeanDifference {
+                assertion_id: id,
+                cases: check.sums.count,
+                change: Some(check.sums.mean_change().unwrap_or(0.0).into()),
+                check: names.remove(id).unwrap_or_else(|| check.check.as_str().into()),
+                favours: match interval {
+                    Some((Num(low), _)) if low > 0.0 => Favours::Right,
+                    Some((_, Num(high))) if high < 0.0 => Favours::Left,
+                    _ => Favours::Neither,
+                },
+                interval,
+                left: check.before,
+                right: check.after,
+                scope: Scope::Case,
+            }
+        });
+        let of_the_run = self.rows.partition_point(|row| row.scope == Scope::Case);
+        let aggregates = (self.rows[of_the_run..].iter().map(|row| self.delta_of(row)))
+            .filter(|delta| delta.row.decision.step != Step::Gate)
+            .filter(|delta| split_group(&delta.verdict.assertion).is_none())
+            .map(|delta| MeanDifference {
+                assertion_id: &delta.verdict.assertion_id,
+                cases: 0,
+                change: delta.change(),
+                check: delta.verdict.assertion.as_str().into(),
+                favours: Favours::Neither,
+                interval: None,
+                left: delta.before.and_then(|left| left.score),
+                right: delta.now.and_then(|right| right.score),
+                scope: Scope::Run,
+            });
+        checks.chain(aggregates).collect()
+    }
+
     /// The rows of stored verdicts, with their indices. A paired gate has no say in a diff.
     pub fn verdict_rows(&self) -> impl Iterator<Item = (usize, Delta<'_>)> {
         self.deltas().enumerate().filter(|(_, delta)| delta.row.decision.step != Step::Gate)

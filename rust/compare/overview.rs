@@ -21,6 +21,7 @@ pub struct Overview<'a> {
     worst: Listed<WorstCase<'a>>,
     /// The rows of gates and aggregates that need a look, the worst first.
     run_rows: Vec<usize>,
+    names: HashMap<&'a str, String>,
 }
 
 /// The most serious first.
@@ -177,7 +178,7 @@ impl Comparison {
                 continue;
             }
             has_moved |= matches!(outcome, Outcome::Regressed | Outcome::Improved);
-            has_concerns |= outcome != Outcome::Unchanged || row.out_of_band;
+            has_concerns |= outcome == Outcome::Regressed || delta.concern() < Concern::Unpaired;
             if row.is_ordinary() && !row.repeat {
                 by_check.add((&delta.verdict.assertion_id, None), delta, outcome);
             }
@@ -196,7 +197,32 @@ impl Comparison {
             false => (0, Vec::new()),
         };
         let run_rows = run_rows.into_iter().map(|(.., index)| index).collect();
-        Overview { checks, groups, worst: Listed { count, first }, run_rows }
+        Overview {
+            checks,
+            groups,
+            worst: Listed { count, first },
+            run_rows,
+            names: self.check_names(),
+        }
+    }
+
+    /// By assertion id, `name[2]` and so on for a check whose name an earlier one has, as in pytest.
+    pub(super) fn check_names(&self) -> HashMap<&str, String> {
+        let (mut names, mut seen) = (HashMap::default(), HashMap::<&str, Vec<&str>>::default());
+        if self.paired.is_sorted_by(|a, b| a.check < b.check) {
+            return names;
+        }
+        for verdict in self.run.results.verdicts() {
+            let (id, ids) =
+                (verdict.assertion_id.as_str(), seen.entry(&verdict.assertion).or_default());
+            if !ids.contains(&id) {
+                ids.push(id);
+                names.extend(
+                    (ids.len() > 1).then(|| (id, format!("{}[{}]", verdict.assertion, ids.len()))),
+                );
+            }
+        }
+        names
     }
 
     /// The cases that need a look: by their most serious row, then by the sum of their falls.

@@ -29,6 +29,10 @@ impl Difference {
         json::compact(&self.0.get().0.difference_counts())
     }
 
+    fn means(&self) -> String {
+        json::compact(&self.0.get().0.mean_differences())
+    }
+
     fn every_check(&self) -> Vec<usize> {
         self.0.get().0.verdict_rows().map(|(index, _)| index).collect()
     }

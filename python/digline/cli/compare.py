@@ -3,9 +3,10 @@ import click
 from digline._i18n import Locale, words_in
 from digline.cli.console import VERDICT_COLOURS, Console
 from digline.cli.options import against_option, locale_option, option, run_option, suite_command
+from digline.core.exit_codes import EXIT_OK
 from digline.host.commands.compare import Gated, gate
-from digline.host.project import Project
-from digline.report import summary
+from digline.host.project import Project, command_line
+from digline.report import summary, terminal
 
 
 @suite_command("compare")
@@ -45,9 +46,10 @@ def compare_command(
     if detail:
         _print_json(gated, console, full=detail == "full")
     elif markdown:
-        _print_markdown(gated, console, locale)
+        _print_markdown(gated, project, console)
     else:
-        _print_text(gated, console, locale)
+        flags = [] if gated.latest else ["--run", key]
+        _print_text(gated, project, console, [*flags, "--against", against] if against else flags)
     return gated.exit_code
 
 
@@ -59,18 +61,29 @@ def _print_json(gated: Gated, console: Console, *, full: bool) -> None:
     write_json(console.write, compare_payload(*sides, full=full, note=gated.note))
 
 
-def _print_markdown(gated: Gated, console: Console, locale: Locale) -> None:
+def _print_markdown(gated: Gated, project: Project, console: Console) -> None:
     from digline.report.markdown import render_markdown
 
     parts = gated.run, gated.baseline, gated.comparison, gated.headline.sentence, gated.exit_code
-    console.write(render_markdown(*parts, words_in(locale)).encode())
+    words = words_in(gated.locale)
+    quotable = summary.quotable(project.suite.cases, (gated.run, gated.baseline))
+    console.write(render_markdown(*parts, words, quotable).encode())
 
 
-def _print_text(gated: Gated, console: Console, locale: Locale) -> None:
-    words = words_in(locale)
+def _print_text(gated: Gated, project: Project, console: Console, flags: list[str]) -> None:
+    """`flags` name the same two sides to another command."""
+    words, comparison = words_in(gated.locale), gated.comparison
     console.out(gated.headline.sentence, colour=VERDICT_COLOURS[gated.exit_code], bold=True)
     console.out(summary.against_line(gated.run, gated.baseline, words, latest=gated.latest))
-    console.block(summary.change_lines(gated.comparison, gated.run, words), indent="  ")
-    console.block(summary.row_lines(gated.comparison, words))
-    console.block(summary.noise_lines(gated.comparison, words))
-    console.block(summary.error_hint(gated.verdict, words))
+    quotable = summary.quotable(project.suite.cases, (gated.run, gated.baseline))
+    cases = summary.worst_cases(comparison, words, terminal.ROWS_SHOWN, quotable)
+    parts = comparison, (gated.baseline, gated.run), cases, words
+    if gated.exit_code == EXIT_OK:
+        console.lines(terminal.green_lines(*parts))
+        return
+    for block in terminal.compare_blocks(*parts):
+        console.block(block)
+    if cases or comparison.overview["run_rows"]:
+        explain = command_line(*project, "explain", *flags)
+        report = command_line(*project, "report", *flags, "--out", "report.html")
+        console.block(summary.next_steps(gated.verdict, explain, report, words))

@@ -7,10 +7,10 @@ from digline.cli.console import Console
 from digline.cli.options import locale_option, option, suite_command
 from digline.host.commands.history import Diffed, diff_runs, read_log, suite_runs
 from digline.host.project import Project
-from digline.report.difference import check_lines, setting_lines
+from digline.report import difference
 from digline.report.listing import advice, left_out_lines, table_lines
 from digline.report.log import log_lines
-from digline.report.summary import mean_lines
+from digline.report.summary import quotable
 
 
 @suite_command("list")
@@ -77,7 +77,7 @@ def log_command(
 def diff_command(
     project: Project, console: Console, runs: tuple[str, str], locale: Locale, detail: str | None
 ) -> None:
-    """Put two runs side by side. Each RUN is a key, or `latest`.
+    """Say which of two runs scores higher, and at what cost. Each RUN is a key, or `latest`.
 
     A diff needs no baseline and is no verdict: it exits 0 whatever differs.
 
@@ -85,7 +85,7 @@ def diff_command(
     Example:
       digline diff --suite suite.py "$KEY" latest
     """
-    diffed = diff_runs(project, *runs, locale=locale)
+    diffed = diff_runs(project, *runs, locale=locale, any_metadata=not detail)
     console.notes(diffed.notes)
     if detail:
         from digline.wire.encoding import write_json
@@ -93,14 +93,16 @@ def diff_command(
 
         write_json(console.write, diff_payload(*diffed, full=detail == "full"))
     else:
-        _print_text(diffed, console, words_in(locale))
+        _print_text(diffed, project, console, words_in(locale))
 
 
-def _print_text(diffed: Diffed, console: Console, words: Words) -> None:
-    for label, run in zip(diffed.labels, (diffed.left, diffed.right), strict=True):
-        console.out(f"{label}  {run.key}  {run.environment}")
-    console.block(setting_lines(diffed.difference, words), indent="  ")
+def _print_text(diffed: Diffed, project: Project, console: Console, words: Words) -> None:
+    runs, found = (diffed.left, diffed.right), diffed.difference
+    heads = difference.column_heads(diffed.labels)
+    console.lines(difference.side_lines(runs, diffed.labels))
+    console.block(difference.setting_lines(found, words), indent="  ")
     console.out()
     console.out(diffed.sentence, bold=True)
-    console.block(mean_lines(diffed.difference.comparison, words))
-    console.block(check_lines(diffed.difference, diffed.labels, words))
+    console.block(difference.mean_lines(found.means, heads, words))
+    console.block(difference.usage_lines(runs, heads, words))
+    console.block(difference.check_lines(found, heads, words, quotable(project.suite.cases, runs)))

@@ -241,7 +241,7 @@ def try_command(project: Project, console: Console, as_json: bool, **flags: Any)
             more=trial_payload(measured.scores, comparison, verdict.exit_code),
         )
         return verdict.exit_code
-    console.lines(trial_lines(measured.run, comparison))
+    console.lines(trial_lines(measured.run, comparison, project.suite.cases))
     print_outcome(console, measured, as_json=False)
     console.out(tried.sentence(), colour=VERDICT_COLOURS[verdict.exit_code], bold=True)
     return verdict.exit_code

@@ -3,17 +3,18 @@
 import json
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, cast
 
 from digline import _native
 from digline.core.comparison import Comparison, compare
 from digline.core.health import first_few
+from digline.core.identity import RATE_NAMES
 from digline.core.records import Lazy, Sink
 from digline.core.run import Run
 from digline.errors import Command, Refusal
 
 if TYPE_CHECKING:
-    from digline._shapes import Interval
+    from digline._shapes import Interval, MeanDifference
 
 DiffOutcome: TypeAlias = Literal["differs", "only_left", "only_right", "errored", "same"]
 
@@ -50,14 +51,23 @@ class CheckDifference(NamedTuple):
 class Difference(NamedTuple):
     """The result of `diff`. Its checks stay in Rust until they are asked for.
 
-    `comparison` is of the right run against the left. It says which files and settings differ,
-    and each check's mean change; its outcomes are a gate's, and mean nothing here.
+    `comparison` is of the right run against the left. It says which files and settings differ;
+    its outcomes are a gate's, and mean nothing here.
     """
 
     counts: Mapping[str, int]
     judges: tuple[str, ...]
     comparison: Comparison
     native: _native.Difference
+
+    @property
+    def means(self) -> "list[MeanDifference]":
+        """Each check's mean change from left to right, over the cases that both scored.
+
+        The 95% intervals hold for all checks at once, so two runs of one system favour neither
+        side on any check at least 19 times in 20. Aggregates come last, and have no interval.
+        """
+        return cast("list[MeanDifference]", json.loads(self.native.means()))
 
     @property
     def checks(self) -> Sequence[CheckDifference]:
@@ -85,11 +95,12 @@ def diff(left: Run, right: Run) -> Difference:
     """Pair the verdicts as `compare` does, and say which side each pair favours.
 
     Refuses runs that were not measured alike: another tenant, suite, `config_hash` or judge.
+    Their targets may declare different prices.
     """
     comparison = compare(right, left)
     if left.suite != right.suite:
         raise DifferentSuitesError(f"the runs are of the suites {left.suite!r} and {right.suite!r}")
-    if comparison.config_changed:
+    if comparison.config_changed and not _differ_in_price_alone(comparison):
         rules = list(dict.fromkeys(delta.rule for delta in comparison.suite_deltas))
         which = f", which differ in {first_few(rules, _RULES_NAMED)}" if rules else ""
         raise DifferentSuitesError(
@@ -107,6 +118,14 @@ def diff(left: Run, right: Run) -> Difference:
         )
     native = _native.Difference(comparison.native)
     return Difference(json.loads(native.counts()), tuple(sorted(judges[0])), comparison, native)
+
+
+def _differ_in_price_alone(comparison: Comparison) -> bool:
+    """A declared price is part of `config_hash`, and two models seldom have the same."""
+    deltas = comparison.target_config_deltas
+    changed = {delta.field for delta in deltas if delta.outcome in ("changed", "new", "missing")}
+    changed.update(comparison.summary["target"]["private_changed"])
+    return not (changed.isdisjoint(RATE_NAMES) or comparison.suite_deltas)
 
 
 def _fetch(

@@ -1,6 +1,7 @@
 """Single cases: one's scores over many runs, the line that suspends one, and those of a trial."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from digline._i18n import figure
 from digline._startup import frozen
@@ -9,6 +10,13 @@ from digline.core.result import CaseResult
 from digline.core.rows import AssertionDelta
 from digline.core.run import Run
 from digline.core.verdict import Verdict
+from digline.report.figures import decimals
+from digline.report.summary import case_label, row_texts_of
+from digline.report.terminal import padded, width
+from digline.text import visible
+
+if TYPE_CHECKING:
+    from digline.run.case import Case
 
 
 @frozen
@@ -79,16 +87,21 @@ def answer_lines(case: CaseResult) -> Iterator[str]:
             yield f"  > tool {call.tool}({call.arguments or ''})"
 
 
-def trial_lines(trial: Run, comparison: Comparison | None) -> Iterator[str]:
+def trial_lines(
+    trial: Run, comparison: Comparison | None, texts_of: "Iterable[Case]" = ()
+) -> Iterator[str]:
     """Each case of a trial: its answers, then each check's score beside the baseline's."""
+    texts = row_texts_of(texts_of, trial.case_ids())
     for case, rows in trial_rows(trial, comparison):
-        yield case.case_id
+        yield case_label(case.case_id, texts.get(case.case_id))
         yield from answer_lines(case)
-        width = max(len(verdict.name) for verdict in case.verdicts)
+        columns = max(width(visible(verdict.name)) for verdict in case.verdicts)
         for verdict, row in rows:
-            line = f"  {verdict.name:<{width}}  {verdict.status:<5}  {figure(verdict.score.score)}"
+            digits = decimals(row.delta) if row and row.outcome != "unchanged" else 3
+            name = padded(visible(verdict.name), columns)
+            line = f"  {name}  {verdict.status:<5}  {figure(verdict.score.score, digits)}"
             if row and row.baseline:
-                line += f"  (baseline {figure(row.before)}, {row.outcome})"
+                line += f"  (baseline {figure(row.before, digits)}, {row.outcome})"
             elif row:
                 line += "  (not in the baseline)"
             is_fine = verdict.status == "pass" and not (row and row.outcome == "regressed")

@@ -50,7 +50,7 @@ def check_cells(line: "CheckLine", words: Words) -> list[str]:
         counts = [words.say("yes") if status == side else "" for side in ("worse", "better")]
     else:
         counts = [f"{line['worse']}", f"{line['better']}"] if line["cases"] else ["", ""]
-    return [score(line["before"], digits), score(line["after"], digits), moved, *counts]
+    return [score(line["before"]), score(line["after"]), moved, *counts]
 
 
 def money(usd: float | None, partial: bool = False) -> str:

@@ -7,9 +7,12 @@ from digline._i18n import Locale, words_in
 from digline.core.browse import Header, header_record
 from digline.core.records import SCHEMA
 from digline.core.run import Run
+from digline.core.usage import usage_summary
+from digline.report import figures
 from digline.report.summary import short_commit
 
-_COLUMNS = "{} {:49}  {:33}  {:12}  {:14}  {}"
+_COLUMNS = "{} {:49}  {:33}  {:12}  {:14}  {:<5}  {:>9}  {:>10}  {:>10}  {:>7}"
+_USAGE_HEADS = ("SPENT", "USD/ANSWER", "TOK/ANSWER", "LATENCY")
 _NAMED = 3
 
 
@@ -52,16 +55,36 @@ def table_lines(listed: SuiteRuns) -> Iterator[str]:
         yield f"the suite {listed.suite!r} of the tenant {listed.tenant!r} has no runs"
         return
     yield f"tenant {listed.tenant!r} · {listed.suite}"
-    yield _COLUMNS.format(" ", "KEY", "CREATED", "ENV", "COMMIT", "CASES")
+    yield _COLUMNS.format(" ", "KEY", "CREATED", "ENV", "COMMIT", "CASES", *_USAGE_HEADS)
     for run in reversed(listed.headers):
         is_baseline = run.key == listed.baseline_key
         mark = "~" if run.rejudged_from is not None else "*" if is_baseline else " "
         commit = short_commit(run.git_commit or "-")
         yield _COLUMNS.format(
-            mark, run.key, run.created_at, run.environment, commit, run.case_count
+            mark,
+            run.key,
+            run.created_at,
+            run.environment,
+            commit,
+            run.case_count,
+            *_usage_cells(run),
         )
     yield ""
     yield "* the baseline's run   ~ a replay of stored answers"
+
+
+def _usage_cells(run: Header) -> list[str]:
+    """What the run paid in all; then the target's cost, tokens and median latency per answer."""
+    usage = usage_summary(run)
+    target, latency = usage["target"], usage["latency_ms"]
+    cells = (
+        figures.spent(usage),
+        figures.money(target["cost_usd"], target["cost_partial"]),
+        figures.amount(figures.tokens_of(target)),
+        figures.duration(latency and latency["median"]),
+    )
+    # As for a missing commit, and each in one word, for scripts that split the line.
+    return [cell.replace(figures.UNKNOWN, "-").replace(" ", "") for cell in cells]
 
 
 class LeftOutPart(NamedTuple):

@@ -5,23 +5,25 @@ every word that is more than letters or a number goes into one.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from digline._i18n import Words, figure
+from digline._i18n import Words
 from digline.core.comparison import Comparison
 from digline.core.run import Run
 from digline.report import summary
+from digline.report.figures import signed, usage_rows
 from digline.report.sentence import carried_clauses, trial_heading
+from digline.report.summary import Table
 from digline.text import visible
 
 if TYPE_CHECKING:
-    from digline._shapes import Paired
+    from digline.run.case import Case
 
-# GitHub takes 65,536 characters. The headline and four sections stay under 60,000 bytes.
-_SECTION_BYTES = 10_000
+# GitHub takes 65,536 characters. The headline and five sections stay under 60,000 bytes.
+_SECTION_BYTES = 9_000
 _SENTENCE_CHARS, _LINE_CHARS, _NAME_CHARS = 2_500, 600, 100
-_ROWS_SHOWN = 50
+_GROUPS_SHOWN, _ROWS_SHOWN = 20, 50
 
 # Seven or more hexadecimal digits could be taken for a commit.
 _PLAIN = re.compile(
@@ -30,50 +32,72 @@ _PLAIN = re.compile(
 
 
 def render_markdown(
-    run: Run, baseline: Run, comparison: Comparison, sentence: str, exit_code: int, words: Words
+    run: Run,
+    baseline: Run,
+    comparison: Comparison,
+    sentence: str,
+    exit_code: int,
+    words: Words,
+    texts_of: "Iterable[Case]" = (),
 ) -> str:
-    """The verdict, the worst rows, each check's mean change, and what else changed."""
+    """What the terminal shows, in its order. `texts_of` has the text of rows with generated ids."""
     verdict = (words.say("Not worse"), words.say("Worse"), words.say("No answer"))[exit_code]
     if run.trial:
         verdict = trial_heading(exit_code, words)
     # A long headline is clipped, and what was carried over is always told.
     shown = _clipped(sentence, _SENTENCE_CHARS)
     carried = [clause for clause in carried_clauses(run, words) if clause not in shown]
-    rows, checks = comparison.worst_first, [c for c in comparison.paired if c["cases"]]
-    changes = summary.change_lines(comparison, run, words)
-    noise = list(summary.noise_lines(comparison, words))
+    usage = usage_rows(baseline, run, words)
     blocks = [
         [f"### {verdict}: {_name(f'{run.tenant}/{run.suite}')}"],
         [_prose(sentence, _SENTENCE_CHARS), *carried],
-        _table(
-            [words.say("Case"), words.say("Check"), words.say("What happened")],
-            _fitting(_worst_rows(comparison, words), len(rows), words),
-        ),
-        _table(_mean_columns(words), _fitting(map(_mean_row, checks), len(checks), words)),
-        _fitting((f"- {_prose(line)}" for line in noise), len(noise), words),
-        _fitting((f"- {_prose(line)}" for line in changes), len(changes), words),
+        _figures(_with_intervals(summary.check_table(comparison, words), comparison, words), words),
+        _figures(summary.group_table(comparison, words), words, _GROUPS_SHOWN),
+        _list(list(summary.note_lines(comparison, words)), words),
+        _cases(comparison, texts_of, words),
+        _figures(summary.usage_table(usage, words)._replace(names=0), words)
+        if summary.tells_anything(usage)
+        else [],
+        _list(summary.change_lines(comparison, run, words), words),
         [_footer(run, baseline, words)],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def _worst_rows(comparison: Comparison, words: Words) -> Iterator[str]:
-    for row in comparison.worst_first[:_ROWS_SHOWN]:
-        case = _name(row.case_id or summary.RUN_SCOPE)
-        yield _row([case, _name(row.assertion), _prose(row.described(words))])
+def _with_intervals(table: Table, comparison: Comparison, words: Words) -> Table:
+    """A page has room for each check's number of cases, and the interval of its change."""
+    rows = []
+    for row, line in zip(table.rows, comparison.overview["checks"], strict=True):
+        interval = " … ".join(map(signed, line["interval"] or ()))
+        rows.append([*row, str(line["cases"] or ""), interval])
+    return Table([*table.head, words.say("Cases"), words.say("Interval (95%)")], rows)
 
 
-def _mean_columns(words: Words) -> list[str]:
-    return [
-        *(words.say("Check"), words.say("Cases"), words.say("Mean before"), words.say("Mean now")),
-        *(words.say("Change"), words.say("Interval (95%)")),
-    ]
+def _figures(table: Table, words: Words, limit: int | None = None) -> list[str]:
+    """Only the names are users' text. GitHub would take what is between two `$` for a formula."""
+    names = table.names
+    rows = (
+        _row([*map(_name, row[:names]), *(re.sub("([$<])", r"\\\1", cell) for cell in row[names:])])
+        for row in table.rows[:limit]
+    )
+    return _table(table.head, _fitting(rows, len(table.rows), words), max(names, 1))
 
 
-def _mean_row(check: "Paired") -> str:
-    interval = " … ".join(f"{end:+.6f}" for end in check["interval"] or ()) or figure(None)
-    means = figure(check["before"]), figure(check["after"]), f"{check['mean_change']:+.6f}"
-    return _row([_name(check["check"]), str(check["cases"]), *means, interval])
+def _cases(comparison: Comparison, texts_of: "Iterable[Case]", words: Words) -> list[str]:
+    def rows(case: summary.ShownCase) -> str:
+        label = " ".join(_name(text) for text in (case.case_id, case.row_text) if text)
+        return "\n".join(
+            _row(["" if at else label, _name(row.check), _prose(row.text)])
+            for at, row in enumerate(case.rows)
+        )
+
+    cases = summary.worst_cases(comparison, words, _ROWS_SHOWN, texts_of)
+    lines = _fitting(map(rows, cases), comparison.overview["worst"]["count"], words)
+    return _table([words.say("Case"), words.say("Check"), words.say("What happened")], lines, 3)
+
+
+def _list(lines: list[str], words: Words) -> list[str]:
+    return _fitting((f"- {_prose(line)}" for line in lines), len(lines), words)
 
 
 def _footer(run: Run, baseline: Run, words: Words) -> str:
@@ -102,8 +126,9 @@ def _fitting(lines: Iterable[str], total: int, words: Words) -> list[str]:
     return [*shown, "", cut]
 
 
-def _table(columns: list[str], rows: list[str]) -> list[str]:
-    return [_row(columns), _row(["---"] * len(columns)), *rows] if rows else []
+def _table(columns: Sequence[str], rows: list[str], to_the_left: int) -> list[str]:
+    rule = ["---" if at < to_the_left else "---:" for at in range(len(columns))]
+    return [_row(columns), _row(rule), *rows] if rows else []
 
 
 def _row(cells: Iterable[str]) -> str:

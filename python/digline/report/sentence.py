@@ -12,7 +12,7 @@ from digline.report import changes
 from digline.report.stale import Staleness, stale_clauses
 
 if TYPE_CHECKING:
-    from digline._shapes import Agreement, ErrorCount, Health
+    from digline._shapes import Agreement, ErrorCount, Health, Paired
 
 _NAMED = 5
 
@@ -104,7 +104,7 @@ class Sentence:
             yield words.count(
                 "{n} check got worse compared with the reference.",
                 "{n} checks got worse compared with the reference.",
-                count,
+                max(1, count - sum(map(_repeating_rows, self.comparison.paired))),
             )
         elif self.run.stopped_early and self.health["contradictions"]["count"]:
             pass  # That is the answer, and little else was asked.
@@ -322,6 +322,15 @@ class Sentence:
                 scores=f"{self.words.figure(first.before)} → {self.words.figure(first.after)}"
                 + ("" if first.noise_min is None else floor),
             )
+
+
+def _repeating_rows(check: "Paired") -> int:
+    """The red rows of a check's gate that repeat others: for its cases, or for its groups' fall."""
+    if not (gate := check["gate"]) or not gate["fired"]:
+        return 0
+    if "shift" not in gate["fired"]:
+        return 1
+    return sum(bool(one["gate"] and one["gate"]["fired"]) for one in check["slices"])
 
 
 def trial_heading(exit_code: int | None, words: Words) -> str:

@@ -1,23 +1,52 @@
-"""What `compare` prints under its headline."""
+"""What `compare` says under its headline, for the terminal, Markdown and pytest to lay out."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
 from digline._i18n import Words
 from digline.core.comparison import Comparison
 from digline.core.exit_codes import GateVerdict
 from digline.core.run import Run
 from digline.report.changes import artifact_lines, config_lines, rule_line
+from digline.report.figures import UsageRow, check_cells, decimals, duration
 
 if TYPE_CHECKING:
-    from digline._shapes import Paired
+    from digline._shapes import CheckLine, Paired
     from digline.core.difference import CheckDifference
     from digline.core.rows import AssertionDelta
+    from digline.run.case import Case
 
 RUN_SCOPE = "<run>"
 """Stands where a case id would, for an aggregate or a paired gate."""
 
-_ROWS_SHOWN = 20
+_FEWEST_CASES, _ROWS_OF_A_CASE, _NOTES_OF_A_KIND = 5, 5, 5
+_ROW_TEXT_CHARS = 56
+
+
+class Table(NamedTuple):
+    """Texts, not yet escaped. The first columns hold users' `names`, and the others figures."""
+
+    head: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    names: int = 1
+
+
+class ShownRow(NamedTuple):
+    check: str
+    text: str
+
+
+class ShownCase(NamedTuple):
+    """One of the worst cases. `row_text` says which case a generated id stands for."""
+
+    case_id: str
+    row_text: str
+    rows: Sequence[ShownRow]
+
+    @property
+    def label(self) -> str:
+        return case_label(self.case_id, self.row_text)
 
 
 def against_line(run: Run, baseline: Run, words: Words, *, latest: bool) -> str:
@@ -58,17 +87,159 @@ def row_label(row: "AssertionDelta | CheckDifference") -> str:
     return f"{row.case_id if row.scope == 'case' else RUN_SCOPE} · {row.assertion}"
 
 
-def row_lines(comparison: Comparison, words: Words) -> Iterator[str]:
-    """The worst rows, and how many there were if they are not all shown."""
-    rows = comparison.worst_first
-    if not rows:
+def check_table(comparison: Comparison, words: Words) -> Table:
+    """A line for each check and aggregate, the most serious first."""
+    lines = comparison.overview["checks"]
+    head = [words.say("Check"), *_figure_heads(words)]
+    rows = [[_name(comparison, line), *check_cells(line, words)] for line in lines]
+    if any(line["errored"] and line["scope"] == "case" for line in lines):
+        head.append(words.say("Errors"))
+        for row, line in zip(rows, lines, strict=True):
+            row.append(str(line["errored"]) if line["scope"] == "case" else "")
+    return Table(head, rows)
+
+
+def group_table(comparison: Comparison, words: Words) -> Table:
+    """A line for each group and check that moved, the worst first."""
+    rows = [
+        [line["group"] or "", _name(comparison, line), *check_cells(line, words)]
+        for line in comparison.overview["groups"]
+    ]
+    return Table([words.say("Group"), words.say("Check"), *_figure_heads(words)], rows, names=2)
+
+
+def _figure_heads(words: Words) -> list[str]:
+    heads = words.say("Before"), words.say("Now"), words.say("Change")
+    return [*heads, words.say("Worse"), words.say("Better")]
+
+
+def _name(comparison: Comparison, line: "CheckLine") -> str:
+    return comparison.overview["names"].get(line["assertion_id"], line["check"])
+
+
+def usage_table(rows: Sequence[UsageRow], words: Words, sides: Sequence[str] = ()) -> Table:
+    """`sides` head the two runs' columns, in place of before and now."""
+    before, now, change, *_ = _figure_heads(words)
+    return Table([words.say("Usage"), *(sides or (before, now)), change], [r[1:] for r in rows])
+
+
+def tells_anything(rows: Sequence[UsageRow]) -> bool:
+    """Whether there is more to say than that the target is free and instant, as a fake is."""
+    return any(not {row.before, row.now} <= {duration(0), duration(None)} for row in rows)
+
+
+def worst_cases(
+    comparison: Comparison, words: Words, limit: int, texts_of: "Iterable[Case]" = ()
+) -> list[ShownCase]:
+    """The first cases, as many as have about `limit` rows. `texts_of` has their rows' texts."""
+    overview, shown = comparison.overview, list[ShownCase]()
+    texts = row_texts_of(texts_of, [case["case_id"] for case in overview["worst"]["first"]])
+    for case in overview["worst"]["first"]:
+        rows = list(_case_rows(comparison.rows(case["rows"]), overview["names"], words))
+        limit -= len(rows)
+        if limit < 0 and len(shown) >= _FEWEST_CASES:
+            break
+        shown.append(ShownCase(case["case_id"], texts.get(case["case_id"], ""), rows))
+    return shown
+
+
+def quotable(cases: "Sequence[Case]", runs: Iterable[Run]) -> "Sequence[Case]":
+    """The cases whose own text may be shown beside these runs: none, if one was redacted."""
+    return () if any(run.redacted or run.projected for run in runs) else cases
+
+
+def row_texts_of(cases: "Iterable[Case]", ids: Iterable[str]) -> Mapping[str, str]:
+    """By id, the text of each of those cases whose id is generated."""
+    if not (generated := {case_id for case_id in ids if case_id.startswith("row-")}):
+        return {}
+    from digline.run.casefile import row_texts
+
+    return row_texts(cases, generated, _ROW_TEXT_CHARS)
+
+
+def case_label(case_id: str, row_text: str | None) -> str:
+    return f'{case_id} "{row_text}"' if row_text else case_id
+
+
+def cases_heading(comparison: Comparison, shown: int, words: Words) -> str:
+    total = comparison.overview["worst"]["count"]
+    if shown < total:
+        return words.say("The worst {shown} of {total} cases", shown=shown, total=total)
+    return words.count("{n} case to look at", "{n} cases to look at", total)
+
+
+def _case_rows(
+    rows: Sequence["AssertionDelta"], names: Mapping[str, str], words: Words
+) -> Iterator[ShownRow]:
+    def name(row: "AssertionDelta") -> str:
+        verdict = row.current or row.baseline
+        return names.get(str(verdict and verdict.assertion_id), row.assertion)
+
+    def checks(count: int) -> str:
+        return words.count("{n} check", "{n} checks", count)
+
+    # A case whose target failed, or which is gone, has the same to say of every check.
+    if len(rows) > 1 and rows[0].after is None and rows[0].concern == rows[-1].concern:
+        yield ShownRow(checks(len(rows)), _what_happened(rows[0], words))
         return
-    for row in rows[:_ROWS_SHOWN]:
-        yield f"{row_label(row)} · {row.described(words)}"
-    if len(rows) > _ROWS_SHOWN:
-        yield words.say(
-            "The worst {shown} of {total} are shown.", shown=_ROWS_SHOWN, total=len(rows)
-        )
+    shown = rows[: _ROWS_OF_A_CASE - (len(rows) > _ROWS_OF_A_CASE)]
+    yield from (ShownRow(name(row), row_summary(row, words)) for row in shown)
+    if left := len(rows) - len(shown):
+        yield ShownRow("…", words.count("and {n} more check", "and {n} more checks", left))
+
+
+def row_summary(row: "AssertionDelta", words: Words) -> str:
+    """The two scores and a few words. It has as many decimals as tell its numbers apart."""
+    under = row.after - row.limits[0] if row.limits and row.after is not None else 0.0
+    words = words.with_decimals(decimals(row.delta, round(min(under, 0.0), 6)))
+    text = f"{words.figure(row.before)} → {words.figure(row.after)}, {_what_happened(row, words)}"
+    if row.by_baseline_limits:
+        text += " " + words.say("(by the baseline's limits)")
+    return text
+
+
+def _what_happened(row: "AssertionDelta", words: Words) -> str:
+    """What `row.described` says in sentences."""
+    threshold = words.figure(row.limits[0] if row.limits else None)
+    times, (low, high) = row.times_worse, map(words.figure, row.band or (None, None))
+    match row.concern, row.gate_effect:
+        case "contradicted", _:
+            return words.say("the judge goes against the reviewer")
+        case "errored", _:
+            return words.say("could not be judged")
+        case "dropped" | "missing", _:
+            return words.say("not in this run")
+        case "new_and_failing", _:
+            return words.say("new, and fails (under {threshold})", threshold=threshold)
+        case "out_of_band", _:
+            return words.say("outside its band of {low} to {high}", low=low, high=high)
+        case "incomparable", _ if row.denominators:
+            before, now = row.denominators
+            return words.say("over {now} cases, against {before}", before=before, now=now)
+        case _ if row.canary:
+            return words.say("a canary moved")
+        case _, "confirmed":
+            return words.say("worse {times} times in a row", times=times)
+        case _, "suspected":
+            return words.say("not asked again: may be noise")
+        case _, "unconfirmed":
+            return words.say("not settled: may be noise")
+        case _, "broken":
+            return words.say("now fails every sample")
+        case _, "over_limit":
+            return words.say("past the limit for one case")
+        case _ if row.step == "began_failing":
+            return words.say("now fails (under {threshold})", threshold=threshold)
+    return words.say("fell")
+
+
+def next_steps(verdict: GateVerdict, explain: str, report: str, words: Words) -> Iterator[str]:
+    """The two commands that show the rest."""
+    yield words.say("Every case and check: {command}", command=explain)
+    if verdict.health["errors"]:
+        yield words.say("Each error's message: {command}", command=report)
+    else:
+        yield words.say("Answers and reasons:  {command}", command=report)
 
 
 def error_hint(verdict: GateVerdict, words: Words) -> Iterator[str]:
@@ -86,15 +257,43 @@ def mean_lines(comparison: Comparison, words: Words) -> Iterator[str]:
             yield f"{check['check']} · {mean_change(check, words)}"
 
 
-def noise_lines(comparison: Comparison, words: Words) -> Iterator[str]:
-    """What each green gate found, and the checks that seem to be red for lack of one."""
-    for check in comparison.paired_with_slices.values():
-        if _is_green_with_findings(check):
-            from digline.core.reasons import gate_findings, gate_name
-
-            yield f"{RUN_SCOPE} · {gate_name(check)} · {gate_findings(check, words)}"
+def note_lines(comparison: Comparison, words: Words) -> Iterator[str]:
+    """What the tables do not show: the findings of paired gates, and why a line is red."""
+    overview = comparison.overview
+    for check in comparison.paired:
+        yield from _gate_lines(check, words)
         if check["looks_like_noise"]:
             yield noise_hint(check, words)
+    hidden = [line for line in overview["checks"] if line["worse"] and (line["change"] or 0) >= 0]
+    for line in [line for line in hidden if line["scope"] == "case"][:_NOTES_OF_A_KIND]:
+        yield f"{_name(comparison, line)} · " + words.count(
+            "Its mean did not fall, but {n} case got worse.",
+            "Its mean did not fall, but {n} cases got worse.",
+            line["worse"],
+        )
+    rows = comparison.rows(overview["run_rows"]) if overview["run_rows"] else ()
+    for row in islice((row for row in rows if not row.paired), _NOTES_OF_A_KIND):
+        yield f"{row_label(row)} · {row_summary(row, words)}"
+
+
+def _gate_lines(check: "Paired", words: Words) -> Iterator[str]:
+    """For a check and its slices. A gate that is red for single cases leaves it to them to say."""
+    for one in (check, *check["slices"]):
+        if not (gate := one["gate"]):
+            continue
+        has_shifted = "shift" in gate["fired"]
+        if not (has_shifted or gate["frozen"] or _is_green_with_findings(one)):
+            continue
+        from digline.core.reasons import gate_findings, gate_name, mean_change
+
+        brief = words.with_decimals(decimals(one["mean_change"]) if gate["fired"] else 3)
+        if has_shifted and not gate["frozen"]:
+            found = f"{mean_change(one, brief)} " + words.say("That drop is beyond the noise.")
+        else:
+            found = gate_findings(one, brief)
+        yield f"{gate_name(one)} · {found}"
+        if has_shifted and one is check:
+            return  # Its groups fell with it.
 
 
 def _is_green_with_findings(check: "Paired") -> bool:

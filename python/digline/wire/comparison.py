@@ -2,8 +2,11 @@
 
 from digline.core.comparison import Comparison
 from digline.core.run import Run
+from digline.core.usage import usage_summary
 from digline.report.headlines import Headline, exit_code
 from digline.wire.encoding import Streamed, as_parsed, both_spellings, output_version
+
+_LISTED = 20
 
 
 def compare_json(
@@ -28,12 +31,14 @@ def compare_payload(
         "exit_code": exit_code(head),
         "baseline_key": baseline.key,
         "note": note,
+        **_overview(comparison),
     }
     if run is not None:
         payload |= {
             "run_key": run.key,
             "run_created_at": run.created_at,
             "run_git_commit": run.git_commit,
+            "usage": {"baseline": usage_summary(baseline), "run": usage_summary(run)},
         }
     if full:
         added, removed = comparison.cases_changed()
@@ -48,3 +53,21 @@ def compare_payload(
             "paired": comparison.paired,
         }
     return payload
+
+
+def _overview(comparison: Comparison) -> dict[str, object]:
+    """The terminal's tables. Groups and cases may be many, so they have a count and the first."""
+    overview = comparison.overview
+    groups, worst = overview["groups"], overview["worst"]
+    cases = [
+        {
+            "case_id": case["case_id"],
+            "checks": [row.assertion for row in comparison.rows(case["rows"])],
+        }
+        for case in worst["first"][:_LISTED]
+    ]
+    return {
+        "checks": overview["checks"],
+        "groups": {"count": len(groups), "first": groups[:_LISTED]},
+        "worst_cases": {"count": worst["count"], "first": cases},
+    }

@@ -7,7 +7,8 @@ from digline.core.comparison import Comparison
 from digline.core.difference import Difference
 from digline.core.records import SCHEMA, Record
 from digline.core.run import Run
-from digline.core.usage import CallTotals, RunUsage
+from digline.core.usage import CallTotals, RunUsage, usage_summary
+from digline.report.difference import run_labels
 from digline.report.explain import Explanation, Setting, Tally
 from digline.report.listing import SuiteRuns, advice, left_out_lines
 from digline.report.log import Log
@@ -28,7 +29,9 @@ def diff_payload(
 ) -> dict[str, object]:
     """For `write_json` or `as_parsed`. The positional arguments are a `digline.host.Diffed`."""
     comparison = difference.comparison
-    sides = zip(("left", "right"), (left, right), labels, notes, strict=True)
+    sides = zip(
+        ("left", "right"), (left, right), labels, run_labels(left, right), notes, strict=True
+    )
     payload: dict[str, object] = {
         "output_version": output_version(left.schema_version, right.schema_version),
         "tenant": left.tenant,
@@ -38,15 +41,18 @@ def diff_payload(
         "artifacts_differ": comparison.artifacts_changed,
         "judges": difference.judges,
         "counts": difference.counts,
+        "means": difference.means,
         "runs": {
             side: {
                 "key": run.key,
                 "label": label,
+                "name": name,
+                "usage": usage_summary(run),
                 "created_at": run.created_at,
                 "environment": run.environment,
                 "note": note,
             }
-            for side, run, label, note in sides
+            for side, run, name, label, note in sides
         },
     }
     if full:
@@ -125,6 +131,7 @@ def _run(header: Header) -> Record:
         "digline_version": header.digline_version,
         "rejudged_from": header.rejudged_from or "",
         "aggregate": list(map(verdict_outline, aggregates)),
+        "usage": usage_summary(header),
     }
 
 

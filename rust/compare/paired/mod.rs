@@ -30,17 +30,17 @@ pub(super) use statistics::Sums;
 
 #[derive(Debug, Serialize)]
 pub struct Paired {
-    check: Text,
+    pub(super) check: Text,
     /// A slice's ends in `[group=…]`.
-    assertion_id: Text,
+    pub(super) assertion_id: Text,
     /// Only for a slice.
     group: Option<Text>,
     /// The ordinary cases that are scored on both sides, but for those `carried_over`.
     cases: u64,
     /// The cases whose result is the baseline's own.
     carried_over: u64,
-    before: Option<Num>,
-    after: Option<Num>,
+    pub(super) before: Option<Num>,
+    pub(super) after: Option<Num>,
     mean_change: Option<Num>,
     /// The 95% interval of the mean change; none for a single case.
     interval: Option<(Num, Num)>,
@@ -50,6 +50,8 @@ pub struct Paired {
     looks_like_noise: bool,
     gate: Option<GateResult>,
     slices: Vec<Paired>,
+    #[serde(skip)]
+    pub(super) sums: Sums,
 }
 
 impl Paired {
@@ -137,6 +139,7 @@ impl<'a> Pairs<'a> {
             looks_like_noise: false,
             gate: None,
             slices: Vec::new(),
+            sums: *sums,
         }
     }
 }

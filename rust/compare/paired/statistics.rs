@@ -1,6 +1,6 @@
 //! The sums and distributions behind the paired gate.
 
-use statrs::distribution::{Binomial, ContinuousCDF, Discrete, Normal};
+use statrs::distribution::{Binomial, ContinuousCDF, Discrete, Normal, StudentsT};
 use statrs::function::factorial::binomial;
 
 use crate::document::Num;
@@ -11,7 +11,7 @@ const Z_INTERVAL: f64 = 1.96;
 const Z_POWER: f64 = 0.84;
 
 /// Sums over a check's cases in millionths: exact, whatever their number and order.
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Sums {
     pub count: u64,
     pub rose: u64,
@@ -19,6 +19,7 @@ pub struct Sums {
     before: i64,
     change: i64,
     squares: i128,
+    largest: i64,
 }
 
 impl Sums {
@@ -28,6 +29,7 @@ impl Sums {
         self.fell += u64::from(change < 0);
         self.before += before;
         self.change += change;
+        self.largest = self.largest.max(change.abs());
         self.squares += i128::from(change * change);
     }
 
@@ -58,6 +60,26 @@ impl Sums {
     pub fn interval(&self) -> Option<(Num, Num)> {
         let (mean, half) = (self.mean_change()?, Z_INTERVAL * self.standard_error()?);
         Some(((mean - half).into(), (mean + half).into()))
+    }
+
+    /// An interval of the mean change that holds 95% of the time for all of `checks` at once
+    /// (Bonferroni), even over a few cases or scores of 0 and 1.
+    ///
+    /// It is Student's, after adding one rise and one fall as large as the largest change. For
+    /// binary scores that is Bonett and Price's adjustment; without it, three cases that all
+    /// fell would give an interval of no width.
+    pub fn simultaneous_interval(&self, checks: usize) -> Option<(Num, Num)> {
+        let mean = self.mean_change().filter(|_| self.count > 1)?;
+        let step = if self.largest == 0 { STEPS as i64 } else { self.largest };
+        let mut padded = *self;
+        padded.add(0, step);
+        padded.add(0, -step);
+        // Beyond this the quantile hardly moves, and is slow to find.
+        let freedom = (self.count - 1).min(10_000) as f64;
+        let student = StudentsT::new(0.0, 1.0, freedom).expect("there are two cases or more");
+        let half = student.inverse_cdf(1.0 - 0.025 / checks as f64) * padded.standard_error()?;
+        let centre = padded.mean_change()?;
+        Some(((centre - half).clamp(-1.0, mean).into(), (centre + half).clamp(mean, 1.0).into()))
     }
 
     /// The smallest mean drop that a test at `level` would catch four times in five.

@@ -12,7 +12,7 @@ from digline.core.records import Lazy
 from digline.core.run import Run
 from digline.errors import Refusal, RegisterRefusedError, UsageError
 from digline.host.project import Project, command_line, resolve_key
-from digline.report.difference import Labels, counts_sentence, run_labels
+from digline.report.difference import Labels, side_names, verdict_sentence
 from digline.report.listing import SuiteRuns, schema_in_use
 from digline.report.log import Log
 from digline.store.documents import FileResultStore
@@ -126,7 +126,10 @@ def _bound(name: str, text: str | None) -> str | None:
 
 
 class Diffed(NamedTuple):
-    """Two runs and their difference. `notes` are about resolving each side's `latest`."""
+    """Two runs and their difference. `labels` name the sides by what differs between them.
+
+    `notes` are about resolving each side's `latest`.
+    """
 
     left: Run
     right: Run
@@ -136,8 +139,13 @@ class Diffed(NamedTuple):
     notes: tuple[str, str]
 
 
-def diff_runs(project: Project, first: str, second: str, *, locale: Locale = "en") -> Diffed:
-    """Diff the runs at two keys, either of which may be `latest`. Writes nothing."""
+def diff_runs(
+    project: Project, first: str, second: str, *, locale: Locale = "en", any_metadata: bool = False
+) -> Diffed:
+    """Diff the runs at two keys, either of which may be `latest`. Writes nothing.
+
+    Only metadata that the suite discloses can name a side, unless `any_metadata`.
+    """
     store, suite = project.store, project.suite
     one, other = (resolve_key(store, suite, key) for key in (first, second))
     if one.key == other.key:
@@ -146,6 +154,8 @@ def diff_runs(project: Project, first: str, second: str, *, locale: Locale = "en
         )
     left, right = map(readable, store.read_many(suite.tenant, suite.name, [one.key, other.key]))
     difference = diff(left, right)
-    labels = run_labels(left, right)
-    sentence = counts_sentence(difference.counts, labels, words_in(locale))
+    words = words_in(locale)
+    keys = {*left.metadata, *right.metadata} if any_metadata else suite.disclosure.run_metadata
+    labels = side_names((left, right), difference.comparison, keys, words)
+    sentence = verdict_sentence(difference.means, labels, words)
     return Diffed(left, right, difference, labels, sentence, (one.note, other.note))
