@@ -305,14 +305,18 @@ class Latency(TypedDict):
     p95: int
 
 
-class UsageSummary(TypedDict):
+class Spent(TypedDict):
+    spent_usd: float | None
+    spent_partial: bool  # some calls reported no cost
+
+
+class UsageSummary(Spent):
     """A run's figures per answer, then what the run itself paid for."""
 
     target: Consumed
     judge: Consumed
     latency_ms: Latency | None
-    spent_usd: float | None
-    spent_partial: bool
+    spent_on: dict[str, Spent]  # the target, and the judge
     calls: int  # to the target
 
 

@@ -44,7 +44,7 @@ def causes(folder, *flags, exits=2):
 
 def test_an_untouched_suite_is_green_and_names_the_run(green):
     green.write("prompt.txt", b"Offer a refund.\r\n")  # as git checks it out on Windows
-    first, second = green.digline("compare", "--run", "latest").stdout.splitlines()
+    first, second, *_ = green.digline("compare", "--run", "latest").stdout.splitlines()
     assert first.endswith("No file under test changed.") and "suite is unchanged" in first
     assert "against baseline" in second and "latest run made 20" in second
 

@@ -208,7 +208,7 @@ def test_case_ids_cannot_drive_the_terminal_or_break_the_json(folder):
     name = "図\x1b[2J\n\u202e\u2066\x7f\U000e0041"
     lay_out(folder, document(case(name, 0.1)), baseline(case(name, 0.9)))
     text = folder.digline("compare", exits=1).stdout
-    assert r"図\x1b[2J\x0a\u202e\u2066\x7f\U000e0041 · quality" in text
+    assert r"図\x1b[2J\x0a\u202e\u2066\x7f\U000e0041" in text.splitlines()
     narrow = {"env": {"PYTHONIOENCODING": "cp1252"}, "exits": 1}
     assert r"\u56f3" in folder.digline("compare", encoding="cp1252", **narrow).stdout
     (row,) = folder.json("compare", "--json", "full", **narrow)["deltas"]
@@ -224,7 +224,7 @@ def test_json_has_sorted_keys_and_an_indent_of_two_at_any_length(folder):
     assert text == dumps(json.loads(text))
     assert len(json.loads(text)["deltas"]) == 9000
     lines = folder.digline("compare", exits=1).stdout.splitlines()
-    assert (len(lines), lines[-1]) == (24, "The worst 20 of 9000 are shown.")
+    assert (len(lines), lines[6]) == (30, "The worst 20 of 9000 cases")
 
 
 def test_latest_reads_one_file_and_notes_the_strays(red):

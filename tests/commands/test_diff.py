@@ -1,9 +1,12 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from digline._i18n import words_in
 from digline.core import DifferentJudgesError, DifferentSuitesError, DifferentTenantsError, diff
-from digline.report.difference import run_labels
+from digline.report.difference import run_labels, side_names, verdict_sentence
 from support.documents import (
     BEFORE,
     CHECK_ID,
@@ -124,19 +127,20 @@ def test_the_command_lists_each_difference_and_never_gates(folder):
     )
     first, _ = store(folder, left, right)
     text = folder.digline("diff", first, "latest").stdout
-    assert text.splitlines()[0] == f"{LEFT}  {first}  staging"
+    assert text.splitlines()[0] == f"m1  {first}  staging"
     assert "  target: model m1 → m2\n  The target has another base_url.\n" in text
     assert text.splitlines()[-5:] == [
-        f"flip · quality · Passes only in {LEFT} (0.500000 | 0.400000).",
-        f"drop · quality · Higher in {LEFT} (1.000000 | 0.600000).",
-        f"gone · quality · Only in {LEFT} (1.000000).",
-        f"new\\x1b · quality · Only in {RIGHT} (1.000000).",
-        "error · quality · Not judged in both runs (1.000000 | —).",
+        "flip · quality · Passes only in m1 (0.500 | 0.400).",
+        "drop · quality · Higher in m1 (1.000 | 0.600).",
+        "gone · quality · Only in m1 (1.000).",
+        "new\\x1b · quality · Only in m2 (1.000).",
+        "error · quality · Not judged in both runs (1.000 | —).",
     ]
     done = folder.digline("diff", first, "latest", "--json", "full")
     assert not any(word in text + done.stdout for word in ("secret", "the judge said so"))
     counts = folder.json("diff", first, "latest", "--json", "counts", "--locale", "it")
-    assert counts["sentence"].startswith(f"5 controlli su 5 differiscono: 2 favoriscono {LEFT}")
+    assert counts["sentence"] == "Nessuna differenza chiara tra m1 e m2."
+    assert (counts["runs"]["right"]["name"], counts["means"][0]["cases"]) == ("m2", 2)
     assert (counts["systems_differ"], counts["runs"]["right"]["label"]) == (True, RIGHT)
     assert not {"checks", "worse", "exit_code"} & set(counts)
 
@@ -152,3 +156,83 @@ def test_text_is_capped_and_json_is_not(folder):
 def test_a_run_is_not_put_beside_itself(folder):
     key = lay_out(folder, document(case("a", 1.0)))
     assert f"both sides are the run {key}" in folder.refused("diff", key, "latest")
+
+
+def noisy_run(draw, chances, checks, is_binary, lift=0.0):
+    def score(chance):
+        chance += lift
+        return (
+            float(draw.random() < chance) if is_binary else min(1, max(0, draw.gauss(chance, 0.1)))
+        )
+
+    return document(
+        *(
+            case(f"c{n}", *(verdict(round(score(p), 2), f"k{k}", f"k{k}") for k in range(checks)))
+            for n, p in enumerate(chances)
+        )
+    )
+
+
+def share_of_clear(cases, checks, is_binary, lift, trials):
+    draw, clear = random.Random(f"{cases} {checks}"), 0
+    for _ in range(trials):
+        chances = [draw.uniform(0.3, 0.7) for _ in range(cases)]
+        runs = (noisy_run(draw, chances, checks, is_binary, by) for by in (0.0, lift))
+        clear += any(mean["favours"] != "neither" for mean in differing(*runs).means)
+    return clear / trials
+
+
+@pytest.mark.parametrize("is_binary", [True, False])
+@pytest.mark.parametrize(("cases", "checks"), [(2, 1), (3, 1), (6, 1), (8, 6), (40, 1)])
+def test_two_runs_of_one_system_seldom_differ_clearly(cases, checks, is_binary):
+    assert share_of_clear(cases, checks, is_binary, 0.0, 200) <= 0.07
+
+
+@pytest.mark.parametrize(("is_binary", "lift"), [(True, 0.3), (False, 0.06)])
+def test_a_real_difference_is_clear(is_binary, lift):
+    assert share_of_clear(100, 1, is_binary, lift, 20) >= 0.85
+
+
+def test_a_few_cases_that_all_flip_prove_nothing():
+    def sentence(cases):
+        left, right = (document(*(case(f"c{n}", x) for n in range(cases))) for x in (1.0, 0.0))
+        return verdict_sentence(differing(left, right).means, ("m1", "m2"), words_in("en"))
+
+    assert {sentence(n) for n in range(1, 6)} == {"No clear difference between m1 and m2."}
+    assert sentence(6) == "m1 scores higher on quality."
+
+
+def settings(**values):
+    return {"target_config": {"values": {"provider": "p", "model": "m"} | values}}
+
+
+def files(**texts):
+    return {"artifacts": {path: {"sha": text, "text": text} for path, text in texts.items()}}
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "names"),
+    [
+        (settings(max_tokens=1), settings(model="n", max_tokens=2), ("m", "n")),
+        (settings(), settings(temperature=0.7), ("temperature=unset", "temperature=0.7")),
+        (settings(resolved_model="m-1"), settings(resolved_model="m-2"), ("m-1", "m-2")),
+        (settings(base_url="a"), settings(base_url="b"), (LEFT, RIGHT)),
+        (files(terse="1"), files(kind="2"), ("terse", "kind")),
+        (files(prompt="1"), files(prompt="2"), ("older prompt", "newer prompt")),
+        ({"metadata": {"arm": "a"}}, {"metadata": {"arm": "b"}}, ("arm=a", "arm=b")),
+        ({"metadata": {"private": "a"}}, {"metadata": {"private": "b"}}, (LEFT, RIGHT)),
+        ({"git_commit": "a" * 40}, {"git_commit": "b" * 40}, ("aaaaaaa", "bbbbbbb")),
+    ],
+)
+def test_the_sides_are_named_by_what_differs(left, right, names):
+    runs = parsed(document(created_at=BEFORE, **left)), parsed(document(**right))
+    assert side_names(runs, diff(*runs).comparison, {"arm"}, words_in("en")) == names
+
+
+@pytest.mark.parametrize("endpoint", [{}, {"base_url": "localhost"}])
+def test_two_models_may_have_their_own_prices(endpoint):
+    left = document(case("a", 1.0), **settings(input_per_mtok=1.0, **endpoint))
+    dearer = settings(model="n", input_per_mtok=5.0, **endpoint) | {"config_hash": "f" * 16}
+    assert differing(left, document(case("a", 0.0), **dearer)).counts["favours_left"] == 1
+    with pytest.raises(DifferentSuitesError):
+        differing(left, document(case("a", verdict(0.0, threshold=0.9)), **dearer))

@@ -30,11 +30,13 @@ def two_runs(folder):
 
 def test_the_table(folder):
     two_runs(folder)
+    heads = "      SPENT  USD/ANSWER  TOK/ANSWER  LATENCY"
+    unknown = "              -           -           -        -"
     assert folder.digline("list").stdout.splitlines()[:4] == [
         "tenant 'acme' · support",
-        f"  {'KEY':51}{'CREATED':35}ENV           COMMIT          CASES",
-        f"~ {key_of(REPLAY)}  {NOW}   staging       -               2",
-        f"* {key_of(FIRST)}  {BEFORE}   staging       0123456-dirty   1",
+        f"  {'KEY':51}{'CREATED':35}ENV           COMMIT          CASES{heads}",
+        f"~ {key_of(REPLAY)}  {NOW}   staging       -               2{unknown}",
+        f"* {key_of(FIRST)}  {BEFORE}   staging       0123456-dirty   1{unknown}",
     ]
 
 

@@ -45,8 +45,8 @@ def test_the_heading_follows_the_exit_code(folder, score, code, verdict_):
 def test_rows_and_means():
     run, before = document(case("a", 0.8), case("b", 0.4)), baseline(case("a", 0.9), case("b", 0.9))
     text = summary(run, before)
-    assert text.index("| `b` | `quality` | Went from passing") < text.index("| `a` | `quality` |")
-    assert "| `quality` | 2 | 0.900000 | 0.600000 | -0.300000 | -0.692000 … +0.092000 |" in text
+    assert text.index("| `b` | `quality` | 0.900 → 0.400, now") < text.index("| `a` | `quality` |")
+    assert "| `quality` | 0.900 | 0.600 | -0.300 | 2 | 0 | 2 | -0.692 … +0.092 |" in text
     assert "| Caso | Controllo |" in summary(run, before, "it")
 
 
@@ -79,8 +79,8 @@ def test_users_text_stays_text(text):
     markdown = summary(document(**side(0.1, text), git_commit=text), baseline(**side(0.9, "m")))
     page = cmarkgfm.github_flavored_markdown_to_html(markdown)
     assert set(re.findall("<([^/ >]+)", page)) <= OWN_TAGS
-    cells = [html.unescape(cell) for cell in re.findall("<td>(.*)</td>", page)]
-    assert len(cells) == 2 * 3 + 6
+    cells = [html.unescape(cell) for cell in re.findall("<td.*?>(.*)</td>", page)]
+    assert len(cells) == 2 * 3 + 8
     shown = [cell.replace(" ", "") for cell in cells]
     assert shown.count(f"<code>{visible(text)}</code>".replace(" ", "")) == 4
     outside_code = re.sub("<code>.*?</code>", "", page)
@@ -96,4 +96,4 @@ def test_it_fits_a_comment_whatever_the_suite(unit):
 
     text = summary(document(**side(0.1)), baseline(**side(0.9)))
     assert len(text.encode()) < 60_000
-    assert text.count("of 300 are shown") == 3
+    assert text.count("of 300 are shown") == 2 and "and 296 more checks" in text

@@ -21,9 +21,9 @@ def test_a_trial_shows_answers_and_scores_and_is_never_the_gate(repo):
     assert lines[:3] == [
         "c1",
         "  > yes",
-        "  equals      pass   1.000000  (baseline 1.000000, unchanged)",
+        "  equals      pass   1.000  (baseline 1.000, unchanged)",
     ]
-    assert "  llm_rubric  fail   0.200000  (baseline 0.900000, regressed)  fair" in lines
+    assert "  llm_rubric  fail   0.200  (baseline 0.900, regressed)  fair" in lines
     assert lines[-1] == "Something got worse. This was a trial of 2 cases, and not the gate."
     repo.write("wrong.txt", "c1")
     key = repo.json("try", "--case", "*", "--json", env={"DRIFT": ""}, exits=1)["key"]

@@ -121,7 +121,8 @@ class Store:
         except Refusal:
             return 64
         summary.change_lines(gated.comparison, gated.run, words_in("en"))
-        list(summary.row_lines(gated.comparison, words_in("en")))
+        summary.worst_cases(gated.comparison, words_in("en"), 20)
+        list(summary.note_lines(gated.comparison, words_in("en")))
         return gated.exit_code
 
 

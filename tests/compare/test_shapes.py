@@ -9,7 +9,7 @@ import pytest
 
 import digline
 from digline import _native, _shapes
-from digline.core import compare, usage_summary
+from digline.core import compare, diff, usage_summary
 from digline.core.browse import Selection, Sheet, check_scores, movements
 from digline.store.register import read_register
 from support.documents import CHECK_ID, baseline, case, document, dumps, parsed, suspended, verdict
@@ -62,6 +62,7 @@ def payloads(folder):
     fallen = [case(key, verdict(0.0, reasks=[0.0] * 20)) for key in "abcd"]
     yield compare(parsed(document(*fallen, adaptive={})), parsed(sampled)).summary, _shapes.Summary
     yield json.loads(native.details(rows)), list[_shapes.Detail]
+    yield diff(before, run).means, list[_shapes.MeanDifference]
     yield comparison.shape(), list[_shapes.Shape]
     yield check_scores(run), list[_shapes.CheckScores]
     yield movements(comparison), dict[str, _shapes.Movement]

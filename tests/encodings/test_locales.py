@@ -33,7 +33,9 @@ def test_reading_commands(project, clean, env, encoding):
         assert done.stderr == ""
         return done.stdout
 
-    assert shown(WORSE, encoding) in output("compare", "--env", "qualità", exits=1)
+    assert shown("図書館 · così · 1.000 → 0.000", encoding) in output(
+        "compare", "--env", "qualità", exits=1
+    )
     assert shown(WORSE, encoding) in output("explain", exits=1)
     assert shown("図書館 · così", encoding) in output("diff", clean.approved, "latest", exits=0)
     assert shown("qualità", encoding) in output("list", exits=0)

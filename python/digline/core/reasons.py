@@ -220,8 +220,8 @@ def mean_change(check: "Paired", words: Words) -> str:
     )
 
 
-def gate_findings(check: "Paired", words: Words) -> str:
-    """For an item of `Comparison.paired` that has a gate."""
+def gate_findings(check: "Paired", words: Words, *, suspects: bool = True) -> str:
+    """For an item of `Comparison.paired` that has a gate. It may leave out the `suspects`."""
     gate = check["gate"]
     assert gate is not None
     if check["carried_over"] and not check["cases"]:
@@ -238,10 +238,10 @@ def gate_findings(check: "Paired", words: Words) -> str:
                 min_drop=words.figure(gate["min_drop"]),
             )
         )
-    if suspects := gate["suspects"]:
-        sentences += confirmed_clauses(suspects, words)
-        if suspects["cleared"]["count"]:
-            sentences.append(cleared_clause(suspects["cleared"], words))
+    if suspects and (found := gate["suspects"]):
+        sentences += confirmed_clauses(found, words)
+        if found["cleared"]["count"]:
+            sentences.append(cleared_clause(found["cleared"], words))
     if (
         "broken" in gate
         and gate["broken"]["count"]

@@ -9,7 +9,7 @@ from digline._startup import frozen
 from digline.core.records import Record, check, given
 
 if TYPE_CHECKING:
-    from digline._shapes import Consumed, UsageSummary
+    from digline._shapes import Consumed, Spent, UsageSummary
 
 
 @frozen
@@ -137,16 +137,23 @@ def usage_summary(run: _Stored) -> "UsageSummary":
     between any two runs. What is unknown is None.
     """
     bill, figures = json.loads(run.document.usage())[0], per_answer_of(run)
-    sides = list(bill.values()) if bill else []
-    spent = sum(side["spent_usd"] for side in sides)
-    is_known = bool(sides) and all(map(_is_priced, sides))
+    sides = {side: [bill[side]] if bill else [] for side in ("target", "judge")}
     return {
         "target": _with_unknowns(figures.get("target", {})),
         "judge": _with_unknowns(figures.get("judge", {})),
         "latency_ms": figures.get("latency_ms"),
-        "spent_usd": round(spent, 6) if spent or is_known else None,
-        "spent_partial": bool(spent) and not is_known,
+        **_spent(sides["target"] + sides["judge"]),
+        "spent_on": {side: _spent(totals) for side, totals in sides.items()},
         "calls": bill["target"]["calls"] if bill else 0,
+    }
+
+
+def _spent(sides: Sequence[Record]) -> "Spent":
+    spent = round(sum(totals["spent_usd"] for totals in sides), 6)
+    is_known = bool(sides) and all(map(_is_priced, sides))
+    return {
+        "spent_usd": spent if spent or is_known else None,
+        "spent_partial": spent > 0 and not is_known,
     }
 
 

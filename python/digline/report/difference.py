@@ -140,15 +140,14 @@ def mean_lines(means: "Sequence[MeanDifference]", heads: Labels, words: Words) -
         digits = decimals(*interval) if is_clear else 3
         figures = score(mean["left"]), score(mean["right"]), signed(mean["change"], digits)
         ends = " … ".join(signed(end, digits) for end in interval)
-        side = higher[mean["favours"]] if mean["scope"] == "case" else ""
-        rows.append([mean["check"], *figures, ends, side])
+        side = higher[mean["favours"]] if mean["change"] else words.say("neither")
+        rows.append([mean["check"], *figures, ends, side if mean["scope"] == "case" else ""])
     head = [words.say("Check"), *heads, words.say("Change"), words.say("Interval (95%)")]
     return aligned(Table([*head, words.say("Higher")], rows))
 
 
 def usage_lines(runs: tuple[Run, Run], heads: Labels, words: Words) -> list[str]:
-    rows = usage_rows(*runs, words)
-    return aligned(summary.usage_table(rows, words, heads)) if summary.tells_anything(rows) else []
+    return aligned(summary.usage_table(usage_rows(*runs, words), words, heads))
 
 
 def counts_sentence(counts: Mapping[str, int], labels: Labels, words: Words) -> str:

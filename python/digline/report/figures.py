@@ -8,9 +8,10 @@ from digline.core.run import Run
 from digline.core.usage import usage_summary
 
 if TYPE_CHECKING:
-    from digline._shapes import CheckLine, Consumed, UsageSummary
+    from digline._shapes import CheckLine, Consumed, Spent, UsageSummary
 
 UNKNOWN = "—"
+AT_LEAST = "≥"
 
 _STORED_DECIMALS = 6
 
@@ -59,7 +60,7 @@ def money(usd: float | None, partial: bool = False) -> str:
         return UNKNOWN
     digits = next((n for n in range(2, 9) if not 0 < usd < 10 ** (2 - n)), 9)
     whole, fraction = f"{usd:,.{digits}f}".split(".")
-    return f"{'≥' * partial}${whole}.{fraction.rstrip('0'):0<2}"
+    return f"{AT_LEAST * partial}${whole}.{fraction.rstrip('0'):0<2}"
 
 
 def duration(ms: float | None) -> str:
@@ -75,8 +76,8 @@ def amount(number: float | None) -> str:
     return UNKNOWN if number is None else f"{number:.{1 if number < 10 and number % 1 else 0}f}"
 
 
-def spent(usage: "UsageSummary") -> str:
-    """What the run itself paid, to the target and the judges."""
+def spent(usage: "Spent") -> str:
+    """What the run itself paid."""
     return money(usage["spent_usd"], usage["spent_partial"])
 
 
@@ -120,11 +121,14 @@ def _usage_rows(sides: "list[UsageSummary]", words: Words) -> Iterator[UsageRow]
         yield UsageRow("p95", words.say("latency, p95"), *_cells(tails, duration))
     yield UsageRow("judge_cost", words.say("judge's cost per answer"), *_costs(judges))
     yield UsageRow("judge_tokens", words.say("judge's tokens per answer"), *_tokens(judges))
+    # The runs may have made other numbers of calls, so their totals get no ratio.
+    labels = {"target": words.say("spent on the target"), "judge": words.say("spent on judges")}
+    for whom, label in labels.items():
+        before, now = (side["spent_on"][whom] for side in sides)
+        if before["spent_usd"] or now["spent_usd"]:
+            yield UsageRow("total", label, spent(before), spent(now), "")
     if any(side["spent_usd"] for side in sides):
-        # The runs may have made other numbers of calls, so their totals get no ratio.
-        before, now = sides
-        yield UsageRow("total", words.say("spent on the run"), spent(before), spent(now), "")
-        calls = str(before["calls"]), str(now["calls"])
+        calls = str(sides[0]["calls"]), str(sides[1]["calls"])
         yield UsageRow("total", words.say("calls to the target"), *calls, "")
 
 

@@ -1,7 +1,7 @@
 """A suite's runs as a table, and what was left out of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from digline._i18n import Locale, words_in
 from digline.core.browse import Header, header_record
@@ -10,6 +10,9 @@ from digline.core.run import Run
 from digline.core.usage import usage_summary
 from digline.report import figures
 from digline.report.summary import short_commit
+
+if TYPE_CHECKING:
+    from digline._shapes import UsageSummary
 
 _COLUMNS = "{} {:49}  {:33}  {:12}  {:14}  {:<5}  {:>9}  {:>10}  {:>10}  {:>7}"
 _USAGE_HEADS = ("SPENT", "USD/ANSWER", "TOK/ANSWER", "LATENCY")
@@ -56,7 +59,9 @@ def table_lines(listed: SuiteRuns) -> Iterator[str]:
         return
     yield f"tenant {listed.tenant!r} · {listed.suite}"
     yield _COLUMNS.format(" ", "KEY", "CREATED", "ENV", "COMMIT", "CASES", *_USAGE_HEADS)
-    for run in reversed(listed.headers):
+    runs = listed.headers[::-1]
+    usages = list(map(usage_summary, runs))
+    for run, usage in zip(runs, usages, strict=True):
         is_baseline = run.key == listed.baseline_key
         mark = "~" if run.rejudged_from is not None else "*" if is_baseline else " "
         commit = short_commit(run.git_commit or "-")
@@ -67,15 +72,16 @@ def table_lines(listed: SuiteRuns) -> Iterator[str]:
             run.environment,
             commit,
             run.case_count,
-            *_usage_cells(run),
+            *_usage_cells(usage),
         )
     yield ""
     yield "* the baseline's run   ~ a replay of stored answers"
+    if any(usage["spent_partial"] or usage["target"]["cost_partial"] for usage in usages):
+        yield "≥ leaves out calls that reported no cost"
 
 
-def _usage_cells(run: Header) -> list[str]:
+def _usage_cells(usage: "UsageSummary") -> list[str]:
     """What the run paid in all; then the target's cost, tokens and median latency per answer."""
-    usage = usage_summary(run)
     target, latency = usage["target"], usage["latency_ms"]
     cells = (
         figures.spent(usage),

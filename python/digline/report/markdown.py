@@ -47,7 +47,7 @@ def render_markdown(
     # A long headline is clipped, and what was carried over is always told.
     shown = _clipped(sentence, _SENTENCE_CHARS)
     carried = [clause for clause in carried_clauses(run, words) if clause not in shown]
-    usage = usage_rows(baseline, run, words)
+    usage = summary.usage_table(usage_rows(baseline, run, words), words)
     blocks = [
         [f"### {verdict}: {_name(f'{run.tenant}/{run.suite}')}"],
         [_prose(sentence, _SENTENCE_CHARS), *carried],
@@ -55,9 +55,8 @@ def render_markdown(
         _figures(summary.group_table(comparison, words), words, _GROUPS_SHOWN),
         _list(list(summary.note_lines(comparison, words)), words),
         _cases(comparison, texts_of, words),
-        _figures(summary.usage_table(usage, words)._replace(names=0), words)
-        if summary.tells_anything(usage)
-        else [],
+        _figures(usage._replace(names=0), words),
+        [usage.footnote] if usage.footnote else [],
         _list(summary.change_lines(comparison, run, words), words),
         [_footer(run, baseline, words)],
     ]

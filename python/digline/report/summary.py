@@ -9,7 +9,7 @@ from digline.core.comparison import Comparison
 from digline.core.exit_codes import GateVerdict
 from digline.core.run import Run
 from digline.report.changes import artifact_lines, config_lines, rule_line
-from digline.report.figures import UsageRow, check_cells, decimals, duration
+from digline.report.figures import AT_LEAST, UsageRow, check_cells, decimals, duration
 
 if TYPE_CHECKING:
     from digline._shapes import CheckLine, Paired
@@ -30,6 +30,7 @@ class Table(NamedTuple):
     head: Sequence[str]
     rows: Sequence[Sequence[str]]
     names: int = 1
+    footnote: str = ""
 
 
 class ShownRow(NamedTuple):
@@ -120,11 +121,14 @@ def _name(comparison: Comparison, line: "CheckLine") -> str:
 def usage_table(rows: Sequence[UsageRow], words: Words, sides: Sequence[str] = ()) -> Table:
     """`sides` head the two runs' columns, in place of before and now."""
     before, now, change, *_ = _figure_heads(words)
-    return Table([words.say("Usage"), *(sides or (before, now)), change], [r[1:] for r in rows])
+    head = [words.say("Usage"), *(sides or (before, now)), change]
+    is_partial = any(AT_LEAST in row.before + row.now for row in rows)
+    footnote = words.say("≥ leaves out calls that reported no cost") if is_partial else ""
+    return Table(head, [row[1:] for row in rows] if tells_anything(rows) else [], 1, footnote)
 
 
 def tells_anything(rows: Sequence[UsageRow]) -> bool:
-    """Whether there is more to say than that the target is free and instant, as a fake is."""
+    """Whether there is more to say than that the target is instant, as a fake is."""
     return any(not {row.before, row.now} <= {duration(0), duration(None)} for row in rows)
 
 
@@ -221,9 +225,9 @@ def _what_happened(row: "AssertionDelta", words: Words) -> str:
         case _, "confirmed":
             return words.say("worse {times} times in a row", times=times)
         case _, "suspected":
-            return words.say("not asked again: may be noise")
+            return words.say("fell, and was not asked again")
         case _, "unconfirmed":
-            return words.say("not settled: may be noise")
+            return words.say("fell, which may be noise")
         case _, "broken":
             return words.say("now fails every sample")
         case _, "over_limit":
@@ -289,8 +293,9 @@ def _gate_lines(check: "Paired", words: Words) -> Iterator[str]:
         brief = words.with_decimals(decimals(one["mean_change"]) if gate["fired"] else 3)
         if has_shifted and not gate["frozen"]:
             found = f"{mean_change(one, brief)} " + words.say("That drop is beyond the noise.")
+            found += " " + words.say("Cases that fell: {fell}; that rose: {rose}.", **one)
         else:
-            found = gate_findings(one, brief)
+            found = gate_findings(one, brief, suspects=False)
         yield f"{gate_name(one)} · {found}"
         if has_shifted and one is check:
             return  # Its groups fell with it.

@@ -58,7 +58,8 @@ def aligned(table: Table) -> list[str]:
             return padded(clipped(text, widths[at]), widths[at])
         return " " * (widths[at] - width(text)) + text
 
-    return ["  ".join(map(cell, row, range(len(row)))).rstrip() for row in rows]
+    lines = ["  ".join(map(cell, row, range(len(row)))).rstrip() for row in rows]
+    return [*lines, table.footnote] if table.footnote else lines
 
 
 def compare_blocks(
@@ -69,12 +70,11 @@ def compare_blocks(
 ) -> list[list[str]]:
     """For a gate that is not green. `sides` are the baseline and the run."""
     changes = summary.change_lines(comparison, sides[1], words)
-    usage = usage_rows(*sides, words)
     return [
         *table_blocks(comparison, words),
         _first(list(summary.note_lines(comparison, words)), ROWS_SHOWN, words),
         [summary.cases_heading(comparison, len(cases), words), *case_lines(cases)] if cases else [],
-        aligned(summary.usage_table(usage, words)) if summary.tells_anything(usage) else [],
+        aligned(summary.usage_table(usage_rows(*sides, words), words)),
         _first([f"  {line}" for line in changes], ROWS_SHOWN, words),
     ]
 

@@ -8,7 +8,6 @@ from digline.core.difference import Difference
 from digline.core.records import SCHEMA, Record
 from digline.core.run import Run
 from digline.core.usage import CallTotals, RunUsage, usage_summary
-from digline.report.difference import run_labels
 from digline.report.explain import Explanation, Setting, Tally
 from digline.report.listing import SuiteRuns, advice, left_out_lines
 from digline.report.log import Log
@@ -28,6 +27,8 @@ def diff_payload(
     full: bool,
 ) -> dict[str, object]:
     """For `write_json` or `as_parsed`. The positional arguments are a `digline.host.Diffed`."""
+    from digline.report.difference import run_labels
+
     comparison = difference.comparison
     sides = zip(
         ("left", "right"), (left, right), labels, run_labels(left, right), notes, strict=True

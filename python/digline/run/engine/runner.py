@@ -443,7 +443,7 @@ def _with_reused(own: Record, cases: int, work: Work) -> Record | None:
     if work.completes:
         parts.append((per_answer_of(work.completes), reused := len(work.done) + len(work.answered)))
         cases -= reused
-    parts = [part for part in [(own, cases), *parts] if all(part)]
+    parts = [(figures, count) for figures, count in [(own, cases), *parts] if figures and count > 0]
     return weighted(parts) if parts else None
 
 
