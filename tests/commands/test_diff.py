@@ -188,6 +188,19 @@ def test_two_runs_of_one_system_seldom_differ_clearly(cases, checks, is_binary):
     assert share_of_clear(cases, checks, is_binary, 0.0, 200) <= 0.07
 
 
+def test_nor_do_five_samples_and_one():
+    draw, clear = random.Random(1), 0
+
+    def sampled(count):
+        samples = [float(draw.random() < 0.95) for _ in range(count)]
+        return verdict(sum(samples) / count, samples=samples if count > 1 else None)
+
+    for _ in range(200):
+        runs = (document(*(case(f"c{n}", sampled(k)) for n in range(30))) for k in (5, 1))
+        clear += differing(*runs).means[0]["favours"] != "neither"
+    assert clear <= 10
+
+
 @pytest.mark.parametrize(("is_binary", "lift"), [(True, 0.3), (False, 0.06)])
 def test_a_real_difference_is_clear(is_binary, lift):
     assert share_of_clear(100, 1, is_binary, lift, 20) >= 0.85

@@ -29,18 +29,18 @@ def compared(run, before):
 
 def test_a_red_gate_has_the_checks_then_the_groups_then_each_case_once(folder):
     groups = {"a": "billing", "図書館": "billing", "c": "返品", "d": "返品"}
-    now = {"a": (0.7, 0.8), "図書館": (0.1, 0.2), "c": (0.8, 1.0), "d": (0.8, 0.8)}
+    now = {"a": (0.7, 0.8), "図書館": (0.1, 0.2), "c": (0.8, 0.9), "d": (0.8, 0.8)}
     run = document(*(case(key, q, tone(t), group=groups[key]) for key, (q, t) in now.items()))
     before = baseline(*(case(key, 0.8, tone(0.8), group=groups[key]) for key in now))
     assert body(folder, run, before, exits=1)[1:] == [
         "Check    Before    Now  Change  Worse  Better",
         "quality   0.800  0.600  -0.200      2       0",
-        "tone      0.800  0.700  -0.100      1       1",
+        "tone      0.800  0.675  -0.125      1       1",
         "",
         "Group    Check    Before    Now  Change  Worse  Better",
         "billing  quality   0.800  0.400  -0.400      2       0",
         "billing  tone      0.800  0.500  -0.300      1       0",
-        "返品     tone      0.800  0.900  +0.100      0       1",
+        "返品     tone      0.800  0.850  +0.050      0       1",
         "",
         "2 cases to look at",
         "図書館 · quality · 0.800 → 0.100, now fails (under 0.500)",
@@ -52,7 +52,7 @@ def test_a_red_gate_has_the_checks_then_the_groups_then_each_case_once(folder):
     ]
     facts = folder.json("compare", "--json", exits=1)
     assert [(c["check"], c["change"], c["worse"]) for c in facts["checks"]] == [
-        *(("quality", -0.2, 2), ("tone", -0.1, 1))
+        *(("quality", -0.2, 2), ("tone", -0.125, 1))
     ]
     assert facts["groups"]["count"] == 3
     assert facts["worst_cases"]["first"][0] == {"case_id": "図書館", "checks": ["quality", "tone"]}

@@ -63,9 +63,9 @@ def test_a_dearer_target_shows_everywhere_and_gates_nothing(folder):
     assert "Per answer: $0.01 → $0.05" in folder.call("pytest", "--digline-suite=suite.py").stdout
 
 
-def test_carried_cases_weigh_as_much_as_new_ones(repo):
-    repo.write("cases.csv", "id,cost\na,1\nb,1\nc,1\n")
-    repo.write(
+def test_carried_cases_weigh_as_much_as_new_ones(folder):
+    folder.write("cases.csv", "id,cost\na,1\nb,1\nc,1\n")
+    folder.write(
         "suite.py",
         """
         from digline.core import Contains
@@ -77,10 +77,10 @@ def test_carried_cases_weigh_as_much_as_new_ones(repo):
             return Response("yes", cost_usd=float(case.vars["cost"]))
         """,
     )
-    repo.run()
-    repo.write("cases.csv", "id,cost\na,1\nb,1\nc,1\nd,5\n")
-    repo.run("--changed")
-    assert (latest(repo)["target"]["cost_usd"], latest(repo)["spent_usd"]) == (2, 5)
+    folder.run()
+    folder.write("cases.csv", "id,cost\na,1\nb,1\nc,1\nd,5\n")
+    folder.run("--changed")
+    assert (latest(folder)["target"]["cost_usd"], latest(folder)["spent_usd"]) == (2, 5)
 
 
 def test_a_function_is_timed_and_no_check_sees_it(monkeypatch):

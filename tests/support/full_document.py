@@ -64,6 +64,11 @@ FULL = document(
         },
         "withheld": ["fingerprint"],
     },
+    per_answer={
+        "judge": {"cost_partial": True, "cost_usd": 2.5e-07},
+        "latency_ms": {"median": 420, "p95": 900},
+        "target": {"cost_usd": 0.001, "input_tokens": 12.5, "output_tokens": 3.0},
+    },
     usage={
         "judge": {"calls": 0, "counted": 0, "spent_usd": 0.0},
         "target": {

@@ -116,6 +116,10 @@ impl<'a> Pairs<'a> {
             return;
         }
         self.sums.add(before, pair.change());
+        if pair.verdicts[0].samples.len() != pair.verdicts[1].samples.len() {
+            let ranges = pair.verdicts.map(|verdict| verdict.sample_max.zip(verdict.sample_min));
+            ranges.iter().flatten().for_each(|(max, min)| self.sums.allow(steps(max.0 - min.0)));
+        }
         if is_gated {
             self.list.push(pair);
         }

@@ -29,8 +29,14 @@ impl Sums {
         self.fell += u64::from(change < 0);
         self.before += before;
         self.change += change;
-        self.largest = self.largest.max(change.abs());
+        self.allow(change.abs());
         self.squares += i128::from(change * change);
+    }
+
+    /// Notes that a change of this size can happen. Against a mean of more samples, one sample
+    /// is often a little better and seldom much worse, so the changes seen may all be small.
+    pub fn allow(&mut self, size: i64) {
+        self.largest = self.largest.max(size);
     }
 
     pub fn mean_before(&self) -> Option<f64> {
