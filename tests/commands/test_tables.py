@@ -134,7 +134,7 @@ def test_checks_that_were_not_compared_say_so(folder):
         "off       1.000      —  errored                      1",
         "edited    0.800  0.700   edited                      0",
         "gone      0.600      —  removed                      0",
-        "new           —  0.900      new                      0",
+        "new           —  0.900    added                      0",
         "quality   1.000  1.000    0.000      0       0       0",
     ]
 

@@ -41,7 +41,7 @@ def check_cells(line: "CheckLine", words: Words) -> list[str]:
         moved = {
             "edited": words.say("edited"),
             "removed": words.say("removed"),
-            "new": words.say("new"),
+            "new": words.say("added"),
             "errored": words.say("errored"),
             "incomparable": words.say("other cases"),
         }.get(status, UNKNOWN)
