@@ -299,12 +299,20 @@ def test_a_workbook_is_read_as_it_shows(read):
     assert place_of(cases[0], "q").endswith("c.xlsx, row 4, column `q`")
 
 
-def test_a_formula_is_its_saved_result(read):
-    source = zipfile.ZipFile(io.BytesIO(workbook(["q", "expected"], ["a", "=1+1"])))
-    with zipfile.ZipFile(out := io.BytesIO(), "w") as saved:
-        for name in source.namelist():
-            saved.writestr(name, re.sub(rb"<v ?/>|<v></v>", b"<v>2</v>", source.read(name)))
-    assert read(out.getvalue(), "c.xlsx")[0].expected == "2"
+def test_a_formula_is_its_saved_result_unless_that_is_a_placeholder(read):
+    def saved(result, asks_to_calculate):
+        source = zipfile.ZipFile(io.BytesIO(workbook(["q", "expected"], ["a", "=A1"])))
+        with zipfile.ZipFile(out := io.BytesIO(), "w") as copy:
+            for name in source.namelist():
+                xml = re.sub("<v ?/>|<v></v>", f"<v>{result}</v>", source.read(name).decode())
+                copy.writestr(
+                    name, xml if asks_to_calculate else xml.replace("fullCalcOnLoad", "iterate")
+                )
+        return read(out.getvalue(), "c.xlsx")[0].expected
+
+    assert (saved(2, True), saved(0, False)) == ("2", "0")
+    with pytest.raises(RefusedError, match="B2 was never calculated"):
+        saved(0, True)
 
 
 def test_of_several_sheets_one_must_be_named(read):

@@ -260,14 +260,13 @@ class Workbook(Table):
 
         try:
             with warnings.catch_warnings(action="ignore"):  # of styles and such that are not read
-                file = io.BytesIO(self._content)
-                if (
-                    sum(one.file_size for one in zipfile.ZipFile(file).filelist) >> 20
-                    > _UNPACKED_MIB
-                ):
+                archive = zipfile.ZipFile(file := io.BytesIO(self._content))
+                if sum(one.file_size for one in archive.filelist) >> 20 > _UNPACKED_MIB:
                     raise RefusedError(
                         f"unpacked, it is over the limit of {_UNPACKED_MIB} MiB: save it as CSV"
                     )
+                # XlsxWriter, which pandas uses, asks for this and saves 0 as every result.
+                is_stale = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
                 rows, formulas = [], {}
                 for self.position, row in enumerate(cells(data_only=False), 1):
                     rows.append([_shown(cell) for cell in row])
@@ -275,7 +274,7 @@ class Workbook(Table):
                         formulas[self.position] = columns
                 for self.position, row in enumerate(cells(data_only=True) if formulas else (), 1):
                     for n in formulas.get(self.position, ()):
-                        rows[self.position - 1][n] = _result(row[n])
+                        rows[self.position - 1][n] = _result(row[n], is_stale)
         except RefusedError:
             raise
         except Exception as error:  # A damaged workbook can raise anything.
@@ -318,8 +317,8 @@ def _top(sheet: Any) -> list[list[str]]:
     return list(islice(filter(None, rows), _ROWS_SEARCHED_FOR_THE_HEADER))
 
 
-def _result(cell: Any) -> str:
-    if cell.value is None and cell.data_type == "n":
+def _result(cell: Any, is_stale: bool) -> str:
+    if cell.data_type == "n" and (cell.value is None or (is_stale and cell.value == 0)):
         raise RefusedError(
             f"the formula in {cell.coordinate} was never calculated: open the file in a "
             "spreadsheet program and save it"
@@ -335,7 +334,8 @@ def _shown(cell: Any) -> str:
     if cell.data_type == "e" and value != "#N/A":
         raise RefusedError(f"{cell.coordinate} holds the error {value}: correct the cell")
     if isinstance(value, str):
-        return value.replace("_x000D_", "\r").replace("\r\n", "\n")
+        text = re.sub("_x(00[01][0-9A-F])_", lambda escape: chr(int(escape[1], 16)), value)
+        return text.replace("\r\n", "\n")
     if isinstance(value, bool):
         return str(value).upper()
     if not isinstance(value, int | float):
