@@ -10,7 +10,7 @@ from digline.core.run import Run
 from digline.host.commands.compare import Gated
 from digline.report.changes import unpinned_lines, withdrawn_clauses
 from digline.report.sentence import dropped_clauses
-from digline.report.summary import RUN_SCOPE, row_label
+from digline.report.summary import RUN_SCOPE, quotable, row_label, row_texts_of
 from digline.run.case import Case
 from digline.run.suite import Suite
 from digline.text import is_plain, stored, visible
@@ -48,8 +48,11 @@ def rows_of(label: str, path: str, suite: Suite, gated: Gated) -> Rows:
                 not_passing[index] = name
     texts = _Texts(suite, gated)
     deltas = gated.comparison.rows(list(not_passing))
+    cases = quotable(suite.cases, (gated.run, gated.baseline))
+    row_texts = row_texts_of(cases, (row.case_id for row in deltas))
     not_passed = {
-        name: texts.of(row) for name, row in zip(not_passing.values(), deltas, strict=True)
+        name: texts.of(row, row_texts.get(row.case_id))
+        for name, row in zip(not_passing.values(), deltas, strict=True)
     }
     for case_id, reason in suspended.items():
         not_passed[names.add(case_id)] = "skipped", visible(reason)
@@ -77,6 +80,7 @@ class DeclaredRows:
         skipped: NotPassed = {
             names.add(case_id): ("skipped", visible(why)) for case_id, why in suspended.items()
         }
+        self._cases = suite.cases
         self.rows = Rows(label, path, list(names), skipped)
         totals = [aggregate.name for aggregate in suite.run_assertions]
         totals += [f"{gate.over}[paired]" for gate in suite.gates]
@@ -101,10 +105,11 @@ class DeclaredRows:
                 if row.scope == "case"
                 and (_STATES.get(row.concern) == "failed" or row.concern == "unconfirmed")
             ]
+        row_texts = row_texts_of(self._cases, (row.case_id for row in deltas))
         return {
             names[row.case_id, str(row.current.assertion_id)]: (
                 _STATES[row.concern],
-                _red_text(row, answer_lines(cases[row.case_id])),
+                _red_text(row, row_texts.get(row.case_id), answer_lines(cases[row.case_id])),
             )
             for row in deltas
             if row.current
@@ -132,13 +137,17 @@ def _suite_text(name: str, lines: list[str]) -> str:
     return "\n".join([f"digline: {name}", *(f"  {visible(line)}" for line in lines)])
 
 
-def _red_text(row: "AssertionDelta", answers: Iterable[str] = (), *, reason: bool = True) -> str:
+def _red_text(
+    row: "AssertionDelta", row_text: str | None, answers: Iterable[str] = (), *, reason: bool = True
+) -> str:
     sentence = row.described(words_in("en"))
     # A gate or a canary's rise decided these, so their sentence has no threshold in it.
     elsewhere = row.gate_effect or row.concern == "canary_rose"
     if elsewhere and row.current and not row.current.passed:
         sentence += f" It is below the threshold {figure(row.current.threshold)}."
     lines = [f"digline: {row_label(row)}", f"  {sentence}"]
+    if row_text:
+        lines.append(f"  case: {row_text}")
     if reason and row.current and row.current.reason:
         lines.append(f"  reason: {row.current.reason}")
     return "\n".join(map(visible, [*lines, *answers]))
@@ -168,11 +177,11 @@ class _Texts:
         self._suite, self._gated = suite, gated
         self._words = words_in("en")
 
-    def of(self, row: "AssertionDelta") -> tuple[State, str]:
+    def of(self, row: "AssertionDelta", row_text: str | None) -> tuple[State, str]:
         state = _STATES[row.concern]
         if state == "skipped":
             return state, visible(self._why_skipped(row))
-        return state, _red_text(row, reason=self._gated.headline.reasons_available)
+        return state, _red_text(row, row_text, reason=self._gated.headline.reasons_available)
 
     def of_dropped(self) -> str:
         comparison, words = self._gated.comparison, self._words

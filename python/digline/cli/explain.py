@@ -34,11 +34,11 @@ def explain_command(
 
         write_json(console.write, explain_payload(explanation))
     else:
-        _print_text(explanation, console, words_in(locale))
+        _print_text(project, explanation, console, words_in(locale))
     return explanation.exit_code
 
 
-def _print_text(explanation: Explanation, console: Console, words: Words) -> None:
+def _print_text(project: Project, explanation: Explanation, console: Console, words: Words) -> None:
     run, baseline = explanation.run, explanation.baseline
     console.out(explanation.sentence, colour=VERDICT_COLOURS[explanation.exit_code], bold=True)
     if baseline:
@@ -46,7 +46,7 @@ def _print_text(explanation: Explanation, console: Console, words: Words) -> Non
     elif explanation.latest:
         console.out(latest_run(run, words))
     console.lines(error_hint(explanation.verdict, words))
-    for heading, lines in explanation.groups(words):
+    for heading, lines in explanation.groups(words, project.suite.cases):
         console.out()
         console.out(heading, bold=True)
         console.lines(f"  {line}" for line in lines)

@@ -169,7 +169,7 @@ def _is_json(text: str) -> bool:
 
 _QUESTION_NAMES = ("question", "input", "query", "prompt", "message", "messages")
 _ANSWER_NAME = (
-    r"(?:^|[\W_])(?:expected|ideal|gold|correct)(?:[\W_]|$)"
+    r"(?:^|[\W_])(?:expected\d*|assert|ideal|gold|correct)(?:[\W_]|$)"
     r"|(?:answer|truth|output|response|reply|(?<![a-z])(?:reference|target|solution|label))s?$"
 )
 

@@ -1,12 +1,14 @@
 """What a run that has just ended cost, and how steady its judge was. These go to stderr."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from digline.core.health import health
 from digline.core.run import Run
 from digline.core.usage import CallTotals
+from digline.report.summary import case_label, row_texts_of
+from digline.run.case import Case
 from digline.text import counted
 
 _CAUSES = 3
@@ -21,7 +23,7 @@ def bill_lines(run: Run, errored_checks: int) -> Iterator[str]:
         yield f"{counted(errored_checks, 'check')} errored"
 
 
-def error_lines(run: Run) -> Iterator[str]:
+def error_lines(run: Run, texts_of: Iterable[Case] = ()) -> Iterator[str]:
     """The commonest reasons for which cases errored, masked as the run holds them."""
     cases: dict[str, list[str]] = {}
     reasons: dict[str, str] = {}
@@ -34,7 +36,8 @@ def error_lines(run: Run) -> Iterator[str]:
     commonest = sorted(cases, key=lambda cause: -len(cases[cause]))
     for cause in commonest[:_CAUSES]:
         ids = cases[cause]
-        yield f"{counted(len(ids), 'case')} errored, {ids[0]!r} first: {reasons[cause]}"
+        first = case_label(repr(ids[0]), row_texts_of(texts_of, ids[:1]).get(ids[0]))
+        yield f"{counted(len(ids), 'case')} errored, {first} first: {reasons[cause]}"
     if len(commonest) > _CAUSES:
         yield f"and {counted(len(commonest) - _CAUSES, 'other cause')}: see `digline report`"
 

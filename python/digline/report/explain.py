@@ -21,11 +21,19 @@ from digline.report.sentence import (
     trial_clauses,
 )
 from digline.report.stale import Staleness, stale_clauses
-from digline.report.summary import RUN_SCOPE, mean_lines, noise_hint
+from digline.report.summary import (
+    RUN_SCOPE,
+    case_label,
+    mean_lines,
+    noise_hint,
+    quotable,
+    row_texts_of,
+)
 
 if TYPE_CHECKING:
     from digline._shapes import Health, Shape, ShapeSide
     from digline.core.rows import ArtifactDelta, Change, ConfigDelta
+    from digline.run import Case
 
 
 _ALWAYS = ("cases", "checks", "unjudged", "suspended", "suite_config")
@@ -259,7 +267,7 @@ def _setting_text(setting: Setting, words: Words) -> str:
 
 
 def check_groups(
-    findings: Findings, comparison: Comparison | None, words: Words
+    findings: Findings, comparison: Comparison | None, words: Words, texts_of: "Sequence[Case]"
 ) -> Iterator[tuple[str, list[str]]]:
     """A heading and its lines for each kind of finding, the worst kind and largest move first."""
     distinct, lines = findings.outline()
@@ -268,6 +276,10 @@ def check_groups(
         gate_findings(gates[facts.gate], words) if facts.gate else _finding_text(facts, words)
         for facts in distinct
     ]
+    row_texts = row_texts_of(texts_of, (line[0] for line in lines if line[0]))
+    labels = {case_id: case_label(case_id, text) for case_id, text in row_texts.items()}
+    if labels:
+        lines = [(labels.get(case_id or "", case_id), check, at) for case_id, check, at in lines]
     headings = _headings(words)
     if any(facts.concern == "unconfirmed" for facts in distinct):
         headings["errored"] = words.say("Not settled")
@@ -331,8 +343,8 @@ class Explanation(NamedTuple):
     def exit_code(self) -> int:
         return self.verdict.exit_code
 
-    def groups(self, words: Words) -> Iterator[tuple[str, list[str]]]:
-        """The three headings, each with its lines."""
+    def groups(self, words: Words, cases: "Sequence[Case]" = ()) -> Iterator[tuple[str, list[str]]]:
+        """The three headings, each with its lines. `cases` have the texts of generated ids."""
         comparison, nothing = self.comparison, [words.say("Nothing.")]
         yield words.say("What ran"), list(tally_lines(self.tallies, words))
         yield (
@@ -343,7 +355,8 @@ class Explanation(NamedTuple):
         if comparison:
             lines += mean_lines(comparison, words)
             lines += (noise_hint(c, words) for c in comparison.paired if c["looks_like_noise"])
-        for heading, group in check_groups(self.findings, comparison, words):
+        texts_of = quotable(cases, filter(None, (self.run, self.baseline)))
+        for heading, group in check_groups(self.findings, comparison, words, texts_of):
             lines += [f"{heading}:", *(f"  {line}" for line in group)]
         heading = words.say("What moved") if comparison else words.say("What does not pass")
         yield heading, lines or nothing

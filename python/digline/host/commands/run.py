@@ -281,7 +281,7 @@ def carry_out(
         ),
         *executor.notes,
         *(f"some calls have no cost: {reason}" for reason in measured.unpriced[:_REASONS_SHOWN]),
-        *error_lines(measured.scores),
+        *error_lines(measured.scores, suite.cases),
         *contradictions,
         *unignored_notes(store.project_root, suite.tenant),
     ]

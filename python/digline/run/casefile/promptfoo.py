@@ -116,8 +116,10 @@ def _parsed(cell: str) -> dict[str, Any]:
 
 def _assertions(test: dict[str, Any], config: dict[str, Any]) -> list[dict[str, Any]]:
     listed = _resolved(test.get("assert") or [], config)
-    assertions = [_resolved(one, config) for one in listed] if isinstance(listed, list) else [None]
-    if not all(isinstance(one, dict) and "type" in one for one in assertions):
+    assertions = [_resolved(one, config) for one in listed] if isinstance(listed, list) else []
+    if not isinstance(listed, list) or not all(
+        isinstance(one, dict) and "type" in one for one in assertions
+    ):
         raise RefusedError("`assert` must be a list of assertions, each with a `type`")
     return assertions
 

@@ -197,7 +197,10 @@ def refuse_unmet_needs(suite: "Suite", target: object) -> None:
     cases = [case for case in suite.cases if case.calls_target]
     remedies: dict[Need, str] = dict(getattr(target, "never_reports", {}))
     if not any(case.expected for case in cases):
-        remedies["expected"] = "no case that runs has one. Give the cases an `expected`"
+        remedies["expected"] = (
+            "no case that runs has one. Give the cases an `expected` (if a file has it under "
+            "another name, map that with `columns`)"
+        )
     if any(case.context for case in cases):
         remedies.pop("context", None)
     for check in suite.assertions if cases else ():
