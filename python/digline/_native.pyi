@@ -83,6 +83,15 @@ class Document:
     def with_origins(self, builtin: Sequence[str], has_settings: tuple[bool, bool]) -> Document:
         """With each verdict's `origin`, and `named` where the target or judge has settings."""
 
+    def with_checksums(self, kept: Document, taken: Document, taken_ids: set[str]) -> Document:
+        """With checksums of what its cases expected: some in `taken`, the others in `kept`."""
+
+    def gated_ids(self) -> list[str]:
+        """The cases that its checksums cover, sorted."""
+
+    def expects_as(self, run: Document) -> bool | None:
+        """Whether its checksums hold for the cases of `run`. None where nothing tells."""
+
     def header(self) -> str:
         """The document without its cases."""
     def usage(self) -> str:

@@ -201,6 +201,7 @@ class Provenance(TypedDict):
     tracked_files_changed: bool
     cases_edited: Listed[str]
     expectations_edited: Listed[str]
+    unknown_expectation_edited: bool
 
 
 class Summary(TypedDict):

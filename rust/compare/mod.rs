@@ -76,12 +76,15 @@ pub fn compare(run: Arc<Run>, baseline: Arc<Run>) -> Result<Comparison> {
     }
     let whole = Arc::clone(&baseline);
     let baseline = if run.is_partial() { Arc::new(whole.narrowed_to(&run)) } else { baseline };
-    let (rows, (changes, budget)) = pool(2).install(|| {
+    // A checksum tells that an expectation was edited, but not which, so that all of them count.
+    let any_edited = whole.expects_as(&run) == Some(false);
+    let (rows, (mut changes, budget)) = pool(2).install(|| {
         rayon::join(
-            || pair::rows(&run, &baseline),
+            || pair::rows(&run, &baseline, any_edited),
             || rayon::join(|| Changes::between(&run, &baseline), || Budget::of(&run, &whole)),
         )
     });
+    changes.provenance.unknown_expectation_edited = any_edited;
     let (paired, tally, means) = Default::default();
     let mut comparison = Comparison { run, baseline, changes, paired, tally, rows, means };
     comparison.judge_checks(&budget);

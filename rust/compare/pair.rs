@@ -72,16 +72,18 @@ struct Pairing<'a> {
     now: Order<'a>,
     before: Order<'a>,
     rows: Vec<Row>,
+    /// Any case may be the one whose expectation was edited.
+    any_edited: bool,
 }
 
 /// A case and its position in its document.
 type Entry<'a> = (u32, &'a Case);
 
-pub(super) fn rows(run: &Run, baseline: &Run) -> Vec<Row> {
+pub(super) fn rows(run: &Run, baseline: &Run, any_edited: bool) -> Vec<Row> {
     fn by_id(run: &Run) -> Vec<Entry<'_>> {
         run.results.by_id().iter().map(|&at| (at as u32, &run.results[at])).collect()
     }
-    let mut pairing = Pairing::default();
+    let mut pairing = Pairing { any_edited, ..Pairing::default() };
     pairing.rows.reserve(run.results.iter().map(|case| case.verdicts.len()).sum());
     for (now, before) in merge(by_id(run), by_id(baseline), |a, b| a.1.case_id.cmp(&b.1.case_id)) {
         pairing.now.follow(now.map_or(&[], |(_, case)| &case.verdicts));
@@ -112,7 +114,7 @@ impl Pairing<'_> {
         // A change cannot loosen the gate that judges it, so other expectations pair with nothing.
         let expectation_edited =
             now_case.zip(before_case).is_some_and(|((_, now), (_, before))| {
-                !now.suspended && now.expects_other_than(before)
+                !now.suspended && (self.any_edited || now.expects_other_than(before))
             });
         let same_id = if expectation_edited { Ordering::Greater } else { Ordering::Equal };
         let mut one_sided = Vec::new();

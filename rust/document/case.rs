@@ -235,6 +235,10 @@ impl Cases {
         found.ok().map(|rank| self.by_id[rank])
     }
 
+    pub fn get_by_id(&self, id: &str) -> Option<&Case> {
+        Some(&self[self.position(id)?])
+    }
+
     /// How many ids both have.
     pub fn shared_with(&self, other: &Self) -> usize {
         self.find_all(other.iter().map(|case| case.case_id.as_str())).flatten().count()

@@ -65,6 +65,7 @@ impl Run {
         let mut tokens: HashMap<(NameKind, Text), Text> = HashMap::default();
         let mut taken = HashSet::default();
         let mut run = self.redact(&Disclosure::default())?;
+        run.expectations = None;
         run.trim_header();
         if run.schema_version >= WITH_ORIGINS {
             run.aggregate.iter_mut().for_each(withhold_metadata);
@@ -103,6 +104,7 @@ impl Run {
             digline_version: _,
             environment: _,
             excluded_at_promotion,
+            expectations: _,
             gates,
             git_commit: _,
             judge_config,
@@ -172,6 +174,7 @@ impl Run {
         }
         ensure!(self.redacted, "a projected document is not redacted");
         ensure!(self.sources.is_none(), "a projected document holds its sources");
+        ensure!(self.expectations.is_none(), "a projected document holds its expectations");
         ensure!(self.metadata.is_empty(), "a projected document holds run metadata");
         ensure!(
             self.artifacts.iter().all(|(_, artifact)| artifact.withheld),

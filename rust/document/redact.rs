@@ -35,6 +35,7 @@ impl Run {
             digline_version: _,
             environment: _,
             excluded_at_promotion,
+            expectations: _,
             gates,
             git_commit: _,
             judge_config,

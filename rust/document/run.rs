@@ -10,8 +10,8 @@ use super::case::each;
 use super::migrate::{self, ADDITIVE_SCHEMAS};
 use super::schema::{SCHEMA, WRITTEN_SCHEMAS};
 use super::{
-    Adaptive, Artifact, Case, Cases, Config, Gate, Metadata, PerAnswer, Sources, Usage, Verdict,
-    is_default,
+    Adaptive, Artifact, Case, Cases, Config, Expectations, Gate, Metadata, PerAnswer, Sources,
+    Usage, Verdict, is_default,
 };
 use crate::error::{Result, ensure};
 use crate::json::{self, Map, Text, present};
@@ -36,6 +36,9 @@ pub struct Run {
     /// The run's cases that were left out of this baseline.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excluded_at_promotion: Vec<Exclusion>,
+    /// In a redacted baseline, what stands in for the digests of its cases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expectations: Option<Expectations>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gates: Vec<Gate>,
     #[serde(default)]

@@ -1,5 +1,6 @@
 //! A run that stays in Rust.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -102,6 +103,19 @@ impl Document {
             run.judge_config.name_settings();
         }
         Ok(run.into())
+    }
+
+    fn with_checksums(&self, kept: &Self, taken: &Self, taken_ids: HashSet<String>) -> Self {
+        let source = |id: &str| if taken_ids.contains(id) { taken } else { kept };
+        self.0.with_checksums(|id| source(id).0.results.get_by_id(id)).into()
+    }
+
+    fn gated_ids(&self) -> Vec<&str> {
+        self.0.gated_ids().collect()
+    }
+
+    fn expects_as(&self, run: &Self) -> Option<bool> {
+        self.0.expects_as(&run.0)
     }
 
     fn header(&self) -> String {

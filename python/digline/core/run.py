@@ -201,6 +201,7 @@ class Run:
     per_answer: Mapping[str, Any] | None = field(default=None, compare=False)
     excluded_at_promotion: tuple[Exclusion, ...] = ()
     promoted_from: PromotedFrom | None = None
+    expectations: Mapping[str, Sequence[str]] | None = None
     schema_version: int = field(default=0, compare=False)
 
     def __post_init__(self) -> None:
@@ -293,6 +294,7 @@ class Run:
             promoted_from=self.promoted_from and self.promoted_from._asdict(),
             adaptive=self.adaptive and self.adaptive._asdict(),
             excluded_at_promotion=[each.to_record() for each in self.excluded_at_promotion],
+            expectations=self.expectations,
             gates=[gate.to_record() for gate in self.gates],
         )
 
@@ -318,6 +320,7 @@ def _fields(header: Record) -> Record:
         "excluded_at_promotion": tuple(
             Exclusion(**record) for record in get("excluded_at_promotion", ())
         ),
+        "expectations": get("expectations"),
         "gates": tuple(RecordedGate(**record) for record in get("gates", ())),
     }
 

@@ -201,6 +201,11 @@ class Sentence:
                 cases["count"],
                 cases=named(cases, _NAMED),
             )
+        if self.tally["provenance"]["unknown_expectation_edited"]:
+            yield words.say(
+                "The cases' expectations do not match the redacted reference, which cannot tell "
+                "which was edited, so no case was compared; promoting the whole run approves them."
+            )
         if count := self.tally["denominator_moved"]:
             yield words.count(
                 "{n} aggregate was measured over another number of cases, and is not counted.",

@@ -1,13 +1,14 @@
 """The steps of a promotion: what may become a baseline, in place of what, one at a time."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from digline.core.comparison import compare
 from digline.core.health import Declared, first_few, health, named, some
 from digline.core.run import Exclusion, Run
-from digline.errors import Command, CrossingRefusedError
+from digline.errors import Command, CrossingRefusedError, Refusal
 from digline.store import errors
 from digline.store.atomic import replacing
 from digline.store.layout import Layout, RunRef
@@ -15,6 +16,7 @@ from digline.store.lock import write_lock
 from digline.store.reader import read_many, read_with_baseline, readable, suite_schema
 
 _NAMED = 20
+_RUNS_SEARCHED = 20
 
 
 class Approval(NamedTuple):
@@ -71,6 +73,40 @@ def _at_schema_of(baseline: Run, run: Run) -> Run:
             Command("migrate", "--to", str(run.schema_version)),
         )
     return run
+
+
+def with_checksums(redacted: Run, kept: Run, run: Run, taken: Collection[str] = ()) -> Run:
+    """The `redacted` baseline, made to notice an edit to what its cases expected.
+
+    The `taken` cases were measured in `run`, and the others in `kept`.
+    """
+    return Run.of(redacted.document.with_checksums(kept.document, run.document, set(taken)))
+
+
+def with_merged_checksums(
+    store: Layout, merged: Run, baseline: Run, run: Run, taken: Collection[str]
+) -> Run:
+    """As `with_checksums`, approving no edit to a case that is not `taken`."""
+    if baseline.expectations is None:
+        return with_checksums(merged, baseline, run, taken)
+    # A redacted baseline has lost its cases' digests, but a run that matches it has the same.
+    where = baseline.tenant, baseline.suite
+    keys = [name.removesuffix(".json") for name, _ in store.run_files(*where)[-_RUNS_SEARCHED:]]
+    for key in dict.fromkeys([run.key, baseline.key, *reversed(keys)]):
+        with suppress(Refusal, OSError):
+            kept = readable(read_many(store, *where, [key])[0])
+            if baseline.document.expects_as(kept.document):
+                return with_checksums(merged, kept, run, taken)
+    merged = replace(merged, expectations=baseline.expectations)
+    has_same_cases = merged.document.gated_ids() == baseline.document.gated_ids()
+    still_apply = has_same_cases or not baseline.expectations["checksums"]
+    if still_apply and merged.document.expects_as(run.document) is not False:
+        return merged
+    raise errors.CaseMismatchError(
+        "the baseline is redacted, and no run here has all its cases with the expectations that it "
+        "had, so an edit to the others could pass unseen. Leave --case out, and promote a whole ",
+        run_again(run, "--changed"),
+    )
 
 
 def excluding(run: Run, exclusions: Sequence[Exclusion], declared: Declared | None) -> Run:

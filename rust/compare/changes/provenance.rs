@@ -17,6 +17,8 @@ pub struct Provenance {
     pub cases_edited: Vec<Text>,
     /// Those of them whose expectation was.
     pub expectations_edited: Listed<Text>,
+    /// The checksums of a redacted baseline do not hold.
+    pub unknown_expectation_edited: bool,
 }
 
 fn as_listed<S: Serializer>(names: &[Text], serializer: S) -> Result<S::Ok, S::Error> {

@@ -151,11 +151,13 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
             merged = _merged(
                 project, run, baseline, (taken, removed), options.promoted_at, as_stored
             )
+            if redacted:
+                merged = promotion.with_merged_checksums(store, merged, baseline, run, taken)
             return replace(merged, config_hash=config_hash)  # A group may have come or gone.
         if run.adaptive and not run.is_for_baseline:
             run = _as_ordinary(suite, run)
             promotion.check_judged(run, None)
-        return as_stored(run)
+        return promotion.with_checksums(as_stored(run), run, run) if redacted else run
 
     expected = None if options.replacing == NO_BASELINE else _replaced(project, options.replacing)
     with_answers = options.with_answers or (None if options.cases else False)
@@ -329,6 +331,7 @@ def _merged(
         trial=False,
         resumed_at=(),
         gates=baseline.gates,
+        expectations=None,
         excluded_at_promotion=tuple(
             one for one in baseline.excluded_at_promotion if one.case_id not in picks
         ),
