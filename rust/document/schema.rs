@@ -89,10 +89,11 @@ impl Run {
     /// Takes the keys that its schema lacks out of all but its cases.
     pub(super) fn trim_header(&mut self) {
         if self.schema_version < WITH_EXCLUSIONS {
-            let Config { named, values, .. } = &mut self.judge_config;
+            let Config { named, values, withheld, .. } = &mut self.judge_config;
             for name in PROMPT_DIGESTS {
                 if named.as_mut().is_some_and(|named| named.remove(name)) {
                     values.retain(|other, _| other != name);
+                    withheld.remove(name);
                 }
             }
         }

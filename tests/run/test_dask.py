@@ -91,6 +91,13 @@ def test_the_cap_stops_a_cluster_too_and_a_resume_finishes_there(cli, project, c
     assert outcome(resumed)[:2] == outcome(project.document(cli("run").key))[:2]
 
 
+def test_workers_fold_samples_as_the_stores_schema_does(cli, folder, project, cluster):
+    folder.edit("suite.py", "run_assertions=", 'samples=2, min_agreement="2/2", run_assertions=')
+    folder.write(".digline/acme/baselines/other.json", '{"schema_version": 24}')
+    verdict = project.document(cli("run", *cluster.flags).key)["results"][0]["verdicts"][0]
+    assert (verdict["origin"], verdict["metadata"]["judgements"]) == ("builtin", 2)
+
+
 def test_workers_take_the_samples_of_a_baseline_and_ask_again(tmp_path, cluster):
     repo = Repository.create(tmp_path / "project")
     # Other tests' workers may hold a module named app, and they have no variables of ours.
