@@ -272,8 +272,9 @@ fn mark_alone(verdict: &Verdict, case: &Case) -> &'static str {
     match (verdict.status, &case.calibration) {
         (Status::Error, _) => "errored",
         (_, Some(band)) if band.is_left_by(verdict) => "out_of_band",
-        (_, Some(_)) => "pass",
-        (status, None) => status.name(),
+        _ if case.is_contradicted_by(verdict) => "contradicted",
+        _ if case.has_fixed_answer() => "pass",
+        (status, _) => status.name(),
     }
 }
 

@@ -219,6 +219,7 @@ fn run_lines(run: &Run) -> Vec<Line<'_>> {
         .map(|(case, verdict)| {
             let section = match verdict.status {
                 Status::Error => Section::Unjudged,
+                _ if case.is_contradicted_by(verdict) => Section::Failing,
                 _ if case.has_fixed_answer() => Section::Calibration,
                 Status::Fail => Section::Failing,
                 Status::Pass => Section::Passing,

@@ -116,7 +116,7 @@ impl<'a> Delta<'a> {
             noise_sd: spread.map(|(_, sd)| sd),
             noise_width: spread.map(|(width, _)| width),
             outcome: self.row.outcome(),
-            reviewed: self.row.role.reviewed,
+            reviewed: self.row.role.reviewed.is_some(),
             scope: self.row.scope,
             within_noise: self.within_noise(),
         }

@@ -71,14 +71,17 @@ impl<'a> CheckDifference<'a> {
         match (row.before, row.now, check.delta) {
             (_, None, _) => check.outcome = Outcome::OnlyLeft,
             (None, ..) => check.outcome = Outcome::OnlyRight,
-            (Some(left), Some(right), Some(Num(delta))) => check.weigh(left, right, delta),
+            (Some(left), Some(right), Some(Num(delta))) => {
+                check.weigh(left, right, delta, row.row.role.reviewed == Some(false))
+            }
             _ => {}
         }
         check
     }
 
-    fn weigh(&mut self, left: &Verdict, right: &Verdict, delta: f64) {
-        let side = |is_right| if is_right { Favours::Right } else { Favours::Left };
+    /// On an answer that a person `rejected`, the lower score is the better one.
+    fn weigh(&mut self, left: &Verdict, right: &Verdict, delta: f64, rejected: bool) {
+        let side = |is_right| if is_right != rejected { Favours::Right } else { Favours::Left };
         self.tolerance = Num(left.tolerance.0.max(right.tolerance.0));
         self.flipped = left.status != right.status;
         (self.outcome, self.favours) = if self.flipped {

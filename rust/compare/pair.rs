@@ -104,7 +104,7 @@ impl Pairing<'_> {
         let role = case.map_or(Role::default(), |case| Role {
             canary: case.canary,
             calibration: case.calibration.is_some(),
-            reviewed: case.reviewed.is_some(),
+            reviewed: case.reviewed.as_ref().map(|reviewed| reviewed.good),
             suspended: case.suspended,
         });
         let band = now_case.and_then(|(_, case)| case.calibration.as_deref());
@@ -144,7 +144,7 @@ impl Pairing<'_> {
                 out_of_band: band
                     .zip(now)
                     .is_some_and(|(band, slot)| band.is_left_by(slot.verdict)),
-                contradicts: role.reviewed
+                contradicts: role.reviewed.is_some()
                     && now_case
                         .zip(now)
                         .is_some_and(|((_, case), slot)| case.is_contradicted_by(slot.verdict)),

@@ -24,7 +24,8 @@ pub enum At {
 pub struct Role {
     pub canary: bool,
     pub calibration: bool,
-    pub reviewed: bool,
+    /// Whether a person called its answer good, if one reviewed it.
+    pub reviewed: Option<bool>,
     /// In the run only.
     pub suspended: bool,
 }
@@ -32,7 +33,7 @@ pub struct Role {
 impl Role {
     /// The suite declares the case's answer, so its scores are about the judge and not the target.
     pub fn has_fixed_answer(self) -> bool {
-        self.calibration || self.reviewed
+        self.calibration || self.reviewed.is_some()
     }
 }
 

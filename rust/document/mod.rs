@@ -36,7 +36,7 @@ pub use health::{Declared, Health, Listed, OutOfBand, Place};
 pub use lineage::Lineage;
 pub use metadata::Metadata;
 pub use migrate::OLDEST_SCHEMA;
-pub use project::NameKind;
+pub use project::{NameKind, is_token};
 pub use provenance::{DeclaredCase, DeclaredCases, Label, Pick, Sources};
 pub use redact::Disclosure;
 pub use response::{Actor, Response, Step, ToolCall};

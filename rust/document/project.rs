@@ -44,7 +44,7 @@ const OWN_METADATA: [&str; 15] = [
 /// What a name is the name of, such as `case_id`.
 pub type NameKind = &'static str;
 
-fn is_token(text: &str) -> bool {
+pub fn is_token(text: &str) -> bool {
     text.len() == 22
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }

@@ -62,7 +62,7 @@ mod _native {
     #[pymodule_export]
     use super::release_memory;
     #[pymodule_export]
-    use super::validators::{check_record, check_score, check_threshold, check_verdict};
+    use super::validators::{check_record, check_score, check_threshold, check_verdict, is_token};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

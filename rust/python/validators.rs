@@ -73,3 +73,8 @@ pub fn check_record(kind: &str, record: &[u8]) -> PyResult<()> {
         }
     })
 }
+
+#[pyfunction]
+pub fn is_token(text: &str) -> bool {
+    document::is_token(text)
+}

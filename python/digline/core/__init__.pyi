@@ -81,7 +81,9 @@ from digline.core.redaction import Disclosure as Disclosure
 from digline.core.redaction import Lookup as Lookup
 from digline.core.redaction import Minter as Minter
 from digline.core.redaction import NameRow as NameRow
+from digline.core.redaction import TokenKind as TokenKind
 from digline.core.redaction import UnresolvedError as UnresolvedError
+from digline.core.redaction import is_token as is_token
 from digline.core.redaction import project as project
 from digline.core.redaction import project_served as project_served
 from digline.core.redaction import redact as redact

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
+from digline import _native
 from digline._startup import frozen
 from digline.core.records import encode
 from digline.core.run import Artifact, Run
@@ -42,6 +43,23 @@ class Disclosure:
 
 NOTHING_EXTRA = Disclosure()
 
+
+TokenKind: TypeAlias = Literal[
+    "case_id",
+    "group",
+    "verdict_name",
+    "calibration_check",
+    "artifact_path",
+    "target_config_key",
+    "target_config_value",
+    "judge_config_key",
+    "judge_config_value",
+    "judge_identity",
+    "metadata_key",
+    "module_name",
+    "person",
+]
+"""What a token can stand for: the `kind` that a `Minter` is given."""
 
 Minter: TypeAlias = Callable[[str, str], str]
 """`mint(kind, text)`: the token for a name, 22 characters of `A-Za-z0-9_-`."""
@@ -110,6 +128,11 @@ def run_to_json(run: Run, *, redacted: bool = False, disclosure: Disclosure = NO
     data = bytearray()
     (redact(run, disclosure) if redacted else run).document.write(data.extend)
     return data.decode()
+
+
+def is_token(text: str) -> bool:
+    """Whether `text` has the form of a token. A name of that form cannot be told from one."""
+    return text.isascii() and _native.is_token(text)
 
 
 def project_served(run: Run, mint: Minter) -> Run:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from digline._i18n import Words
 from digline.core.comparison import Comparison
 from digline.core.exit_codes import GateVerdict
+from digline.core.health import first_few
 from digline.core.run import Run
 from digline.report.changes import artifact_lines, config_lines, rule_line
 from digline.report.figures import AT_LEAST, UsageRow, check_cells, decimals, duration
@@ -72,13 +73,16 @@ def short_commit(commit: str) -> str:
 
 
 def change_lines(comparison: Comparison, run: Run, words: Words) -> list[str]:
-    """Files, target, judge, rules with the loosened first, and modules that were not read."""
+    """Files, target, judge, rules with the loosened first, cases, and modules not read."""
+    added, removed = ([first_few(ids)] if ids else [] for ids in comparison.cases_changed())
     rules = sorted(comparison.suite_deltas, key=lambda delta: not delta.loosened)
     groups = {
         words.say("file"): artifact_lines(comparison.artifact_deltas, words),
         words.say("target"): config_lines(comparison.target_config_deltas, words),
         words.say("judge"): config_lines(comparison.judge_config_deltas, words),
         words.say("rule"): (rule_line(delta, words) for delta in rules),
+        words.say("cases added"): added,
+        words.say("cases removed"): removed,
         words.say("module not read"): iter(run.modules_unchecked or ()),
     }
     return [f"{label}: {line}" for label, lines in groups.items() for line in lines]
@@ -207,8 +211,10 @@ def _what_happened(row: "AssertionDelta", words: Words) -> str:
     threshold = words.figure(row.limits[0] if row.limits else None)
     times, (low, high) = row.times_worse, map(words.figure, row.band or (None, None))
     match row.concern, row.gate_effect:
+        case "contradicted", _ if row.current and row.current.passed:
+            return words.say("passes an answer that a person rejected")
         case "contradicted", _:
-            return words.say("the judge goes against the reviewer")
+            return words.say("fails an answer that a person approved")
         case "errored", _:
             return words.say("could not be judged")
         case "dropped" | "missing", _:
