@@ -6,6 +6,7 @@ pydantic-ai, as the library's object or as its JSON. None of the libraries is im
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import field, replace
 from typing import Any, Literal, Self, TypeAlias
 
@@ -99,7 +100,9 @@ class Trajectory:
     """
 
     def __init__(self, metadata: object) -> None:
-        self._get = metadata.get if isinstance(metadata, Mapping) else {}.get
+        given: dict[str, object] = dict(metadata) if isinstance(metadata, Mapping) else {}
+        self._get = given.get
+        self._calls_are_none = given.get("tool_calls", ()) is None
 
     def names(self) -> list[str | None] | None:
         """The tools called, in order, with None for a call that has no readable name."""
@@ -110,6 +113,22 @@ class Trajectory:
         if not names and self._get("finish") == "tool_use":
             raise ValueError(_CALL_NOT_REPORTED)
         return names
+
+    def names_in_steps(self) -> list[str | None]:
+        """As `names`, but from `steps` if there are any. Raises if there is neither."""
+        steps = self.steps()
+        names = self.names() if steps is None else [s.call.tool for s in steps if s.call]
+        if names is None:
+            raise self.unreported()
+        return names
+
+    def unreported(self, lack: str = 'neither "tools" nor "tool_calls"') -> ValueError:
+        """The error for a check that finds nothing to read."""
+        if self._calls_are_none:
+            way_out = "if None means that no tool was called, write `message.tool_calls or []`"
+        else:
+            way_out = 'report them, or the agent\'s list of "messages"'
+        return ValueError(f"the response's metadata has {lack}: {way_out}")
 
     def calls(self) -> list[ToolCall | None] | None:
         """The calls, from `tool_calls` or else `steps`, with None for one that is unreadable."""
@@ -146,6 +165,33 @@ class Trajectory:
             raise ValueError("the response's tools are not a list of names")
         return list(names)
 
+    def recorded(self) -> dict[str, Any]:
+        """`finish`, `tools`, `tool_calls` and `steps` as a `RecordedResponse` takes them."""
+        finish, entries, listed = map(self._get, ("finish", "steps", "tool_calls"))
+        calls = steps = names = None
+        if listed is not None:
+            calls = tuple(read_call(entry).recorded() for entry in call_entries(listed))
+        # A number is a count of the application's own, which no check reads.
+        if entries is not None and not isinstance(entries, int | float):
+            steps = _recorded_steps(entries)
+            in_steps = tuple(step.call for step in steps if step.call)
+            if calls is not None and calls != in_steps:
+                raise ValueError("the calls in its steps differ from its tool_calls")
+            calls = in_steps
+        with suppress(ValueError):
+            names = self.listed_names()
+        try:
+            self.steps() if steps else self.calls()
+        except ValueError:
+            # A schema without `finish` and `steps` would make a partial list of calls look whole.
+            calls = None
+        return {
+            "finish": finish if isinstance(finish, str) else None,
+            "tools": None if names is None else tuple(names),
+            "tool_calls": calls,
+            "steps": steps,
+        }
+
     def _listed_calls(self) -> list[ToolCall | None] | None:
         if (entries := self._get("tool_calls")) is None:
             return None
@@ -153,7 +199,7 @@ class Trajectory:
 
 
 def names_of(calls: Iterable[ToolCall | None]) -> list[str | None]:
-    return [call and call.tool for call in calls]
+    return [call.tool if call else None for call in calls]
 
 
 def is_name(name: object) -> bool:
@@ -171,6 +217,19 @@ def read_steps(entries: object) -> list[Step]:
         except ValueError as error:
             raise ValueError(f"the response's step {position} is malformed: {error}") from None
     return steps
+
+
+def _recorded_steps(entries: Any) -> tuple[RecordedStep, ...]:
+    recorded = []
+    for position, (step, entry) in enumerate(zip(read_steps(entries), entries, strict=True)):
+        index = entry.get("index", position)
+        try:
+            if type(index) is not int or index != position:
+                raise ValueError(f"its index is {index!r}")
+            recorded.append(step.recorded(position))
+        except ValueError as error:
+            raise ValueError(f"the response's step {position} is malformed: {error}") from None
+    return tuple(recorded)
 
 
 def _step(entry: object) -> Step:

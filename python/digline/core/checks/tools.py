@@ -1,28 +1,61 @@
-"""Checks on an agent's tool calls."""
+"""Checks on an agent's tool calls and steps."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn
 
 from digline._startup import frozen
 from digline.core.checks import matching
-from digline.core.checks.base import BuiltIn, reported
+from digline.core.checks.base import BuiltIn
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs, OutputKind
-from digline.core.records import canonical
+from digline.core.records import added_field, canonical
 from digline.core.verdict import Verdict
 
-_CALL_NOT_REPORTED = "the model stopped to use a tool, but no call was reported"
+if TYPE_CHECKING:
+    from digline.core.assertions import Need
+    from digline.core.steps import Trajectory
+
+_UNNAMED = "a call without a name leaves it open"
+
+
+class TrajectoryCheck(BuiltIn):
+    """A check of what the agent did, as the metadata of its response reports it."""
+
+    NEEDS: "ClassVar[tuple[Need, ...]]" = ("tool_calls",)
+
+    def __call__(self, inputs: EvaluatorInputs) -> Verdict:
+        from digline.core.steps import Trajectory
+
+        try:
+            return self._check(Trajectory(inputs.metadata.get("response")))
+        except ValueError as error:
+            return self._error(str(error))
+
+    def _check(self, trajectory: "Trajectory") -> Verdict:
+        raise NotImplementedError
+
+    def _named_tools(self) -> object:
+        """The tools that it takes the agent to be allowed to call."""
+        return ()
+
+    def _require_names(self, field: str, *, ordered: bool = True) -> None:
+        names = getattr(self, field)
+        listed = isinstance(names, Collection) and not isinstance(names, str)
+        if not listed or not all(isinstance(name, str) and name for name in names):
+            self._refuse(f'{field} must be a list of names, as in ["search"], not {names!r}')
+        if ordered and isinstance(names, Set) and len(names) > 1:
+            self._refuse(f"{field} is compared in order, and a set has none: use a list")
 
 
 @frozen
-class ToolsCalled(BuiltIn):
-    """Exactly the `expected` tools were called, in that order.
+class ToolsCalled(TrajectoryCheck):
+    """Exactly the `expected` tools were called: in that order or, without `ordered`, in any.
 
-    It reads the response's metadata: the names in `tools`, or else those of the `tool_calls`.
+    A tool that is listed twice must be called twice. It reads the response's metadata: the names in
+    `tools`, or else those of the `tool_calls` or the `steps`.
     """
-
-    NEEDS = ("tool_calls",)
 
     expected: Sequence[str]
     name: str = "tools_called"
@@ -30,54 +63,45 @@ class ToolsCalled(BuiltIn):
     tolerance: float = 0.0
     floor_standard_errors: float | None = field(default=None, kw_only=True)
     accepts: frozenset[OutputKind] = ALL_KINDS
+    ordered: bool = added_field(True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        names: object = self.expected
-        if isinstance(names, str) or not isinstance(names, Collection) or not _all_names(names):
-            self._refuse(f'expected must be a list of names, as in ["search"], not {names!r}')
-        if isinstance(names, set | frozenset) and len(names) > 1:
-            self._refuse("expected is compared in order, and a set has none: use a list")
+        if not isinstance(self.ordered, bool):
+            self._refuse(f"ordered must be True or False, not {self.ordered!r}")
+        self._require_names("expected", ordered=self.ordered)
 
-    def __call__(self, inputs: EvaluatorInputs) -> Verdict:
-        tools = _tools(inputs)
-        if tools is None:
-            return self._error('the response\'s metadata has neither "tools" nor "tool_calls"')
-        if not isinstance(tools, list | tuple) or not _all_names(t for t in tools if t is not None):
-            return self._error("the response's tools are not a list of names")
-        if not tools and reported(inputs, "finish") == "tool_use":
-            return self._error(_CALL_NOT_REPORTED)
-        called, expected = list(tools), list(self.expected)
+    def _named_tools(self) -> object:
+        return self.expected
+
+    def _check(self, trajectory: "Trajectory") -> Verdict:
+        called = trajectory.names()
+        if called is None:
+            raise trajectory.unreported()
+        expected = sorted(self.expected) if isinstance(self.expected, Set) else list(self.expected)
         metadata = {"tool_calls": len(called), "called": called}
-        if len(called) != len(expected) or any(
-            name not in (None, wanted) for name, wanted in zip(called, expected, strict=True)
-        ):
-            return self._graded(0.0, f"called {called}, not {expected}", metadata)
+        if len(called) != len(expected) or self._has_a_wrong_name(called, expected):
+            order = "" if self.ordered else " in any order"
+            return self._graded(0.0, f"called {called}, not {expected}{order}", metadata)
         if None in called:
             return self._error(f"called {called}: a call without a name may or may not be right")
         return self._graded(1.0, f"called {called}", metadata)
 
-
-def _tools(inputs: EvaluatorInputs) -> object:
-    tools, calls = reported(inputs, "tools"), reported(inputs, "tool_calls")
-    if tools is None and isinstance(calls, list | tuple):
-        return [call.get("tool") if isinstance(call, Mapping) else None for call in calls]
-    return tools
-
-
-def _all_names(names: Iterable[object]) -> bool:
-    return all(isinstance(name, str) and name for name in names)
+    def _has_a_wrong_name(self, called: list[str | None], expected: list[str]) -> bool:
+        if self.ordered:
+            return any(name not in (None, due) for name, due in zip(called, expected, strict=True))
+        return not Counter(filter(None, called)) <= Counter(expected)
 
 
 @frozen
-class ToolCalledWith(BuiltIn):
+class ToolCalledWith(TrajectoryCheck):
     """Some call to `tool` had these `arguments` and, unless `match` is `"subset"`, no others.
 
-    It reads `tool_calls` in the response's metadata. Floats are compared to six decimals, and text
-    as `Contains` compares it.
+    It reads `tool_calls`, or else `steps`, in the response's metadata. Floats are compared to six
+    decimals, and text as `Contains` compares it. The arguments are JSON values, so a date is text.
     """
 
-    NEEDS = ("tool_calls",)
+    NEEDS = ("tool_calls", "arguments")
 
     tool: str
     arguments: Mapping[str, object]
@@ -94,24 +118,30 @@ class ToolCalledWith(BuiltIn):
         self._require_one_of("match", "exact", "subset")
         if not isinstance(self.arguments, Mapping) or not self.arguments:
             self._refuse("arguments must be a mapping that is not empty; else use ToolsCalled")
+        canonical(self.arguments, self._refuse_opaque)
 
-    def __call__(self, inputs: EvaluatorInputs) -> Verdict:
-        calls = reported(inputs, "tool_calls")
-        if calls is None and reported(inputs, "tools") in ([], ()):
-            calls = ()
-        if not isinstance(calls, list | tuple):
-            return self._error('the response\'s metadata has no list of "tool_calls"')
-        if not calls and reported(inputs, "finish") == "tool_use":
-            return self._error(_CALL_NOT_REPORTED)
-        tools = [_tool_of(call) for call in calls]
-        ours = [_arguments_of(c) for c, tool in zip(calls, tools, strict=True) if tool == self.tool]
+    def _refuse_opaque(self, value: object) -> NoReturn:
+        # Its id would hold the type's name alone, so that editing the value would go unseen.
+        self._refuse(
+            f"arguments holds a {type(value).__name__}, which JSON cannot: write it as the model "
+            "sends it, such as a string or a number"
+        )
+
+    def _named_tools(self) -> object:
+        return [self.tool]
+
+    def _check(self, trajectory: "Trajectory") -> Verdict:
+        calls = trajectory.calls()
+        if calls is None:
+            raise trajectory.unreported('no list of "tool_calls"')
+        ours = [_arguments_of(call.arguments) for call in calls if call and call.tool == self.tool]
         wanted = _comparable(self.arguments)
         differences = [self._differences(wanted, given) for given in ours if given is not None]
         wrong, extra = min(differences, key=_sizes, default=(list(wanted), 0))
         counts = {"arguments_matched": len(wanted) - len(wrong), "arguments_expected": len(wanted)}
         if not wrong and not extra:
             return self._graded(1.0, f"{self.tool!r} was called with these arguments", counts)
-        if None in tools or None in ours:
+        if None in ours or not all(call and call.tool for call in calls):
             return self._error("no call matches, but one has an unreadable name or arguments")
         if not ours:
             return self._graded(0.0, f"{self.tool!r} was not called", counts)
@@ -138,17 +168,11 @@ def _sizes(difference: tuple[list[str], int]) -> tuple[int, int]:
     return len(difference[0]), difference[1]
 
 
-def _tool_of(call: object) -> str | None:
-    tool = call.get("tool") if isinstance(call, Mapping) else None
-    return tool if isinstance(tool, str) and tool else None
-
-
-def _arguments_of(call: Mapping[str, object]) -> dict[str, Any] | None:
-    arguments = call.get("arguments")
+def _arguments_of(arguments: object) -> dict[str, Any] | None:
     if isinstance(arguments, str):
         try:
             arguments = json.loads(arguments)
-        except ValueError:
+        except (ValueError, RecursionError):
             return None
     if arguments is None:
         return {}
@@ -156,6 +180,171 @@ def _arguments_of(call: Mapping[str, object]) -> dict[str, Any] | None:
 
 
 def _comparable(arguments: Mapping[str, object]) -> dict[str, Any]:
-    # By their type's name alone, any two dates or decimals would be equal.
+    # By its type's name alone, any date would equal the text "<date>".
     data: dict[str, Any] = canonical(arguments, lambda value: (type(value).__name__, value))
     return data
+
+
+@frozen
+class Subsequence(TrajectoryCheck):
+    """The `tools` were called in this order, whatever other calls came between them."""
+
+    tools: Sequence[str]
+    name: str = "subsequence"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = ALL_KINDS
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_names("tools")
+        if not self.tools:
+            self._refuse("tools is empty, so every agent would pass: name at least one")
+
+    def _named_tools(self) -> object:
+        return self.tools
+
+    def _check(self, trajectory: "Trajectory") -> Verdict:
+        called, wanted = trajectory.names_in_steps(), list(self.tools)
+        matched = _matched(wanted, called, wildcards=False)
+        metadata = {
+            "matched": matched,
+            "expected": len(wanted),
+            "tool_steps": len(called),
+            "called": called,
+        }
+        if matched == len(wanted):
+            return self._graded(1.0, f"called {wanted} in that order", metadata)
+        if _matched(wanted, called, wildcards=True) == len(wanted):
+            return self._error(f"called {called}: {_UNNAMED}")
+        after = f" after {wanted[matched - 1]!r}" if matched else ""
+        return self._graded(0.0, f"called {called}, with no {wanted[matched]!r}{after}", metadata)
+
+
+def _matched(wanted: list[str], called: list[str | None], *, wildcards: bool) -> int:
+    """How many of `wanted`, from the first, occur in order."""
+    count = 0
+    for name in called:
+        if count < len(wanted) and (name == wanted[count] or (wildcards and name is None)):
+            count += 1
+    return count
+
+
+@frozen
+class Before(TrajectoryCheck):
+    """The tool `then` is not called until `first` has been. It passes if `then` is never called."""
+
+    first: str
+    then: str
+    name: str = "before"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = ALL_KINDS
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_text("first")
+        self._require_text("then")
+        if self.first == self.then:
+            self._refuse(f"first and then are both {self.first!r}: name two tools")
+
+    def _named_tools(self) -> object:
+        return [self.first, self.then]
+
+    def _contradiction(self, other: object) -> str | None:
+        if isinstance(other, Before) and (other.first, other.then) == (self.then, self.first):
+            return f"one wants {self.first!r} before {self.then!r}, and the other the reverse"
+        return None
+
+    def _check(self, trajectory: "Trajectory") -> Verdict:
+        called = trajectory.names_in_steps()
+        early = _up_to(self.first, called)
+        metadata = {
+            "violations": early.count(self.then),
+            "first_calls": called.count(self.first),
+            "then_calls": called.count(self.then),
+        }
+        order = f"{self.then!r} before any call to {self.first!r}"
+        if self.then in _up_to(None, early):
+            return self._graded(0.0, f"called {order}", metadata)
+        if None in early:
+            return self._error(f"called {called}: {_UNNAMED}")
+        return self._graded(1.0, f"did not call {order}", metadata)
+
+
+def _up_to(name: str | None, called: list[str | None]) -> list[str | None]:
+    return called[: called.index(name)] if name in called else called
+
+
+@frozen
+class Never(TrajectoryCheck):
+    """The `tool` is not called, not even by a call that failed or was never run."""
+
+    tool: str
+    name: str = "never"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = ALL_KINDS
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_text("tool")
+
+    def _contradiction(self, other: object) -> str | None:
+        named = other._named_tools() if isinstance(other, TrajectoryCheck) else ()
+        if isinstance(named, Collection) and self.tool in named:
+            return f"one forbids {self.tool!r}, and the other expects it"
+        return None
+
+    def _check(self, trajectory: "Trajectory") -> Verdict:
+        called = trajectory.names_in_steps()
+        metadata = {"occurrences": called.count(self.tool)}
+        if self.tool in called:
+            return self._graded(0.0, f"called {self.tool!r}, among {called}", metadata)
+        if None in called:
+            return self._error(f"called {called}: {_UNNAMED}")
+        return self._graded(1.0, f"did not call {self.tool!r}", metadata)
+
+
+@frozen
+class MaxSteps(TrajectoryCheck):
+    """The agent took at most `limit` steps: replies of the `"model"`, or calls of a `"tool"`.
+
+    It reads `steps` in the response's metadata.
+    """
+
+    NEEDS = ("tool_calls", "steps")
+
+    limit: int
+    count: Literal["model", "tool"]
+    name: str = "max_steps"
+    threshold: float = 1.0
+    tolerance: float = 0.0
+    floor_standard_errors: float | None = field(default=None, kw_only=True)
+    accepts: frozenset[OutputKind] = ALL_KINDS
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.limit, bool) or not isinstance(self.limit, int) or self.limit < 1:
+            self._refuse(f"limit must be a whole number of at least 1, not {self.limit!r}")
+        self._require_one_of("count", "model", "tool")
+
+    def _contradiction(self, other: object) -> str | None:
+        if not (self.count == "tool" and isinstance(other, Subsequence)):
+            return None
+        tools, limit = other.tools, self.limit  # Either may be left to each case.
+        if isinstance(tools, Collection) and isinstance(limit, int) and len(tools) > limit:
+            return f"one allows {limit} tool steps at most, and the other needs {len(tools)}"
+        return None
+
+    def _check(self, trajectory: "Trajectory") -> Verdict:
+        steps = trajectory.steps()
+        if steps is None:
+            raise trajectory.unreported('no "steps"')
+        taken = sum(step.actor == self.count for step in steps)
+        reason = f"{self.count} steps: {taken}, of {self.limit} at most"
+        metadata = {"steps": taken, "limit": self.limit}
+        return self._graded(float(taken <= self.limit), reason, metadata)

@@ -7,8 +7,7 @@ from functools import partial
 from typing import Any, Literal, Protocol, Self, TypeAlias, cast
 
 from digline.core.inputs import EvaluatorInputs, Message, output_kind
-from digline.core.records import canonical
-from digline.core.result import ErrorKind, RecordedResponse, RecordedToolCall
+from digline.core.result import ErrorKind, RecordedResponse
 from digline.core.run import SystemConfig
 from digline.run.case import AroundTarget, Case, Response, Target
 from digline.run.engine.billing import as_call
@@ -84,30 +83,46 @@ class TargetAnswers:
 
 def recorded(response: Response) -> RecordedResponse:
     """Raises `ValueError` or `TypeError` for an answer that no document could hold."""
+    from digline.core.steps import Trajectory, as_text
+
     kind = output_kind(response.output)
     if kind is None:
         raise ValueError(f"its output is of type {type(response.output).__name__}")
-    output = _as_text(response.output)
-    prompt = None if response.input is None else _as_text(response.input)
-    calls = _tool_calls(response.metadata.get("tool_calls"))
-    in_calls = sum(len(text or "") for c in calls or () for text in (c.tool, c.arguments, c.result))
+    output = as_text(response.output)
+    prompt = None if response.input is None else as_text(response.input)
+    trajectory = Trajectory(response.metadata).recorded() if response.metadata else {}
     cost, latency, usage = response.cost_usd, response.latency_ms, response.usage
-    if max(len(output), len(prompt or ""), in_calls) > LONGEST:
+    if max(len(output), len(prompt or ""), _length_of_calls(trajectory)) > LONGEST:
         return RecordedResponse(cost_usd=cost, latency_ms=latency, usage=usage, oversize=True)
-    return RecordedResponse(output, kind, prompt, cost, latency, calls, usage)
+    return RecordedResponse(output, kind, prompt, cost, latency, usage=usage, **trajectory)
+
+
+def _length_of_calls(trajectory: Mapping[str, Any]) -> int:
+    steps = trajectory.get("steps")
+    calls = [step.call for step in steps if step.call] if steps else trajectory.get("tool_calls")
+    texts = [text for call in calls or () for text in (call.tool, call.arguments, call.result)]
+    return sum(len(text or "") for text in (*texts, *(trajectory.get("tools") or ())))
 
 
 def replayed(answer: RecordedResponse) -> Response:
-    """The response that a complete record stands for. Of its metadata only the calls are left."""
+    """The response that a complete record stands for. Its metadata is the trajectory alone."""
     output: Any = answer.output
     if answer.kind == "structured":
         output = json.loads(output)
     elif answer.kind == "conversation":
         output = tuple(Message(turn["role"], turn["content"]) for turn in json.loads(output))
     metadata: dict[str, object] = {}
+    if answer.steps is not None:
+        from digline.core.steps import steps_metadata
+
+        metadata["steps"] = steps_metadata(answer.steps)["steps"]
     if answer.tool_calls is not None:
         metadata["tools"] = [call.tool for call in answer.tool_calls]
         metadata["tool_calls"] = [dict(vars(call)) for call in answer.tool_calls]
+    if answer.tools is not None:
+        metadata["tools"] = list(answer.tools)
+    if answer.finish is not None:
+        metadata["finish"] = answer.finish
     return Response(output, answer.input, answer.cost_usd, answer.latency_ms, None, metadata)
 
 
@@ -115,33 +130,6 @@ def noting_misses(inputs: EvaluatorInputs, missed: set[str]) -> EvaluatorInputs:
     """A replayed answer's inputs, which add to `missed` each key of metadata asked for in vain."""
     watched = _WatchedMetadata(cast("Mapping[str, object]", inputs.metadata["response"]), missed)
     return replace(inputs, metadata={**inputs.metadata, "response": watched})
-
-
-def _tool_calls(calls: object) -> tuple[RecordedToolCall, ...] | None:
-    if calls is None:
-        return None
-    if not isinstance(calls, list | tuple):
-        raise ValueError(f"its tool_calls are of type {type(calls).__name__}, not a list")
-    return tuple(map(_tool_call, calls))
-
-
-def _tool_call(call: object) -> RecordedToolCall:
-    if not isinstance(call, Mapping) or "tool" not in call:
-        raise ValueError("each of its tool_calls must be a mapping with the key `tool`")
-    arguments, result = call.get("arguments"), call.get("result")
-    return RecordedToolCall(
-        call["tool"],
-        None if arguments is None else _as_text(arguments),
-        None if result is None else str(result),
-        call.get("status") or "success",
-        call.get("result_absence"),
-    )
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    return json.dumps(canonical(value), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
 class _WatchedMetadata(dict[str, Any]):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 
-from digline.core.assertions import needs
+from digline.core.assertions import Need, needs
 from digline.core.inputs import EvaluatorInputs
 from digline.core.result import RecordedResponse
 from digline.core.run import Adaptive, Run, SystemConfig
@@ -18,6 +18,13 @@ from digline.run.engine.protocols import judges
 from digline.run.engine.runner import Observer, run_in_memory
 from digline.run.suite import Suite
 from digline.text import counted, stored
+
+_RECORDED: dict[Need, tuple[str, ...]] = {
+    "steps": ("steps",),
+    "arguments": ("tool_calls", "steps"),
+    "tool_calls": ("tool_calls", "tools", "steps"),
+}
+"""What a check may need, and the keys of a recorded answer of which any one will do."""
 
 
 class ReplayError(RefusedError):
@@ -38,7 +45,7 @@ class Replay:
             raise ReplayError(
                 f"run {source.key} recorded no answers: set record_responses=True and run again"
             )
-        needs_calls = any(needs(check, "tool_calls") for check in suite.assertions)
+        needed = [need for need in _RECORDED if any(needs(c, need) for c in suite.assertions)]
         self._answers = {}
         self.adaptive = source.adaptive and Adaptive(
             source.is_for_baseline, strict=suite.strict_ids()
@@ -49,7 +56,7 @@ class Replay:
                 answers = kept.get(stored(case.id), ())
                 # A case that was carried over from a run for a baseline has more.
                 wanted = max(samples, len(answers)) if source.carried_over else samples
-                if lack := _lack(answers, wanted, needs_calls):
+                if lack := _lack(answers, wanted, needed):
                     raise ReplayError(
                         f"for the case {case.id!r}, run {source.key} has {lack}: "
                         "run again, or suspend the case"
@@ -116,13 +123,15 @@ def rejudge(
     return run_in_memory(replay.context(own, key, judge_samples), evaluator, observers)
 
 
-def _lack(answers: Sequence[RecordedResponse], samples: int, needs_calls: bool) -> str | None:
+def _lack(answers: Sequence[RecordedResponse], samples: int, needed: list[Need]) -> str | None:
     if len(answers) != samples:
         return f"{counted(len(answers), 'recorded answer')}, and the suite takes {samples}"
     if any(answer.withheld for answer in answers):
         return "an answer that was withheld"
     if any(answer.oversize for answer in answers):
         return "an answer that was too long to record"
-    if needs_calls and any(answer.tool_calls is None for answer in answers):
-        return "no recorded tool_calls, which the suite checks"
+    for need in needed:
+        keys = _RECORDED[need]
+        if any(all(getattr(answer, key) is None for key in keys) for answer in answers):
+            return f"no recorded {keys[0]}, which the suite checks"
     return None
