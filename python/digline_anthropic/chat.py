@@ -45,12 +45,13 @@ class AnthropicChat(Chat):
 
     def _request(self, question: Question) -> dict[str, Any]:
         prefill = self._prefill if self.wants_json else ""
-        messages = [{"role": "user", "content": question.prompt}]
+        system, dialogue = question.dialogue()
+        messages = [{"role": role, "content": text} for role, text in dialogue]
         if prefill:
             messages.append({"role": "assistant", "content": prefill})
         request: dict[str, Any] = {"max_tokens": question.max_tokens, "messages": messages}
-        if question.system is not None:
-            request["system"] = question.system
+        if system is not None:
+            request["system"] = system
         if question.temperature is not None:
             request["temperature"] = question.temperature
         return {"model": question.model, **request}

@@ -101,12 +101,13 @@ class BedrockChat(Chat):
         sampling: dict[str, Any] = {"maxTokens": question.max_tokens}
         if question.temperature is not None:
             sampling["temperature"] = question.temperature
+        system, dialogue = question.dialogue()
         request: dict[str, Any] = {
-            "messages": [{"role": "user", "content": [{"text": question.prompt}]}],
+            "messages": [{"role": role, "content": [{"text": text}]} for role, text in dialogue],
             "inferenceConfig": sampling,
         }
-        if question.system:
-            request["system"] = [{"text": question.system}]
+        if system:
+            request["system"] = [{"text": system}]
         if self._request_fields:
             request["additionalModelRequestFields"] = dict(self._request_fields)
         return {"modelId": question.model, **request}

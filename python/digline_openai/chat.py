@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
-from digline.core.replies import Completion, chat_completion
+from digline.core.replies import Completion, Turn, chat_completion
+from digline.core.steps import as_text
 from digline.core.usage import Usage
 from digline.errors import RefusedError
 from digline.targets.model import endpoint_host
@@ -26,6 +27,24 @@ _OPENAI_HOST = r"\.(?:openai\.com|azure\.(?:com|us|cn)|azure-api\.net)(?::\d+)?$
 _OPENAI_KEY = ("sk-proj-", "sk-svcacct-", "sk-admin-")
 _MAY_HAVE_OPENAI_KEY = r"(?:.*\.openai\.com|localhost|127\.[\d.]+|::1)(?::\d+)?"
 _UNKNOWN_PARAMETER = r"unsupported|not supported|unrecognized|unknown|not permitted|extra_forbidden"
+
+
+def _message(turn: Turn) -> dict[str, Any]:
+    if turn.role == "tool" and not turn.call_id:  # The API pairs a result with its call by id.
+        return {"role": "user", "content": f"[tool result: {turn.text}]"}
+    if turn.role == "tool":
+        return {"role": "tool", "tool_call_id": turn.call_id, "content": turn.text}
+    if not turn.calls or not all(call.id for call in turn.calls):
+        return {"role": turn.role, "content": turn.shown()}
+    calls = [
+        {
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.tool, "arguments": as_text(call.arguments or {})},
+        }
+        for call in turn.calls
+    ]
+    return {"role": turn.role, "content": turn.text or None, "tool_calls": calls}
 
 
 class OpenAIChat(Chat):
@@ -115,7 +134,7 @@ class OpenAIChat(Chat):
             self._token_param = self._other_token_param or self._token_param
 
     def _request(self, question: Question) -> dict[str, Any]:
-        messages = [{"role": "user", "content": question.prompt}]
+        messages = list(map(_message, question.turns()))
         if question.system is not None:
             messages.insert(0, {"role": "system", "content": question.system})
         request: dict[str, Any] = {self._token_param: question.max_tokens}

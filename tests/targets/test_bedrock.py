@@ -2,10 +2,10 @@ import boto3
 import pytest
 
 from digline.core import RefusedError
+from digline.core.output import answer_of
 from digline.core.replies import BEDROCK_FINISHES as FINISHES
 from digline.run import Case
 from digline.targets import Completion, Usage, free
-from digline.targets.completion import answer_of
 from digline_bedrock import BedrockCallFailed, BedrockJudge, BedrockTarget
 from targets.mock_apis import Answer, bedrock_reply
 

@@ -6,8 +6,8 @@ LangChain and pydantic-ai, as the library's object or as its JSON, and import no
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import field, replace
+from typing import Any, NamedTuple, TypeGuard
 
 from digline._startup import frozen
 from digline.core.inputs import Finish, Message
@@ -15,8 +15,11 @@ from digline.core.steps import (
     Step,
     ToolCall,
     answered,
+    as_text,
+    call_id_of,
     first_member,
     is_call,
+    is_prose,
     is_reasoning,
     is_result,
     kind_of,
@@ -34,6 +37,7 @@ class Completion:
     """A reply's text and tokens, and whatever else the provider said. None is not reported.
 
     `unpriced` says why the reply's tokens must not be priced, as when some were not counted.
+    `has_reasoning` says that reasoning came beside the text, in a field or a block of its own.
     """
 
     text: str
@@ -45,6 +49,7 @@ class Completion:
     fingerprint: str | None = None
     tool_calls: tuple[ToolCall, ...] | None = None
     unpriced: str | None = None
+    has_reasoning: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.tool_calls is None:
@@ -315,7 +320,12 @@ def _completion(facts: Any, items: Sequence[Any], word: Any, usage: Usage | None
         model=first_member(facts, "model", "model_name") or None,
         fingerprint=member(facts, "system_fingerprint") or None,
         tool_calls=calls,
+        has_reasoning=any(map(is_reasoning, blocks)) or any(map(_reasoning_field, items)),
     )
+
+
+def _reasoning_field(message: object) -> object:
+    return member(message, "reasoning_content") or member(message, "reasoning")
 
 
 def _calls_of(message: Any) -> list[ToolCall]:
@@ -357,34 +367,53 @@ def role_of(message: object) -> str | None:
     return _ROLES.get(role) if isinstance(role, str) else None
 
 
-def is_conversation(value: object) -> bool:
+def is_conversation(value: object) -> TypeGuard[Sequence[object]]:
     """Whether this is a list of messages, among which may be items of the Responses API."""
     if not isinstance(value, list | tuple) or not any(map(role_of, value)):
         return False
     return all(role_of(each) or _is_item(each) for each in value)
 
 
-def read_conversation(messages: Iterable[object]) -> list[Message]:
-    """The turns as text, with each call and each result in its place."""
+class Turn(NamedTuple):
+    """A message as text. That of a tool has the id of the call that it answers."""
+
+    role: str
+    text: str
+    calls: Sequence[ToolCall] = ()
+    call_id: str | None = None
+
+    def shown(self) -> str:
+        """The text, and then a line for each call."""
+        calls = (f"[calls {c.tool}({as_text(c.arguments or '')})]" for c in self.calls)
+        return "\n".join(filter(None, (self.text, *calls)))
+
+
+def read_turns(messages: Iterable[object]) -> list[Turn]:
+    """The messages, each result of a tool being a turn of its own."""
     turns = []
     for message in map(_unwrapped, messages):
         role, blocks = role_of(message), _blocks_of(message)
-        for result in filter(is_result, blocks):
-            turns.append(Message("tool", result_text(result)))
-        if instructions := text_of([b for b in blocks if kind_of(b) == "system-prompt"]):
-            turns.append(Message("system", instructions))
+        for result in [message] if role == "tool" else filter(is_result, blocks):
+            turns.append(Turn("tool", result_text(result), (), call_id_of(result)))
         if role == "tool":
-            turns.append(Message(role, result_text(message)))
             continue
-        said = [b for b in blocks if kind_of(b) != "system-prompt"] if role else []
-        lines = [text_of(said or None), *map(_shown, _calls_of(message))]
-        if any(lines) or (role and not blocks):
-            turns.append(Message(role or "assistant", "\n".join(filter(None, lines))))
+        if instructions := text_of([b for b in blocks if kind_of(b) == "system-prompt"]):
+            turns.append(Turn("system", instructions))
+        text = text_of([b for b in blocks if kind_of(b) != "system-prompt"]) if role else ""
+        if (calls := _calls_of(message)) or text or (role and not blocks):
+            turns.append(Turn(role or "assistant", text, calls))
     return turns
 
 
-def _shown(call: ToolCall) -> str:
-    return f"[calls {call.tool or 'a tool'}({call.recorded().arguments or ''})]"
+def read_conversation(messages: Iterable[object]) -> list[Message]:
+    """The messages as checks and judges take them."""
+    return [Message(turn.role, turn.shown()) for turn in read_turns(messages)]
+
+
+def attachments_in(messages: Iterable[object]) -> list[str]:
+    """The kinds of the content, such as images, that turns leave out."""
+    blocks = [b for message in messages for b in _blocks_of(_unwrapped(message))]
+    return sorted({kind_of(b) or "unknown" for b in blocks if not (is_call(b) or is_prose(b))})
 
 
 def replies_in(messages: Iterable[object]) -> list[Completion]:

@@ -102,7 +102,6 @@ class Trajectory:
     def __init__(self, metadata: object) -> None:
         given: dict[str, object] = dict(metadata) if isinstance(metadata, Mapping) else {}
         self._get = given.get
-        self._calls_are_none = given.get("tool_calls", ()) is None
 
     def names(self) -> list[str | None] | None:
         """The tools called, in order, with None for a call that has no readable name."""
@@ -124,10 +123,7 @@ class Trajectory:
 
     def unreported(self, lack: str = 'neither "tools" nor "tool_calls"') -> ValueError:
         """The error for a check that finds nothing to read."""
-        if self._calls_are_none:
-            way_out = "if None means that no tool was called, write `message.tool_calls or []`"
-        else:
-            way_out = 'report them, or the agent\'s list of "messages"'
+        way_out = 'report them, or the agent\'s list of "messages"'
         return ValueError(f"the response's metadata has {lack}: {way_out}")
 
     def calls(self) -> list[ToolCall | None] | None:
@@ -308,6 +304,12 @@ def is_reasoning(block: object) -> bool:
     return kind_of(block) in _REASONING_KINDS or member(block, "thought") is True
 
 
+def is_prose(block: object) -> bool:
+    """Whether a block is text, reasoning or a tool's result."""
+    kinds = (*_TEXT_KINDS, *_REASONING_KINDS, "citationsContent")
+    return kind_of(block) in kinds or is_result(block)
+
+
 def text_of(content: object) -> str:
     """The text in a message's content, without its reasoning."""
     if content is None or isinstance(content, str):
@@ -341,7 +343,7 @@ def _is_other_block(entry: object) -> bool:
     kind = kind_of(entry)
     if kind == "message":  # Anthropic's may hold calls; that of the Responses API holds none.
         return not any(map(is_call, member(entry, "content") or ()))
-    return kind in (*_TEXT_KINDS, *_REASONING_KINDS, "citationsContent") or is_result(entry)
+    return is_prose(entry)
 
 
 def _is_ours(entry: object) -> bool:
@@ -367,7 +369,7 @@ def read_call(entry: object) -> ToolCall:
             "a tool call must be a mapping with the key `tool`, or be as an SDK gives it "
             '(a list of messages goes under "messages")'
         )
-    call_id = _call_id(outer)
+    call_id = call_id_of(outer)
     if kind != "custom" and kind != "custom_tool_call":  # Their input is free text.
         arguments = _parsed(arguments)
     named_by_kind = kind.endswith("_call") and not kind.endswith(("function_call", "tool_call"))
@@ -388,8 +390,8 @@ def _readable(entry: object) -> ToolCall | None:
         return None
 
 
-def _call_id(holder: object) -> str | None:
-    found = first_member(holder, *_CALL_ID)
+def call_id_of(holder: object) -> str | None:
+    found = first_member(member(holder, "toolResult") or holder, *_CALL_ID)
     return str(found) if isinstance(found, str | int) and found != "" else None
 
 
@@ -409,7 +411,7 @@ def answered(steps: Sequence[Step], results: Iterable[object]) -> list[Step]:
     waiting: dict[str | None, list[object]] = {}
     for result in results:
         result = member(result, "toolResult") or result
-        waiting.setdefault(_call_id(result), []).append(result)
+        waiting.setdefault(call_id_of(result), []).append(result)
     taken = list(steps)
     # Some servers give every call the same id, so those of one id are paired in order.
     for position, step in enumerate(steps):

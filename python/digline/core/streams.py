@@ -44,6 +44,11 @@ class Stream:
         except (TypeError, ValueError, LookupError, AttributeError) as error:
             self._error = self._error or UnusableReply(f"an event cannot be read: {error!r}")
 
+    def done(self) -> None:
+        """Take `[DONE]`, which ends a chat completion even if it gave no `finish_reason`."""
+        if isinstance(self._api, _Chat):
+            self._api.done = True
+
     def reply(self) -> Any:
         """The whole reply. Raises `UnusableReply` if the stream was cut, or carried an error."""
         if self._error:
@@ -143,10 +148,11 @@ class _Chat:
     def __init__(self) -> None:
         self._facts: dict[str, Any] = {}
         self._choices: dict[int, _Choice] = defaultdict(_Choice)
+        self.done = False
 
     @property
     def ended(self) -> bool:
-        return all(choice.finish for choice in self._choices.values())
+        return self.done or all(choice.finish for choice in self._choices.values())
 
     def add(self, event: object) -> None:
         for key in ("model", "system_fingerprint", "usage"):

@@ -1,9 +1,6 @@
 from digline.core.replies import Completion as Completion
 from digline.core.steps import ToolCall as ToolCall
 from digline.core.usage import Usage as Usage
-from digline.targets.completion import CompletionResult as CompletionResult
-from digline.targets.completion import as_completion as as_completion
-from digline.targets.completion import finish_of as finish_of
 from digline.targets.http.target import CONTRACT_FIELDS as CONTRACT_FIELDS
 from digline.targets.http.target import HttpTarget as HttpTarget
 from digline.targets.judge import CLAIM_SYSTEM as CLAIM_SYSTEM
@@ -12,8 +9,11 @@ from digline.targets.judge import ClaimCountJudge as ClaimCountJudge
 from digline.targets.judge import JudgeBase as JudgeBase
 from digline.targets.judge import ScoreJudge as ScoreJudge
 from digline.targets.judge_reply import loads_lenient as loads_lenient
+from digline.targets.model import CompletionResult as CompletionResult
 from digline.targets.model import ObservedIdentity as ObservedIdentity
+from digline.targets.model import as_completion as as_completion
 from digline.targets.model import endpoint_host as endpoint_host
+from digline.targets.model import finish_of as finish_of
 from digline.targets.model import sent as sent
 from digline.targets.pricing import ModelPrice as ModelPrice
 from digline.targets.pricing import Pricing as Pricing

@@ -17,7 +17,7 @@ from digline.text import stored
 if TYPE_CHECKING:
     from digline.core.replies import Completion
     from digline.core.run import ConfigValue
-    from digline.targets.completion import CompletionResult
+    from digline.targets.model import CompletionResult
 
 Reply = TypeVar("Reply")
 
@@ -148,7 +148,7 @@ class JudgeBase(ModelCaller):
             self.latency_ms += latency_ms
 
     def __verdict(self, reply: "Completion") -> Mapping[str, Any]:
-        from digline.targets.completion import answer_of, ending_of, token_limit
+        from digline.core.output import answer_of, ending_of, token_limit
         from digline.targets.judge_reply import abstains, loads_lenient, reason
 
         if reply.finish == "length":

@@ -3,7 +3,7 @@
 from abc import ABC
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
 
 from digline.errors import Refusal, RefusedError
 from digline.run.case import Case
@@ -12,17 +12,34 @@ from digline.targets.pricing import Pricing, UnknownModelError, no_counts, no_pr
 from digline.targets.retries import Retries, updating
 
 if TYPE_CHECKING:
+    from digline.core.inputs import Finish
     from digline.core.replies import Completion
     from digline.core.run import ConfigValue
     from digline.core.usage import Usage
     from digline.run.engine.billing import Call
     from digline.run.engine.failures import Side
-    from digline.targets.completion import CompletionResult
 
 
 def sent(**values: "ConfigValue") -> "dict[str, ConfigValue]":
     """The values that are not None."""
     return {name: value for name, value in values.items() if value is not None}
+
+
+CompletionResult: TypeAlias = "Completion | tuple[str, Usage | None]"
+
+
+def as_completion(result: CompletionResult) -> "Completion":
+    """What `_complete` returned, whichever of its two forms that has."""
+    from digline.core.replies import Completion
+
+    return result if isinstance(result, Completion) else Completion(*result)
+
+
+def finish_of(
+    word: str | None, table: "Mapping[str, Finish]"
+) -> "tuple[Finish | None, str | None]":
+    """A provider's word for why a reply ended, as `(finish, finish_raw)`."""
+    return (table.get(word, "other"), word) if word else (None, None)
 
 
 def endpoint_host(base_url: str | None) -> str | None:
@@ -152,7 +169,6 @@ class ModelCaller(ABC):
         """One call. Each attempt goes on the bill before anything can reject its reply."""
         from digline.core.replies import UnusableReply
         from digline.run.engine.billing import billed_by
-        from digline.targets.completion import as_completion
 
         def attempt() -> BilledReply:
             token = billed_by.set(self._billed_side)

@@ -1,7 +1,9 @@
 """A prompt file and a model as the system under test."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,8 +11,10 @@ from digline.errors import RefusedError
 from digline.run.case import Case
 from digline.targets.model import ModelCaller, missing_values, refuse
 from digline.targets.pricing import Pricing
+from digline.targets.retries import updating
 from digline.targets.template import (
     DOUBLE_PLACEHOLDER,
+    PLACEHOLDER,
     PromptTemplate,
     missing_from,
     placeholders,
@@ -21,15 +25,26 @@ from digline.text import stored
 
 if TYPE_CHECKING:
     from digline.core.inputs import Output
+    from digline.core.output import ChatTemplate
+    from digline.core.replies import Turn
     from digline.core.run import ConfigValue
     from digline.run.case import Response
-    from digline.targets.completion import CompletionResult
+    from digline.targets.model import CompletionResult
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
+class Transcript(str):
+    """A conversation as one prompt. A provider that can send its `turns` does that instead."""
+
+    turns: "Sequence[Turn]" = ()
+
+
 class ProviderTarget(ModelCaller):
     """The base of a provider's target. Both prompts are templates over the case's `vars`.
+
+    A list of messages is sent as a conversation if the prompt is only its placeholder, or if it is
+    the variable `messages` and neither prompt names that.
 
     A subclass sets `provider` and implements `_complete`; it may override `parse` and extend
     `config`.
@@ -51,6 +66,7 @@ class ProviderTarget(ModelCaller):
         ModelCaller.__init__(self, model, pricing)
         self.template = PromptTemplate(prompt_file)
         self.system_template: PromptTemplate | None = None
+        self.__observed_template: ChatTemplate | None = None
         if system_file is not None:
             self.system_template = PromptTemplate(system_file)
         elif system is not None:
@@ -66,18 +82,19 @@ class ProviderTarget(ModelCaller):
 
     def __call__(self, case: Case) -> "Response":
         from digline.run.case import Response
-        from digline.targets.completion import answer_of
 
-        prompt, *system = (stored(t.render(case.vars, case_id=case.id)) for t in self.__templates())
+        prompt, *system = self.__prompts(case)
         reply, cost, latency_ms, unpriced = self._call_model(
             lambda: self._complete(prompt, system[0] if system else None), prompt, *system
         )
         asked = "".join(template.text for template in self.__templates())
-        answer = answer_of(reply, prefill=self.prefill, prompt=asked, limit=self._token_limit())
+        answer = self.__chat_template().answer_of(
+            reply, prefill=self.prefill, prompt=asked, limit=self._token_limit()
+        )
         counts = {name: getattr(reply.usage, name) for name in _COUNTS} if reply.usage else {}
         metadata = {"model": self.model, **counts, **reply.as_metadata()}
         return Response(
-            self.parse(answer), prompt, cost, latency_ms, reply.usage, metadata, unpriced
+            self.parse(answer), str(prompt), cost, latency_ms, reply.usage, metadata, unpriced
         )
 
     def preflight(self, cases: Sequence[Case]) -> None:
@@ -99,6 +116,7 @@ class ProviderTarget(ModelCaller):
 
         for template in templates:
             problems += unfillable(template.text, names, template.name)
+        problems += self.__conversation_problems(cases)
         refuse(type(self).__name__, [*problems, *missing_values(cases, missing)])
 
     def artifacts(self) -> tuple[Path, ...]:
@@ -116,6 +134,66 @@ class ProviderTarget(ModelCaller):
     def _recorded_settings(self) -> "dict[str, ConfigValue]":
         price = self.pricing.declared_price(self.model)
         return {"pricing": "declared", **price.rates()} if price else {}
+
+    def __prompts(self, case: Case) -> list[str]:
+        """The prompt, and the system prompt if there is one."""
+        name, turns = self.__conversation(case)
+        templates = self.__templates()[1:] if name in self.__sole_variable else self.__templates()
+        texts = [stored(template.render(case.vars, case_id=case.id)) for template in templates]
+        if not turns:
+            return texts
+        # Beside a conversation, the prompt is the user's next turn if one is due, else instructions.
+        if turns[-1].role == "assistant":
+            turns.append(type(turns[-1])("user", texts.pop(0)))
+        prompt = Transcript("\n".join(f"{turn.role}: {turn.shown()}" for turn in turns))
+        prompt.turns = turns
+        system = "\n\n".join(filter(str.strip, reversed(texts)))
+        return [prompt, system] if system else [prompt]
+
+    def __conversation(self, case: Case) -> "tuple[str | None, list[Turn]]":
+        """The variable that holds the case's conversation, and its turns."""
+        name = next(iter(self.__sole_variable), "messages")
+        if not isinstance(case.vars.get(name), list | tuple):
+            name = "messages"
+        messages = case.vars.get(name)
+        if not isinstance(messages, list | tuple):
+            return None, []
+        from digline.core.replies import attachments_in, is_conversation, read_turns
+
+        is_sole = name in self.__sole_variable
+        named = not is_sole and any(name in placeholders(t.text) for t in self.__templates())
+        if named or not is_conversation(messages):
+            return None, []
+        if kinds := attachments_in(messages):
+            raise ValueError(f"`{name}` has content of type {kinds[0]}, and only text is sent")
+        turns = [turn._replace(text=stored(turn.text)) for turn in read_turns(messages)]
+        if not any(turn.role != "system" for turn in turns):
+            raise ValueError(f"`{name}` has no message of the user")
+        if turns[-1].role == "assistant" and (is_sole or not placeholders(self.template.text)):
+            raise ValueError(f"`{name}` ends with the assistant's turn, so nothing is asked")
+        return name, turns
+
+    def __conversation_problems(self, cases: Sequence[Case]) -> list[str]:
+        for case in cases:
+            try:
+                if case.calls_target:
+                    self.__conversation(case)
+            except ValueError as error:
+                return [f"in case {case.id!r}, {error}"]
+        return []
+
+    @cached_property
+    def __sole_variable(self) -> set[str]:
+        """The variable's name, if the prompt is one placeholder and nothing else."""
+        text = self.template.text.strip()
+        return placeholders(text) if re.fullmatch(PLACEHOLDER, text) else set()
+
+    def __chat_template(self) -> "ChatTemplate":
+        from digline.core.output import ChatTemplate
+
+        with updating:
+            self.__observed_template = self.__observed_template or ChatTemplate(self.model)
+            return self.__observed_template
 
     def __templates(self) -> list[PromptTemplate]:
         return [template for template in (self.template, self.system_template) if template]

@@ -3,8 +3,9 @@
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
+from itertools import groupby
 from json import JSONDecodeError
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -12,11 +13,11 @@ from digline.errors import RefusedError
 from digline.targets.judge import JudgeBase
 from digline.targets.model import ModelCaller, checked_max_tokens
 from digline.targets.pricing import ModelPrice, PriceList, Pricing
-from digline.targets.provider import ProviderTarget
+from digline.targets.provider import ProviderTarget, Transcript
 from digline.text import masked
 
 if TYPE_CHECKING:
-    from digline.core.replies import Completion
+    from digline.core.replies import Completion, Turn
     from digline.core.run import ConfigValue
     from digline.core.usage import Usage
 
@@ -36,6 +37,29 @@ class Question(NamedTuple):
     max_tokens: int
     temperature: float | None
     price: ModelPrice | None
+
+    def turns(self) -> "Sequence[Turn]":
+        """The conversation that the prompt stands for, or else the prompt as the user's turn."""
+        from digline.core.replies import Turn
+
+        prompt = self.prompt
+        return prompt.turns if isinstance(prompt, Transcript) else [Turn("user", self.prompt)]
+
+    def dialogue(self) -> tuple[str | None, list[tuple[str, str]]]:
+        """All the instructions, and the user's and the assistant's texts in alternation.
+
+        It is for an API that takes calls and results only beside definitions of their tools.
+        """
+        turns = self.turns()
+        instructions = [turn.text for turn in turns if turn.role == "system"]
+        system = "\n\n".join(filter(None, [self.system, *instructions])) or self.system
+        said = [
+            ("user", f"[tool result: {t.text}]") if t.role == "tool" else (t.role, t.shown())
+            for t in turns
+            if t.role != "system"
+        ]
+        merged = groupby(said, key=lambda turn: turn[0])
+        return system, [(role, "\n\n".join(text for _, text in same)) for role, same in merged]
 
 
 class Chat(ABC):

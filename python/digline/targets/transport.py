@@ -11,6 +11,7 @@ import httpx2
 from digline.targets import retries
 
 _MAX_REDIRECTS = 20
+LONGEST_REPLY = 64 * 2**20
 
 
 class Transport(httpx2.BaseTransport):
@@ -55,12 +56,14 @@ class Transport(httpx2.BaseTransport):
 
 def _read_in_time(pool: httpx2.HTTPTransport, request: httpx2.Request) -> httpx2.Response:
     """The whole reply. httpx limits only the wait for each piece of it."""
-    seconds, pieces = request.extensions["timeout"]["read"], []
+    seconds, pieces, size = request.extensions["timeout"]["read"], [], 0
     with closing(pool.handle_request(request)) as response:
         assert isinstance(response.stream, httpx2.SyncByteStream)
         for piece in response.stream:
             if seconds and retries.latency_ms() > seconds * 1000:
                 raise httpx2.ReadTimeout("the reply was still arriving")
+            if (size := size + len(piece)) > LONGEST_REPLY:  # A stream may never end.
+                raise ValueError(f"the reply is over {LONGEST_REPLY // 2**20} MiB")
             pieces.append(piece)
     return httpx2.Response(
         response.status_code,

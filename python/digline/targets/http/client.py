@@ -64,8 +64,8 @@ class Endpoint:
             problems.append(Refusal("nothing answers at ", self.address, " (", cause, ")"))
         return problems
 
-    def post(self, body: str, timeout: float | None) -> bytes:
-        """The body of a successful reply. Raises `CallFailed`, whose context is httpx's error."""
+    def post(self, body: str, timeout: float | None) -> "httpx2.Response":
+        """A successful reply, read whole. Raises `CallFailed`, whose context is httpx's error."""
         import httpx2
 
         if problems := self._unusable_variables():
@@ -76,7 +76,7 @@ class Endpoint:
             response = self._connect().post(
                 self._url, content=body, headers=headers, timeout=timeout
             )
-            return response.raise_for_status().content
+            return response.raise_for_status()
         except httpx2.HTTPStatusError as error:
             raise CallFailed(self._describe_status(error.response)) from None
         except httpx2.HTTPError as error:

@@ -1,49 +1,105 @@
-"""Finding an answer, and what it cost, in an application's JSON reply."""
+"""Finding an answer, and what it cost, in an application's reply: JSON, text or a stream."""
 
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import fields
-from typing import Any, TypeVar, get_args
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast, get_args
 
-from digline.core.replies import chat_completion, raise_reported_error
+import httpx2
+
+from digline.core.output import ChatTemplate, Result, read_result, trajectory_in
+from digline.core.replies import (
+    UnusableReply,
+    chat_completion,
+    is_conversation,
+    is_reply,
+    raise_reported_error,
+    read_completion,
+    read_usage,
+    role_of,
+    usage_in,
+)
 from digline.core.result import ResultAbsence, ToolStatus
-from digline.core.steps import ToolCall, member, read_call
+from digline.core.steps import (
+    ToolCall,
+    Trajectory,
+    call_entries,
+    kind_of,
+    member,
+    read_call,
+    steps_metadata,
+)
+from digline.core.streams import Stream, raise_error_event
 from digline.core.usage import Usage
 from digline.run.engine.billing import Call
-from digline.targets.completion import answer_of
 
 T = TypeVar("T")
+_Shape: TypeAlias = Literal["value", "list", "output"]
+"""What is looked for, which decides how the events of a stream add up to it."""
 
 _KINDS = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
 _CHAT_CONTENT = r"choices\.(\d+)\.message\.content"
 
 
+def read_reply(
+    received: httpx2.Response, host: str, stream_end: str | None, whole: bool
+) -> "Reply":
+    """What was received, as its type says. Only the `whole` of a reply can be plain text."""
+    kind = received.headers.get("content-type", "").partition(";")[0].strip().lower()
+    body = received.content
+    try:
+        if kind in _JSON_LINES:
+            return StreamedReply(_json_lines(body.decode("utf-8-sig")), host, stream_end)
+        if kind == "text/event-stream" or _LOOKS_LIKE_EVENTS.match(body):
+            events = _server_sent_events(body.decode("utf-8-sig"), stream_end == _EOF)
+            return StreamedReply(events, host, stream_end)
+        if whole and "json" not in kind and (kind or not body.lstrip().startswith(b"{")):
+            return Reply(_plain_text(body, kind, received.charset_encoding), host)
+    except UnusableReply as error:
+        raise UnusableReply(f"the reply from {host}: {error}", error.status_code) from None
+    except (ValueError, LookupError) as error:
+        raise ValueError(f"the reply from {host} cannot be read: {error}") from None
+    try:
+        return Reply(json.loads(body.decode("utf-8-sig")), host)
+    except (ValueError, RecursionError) as error:
+        way_out = '; for plain text, set output_path=""' if kind == "text/plain" else ""
+        raise ValueError(f"the reply from {host} is not UTF-8 JSON: {error}{way_out}") from None
+
+
+def _plain_text(body: bytes, kind: str, charset: str | None) -> str:
+    if kind not in ("", "text/plain", "text/markdown"):  # HTML is a proxy's page, or a login.
+        raise ValueError(f"it is {kind}, not text/plain, JSON or a stream")
+    if not (text := body.decode(charset or "utf-8").removeprefix("\ufeff")).strip():
+        raise ValueError("it is blank")
+    return text
+
+
 class Reply:
     """A reply's body. Whatever is missing from it, or of the wrong type, is a `ValueError`."""
 
-    def __init__(self, body: bytes, host: str) -> None:
+    def __init__(self, root: Any, host: str) -> None:
+        self._root = root
         self._host = host
-        try:
-            self._root = json.loads(body.decode("utf-8-sig"))
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"the reply from {host} is not UTF-8 JSON: {error}") from None
 
     def read(self, path: str | None, convert: Callable[[Any], T]) -> T | None:
         """The value at a path that may not have been given."""
         return None if path is None else self.at(path, convert)
 
-    def at(self, path: str, convert: Callable[[Any], T]) -> T:
+    def at(self, path: str, convert: Callable[[Any], T], shape: _Shape = "value") -> T:
         """The value at a path of keys and array positions, converted."""
         try:
-            value = self._root
-            for step in path.split("."):
-                value = _step(value, step)
-            return convert(value)
-        except ValueError as error:
+            return convert(self._find(path, shape))
+        except UnusableReply:
+            raise
+        except (ValueError, TypeError) as error:
             raise ValueError(f"the reply from {self._host}, at {path!r}: {error}") from None
+
+    def _find(self, path: str, shape: _Shape) -> Any:
+        return _walk(self._root, path)
 
     def billed(self, usage_path: str | None, cost_path: str | None) -> Call:
         """The tokens and the cost, each so far as it can be read."""
@@ -54,30 +110,215 @@ class Reply:
             usd = self.read(cost_path, cost)
         return Call(tokens, usd)
 
-    def answer(self, output_path: str) -> Any:
-        """The output. A chat completion is read as a provider's target reads it."""
-        if path := re.fullmatch(_CHAT_CONTENT, output_path):
+    def answer(self, path: str, variables: Mapping[str, object], template: ChatTemplate) -> Result:
+        """The output. A model's reply, or an agent's messages, are read as a provider's are."""
+        if self._root is not None and (chat := re.fullmatch(_CHAT_CONTENT, path)):
             if not member(self._root, "choices"):
                 raise_reported_error(self._root)
-            choice = self.at(f"choices.{path[1]}", lambda found: found)
+            choice = self.at(f"choices.{chat[1]}", lambda found: found)
             structured = isinstance(member(choice, "message", "content"), dict)
             if member(choice, "finish_reason") and not structured:
-                return answer_of(chat_completion(self._root, None, int(path[1])))
-        return self.at(output_path, output)
+                reply = chat_completion(self._root, usage_in(self._root), int(chat[1]))
+                return Result(template.answer_of(reply), None, {})
+        value = self.at(path, output, "output")
+        if not path:
+            raise_reported_error(value)
+        # An object at a path is the structured output, even if it looks like a message.
+        is_known = not isinstance(value, str) and (not path or isinstance(value, list))
+        return (is_known and read_result(value, variables, template)) or Result(value, None, {})
 
-    def tool_metadata(self, tools_path: str | None, calls_path: str | None) -> dict[str, object]:
-        """`tools` and `tool_calls` as tool checks read them, so far as they are reported."""
-        tools = self.read(tools_path, _tools)
-        calls = self.read(calls_path, _tool_calls)
-        if calls is None:
-            return {} if tools is None else {"tools": tools}
-        called = [call.tool for call in calls]
-        if tools is not None and tools != called:
+    def trajectory(
+        self, paths: tuple[str | None, str | None, str | None], variables: Mapping[str, object]
+    ) -> dict[str, object]:
+        """The metadata for what is at the paths of the tools, the tool calls and the steps."""
+        tools_path, calls_path, steps_path = paths
+        metadata: dict[str, Any] = {}
+        if steps_path is not None:
+            metadata = self.at(steps_path, lambda found: _steps(found, variables), "list")
+        if calls_path is not None:
+            calls = self.at(calls_path, lambda found: _tool_calls(found, variables), "list")
+            self._agree(metadata, [call["tool"] for call in calls], calls_path)
+            metadata.setdefault("tool_calls", calls)
+        if tools_path is not None:
+            self._agree(metadata, self.at(tools_path, _tools, "list"), tools_path)
+        return metadata
+
+    def _agree(self, metadata: dict[str, Any], tools: list[Any], path: str) -> None:
+        if metadata.setdefault("tools", tools) != tools:
             raise ValueError(
-                f"the reply from {self._host} lists the tools {tools} at {tools_path!r}, "
-                f"but calls to {called} at {calls_path!r}"
+                f"the reply from {self._host} lists the tools {tools} at {path!r}, "
+                f"but calls to {metadata['tools']} elsewhere"
             )
-        return {"tools": called, "tool_calls": [call.as_reported() for call in calls]}
+
+
+# Streams.
+
+_EOF = "EOF"
+_JSON_LINES = ("application/x-ndjson", "application/ndjson", "application/jsonl")
+_LOOKS_LIKE_EVENTS = re.compile(
+    rb"(?::[^\r\n]*[\r\n]+)*+(?:(?:event|id|retry):[^\r\n]*[\r\n]+)*+data:[^\r\n]*[\r\n]+(?:data:|event:|id:|\Z)"
+)
+_ENDS = re.compile(
+    r"(?i)(?:(?:message|stream|run)[._-])?(?:done|end|finish(?:ed)?|completed?|close)"
+)
+_ERRORS = re.compile(r"(?i)(?:.*[._-])?(?:error|exception|abort(?:ed)?)")
+_NO_ANSWER = re.compile(r"(?i)reason|think|thought|tool|status|progress|ping|heartbeat|source")
+
+
+class Event(NamedTuple):
+    """One event: its name or else its JSON's `type`, its data, and that as JSON or else as text."""
+
+    name: str
+    data: str
+    value: Any
+
+
+def _event(name: str, data: str) -> Event:
+    try:
+        value = json.loads(data)
+    except (ValueError, RecursionError):
+        value = data
+    if name == "message" and isinstance(value, dict):
+        name = kind_of(value) if "type" in value else str(value.get("event", name))
+    return Event(name, data, value)
+
+
+def _server_sent_events(text: str, ends_at_eof: bool) -> list[Event]:
+    if ends_at_eof and not re.search(r"(?:\r\n|\r|\n){2}\Z", text[-4:]):
+        raise UnusableReply("the stream was cut in the middle of an event")
+    # Servers often leave the blank line off their last event.
+    whole = httpx2.Response(
+        200,
+        headers={"Content-Type": "text/event-stream"},
+        content=f"{text}\n\n".encode(),
+        request=httpx2.Request("POST", "/"),
+    )
+    return [_event(each.event, each.data) for each in httpx2.EventSource(whole, None)]
+
+
+def _json_lines(text: str) -> list[Event]:
+    return [_event("message", line) for line in text.split("\n") if line.strip()]
+
+
+class StreamedReply(Reply):
+    """A stream that reached its end without an error.
+
+    That of a model's API is read as its unstreamed reply. In any other, a path is looked for in
+    each event, and may begin with the name of the events to look in.
+    """
+
+    def __init__(self, events: list[Event], host: str, end: str | None) -> None:
+        stream, self._events = Stream(), events
+        is_marked = [_is_end(event, end) for event in events]
+        for event in events:
+            if _ERRORS.fullmatch(event.name) or event.data.startswith("[ERROR]"):
+                raise_reported_error(event.value)
+                raise_reported_error({"error": event.value or event.name})
+            if isinstance(event.value, dict):
+                raise_error_event(event.value)
+                stream.add(event.value)
+            elif event.data.strip() == "[DONE]":
+                stream.done()
+        super().__init__(stream.reply() if stream.is_known else None, host)
+        if not stream.is_known and end != _EOF:
+            if not any(is_marked):
+                raise UnusableReply(
+                    "the stream was cut: it has no end such as [DONE] (name yours in stream_end)"
+                )
+            self._last = len(events) - 1 - is_marked[::-1].index(True)
+        else:
+            self._last = len(events)
+        self._end = end
+
+    def answer(self, path: str, variables: Mapping[str, object], template: ChatTemplate) -> Result:
+        if self._root is None:
+            return super().answer(path, variables, template)
+        # A path into the events, such as `delta.text`, means the model's text.
+        if "delta" in path.split(".") and not re.fullmatch(_CHAT_CONTENT, _unstreamed(path)):
+            return Result(template.answer_of(read_completion(self._root)), None, {})
+        return super().answer(_unstreamed(path), variables, template)
+
+    def _find(self, path: str, shape: _Shape) -> Any:
+        if self._root is None and shape == "output":
+            return self._output(path)
+        if self._root is not None:
+            with suppress(ValueError):
+                return _walk(self._root, _unstreamed(path))
+        found = [value for _, value in self._values(path)]
+        if not found:
+            raise ValueError("no event has a value there")
+        if shape != "list":
+            return found[-1]
+        return _joined([each if isinstance(each, list) else [each] for each in found])
+
+    def _values(self, path: str) -> list[tuple[int, Any]]:
+        """Each value at the path, with its event's position."""
+        name, _, rest = path.partition(".")
+        for by_name in (False, True):
+            found = []
+            for position, event in enumerate(self._events):
+                if by_name and event.name != name:
+                    continue
+                # A piece of text stays text, even if it reads as a number.
+                value = event.value if isinstance(event.value, dict | list) else event.data
+                with suppress(ValueError):
+                    if (value := _walk(value, rest if by_name else path)) is not None:
+                        found.append((position, value))
+            if found:
+                return found
+        return []
+
+    def _output(self, path: str) -> Any:
+        events, name = self._events, path.partition(".")[0]
+        found = [
+            (position, value)
+            for position, value in self._values(path)
+            if (events[position].name == name or not _NO_ANSWER.search(events[position].name))
+            and not (value is events[position].data and _is_end(events[position], self._end))
+        ]
+        if not found:
+            raise ValueError("no event has a value there")
+        if found[-1][0] > self._last:
+            raise UnusableReply(f"the stream from {self._host} went on after its end, and was cut")
+        values = [value for _, value in found]
+        if all(isinstance(value, str) for value in values):
+            are_quoted = all(
+                value is events[at].data and value.startswith('"') and events[at].value != value
+                for at, value in found
+            )
+            return _joined([events[at].value for at, _ in found] if are_quoted else values)
+        if not path:
+            raise ValueError("the events are JSON: set output_path to the place of their text")
+        return values[-1]
+
+
+def _is_end(event: Event, end: str | None) -> bool:
+    if end not in (None, _EOF):
+        return end in (event.name, event.data.strip())
+    said = event.data.strip() in ("[DONE]", "[END]") or member(event.value, "done") is True
+    return said or bool(_ENDS.fullmatch(event.name))
+
+
+def _unstreamed(path: str) -> str:
+    return re.sub(r"^(choices\.\d+)\.delta\b", r"\1.message", path)
+
+
+def _joined(pieces: list[Any]) -> Any:
+    """Pieces of a text or a list as one. Some servers repeat all that they have sent so far."""
+
+    def join(parts: list[Any]) -> Any:
+        return "".join(parts) if isinstance(pieces[0], str) else [x for part in parts for x in part]
+
+    pieces = [piece for piece in pieces if piece] or pieces[:1]
+    grows = all(later[: len(earlier)] == earlier for earlier, later in pairwise(pieces))
+    if len(pieces) > 2 and (
+        (grows and len(pieces[-1]) > len(pieces[0])) or join(pieces[:-1]) == pieces[-1]
+    ):
+        return pieces[-1]
+    return join(pieces)
+
+
+# Values.
 
 
 def output(value: Any) -> Any:
@@ -96,7 +337,16 @@ def cost(value: Any) -> float:
     return float(value)
 
 
-def usage(value: Any) -> Usage:
+_SDK_USAGE = {
+    *("prompt_tokens", "total_tokens", "inputTokens", "details", "service_tier", "server_tool_use"),
+    *("cache_read_input_tokens", "cache_creation_input_tokens", "cache_creation", "inference_geo"),
+    *("input_tokens_details", "output_tokens_details"),
+}
+
+
+def usage(value: Any) -> Usage | None:
+    if _SDK_USAGE & _of_type(value, dict, "an object").keys():
+        return read_usage(value)
     counts = _object_with(value, "input_tokens", "output_tokens")
     known = [field.name for field in fields(Usage)]
     for name, count in counts.items():
@@ -114,13 +364,28 @@ def _tools(value: Any) -> list[str | None]:
     return list(names)
 
 
-def _tool_calls(value: Any) -> list[ToolCall]:
-    return [_tool_call(item) for item in _of_type(value, list, "an array")]
+def _steps(value: Any, variables: Mapping[str, object]) -> dict[str, object]:
+    if is_conversation(value):
+        if not (metadata := trajectory_in(value, variables)[1]):
+            raise ValueError("none of the messages is a reply of the model")
+        return metadata
+    return steps_metadata(Trajectory({"steps": _of_type(value, list, "an array")}).steps() or ())
+
+
+def _tool_calls(value: Any, variables: Mapping[str, object]) -> list[Any]:
+    if is_conversation(value):
+        return cast("list[Any]", _steps(value, variables)["tool_calls"])
+    if is_reply(value):
+        return [call.as_reported() for call in read_completion(value).tool_calls or ()]
+    entries = call_entries(_of_type(value, list, "an array"))
+    return [_tool_call(entry).as_reported() for entry in entries]
 
 
 def _tool_call(value: Any) -> ToolCall:
     """Keys of the application's own, such as the call's `id`, are passed over."""
-    get = _object_with(value, "tool", "status").get
+    if "tool" not in _of_type(value, dict, "an object"):
+        return read_call(value)
+    get = _object_with(value, "status").get
     if not isinstance(get("arguments"), dict | str | None):
         raise ValueError("a tool call's arguments must be an object, a string or null")
     if get("status") not in get_args(ToolStatus):
@@ -137,8 +402,16 @@ def _object_with(value: Any, *required: str) -> Any:
     return value
 
 
+def _walk(value: Any, path: str) -> Any:
+    for step in path.split(".") if path else ():
+        value = _step(value, step)
+    return value
+
+
 def _step(value: Any, step: str) -> Any:
     if isinstance(value, dict):
+        if step == "tool_calls" and not value.get(step) and role_of(value) == "assistant":
+            return []  # OpenAI leaves the key out, or null, when no tool was called.
         if step not in value:
             raise ValueError(f"no key {step!r} among {list(value)[:20]}")
         return value[step]

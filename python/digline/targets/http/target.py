@@ -25,6 +25,7 @@ from digline.targets.template import (
 )
 
 if TYPE_CHECKING:
+    from digline.core.output import ChatTemplate
     from digline.core.run import ConfigValue
     from digline.run.case import Response
 
@@ -163,12 +164,15 @@ def _clean(found: object) -> "dict[str, ConfigValue]":
 
 
 class HttpTarget:
-    """POSTs each case as JSON, and reads the answer from the JSON reply.
+    """POSTs each case as JSON, and reads the answer from the reply: JSON, plain text or a stream.
 
     The request is `body`, with its `case.…` references and `{name}` placeholders replaced, or what
     `request(case)` returns.
-    Each path is keys and array positions joined by dots. `headers_from_env` maps a header to the
-    environment variable that holds its value. `timeout` is the seconds that an attempt may take.
+    Each path is keys and array positions joined by dots. An `output_path` of `""` is the whole reply:
+    its text or, if it is a model's reply or an agent's `messages`, the answer with its usage and
+    steps. `stream_end` is the name or the data of the event that ends a stream, if that is no usual
+    one, or `"EOF"` if there is none. `headers_from_env` maps a header to the environment variable
+    that holds its value. `timeout` is the seconds that an attempt may take, to the reply's end.
     """
 
     concurrent = True
@@ -187,7 +191,10 @@ class HttpTarget:
         expect_config: "Mapping[str, ConfigValue] | None" = None,
         tools_path: str | None = None,
         tool_calls_path: str | None = None,
+        steps_path: str | None = None,
+        context_path: str | None = None,
         usage_path: str | None = None,
+        stream_end: str | None = None,
         headers: Mapping[str, str] | None = None,
         headers_from_env: Mapping[str, str] | None = None,
         timeout: float | None = 30.0,
@@ -204,6 +211,7 @@ class HttpTarget:
         self._endpoint = Endpoint(url, headers or {}, headers_from_env or {})
         self._reported = ReportedConfig(expect_config)
         self._retries = Retries("target", application=True)
+        self._observed_template: ChatTemplate | None = None
         self.url = url
         self.output_path = output_path
         self.cost_path = cost_path
@@ -211,41 +219,57 @@ class HttpTarget:
         self.config_path = config_path
         self.tools_path = tools_path
         self.tool_calls_path = tool_calls_path
+        self.steps_path = steps_path
+        self.context_path = context_path
         self.usage_path = usage_path
+        self.stream_end = stream_end
         self.timeout = timeout
 
     def __call__(self, case: Case) -> "Response":
         sys.audit("digline.http_request")  # so that a run knows, though a function wraps this
         body = json.dumps(self._build(case), sort_keys=True, default=plain_container)
         try:
-            return self._retries.call(lambda: self._attempt(body))
+            return self._retries.call(lambda: self._attempt(body, case))
         except TimeoutError as error:
             raise self._endpoint.no_reply(error) from None
 
-    def _attempt(self, body: str) -> "Response":
+    def _attempt(self, body: str, case: Case) -> "Response":
+        from digline.core.inputs import passages
         from digline.run.case import Response
         from digline.run.engine.billing import Call, call_timeout, current_ledger
-        from digline.targets.http.reply import Reply, cost, number, usage
+        from digline.targets.http.reply import cost, number, read_reply, usage
 
         received = self._endpoint.post(body, call_timeout() or self.timeout)
         measured, billed = retries.latency_ms(), Call(None, None)
         try:
-            reply = Reply(received, self._endpoint.host)
+            reply = read_reply(received, self._endpoint.host, self.stream_end, not self.output_path)
             billed = reply.billed(self.usage_path, self.cost_path)
         finally:
             if self.cost_path is not None:  # Otherwise only the response has a cost to bill.
                 current_ledger.get().bill_reply("target", billed)
         reported = reply.read(self.latency_from_response, number)
+        answer = reply.answer(self.output_path, case.vars, self._chat_template())
+        paths = (self.tools_path, self.tool_calls_path, self.steps_path)
         response = Response(
-            reply.answer(self.output_path),
+            answer.output,
             body,
             reply.read(self.cost_path, cost),
             measured if reported is None else reported,
-            reply.read(self.usage_path, usage),
-            reply.tool_metadata(self.tools_path, self.tool_calls_path),
+            reply.read(self.usage_path, usage) or answer.usage,
+            reply.trajectory(paths, case.vars) or answer.metadata,
+            context=None
+            if self.context_path is None
+            else reply.at(self.context_path, passages, "list"),
         )
         reply.read(self.config_path, self._reported.see)
         return response
+
+    def _chat_template(self) -> "ChatTemplate":
+        from digline.core.output import ChatTemplate
+
+        with updating:
+            self._observed_template = self._observed_template or ChatTemplate()
+            return self._observed_template
 
     def preflight(self, cases: Sequence[Case]) -> None:
         """Refuse a URL at which nothing listens, and a request that cannot be filled."""
@@ -272,9 +296,18 @@ class HttpTarget:
     @property
     def never_reports(self) -> dict[str, str]:
         """What checks may need and no response will have, each with the way to get it."""
+        # The whole reply may turn out to be a model's or an agent's, which has its steps.
+        steps = self.steps_path if self.output_path else ""
+        calls = steps if self.tool_calls_path is None else self.tool_calls_path
         paths = {
             "cost_usd": ("cost_path", self.cost_path),
-            "tool_calls": ("tool_calls_path", self.tool_calls_path or self.tools_path),
+            "steps": ("steps_path", steps),
+            "tool_calls": (
+                "tool_calls_path",
+                calls if self.tools_path is None else self.tools_path,
+            ),
+            "arguments": ("tool_calls_path", calls),
+            "context": ("context_path", self.context_path),
         }
         return {
             need: f"the target reports none. Set its `{name}`"
