@@ -6,6 +6,7 @@ LangChain and pydantic-ai, as the library's object or as its JSON, and import no
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import field, replace
 from typing import Any, NamedTuple, TypeGuard
 
@@ -158,10 +159,10 @@ def read_usage(usage: object, *, cache_writes: bool = True) -> Usage | None:
 
     def tokens(*paths: str) -> int | None:
         found = first_member(usage, *paths)
-        try:
-            return None if found is None else int(found)
-        except (TypeError, ValueError, OverflowError):
-            raise ValueError(f"a count of tokens is {found!r}, not a number") from None
+        with suppress(TypeError, ValueError, OverflowError):
+            if found is None or 0 <= int(found) == float(found):
+                return None if found is None else int(found)
+        raise ValueError(f"a count of tokens is {found!r}, not a whole number")
 
     prompt, output, total = tokens(*_INPUT), tokens(*_OUTPUT), tokens("total_tokens")
     if prompt is None or (output is None and total is None):
@@ -181,6 +182,14 @@ def read_usage(usage: object, *, cache_writes: bool = True) -> Usage | None:
         apart = thinking
     fresh = max(0, prompt - read - written)
     return Usage(fresh, output + apart, read, written, thinking or apart or thinking)
+
+
+def is_usage(value: object) -> bool:
+    """Whether `read_usage` knows this shape."""
+    if isinstance(value, list | tuple):
+        return all(each is None or is_usage(each) for each in value)
+    counts = (first_member(value, *_INPUT), first_member(value, *_OUTPUT, "total_tokens"))
+    return None not in counts
 
 
 def usage_in(reply: object, *, cache_writes: bool = True) -> Usage | None:

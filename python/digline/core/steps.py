@@ -123,7 +123,8 @@ class Trajectory:
 
     def unreported(self, lack: str = 'neither "tools" nor "tool_calls"') -> ValueError:
         """The error for a check that finds nothing to read."""
-        way_out = 'report them, or the agent\'s list of "messages"'
+        # The recorder says why the calls of wrapped clients gave no steps.
+        way_out = self._get("steps_unknown") or 'report them, or the agent\'s list of "messages"'
         return ValueError(f"the response's metadata has {lack}: {way_out}")
 
     def calls(self) -> list[ToolCall | None] | None:

@@ -142,7 +142,7 @@ class ProviderTarget(ModelCaller):
         texts = [stored(template.render(case.vars, case_id=case.id)) for template in templates]
         if not turns:
             return texts
-        # Beside a conversation, the prompt is the user's next turn if one is due, else instructions.
+        # Beside a conversation, the prompt is the user's turn if one is due, else instructions.
         if turns[-1].role == "assistant":
             turns.append(type(turns[-1])("user", texts.pop(0)))
         prompt = Transcript("\n".join(f"{turn.role}: {turn.shown()}" for turn in turns))

@@ -93,9 +93,3 @@ def compiled(pattern: str, owner: str) -> re.Pattern[str]:
     except (re.error, TypeError, OverflowError) as error:
         raise RefusedError(f"{owner}: {pattern!r} is no regular expression: {error}") from None
     return expression
-
-
-def reported(inputs: EvaluatorInputs, key: str) -> object:
-    """What the target put under `key` in its response's metadata, or None."""
-    response = inputs.metadata.get("response")
-    return response.get(key) if isinstance(response, Mapping) else None

@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Protocol, Self, TypeAlias, cast
 
 from digline.core.inputs import EvaluatorInputs, Message, output_kind
+from digline.core.judge import readable
 from digline.core.result import ErrorKind, RecordedResponse
 from digline.core.run import SystemConfig
 from digline.run.case import AroundTarget, Case, Response, Target
+from digline.core.usage import Usage
 from digline.run.engine.billing import as_call
 from digline.run.engine.calls import CaseCalls
 from digline.run.engine.protocols import target_config
@@ -79,6 +82,83 @@ class TargetAnswers:
             kind = type(response.usage).__name__
             raise NoAnswer.malformed(f"a {kind} as usage: give Usage(input_tokens, output_tokens)")
         return response
+
+
+def as_response(answer: object, case: Case, is_recorded: bool = False) -> object:
+    """What a target returned, with whatever it holds in an SDK's shape converted.
+
+    If the calls of wrapped clients are recorded, they say more than any one reply does.
+    """
+    if not isinstance(answer, Response):
+        return _with_output(Response(""), answer, case, is_recorded) or answer
+    usage, metadata = answer.usage, answer.metadata
+    if usage is not None and not isinstance(usage, Usage):
+        answer = _with_usage(answer)
+    if metadata and isinstance(metadata, Mapping):
+        answer = _with_trajectory(answer, case, is_recorded)
+    if isinstance(answer.input, list | tuple) and not all(map(_is_plain_turn, answer.input)):
+        from digline.core.replies import is_conversation, read_conversation
+
+        if is_conversation(answer.input):
+            answer = replace(answer, input=readable(read_conversation(answer.input)))
+    # A mapping is structured output, even if it looks like a message.
+    if output_kind(answer.output) is None:
+        return _with_output(answer, answer.output, case, is_recorded) or answer
+    return answer
+
+
+def _is_plain_turn(turn: object) -> bool:
+    return isinstance(turn, Message | Mapping | str)
+
+
+def _with_usage(response: Response) -> Response:
+    from digline.core.replies import is_usage, read_usage
+
+    # What is no usage at all stays, to be refused once the call is on the bill.
+    with suppress(ValueError):
+        if is_usage(response.usage):
+            return replace(response, usage=read_usage(response.usage))
+    return response
+
+
+def _with_trajectory(response: Response, case: Case, is_recorded: bool) -> Response:
+    metadata = response.metadata
+    if "messages" in metadata and not _states_trajectory(metadata):
+        from digline.core.output import trajectory_in
+        from digline.core.replies import is_conversation
+
+        if is_conversation(messages := metadata["messages"]):
+            usage, found = trajectory_in(messages, case.vars)
+            usage = response.usage or (None if is_recorded else usage)
+            response = replace(response, usage=usage, metadata={**metadata, **found})
+    elif metadata.get("tool_calls", ()) is None and not metadata.keys() & {"tools", "steps"}:
+        # That is what OpenAI's `message.tool_calls` is when no tool was called.
+        rest = {key: value for key, value in metadata.items() if key != "tool_calls"}
+        response = replace(response, metadata=rest if is_recorded else {**rest, "tool_calls": []})
+    # And that is its `message.content` when one was.
+    if response.output is None and response.metadata.get("tool_calls"):
+        return replace(response, output="")
+    return response
+
+
+def _states_trajectory(metadata: Mapping[str, object]) -> bool:
+    return any(metadata.get(key) is not None for key in ("tools", "tool_calls", "steps"))
+
+
+def _with_output(
+    response: Response, value: object, case: Case, is_recorded: bool
+) -> Response | None:
+    from digline.core.output import read_result
+
+    if (result := read_result(value, case.vars)) is None:
+        return None
+    if is_recorded and result.is_one_reply:
+        return replace(response, output=result.output)
+    stated, found = response.metadata, result.metadata
+    if _states_trajectory(stated):
+        found = {key: found[key] for key in found.keys() - {"tools", "tool_calls", "steps"}}
+    usage = response.usage or (None if is_recorded else result.usage)
+    return replace(response, output=result.output, usage=usage, metadata={**found, **stated})
 
 
 def recorded(response: Response) -> RecordedResponse:

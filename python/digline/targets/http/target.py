@@ -168,11 +168,11 @@ class HttpTarget:
 
     The request is `body`, with its `case.…` references and `{name}` placeholders replaced, or what
     `request(case)` returns.
-    Each path is keys and array positions joined by dots. An `output_path` of `""` is the whole reply:
-    its text or, if it is a model's reply or an agent's `messages`, the answer with its usage and
-    steps. `stream_end` is the name or the data of the event that ends a stream, if that is no usual
-    one, or `"EOF"` if there is none. `headers_from_env` maps a header to the environment variable
-    that holds its value. `timeout` is the seconds that an attempt may take, to the reply's end.
+    Each path is keys and array positions joined by dots. An `output_path` of `""` is the whole
+    reply: its text or, if it is a model's reply or an agent's `messages`, the answer with its usage
+    and steps. `stream_end` is the name or the data of the event that ends a stream, if that is no
+    usual one, or `"EOF"` if there is none. `headers_from_env` maps a header to the environment
+    variable that holds its value. `timeout` is the seconds that a whole attempt may take.
     """
 
     concurrent = True
