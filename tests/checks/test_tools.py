@@ -1,12 +1,13 @@
 import json
 from datetime import date
 from decimal import Decimal
+from itertools import permutations
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from digline.core import EvaluatorInputs, ToolCalledWith, ToolsCalled
+from digline.core import EvaluatorInputs, RefusedError, Repeated, ToolCalledWith, ToolsCalled
 
 names = st.sampled_from(["find", "pay"])
 arguments = st.dictionaries(st.sampled_from("abc"), st.sampled_from([1, "1", None, [1]]))
@@ -55,11 +56,8 @@ def test_tool_called_with_passes_if_any_call_fits(wanted, calls, as_json):
         (0.3, 0.1 + 0.2, "pass"),
         ((1, 2), [1, 2], "pass"),
         ({"x": 1}, {"x": 1, "y": 2}, "fail"),
-        (Decimal(1), Decimal("1.0"), "pass"),
-        (Decimal(1), Decimal(9), "fail"),
-        ([{"on": date(2026, 1, 1)}], [{"on": date(2026, 1, 1)}], "pass"),
-        ([{"on": date(2026, 1, 1)}], [{"on": date(2026, 1, 2)}], "fail"),
-        ({date(2026, 1, 1)}, {date(2026, 1, 2)}, "fail"),
+        ("<date>", date(2026, 1, 1), "fail"),
+        ([{"on": "2026-01-01"}], [{"on": date(2026, 1, 1)}], "fail"),
     ],
 )
 def test_argument_values(wanted, sent, status):
@@ -105,3 +103,26 @@ def test_text_in_arguments_is_compared_as_a_needle_is(wanted, given, status):
     calls = [{"tool": "t", "arguments": {"to": [{"city": given}]}}]
     inputs = EvaluatorInputs("", metadata={"response": {"tool_calls": calls}})
     assert ToolCalledWith("t", {"to": [{"city": wanted}]})(inputs).status == status
+
+
+@pytest.mark.parametrize("value", [Decimal(1), [{"on": date(2026, 1, 1)}], {date(2026, 1, 1)}])
+def test_an_argument_that_json_cannot_hold_is_refused(value):
+    with pytest.raises(RefusedError, match=r"arguments holds a (Decimal|date)"):
+        ToolCalledWith("pay", {"a": value})
+
+
+@given(st.lists(names, max_size=3), st.lists(names | st.none(), max_size=3))
+def test_without_order_some_permutation_must_fit(expected, called):
+    found = {verdict(ToolsCalled(order), tools=called).status for order in permutations(expected)}
+    best = next(status for status in ("pass", "error", "fail") if status in found)
+    assert verdict(ToolsCalled(expected, ordered=False), tools=called).status == best
+
+
+def test_ordered_is_in_the_id_only_when_it_is_false():
+    check = ToolsCalled(["search", "answer"], ordered=True)
+    assert check.identity == "5e15c08a6380adba"
+    assert Repeated(check, 2, 1).identity == "f2c50590a6cc9926"
+    assert ToolsCalled(["search", "answer"], ordered=False).identity != check.identity
+    assert verdict(ToolsCalled({"a", "b"}, ordered=False), tools=["b", "a"]).status == "pass"
+    with pytest.raises(RefusedError, match="ordered must be True or False"):
+        ToolsCalled([], ordered="no")

@@ -34,6 +34,10 @@ from digline.core.checks.text import Length as Length
 from digline.core.checks.text import Levenshtein as Levenshtein
 from digline.core.checks.text import NotContains as NotContains
 from digline.core.checks.text import Regex as Regex
+from digline.core.checks.tools import Before as Before
+from digline.core.checks.tools import MaxSteps as MaxSteps
+from digline.core.checks.tools import Never as Never
+from digline.core.checks.tools import Subsequence as Subsequence
 from digline.core.checks.tools import ToolCalledWith as ToolCalledWith
 from digline.core.checks.tools import ToolsCalled as ToolsCalled
 from digline.core.comparison import Comparison as Comparison

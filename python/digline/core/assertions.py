@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 CheckKind: TypeAlias = Literal["deterministic", "judged", "budget", "aggregate", "wrapper"]
 Need: TypeAlias = Literal[
-    "expected", "context", "input", "tool_calls", "steps", "cost_usd", "latency_ms"
+    "expected", "context", "input", "tool_calls", "arguments", "steps", "cost_usd", "latency_ms"
 ]
 """What a check reads besides the output. It lists these in its class variable `NEEDS`."""
 

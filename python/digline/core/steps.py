@@ -64,7 +64,7 @@ class Step:
 
     @classmethod
     def from_recorded(cls, step: RecordedStep) -> Self:
-        return cls(step.actor, step.finish, step.call and read_call(step.call))
+        return cls(step.actor, step.finish, read_call(step.call) if step.call else None)
 
     def as_reported(self, index: int) -> dict[str, object]:
         """The step as a response's metadata holds it."""
@@ -74,7 +74,9 @@ class Step:
 
     def recorded(self, index: int) -> RecordedStep:
         """The step as a run stores it. Raises `ValueError` if no run could."""
-        return RecordedStep(index, self.actor, self.finish, self.call and self.call.recorded())
+        return RecordedStep(
+            index, self.actor, self.finish, self.call.recorded() if self.call else None
+        )
 
 
 def steps_metadata(steps: Iterable[Step | RecordedStep]) -> dict[str, object]:

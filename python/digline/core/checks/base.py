@@ -1,7 +1,7 @@
 """What the built-in checks share."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from functools import wraps
 from inspect import iscoroutinefunction
 from typing import Any, ClassVar, NoReturn

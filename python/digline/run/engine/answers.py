@@ -11,8 +11,8 @@ from digline.core.inputs import EvaluatorInputs, Message, output_kind
 from digline.core.judge import readable
 from digline.core.result import ErrorKind, RecordedResponse
 from digline.core.run import SystemConfig
-from digline.run.case import AroundTarget, Case, Response, Target
 from digline.core.usage import Usage
+from digline.run.case import AroundTarget, Case, Response, Target
 from digline.run.engine.billing import as_call
 from digline.run.engine.calls import CaseCalls
 from digline.run.engine.protocols import target_config
@@ -70,7 +70,7 @@ class TargetAnswers:
 
     def answer(self, case: Case, sample: int, calls: CaseCalls) -> Response:
         try:
-            response = calls.ask_target(self._ask, case)
+            response = calls.ask_target(self._ask, case, as_response)
         except Exception as error:
             raise NoAnswer(f"the target raised {describe(error)}", "target", "raised") from None
         if not isinstance(response, Response):

@@ -64,12 +64,20 @@ class CaseCalls(Ledger):
             self._cap.stop_for(fault)
             self.admit()
 
-    def ask_target(self, target: Callable[[Any], Any], case: object) -> object:
-        """What the target returns, with its cost on the bill even if it raises."""
+    def ask_target(
+        self, target: Callable[[Any], Any], case: object, read: Callable[[Any, Any, bool], object]
+    ) -> object:
+        """What `read` makes of the answer, with its cost on the bill even if either raises."""
         self._answer_from, recording = len(self.target_calls), Recording()
         try:
             with recording:
                 response = self._make("target", target, case)
+            try:
+                response = read(response, case, recording.is_used)
+            except ValueError:
+                if isinstance(response, Response) and not recording.is_used:
+                    self._bill_response(as_call(response.usage, response.cost_usd))
+                raise
             if recording.is_used:
                 response = self._with_recorded(response, recording)
             if isinstance(response, Response):
