@@ -108,6 +108,7 @@ def test_a_judge_reads_the_question_as_a_person_would(given, shown):
         ({"ticket": "Late", "Best Answer": "Sorry", "note": None, "n": float("nan")}, "Late"),
         ({"text": "Hi", "target_language": "it", "gold": "Ciao"}, "text: Hi\ntarget_language: it"),
         ({"expected_tool": "search", "question": ""}, None),
+        ({"body": "Hi", "__expected1": "a", "assert": [{}], "assert_contains": "b"}, "Hi"),
     ],
 )
 def test_the_question_among_a_cases_variables_never_includes_the_answer(variables, question):
