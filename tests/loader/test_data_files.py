@@ -15,9 +15,9 @@ import pytest
 import yaml
 
 import digline.host
-from digline.core import RefusedError
+from digline.core import Equals, RefusedError
 from digline.errors import UsageError
-from digline.run import Case, read_cases
+from digline.run import Case, Suite, read_cases
 from digline.run.casefile import place_of, row_text, row_texts
 
 ROWS = [
@@ -431,6 +431,12 @@ def test_a_place_is_known_but_is_no_part_of_the_case(read):
     place = place_of(dataclasses.replace(case, group="g"), "expected")
     assert place.endswith("c.csv, line 5, column `Best Answer`")
     assert place_of(Case("b"), "expected") == "case 'b', `expected`"
+
+
+def test_a_row_that_is_in_two_files_is_refused_with_both_places(read):
+    cases = read("question\nA\nB\n", "a.csv") + read('{"question": "B"}', "b.jsonl")
+    with pytest.raises(RefusedError, match=r"a\.csv, line 3 and .*b\.jsonl, line 1"):
+        Suite("acme", "dev", "shop", [Equals()], cases)
 
 
 def test_the_host_reads_a_file_that_is_missing_or_empty_as_no_cases(tmp_path):

@@ -189,3 +189,14 @@ def test_a_fake_client_needs_only_the_essentials(prompt):
     client = Fake(chat=Fake(completions=Fake(create=create)))
     target = OpenAITarget(prompt, "gpt-5", 9, client=client, extra_body={"seed": 3})
     assert target(CASE).output == "seed 3"
+
+
+def test_one_turn_in_a_list_of_turns_is_a_conversation_and_several_are_refused(server, prompt):
+    prompt.write_text("{question}", encoding="utf-8")
+    server.answers(openai_reply("x"))
+    turn = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?"}]
+    target = OpenAITarget(prompt, "m", 9, pricing=FREE)
+    target(Case("a", {"question": [turn]}))
+    assert server.posts[0].json["messages"] == turn
+    with pytest.raises(RefusedError, match="`question` has several turns"):
+        target.preflight([Case("a", {"question": [turn, turn]})])

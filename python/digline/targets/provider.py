@@ -162,6 +162,10 @@ class ProviderTarget(ModelCaller):
 
         is_sole = name in self.__sole_variable
         named = not is_sole and any(name in placeholders(t.text) for t in self.__templates())
+        if not named and any(map(is_conversation, messages)):  # BFCL has a list for each turn.
+            if len(messages) > 1:
+                raise ValueError(f"`{name}` has several turns to answer, and only one is sent")
+            messages = messages[0]
         if named or not is_conversation(messages):
             return None, []
         if kinds := attachments_in(messages):
