@@ -126,7 +126,8 @@ class _Tools:
         """Put two runs side by side, `run1` on the left. If cut, the widest gaps come first.
 
         A diff is no verdict: neither side is approved, so never report it as a pass or as a
-        regression. Repeat the `note` of either run to the user.
+        regression. Call a side better on a check only where its item of `means` favours it:
+        single `checks` also differ by noise. Repeat the `note` of either run to the user.
         """
         window: dict[str, Any] = {"only_notable": changed_only, "limit": limit, "offset": offset}
         return await self._call("diff", suite, first=run1, second=run2, **window)

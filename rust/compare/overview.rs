@@ -164,7 +164,7 @@ impl Comparison {
     pub fn overview(&self) -> Overview<'_> {
         let (shifts, mut by_check) = (self.shifts(), Table::default());
         let (mut checks, mut groups, mut run_rows) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut has_moved, mut has_concerns) = (false, false);
+        let (mut has_moved, mut flagged) = (false, Vec::new());
         for (index, delta) in self.deltas().enumerate() {
             let (row, outcome) = (delta.row, self.direction(delta, &shifts));
             if row.scope == Scope::Run {
@@ -178,7 +178,7 @@ impl Comparison {
                 continue;
             }
             has_moved |= matches!(outcome, Outcome::Regressed | Outcome::Improved);
-            has_concerns |= outcome == Outcome::Regressed || delta.concern() < Concern::Unpaired;
+            flagged.extend(self.flagged(index, delta, &shifts));
             if row.is_ordinary() && !row.repeat {
                 by_check.add((&delta.verdict.assertion_id, None), delta, outcome);
             }
@@ -192,10 +192,7 @@ impl Comparison {
         checks.sort_by_key(|line| (line.status, line.scope, line.fall(), line.check));
         groups.sort_by_key(|line| (line.status, line.fall(), line.group, line.check));
         run_rows.sort_unstable();
-        let (count, first) = match has_concerns {
-            true => self.ranked_cases(&shifts, CASES_LISTED),
-            false => (0, Vec::new()),
-        };
+        let (count, first) = ranked_cases(&flagged, CASES_LISTED);
         let run_rows = run_rows.into_iter().map(|(.., index)| index).collect();
         Overview {
             checks,
@@ -227,34 +224,22 @@ impl Comparison {
 
     /// The cases that need a look: by their most serious row, then by the sum of their falls.
     pub fn worst_cases(&self) -> Vec<WorstCase<'_>> {
-        self.ranked_cases(&self.shifts(), usize::MAX).1
+        let shifts = self.shifts();
+        let rows = self.deltas().enumerate().filter(|(_, delta)| delta.row.scope == Scope::Case);
+        let flagged: Vec<_> =
+            rows.filter_map(|(index, delta)| self.flagged(index, delta, &shifts)).collect();
+        ranked_cases(&flagged, usize::MAX).1
     }
 
-    /// How many there are, and the first `limit` of them.
-    fn ranked_cases(&self, shifts: &Shifts, limit: usize) -> (usize, Vec<WorstCase<'_>>) {
-        let mut rows = Vec::new();
-        for (index, delta) in self.deltas().enumerate().filter(|(_, d)| d.row.scope == Scope::Case)
-        {
-            let (concern, change) = (delta.concern(), change_of(delta));
-            if concern < Concern::Unpaired {
-                rows.push(((concern, delta.row.rank().1), change, index, delta.case_id));
-            } else if change < 0 && self.shift_of(delta, shifts) == Some(Outcome::Regressed) {
-                rows.push(((Concern::Regressed, true), change, index, delta.case_id));
+    fn flagged<'a>(&self, index: usize, delta: Delta<'a>, shifts: &Shifts) -> Option<Flagged<'a>> {
+        let concern = match delta.concern() {
+            concern if concern < Concern::Unpaired => (concern, delta.row.rank().1),
+            _ if self.shift_of(delta, shifts)? == Outcome::Regressed && change_of(delta) < 0 => {
+                (Concern::Regressed, true)
             }
-        }
-        let rank = |(position, rows): (usize, &[(_, i64, _, _)])| {
-            let fall: i64 = rows.iter().map(|row| row.1.min(0)).sum();
-            (rows.iter().map(|row| row.0).min(), fall, position)
+            _ => return None,
         };
-        let cases: Vec<_> = rows.chunk_by(|a, b| a.3 == b.3).collect();
-        let mut ranked: Vec<_> = cases.iter().copied().enumerate().map(rank).collect();
-        ranked.sort_unstable();
-        let worst = ranked.iter().take(limit).map(|&(.., position)| {
-            let mut rows = cases[position].to_vec();
-            rows.sort_unstable();
-            WorstCase { case_id: rows[0].3, rows: rows.iter().map(|row| row.2).collect() }
-        });
-        (cases.len(), worst.collect())
+        Some(Flagged { concern, change: change_of(delta), index, case_id: delta.case_id })
     }
 
     /// A line for each group of each check, but for a group that holds all of the check's cases.
@@ -303,6 +288,37 @@ impl Comparison {
         let id = delta.verdict.assertion_id.as_str();
         shifts.get(&(id, self.group_of(delta))).or_else(|| shifts.get(&(id, None))).copied()
     }
+}
+
+/// A case's row that needs a look. The fields are in the order in which a case's rows are ranked.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Flagged<'a> {
+    /// Then whether the row by itself may be noise.
+    concern: (Concern, bool),
+    change: i64,
+    index: usize,
+    case_id: &'a str,
+}
+
+/// How many cases these rows are of, and the first `limit` of them.
+fn ranked_cases<'a>(rows: &[Flagged<'a>], limit: usize) -> (usize, Vec<WorstCase<'a>>) {
+    let cases: Vec<_> = rows.chunk_by(|a, b| a.case_id == b.case_id).collect();
+    let rank = |(position, rows): (usize, &&[Flagged])| {
+        let fall: i64 = rows.iter().map(|row| row.change.min(0)).sum();
+        (rows.iter().map(|row| row.concern).min(), fall, position)
+    };
+    let mut ranked: Vec<_> = cases.iter().enumerate().map(rank).collect();
+    if ranked.len() > limit {
+        ranked.select_nth_unstable(limit);
+        ranked.truncate(limit);
+    }
+    ranked.sort_unstable();
+    let worst = ranked.iter().map(|&(.., position)| {
+        let mut rows = cases[position].to_vec();
+        rows.sort_unstable();
+        WorstCase { case_id: rows[0].case_id, rows: rows.iter().map(|row| row.index).collect() }
+    });
+    (cases.len(), worst.collect())
 }
 
 impl CheckLine<'_> {

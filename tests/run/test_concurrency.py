@@ -106,7 +106,8 @@ def test_the_run_does_not_depend_on_jobs():
         time.sleep(n * 7 % 5 / 1000)
         if n % 9 == 4:
             raise ValueError(n)
-        return Response("yes" * (n % 2), cost_usd=n / 7e5, usage=Usage(n, 1))
+        # A latency that is not reported is measured, and that depends on the machine.
+        return Response("yes" * (n % 2), cost_usd=n / 7e5, latency_ms=n, usage=Usage(n, 1))
 
     suite = suite_of(cases=40, samples=2, min_agreement=1, record_responses=True)
     one, many = (run_of(suite, target, jobs=jobs) for jobs in (1, 16))

@@ -74,6 +74,7 @@ def test_usage_and_the_observed_model_come_back(cli, folder, project, cluster):
     assert loads == [b"x", b"x"]
     observed = {"provider": "p", "model": "m", "resolved_model": "m-1"}
     assert spread["target_config"]["values"] == observed
+    assert spread["per_answer"].keys() >= {"latency_ms", "target"}
     assert outcome(spread) == outcome(project.document(cli("run").key))
 
 

@@ -60,7 +60,7 @@ def _differences(
     known = ("changed", "new", "missing")
     settings = [d for d in comparison.target_config_deltas if d.outcome in known and not d.withheld]
     # What a provider reports of itself, and a price, come with a model and do not name a system.
-    last = ("resolved_model", "fingerprint", *RATE_NAMES)
+    last = ("resolved_model", "fingerprint", "pricing", *RATE_NAMES)
     for delta in sorted(
         settings, key=lambda delta: (delta.field not in _MODEL_FIELDS, delta.field)
     ):
