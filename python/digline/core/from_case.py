@@ -405,4 +405,9 @@ def _as_list(value: Any, item: object) -> list[object]:
 
 def _as_item(value: object, kind: object) -> object:
     """Inside JSON, a value has the type that it was written with."""
-    return value if kind in (Any, object) else converted(value, kind)
+    if kind is str and isinstance(value, Mapping):  # Data sets list tools as {"name": "search"}.
+        value = value.get("name") or value.get("tool") or value
+    try:
+        return value if kind in (Any, object) else converted(value, kind)
+    except ValueError as error:
+        raise ValueError(f"{error} for each item") from None
