@@ -18,7 +18,7 @@ from digline.core import (
     Repeated,
     ToolsCalled,
 )
-from digline.run import Case, Response, default_mapper
+from digline.run import Case, Response, RunStopped, default_mapper
 from digline.targets import HttpTarget
 from support.running import Custom, rubric, run_of, statuses, suite_of
 
@@ -59,6 +59,15 @@ def test_a_context_must_come_from_a_running_case_if_the_target_never_reports_one
     assert calls == []
     run_of(suite_of(check, cases=[Case("a", context=["fact"])]), target)
     assert calls == ["a"]
+
+
+def test_a_run_stops_early_if_a_function_reports_no_context_either():
+    suite, calls = suite_of(Faithfulness(lambda _: ClaimReply(1, 1, "all"), 0.5, 0), cases=50), []
+    with pytest.raises(RunStopped, match="'faithfulness' needs `context`"):
+        run_of(suite, lambda case: calls.append(case) or Response("yes"))
+    assert len(calls) == 10
+    run = run_of(suite, lambda case: Response("yes", context=["fact"] if case.id == "c3" else None))
+    assert statuses(run).count(["error"]) == 49
 
 
 def test_the_command_refuses_it_too(cli, folder, project):

@@ -40,7 +40,14 @@ from digline.run.engine.calls import CaseCalls, Halted
 from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
 from digline.run.engine.failures import FaultDetector
 from digline.run.engine.plan import samples_taken
-from digline.run.engine.protocols import held_judges, is_built_in, judges, judges_of, merge_recorded
+from digline.run.engine.protocols import (
+    AwaitedContext,
+    held_judges,
+    is_built_in,
+    judges,
+    judges_of,
+    merge_recorded,
+)
 from digline.run.suite import Suite
 from digline.secrets import Secrets
 from digline.text import stored
@@ -172,6 +179,7 @@ class Evaluator:
                 [meters[id(judge)] for judge in own if id(judge) in meters],
                 nullcontext() if free else one_at_a_time,
             )
+        self._context = AwaitedContext.of(suite) if mapper is default_mapper else None
         self._reads_variables = bool(suite.case_fields) or not all(
             is_built_in(type(innermost(check)).__module__) for check in suite.assertions
         )
@@ -200,6 +208,8 @@ class Evaluator:
             self.add_recorded_config(calls.recorded_config)
         if self.adaptive and case.group is not None:  # Each group has a test of its own.
             result = replace(result, group=case.group)
+        if self._context and (lack := self._context.reason_to_stop()):
+            cap.stop(lack)
         if read is not None and read.digests:
             result = replace(result, variable_digests=read.digests)
         evaluated = self.adopt(
@@ -289,6 +299,8 @@ class Evaluator:
                 started = perf_counter()
                 response = self.answers.answer(case, sample, calls)
                 calls.latencies.append(latency_of(response.latency_ms, perf_counter() - started))
+                if self._context:
+                    self._context.saw(response.context)
             answers.append(self._mapped(response, case, read))
             if self.suite.record_responses and not (known or task.reask):
                 kept.append(_recorded(response))

@@ -211,6 +211,33 @@ def refuse_unmet_needs(suite: "Suite", target: object) -> None:
                 )
 
 
+class AwaitedContext:
+    """Watches for the context that a check needs and no case has, which a function may report."""
+
+    _ANSWERS = 10
+
+    def __init__(self, check: Assertion) -> None:
+        self._check, self._without, self._reported = check, 0, False
+
+    @classmethod
+    def of(cls, suite: "Suite") -> "AwaitedContext | None":
+        check = next((check for check in suite.assertions if needs(check, "context")), None)
+        return cls(check) if check and not any(case.context for case in suite.cases) else None
+
+    def saw(self, context: object) -> None:
+        self._reported = self._reported or context is not None
+        self._without += context is None
+
+    def reason_to_stop(self) -> str | None:
+        """Once so many answers have come without one that the rest would be paid for in vain."""
+        if self._reported or self._without < self._ANSWERS:
+            return None
+        return (
+            f"the check {self._check.name!r} needs `context`, which no case has and no answer "
+            "reported. Return Response(output, context=passages), or give the cases a `context`"
+        )
+
+
 def seed_observed(suite: "Suite", target: object, observed: Observed) -> None:
     """Have the target and the judges carry on from what an earlier part of the run observed."""
     seeds = [(judge, observed.judge) for judge in judges(suite.assertions)]
