@@ -7,15 +7,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 PRICES = {"A-17": 40.0, "B-52": 12.5}
 
 
+def call(tool: str, **arguments: str) -> object:
+    return {"tool": tool, "arguments": arguments, "status": "success"}
+
+
 def handle(request: str) -> tuple[str, list[object]]:
     """The agent's reply to a request, and the calls that it made."""
     order = next((order for order in PRICES if order in request), None)
     if order is None:
         return "Which order is this about?", []
-    find = {"tool": "find_order", "arguments": {"order": order}}
+    find = call("find_order", order=order)
     if "refund" not in request.lower():
         return f"Order {order} is on its way.", [find]
-    refund = {"tool": "refund", "arguments": {"order": order, "to": "original_card"}}
+    refund = call("refund", order=order, to="original_card")
     return f"I have refunded {PRICES[order]:.2f} euros for order {order}.", [find, refund]
 
 

@@ -18,6 +18,7 @@ from digline.core import (
     Accuracy,
     Affix,
     AssertionBase,
+    Before,
     Contains,
     CostBudget,
     EvaluatorInputs,
@@ -27,11 +28,14 @@ from digline.core import (
     LatencyBudget,
     Length,
     LlmRubric,
+    MaxSteps,
+    Never,
     NotContains,
     PairedGate,
     RefusedError,
     Regex,
     Repeated,
+    Subsequence,
     ToolCalledWith,
     ToolsCalled,
     compare,
@@ -39,16 +43,17 @@ from digline.core import (
 )
 from digline.core.exit_codes import gate_verdict
 from digline.core.from_case import converted
-from digline.run import Calibration, Case, Response
+from digline.run import Calibration, Case, Response, rejudge
 from digline.run.engine.plan import planned_judge_calls
-from support.running import Custom, run_of, statuses, suite_of
+from support.running import NOW, Custom, run_of, statuses, suite_of
 
 X = FromCase("x")
 CALLS = [{"tool": "find", "arguments": {"order": "4821", "days": 3}}, {"tool": "reply"}]
 
 
 def answer(case):
-    return Response('{"total": 42}', None, 0.02, 300.0, metadata={"tool_calls": CALLS})
+    steps = [{"actor": "tool", **call} for call in CALLS]
+    return Response('{"total": 42}', None, 0.02, 300.0, metadata={"steps": steps})
 
 
 def judge(prompt):
@@ -122,6 +127,11 @@ class Not(AssertionBase):
         (ToolCalledWith("find", X), '{"order": "4821", "days": 3}', '{"order": 4821, "days": 3}'),
         (ToolCalledWith("find", {"order": X, "days": 3}), "4821", "4822"),
         (ToolCalledWith("find", {"order": "4821", "days": X}), "3", "three"),
+        (ToolsCalled(X, ordered=False), "reply; find", "find"),
+        (Subsequence(X), "find, reply", "reply, find"),
+        (Before(X, "reply"), "find", "refund"),
+        (Never(X), "refund", "find"),
+        (MaxSteps(X, "tool"), "2", 1),
         (MaxWords(X), "2", "1"),
         (OwnId(X), "2", "1"),
         (Not(Contains(X)), "sum", "total"),
@@ -277,6 +287,19 @@ def test_a_calibration_case_gives_its_own_rubric_and_the_plan_counts_what_is_ask
     without = [cases[0], Case("known", calibration=known)]
     with pytest.raises(RefusedError, match="'known' names 'llm_rubric', so it must fill in x"):
         suite_of(check, Length(1), cases=without, samples=2, min_agreement=1)
+
+
+def test_checks_on_different_cells_do_not_contradict_each_other():
+    a, b = FromCase("a"), FromCase("b")
+    checks = [Never(a), ToolsCalled(b), Subsequence(b), MaxSteps(1, "tool"), Before("reply", b)]
+    run = run_of(suite_of(*checks, cases=[Case("c", {"a": "refund", "b": "find"})]), answer)
+    assert statuses(run) == [["pass", "fail", "pass", "fail", "fail"]]
+
+
+def test_a_replay_needs_the_calls_only_of_the_cases_whose_calls_are_checked():
+    suite = suite_of(Length(1), Never(X), cases=cases_of("refund", ""), record_responses=True)
+    run = run_of(suite, lambda case: answer(case) if case.vars["x"] else Response("o"))
+    assert statuses(rejudge(suite, run, key=run.key, created_at=NOW)) == [["pass"] * 2, ["pass"]]
 
 
 def test_a_judge_is_not_shown_an_expectation_as_the_question():

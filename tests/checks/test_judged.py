@@ -311,3 +311,12 @@ def test_what_was_retrieved_stands_in_for_the_cases_context_also_in_a_replay():
     assert statuses(run) == [["pass", "pass"], ["error", "pass"], ["pass", "pass"]]
     shown = [prompt.partition("Context:\n")[2].partition("\n\n")[0] for prompt in prompts_of(run)]
     assert shown == ["found\ntoo", "found\ntoo", "", "", "ideal", "ideal"]
+    assert prompts_of(rejudge(suite, run, key=run.key, created_at=NOW)) == prompts_of(run)
+
+
+def test_a_replay_is_refused_without_the_context_that_a_check_needs():
+    faithful = suite_of(Faithfulness(lambda _: ClaimReply(1, 1, "all"), 0.5, 0))
+    for context, says in [(None, "recorded none"), (["a" * 40_000] * 2, "too long to record")]:
+        run = run_of(suite_of(record_responses=True), lambda _, c=context: Response("o", context=c))
+        with pytest.raises(RefusedError, match=says):
+            rejudge(faithful, run, key=run.key, created_at=NOW)

@@ -19,7 +19,9 @@ from digline.core import (
     ToolsCalled,
 )
 from digline.run import Case, Response, RunStopped, default_mapper
+from digline.run.engine.protocols import refuse_unmet_needs
 from digline.targets import HttpTarget
+from digline_openai import OpenAITarget
 from support.running import Custom, rubric, run_of, statuses, suite_of
 
 
@@ -61,6 +63,13 @@ def test_a_context_must_come_from_a_running_case_if_the_target_never_reports_one
     assert calls == ["a"]
 
 
+def test_a_provider_target_reports_no_context(tmp_path):
+    (tmp_path / "prompt.txt").write_text("Hello", "utf-8")
+    target = OpenAITarget(tmp_path / "prompt.txt", "gpt-5-mini", max_tokens=9)
+    with pytest.raises(RefusedError, match="Give the cases a `context`"):
+        refuse_unmet_needs(suite_of(Cites(None)), target)
+
+
 def test_a_run_stops_early_if_a_function_reports_no_context_either():
     suite, calls = suite_of(Faithfulness(lambda _: ClaimReply(1, 1, "all"), 0.5, 0), cases=50), []
     with pytest.raises(RunStopped, match="'faithfulness' needs `context`"):
@@ -88,7 +97,12 @@ def test_one_case_or_a_mapper_that_has_it_is_enough():
 
 
 @pytest.mark.parametrize(
-    ("check", "path"), [(CostBudget(1, 0), "cost_path"), (ToolsCalled([]), "tool_calls_path")]
+    ("check", "path"),
+    [
+        (CostBudget(1, 0), "cost_path"),
+        (ToolsCalled([]), "tool_calls_path"),
+        (Cites(None), "context_path"),
+    ],
 )
 def test_a_check_of_what_an_http_target_never_reports_is_refused(check, path):
     with socket.create_server(("127.0.0.1", 0)) as server:

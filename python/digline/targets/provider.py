@@ -97,6 +97,13 @@ class ProviderTarget(ModelCaller):
             self.parse(answer), str(prompt), cost, latency_ms, reply.usage, metadata, unpriced
         )
 
+    @property
+    def never_reports(self) -> dict[str, str]:
+        """What checks may need and no response will have, unless a subclass makes its own."""
+        if type(self).__call__ is not ProviderTarget.__call__:
+            return {}
+        return {"context": "no case that runs has one. Give the cases a `context`"}
+
     def preflight(self, cases: Sequence[Case]) -> None:
         """Refuse a model without a price and prompts that cannot be filled, all at once."""
         templates, problems = self.__templates(), self._preflight_problems()

@@ -22,7 +22,7 @@ Cause: TypeAlias = Literal["", "target", "mapper", "assertion", "stopped"]
 """Why a case has an errored verdict. One that was `stopped` is still to be done."""
 
 LONGEST = 65_536
-"""The most characters that are kept of an output, of an input, and of the tool calls together."""
+"""The most characters that are kept of an output, an input, a context, and all the tool calls."""
 
 
 class NoAnswer(Exception):
@@ -172,9 +172,13 @@ def recorded(response: Response) -> RecordedResponse:
     prompt = None if response.input is None else as_text(response.input)
     trajectory = Trajectory(response.metadata).recorded() if response.metadata else {}
     cost, latency, usage = response.cost_usd, response.latency_ms, response.usage
-    if max(len(output), len(prompt or ""), _length_of_calls(trajectory)) > LONGEST:
+    context = None if response.context is None else tuple(response.context)
+    in_context = sum(map(len, context)) if context else 0
+    if max(len(output), len(prompt or ""), in_context, _length_of_calls(trajectory)) > LONGEST:
         return RecordedResponse(cost_usd=cost, latency_ms=latency, usage=usage, oversize=True)
-    return RecordedResponse(output, kind, prompt, cost, latency, usage=usage, **trajectory)
+    return RecordedResponse(
+        output, kind, prompt, cost, latency, usage=usage, context=context, **trajectory
+    )
 
 
 def _length_of_calls(trajectory: Mapping[str, Any]) -> int:
@@ -203,7 +207,15 @@ def replayed(answer: RecordedResponse) -> Response:
         metadata["tools"] = list(answer.tools)
     if answer.finish is not None:
         metadata["finish"] = answer.finish
-    return Response(output, answer.input, answer.cost_usd, answer.latency_ms, None, metadata)
+    return Response(
+        output,
+        answer.input,
+        answer.cost_usd,
+        answer.latency_ms,
+        None,
+        metadata,
+        context=answer.context,
+    )
 
 
 def noting_misses(inputs: EvaluatorInputs, missed: set[str]) -> EvaluatorInputs:

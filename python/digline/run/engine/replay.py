@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 
-from digline.core.assertions import Need, needs
+from digline.core.assertions import Assertion, Need, needs
 from digline.core.inputs import EvaluatorInputs
 from digline.core.result import RecordedResponse
 from digline.core.run import Adaptive, Run, SystemConfig
@@ -45,7 +45,7 @@ class Replay:
             raise ReplayError(
                 f"run {source.key} recorded no answers: set record_responses=True and run again"
             )
-        needed = [need for need in _RECORDED if any(needs(c, need) for c in suite.assertions)]
+        needed = _needed(suite.assertions)
         self._answers = {}
         self.adaptive = source.adaptive and Adaptive(
             source.is_for_baseline, strict=suite.strict_ids()
@@ -56,6 +56,8 @@ class Replay:
                 answers = kept.get(stored(case.id), ())
                 # A case that was carried over from a run for a baseline has more.
                 wanted = max(samples, len(answers)) if source.carried_over else samples
+                if suite.case_fields:
+                    needed = _needed(suite.checks_of(case))
                 if lack := _lack(answers, wanted, needed):
                     raise ReplayError(
                         f"for the case {case.id!r}, run {source.key} has {lack}: "
@@ -67,6 +69,8 @@ class Replay:
         found = judges(suite.assertions)
         # No target is called, so the judges alone decide whether cases may overlap.
         self.target = SimpleNamespace(concurrent=bool(found) and all(map(is_thread_safe, found)))
+        if all(answer.context is None for answers in kept.values() for answer in answers):
+            self.target.never_reports = {"context": f"run {source.key} recorded none. Run again"}
 
     def config(self) -> SystemConfig:
         return self.source.target_config
@@ -121,6 +125,10 @@ def rejudge(
     )
     observers = [on_case] if on_case else []
     return run_in_memory(replay.context(own, key, judge_samples), evaluator, observers)
+
+
+def _needed(checks: Sequence[Assertion]) -> list[Need]:
+    return [need for need in _RECORDED if any(needs(check, need) for check in checks)]
 
 
 def _lack(answers: Sequence[RecordedResponse], samples: int, needed: list[Need]) -> str | None:
