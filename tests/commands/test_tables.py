@@ -123,6 +123,14 @@ def test_a_fall_never_reads_as_zero(folder):
     assert "tone · Its mean did not fall, but 1 case got worse." in text
 
 
+def test_a_score_that_held_fails_by_its_threshold():
+    comparison = compared(
+        document(case("a", verdict(0.6, threshold=0.7))), baseline(case("a", 0.6))
+    )
+    [(_, _, [row])] = summary.worst_cases(comparison, EN, 20)
+    assert row.text == "0.600 → 0.600, now fails: the threshold rose to 0.700"
+
+
 def test_checks_that_were_not_compared_say_so(folder):
     def check(name, score, check_id=None):
         return verdict(score, name, check_id or name)

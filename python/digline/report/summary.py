@@ -238,6 +238,8 @@ def _what_happened(row: "AssertionDelta", words: Words) -> str:
             return words.say("now fails every sample")
         case _, "over_limit":
             return words.say("past the limit for one case")
+        case _ if row.step == "began_failing" and (row.delta or 0) >= 0:
+            return words.say("now fails: the threshold rose to {threshold}", threshold=threshold)
         case _ if row.step == "began_failing":
             return words.say("now fails (under {threshold})", threshold=threshold)
     return words.say("fell")
