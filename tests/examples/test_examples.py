@@ -57,8 +57,8 @@ def test_the_agent_in_toml_is_green_until_it_is_broken(folder):
         folder.edit("suite.toml", "8765", port)
         folder.run_and_promote(suite="suite.toml")
         folder.run(suite="suite.toml")
-    deltas = folder.json("compare", "--json", "full", suite="suite.toml")["deltas"]
-    assert [delta["current"] for delta in deltas] == [1.0] * 14
+    assert folder.json("compare", "--json", suite="suite.toml")["counts"]["unchanged"] == 14
+    assert '"fail"' not in (folder.path / ".digline/acme/baselines/refunds.json").read_text("utf-8")
 
     folder.edit("app.py", '"original_card"', '"voucher"')
     with serving(folder, port):
