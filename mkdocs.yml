@@ -63,6 +63,7 @@ nav:
       - toml.md
       - targets.md
       - providers.md
+      - recorder.md
       - running.md
       - daily.md
       - gate.md

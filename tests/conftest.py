@@ -21,7 +21,7 @@ for name in ("DIGLINE_SUITE", "NO_COLOR", "PYTEST_ADDOPTS", "CI"):
 
 # Folders and files whose tests start many processes, or wait.
 SLOW = {
-    *("action", "docs", "encodings", "examples", "faults", "mcp_server", "provenance"),
+    *("recorder", "action", "docs", "encodings", "examples", "faults", "mcp_server", "provenance"),
     *("pytest_plugin", "viewer", "test_billing.py", "test_damaged_stores.py", "test_dask.py"),
     *("test_in_a_browser.py", "test_init.py", "test_never_falsely_green.py", "test_options.py"),
     *("test_promote_cases.py", "test_resume.py", "test_retries.py", "test_size_limits.py"),

@@ -2,7 +2,8 @@
 
 A block with `title="name"` is written to that file. Any other `python` block is executed. In a
 `console` block each `$` line goes to the shell: it must exit 0, or as its `# exits N` says, and
-print the lines below it, in which `...` stands for anything.
+print the lines below it, in which `...` stands for anything. A page that wraps a client has a mock
+of OpenAI on loopback.
 """
 
 import os
@@ -13,7 +14,9 @@ from pathlib import Path
 
 import pytest
 
+from recorder.mock_agent import answer, stop_tracing
 from support.folder import SCRIPTS
+from targets.mock_apis import KEY, Server
 
 ROOT = Path(__file__).parents[2]
 FENCE = re.compile(r"^(`{3,})(\w+)([^\n]*)\n(.*?)^\1$", re.MULTILINE | re.DOTALL)
@@ -50,6 +53,19 @@ def run_console(folder, session):
             assert re.search(pattern, done.stdout), f"{command}\nlacks: {line}\n{done.stdout}"
 
 
+@pytest.fixture
+def _mock_model(page, monkeypatch):
+    with Server() as server:
+        if any("recorder.wrap(" in body for *_, body in runnable(page)):
+            server.answers(answer)
+            stop_tracing(monkeypatch)
+            for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE"):
+                monkeypatch.setenv(name, server.url)
+            monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        yield
+
+
+@pytest.mark.usefixtures("_mock_model")
 @pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
 @pytest.mark.parametrize("page", [p for p in ALL_PAGES if any(runnable(p))], ids=lambda p: p.stem)
 def test_the_examples_of_a_page(folder, page):

@@ -49,7 +49,8 @@ def refusal_of(request):
     """What the provider itself would say against a request, before any model saw it."""
     if request.path.endswith("/v1/messages"):
         older = request.headers["anthropic-version"] == "2023-06-01"
-        known = {"model", "max_tokens", "messages", "system", *(["temperature"] if older else [])}
+        known = {"model", "max_tokens", "messages", "system", "tools", "stream"}
+        known |= {"temperature"} if older else set()
         for name in request.json.keys() - known:
             return f"{name}: Extra inputs are not permitted"
     if request.path.endswith("/chat/completions"):

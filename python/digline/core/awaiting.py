@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+TASK_NAME = "digline-call"
+
 _starting = threading.Lock()
 _here = threading.local()
 
@@ -44,7 +46,9 @@ def _run_to_end(awaitable: Awaitable[T]) -> T:
     # A queue, where `run_coroutine_threadsafe` would chain two futures and cost twice as much.
     ended: SimpleQueue[tuple[T] | BaseException] = SimpleQueue()
     tasks: list[asyncio.Task[None]] = []
-    loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(_await_into(awaitable, ended))))
+    loop.call_soon_threadsafe(
+        lambda: tasks.append(loop.create_task(_await_into(awaitable, ended), name=TASK_NAME))
+    )
     try:
         outcome = ended.get()
     except BaseException:

@@ -5,8 +5,9 @@ Production code imports this module, so it loads nothing else until a run makes 
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache, partial, wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,6 +23,8 @@ _RESOURCES = ("chat", "completions", "responses", "messages", "beta")
 _METHODS = ("create", "parse", "stream", "tool_runner")
 # Where the models and agents of LangChain, pydantic-ai and instructor keep their SDK clients.
 _HOLDERS = ("root_client", "root_async_client", "client", "_client", "_async_client", "model")
+
+_instrumenting = threading.Lock()
 
 
 def wrap(
@@ -67,9 +70,8 @@ def episode(
     In a run, a turn that calls no model has no steps and costs nothing; without an episode both
     would be unknown. `suite` and `case` are for code that is shared with digline 1.x.
     """
-    _instrument_all(client, None, depth=2)
-    engine = _engine()
-    yield Episode((engine and engine.open_episode()) or os.urandom(16).hex())
+    is_wrapped, engine = _instrument_all(client, None, depth=2), _engine()
+    yield Episode((engine and engine.open_episode(is_wrapped)) or os.urandom(16).hex())
 
 
 def attach(id: str) -> AbstractContextManager[None]:
@@ -110,12 +112,16 @@ def _instrument_all(holder: Any, pricing: "Pricing | None", depth: int) -> bool:
 
 
 def _instrument(client: Any, sdk: str, pricing: "Pricing | None") -> None:
-    is_new = "_digline_pricing" not in vars(client)
-    if is_new or pricing is not None:
-        client._digline_pricing = pricing
-    if not is_new:
-        return
+    # No thread may go on to make a call while another is halfway through this.
+    with _instrumenting:
+        is_new = "_digline_pricing" not in vars(client)
+        if is_new or pricing is not None:
+            client._digline_pricing = pricing
+        if is_new:
+            _intercept_calls(client, sdk)
 
+
+def _intercept_calls(client: Any, sdk: str) -> None:
     def request(send: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         if sdk == "bedrock" and len(args) == 2:
             args = (args[0], _without_ours(args[1]))
@@ -173,16 +179,18 @@ def _accept_our_arguments(resource: Any) -> None:
         if hasattr(type(resource), name):  # These caches hold the methods as they were.
             state.pop(name, None)
     for name in _RESOURCES:
-        if name == "beta" and name not in state and hasattr(type(resource), name):
-            state[name] = _Deferred(partial(_load_beta, resource))
-        elif name in state or hasattr(type(resource), name):
-            _accept_our_arguments(getattr(resource, name))
+        make = getattr(getattr(type(resource), name, None), "func", None)
+        if name == "beta" and name not in state and make:
+            state[name] = _Deferred(partial(_load_beta, resource, make))
+        else:
+            with suppress(Exception):  # Not every client has each, and some refuse to make it.
+                _accept_our_arguments(getattr(resource, name))
 
 
-def _load_beta(client: Any) -> Any:
-    if isinstance(vars(client).get("beta"), _Deferred):
-        vars(client).pop("beta", None)
-        _accept_our_arguments(client.beta)
+def _load_beta(client: Any, make: Callable[[Any], Any]) -> Any:
+    if isinstance(client.beta, _Deferred):
+        _accept_our_arguments(beta := make(client))
+        client.beta = beta
     return client.beta
 
 
@@ -193,7 +201,7 @@ class _Deferred:
         self._load = load
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._load(), name)
+        return getattr(object.__getattribute__(self, "_load")(), name)
 
 
 @cache

@@ -16,6 +16,7 @@ from collections.abc import (
     Sequence,
 )
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -37,7 +38,7 @@ from digline.run.engine.billing import Call
 from digline.run.engine.failures import failure_of
 from digline.run.engine.recording import Outcome, record
 from digline.targets.model import endpoint_host
-from digline.targets.pricing import Pricing, UnknownModelError, no_price
+from digline.targets.pricing import Pricing, no_price
 
 Kind: TypeAlias = Literal["chat", "agent", "paid"]
 """A reply of a model; a hosted agent's work, whose steps are out of sight; anything else billed."""
@@ -51,9 +52,9 @@ _KINDS: dict[Kind, str] = {
 _AN_ID = r"/[a-z]+_[^/]*[0-9A-Z][^/]*"
 _OFFERS_TOOLS = ("tools", "functions", "toolConfig", "mcp_servers")
 _OWN_HOSTS = r"api\.openai\.com|api\.anthropic\.com|bedrock-runtime\.[\w-]+\.amazonaws\.com"
-_NO_COUNTS = (
-    "a reply had no token counts: read a stream to its end, and ask a streamed chat completion "
-    'for them with stream_options={"include_usage": True}'
+_TO_GET_COUNTS = (
+    "read a stream to its end, and ask a streamed chat completion for them with "
+    'stream_options={"include_usage": True}'
 )
 
 
@@ -169,7 +170,8 @@ class SdkCall:
         """Keep a copy, since the application may edit its own."""
         if self._reply is None and self._response is None:
             with suppress(Exception):
-                self._reply = reply.model_dump(warnings=False)
+                is_json = isinstance(reply, dict)
+                self._reply = deepcopy(reply) if is_json else reply.model_dump(warnings=False)
         return reply
 
     def receive(self, result: Any) -> Any:
@@ -178,7 +180,7 @@ class SdkCall:
         with suppress(Exception):  # Then the reply counts as unreadable.
             if self._sdk == "bedrock":
                 self._watch_bedrock(result)
-            elif hasattr(result, "model_dump"):
+            elif isinstance(result, dict) or hasattr(result, "model_dump"):
                 self.take_reply(result)
             else:  # A stream, or a raw response.
                 self._watch(getattr(result, "http_response", getattr(result, "response", result)))
@@ -211,14 +213,12 @@ class SdkCall:
         return piece
 
     def _watch_bedrock(self, result: dict[str, Any]) -> None:
-        from copy import deepcopy
-
         from botocore.eventstream import EventStream
         from botocore.response import StreamingBody
 
         body = result.get("stream", result.get("body"))
         if body is None:
-            self._reply = deepcopy(result)
+            self.take_reply(result)
         elif type(body) is EventStream:
             parse, events = body._parse_event, list[Any]()
             body._parse_event = lambda event: self._heard_event(events, parse(event))
@@ -327,15 +327,10 @@ class SdkCall:
         if pricing is None:
             return Call(self._usage(reply), None, unpriced=no_price(model).partition(", or in")[0])
         has_rate = pricing.per_model[model].cache_write_per_mtok is not None
-        if (usage := self._usage(reply, cache_writes=has_rate)) is None:
-            is_free = pricing.is_free(model)
-            return Call(None, 0.0) if is_free else Call(None, None, unpriced=_NO_COUNTS)
-        try:
-            return Call(usage, pricing.cost(model, usage))
-        except UnknownModelError:
-            return Call(
-                usage, None, unpriced=f"the price of {model!r} has no rate for cache writes"
-            )
+        usage = self._usage(reply, cache_writes=has_rate)
+        if why := pricing.why_unpriced(model, usage):
+            return Call(usage, None, unpriced=why if usage else f"{why}: {_TO_GET_COUNTS}")
+        return Call(usage, pricing.cost(model, usage) if usage else 0.0)
 
     def _usage(self, reply: Any, *, cache_writes: bool = False) -> Usage | None:
         return usage_in(reply, cache_writes=cache_writes) or usage_in({"usage": self._counts})

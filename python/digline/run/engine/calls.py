@@ -107,23 +107,15 @@ class CaseCalls(Ledger):
 
     def _with_recorded(self, response: object, recording: Recording) -> object:
         """The response, with what wrapped clients saw and it does not state. That is billed."""
-        summary, bill = self._summary(recording), list[Call]()
-        if not isinstance(response, Response):
-            bill += summary.bill
-        else:
-            stated = as_call(response.usage, response.cost_usd)
-            if response.cost_usd is None and not response.unpriced:
-                bill += summary.bill
-            if bill and stated.usage:
-                bill = [
-                    bill[0]._replace(usage=stated.usage),
-                    *(c._replace(usage=None) for c in bill[1:]),
-                ]
-            billed = [call for call in self.target_calls[self._answer_from :] if call]
-            response = summary.completed(response, billed)
-        for call in bill:
-            self.bill("target", call)
-        return response
+        summary = self._summary(recording)
+        billed = [call for call in self.target_calls[self._answer_from :] if call]
+        stated = response if isinstance(response, Response) else Response("")
+        if stated.cost_usd is None and not stated.unpriced:
+            usage = as_call(stated.usage, None).usage
+            for position, call in enumerate(summary.bill):
+                own = call._replace(usage=None if position else usage)
+                self.bill("target", own if usage else call)
+        return summary.completed(stated, billed) if stated is response else response
 
     def ask_judge(self, judge: Callable[[str], Any], prompt: str) -> object:
         """What a judge returns. It bills itself."""

@@ -6,7 +6,7 @@ A call belongs to the answer in its context variable, which tasks inherit and th
 import os
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
@@ -14,12 +14,15 @@ from itertools import count
 from types import FrameType
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
+from digline.core.awaiting import TASK_NAME
 from digline.core.run import ConfigValue
 from digline.run.case import Response
 from digline.run.engine.billing import NO_LEDGER, Call, billed_by, current_ledger
 from digline.run.engine.protocols import merge_recorded
 
 if TYPE_CHECKING:
+    from asyncio import Task
+
     from digline.core.steps import Step
 
 _TRAJECTORY_KEYS = ("steps", "tools", "tool_calls", "messages")
@@ -56,9 +59,13 @@ class Recording:
 
     calls: Sequence[tuple[ModelCall, bool]] = ()
     """Each with whether a provider's target, which it was made for, has billed it."""
+    from_tasks: Sequence[tuple[ModelCall, "Task[object]", list["Recording"]]] = ()
+    """Calls of tasks that inherited this context, each with the answers that were in progress."""
     unowned: Sequence[ModelCall] = ()
     """Calls of no answer in progress, which this one takes to the bill."""
     episode: str | None = None
+    sees_client = False
+    """Whether an episode has named a wrapped client, so that no call seen is no call made."""
     saw_stray = False
     left_behind: threading.Thread | None = None
     """The thread on which the target is still running, after its time was up."""
@@ -77,6 +84,10 @@ class Recording:
     def _close(self) -> None:
         with _lock:
             _episodes.pop(self.episode or "", None)
+            for call, task, in_progress in self.from_tasks:
+                # A task that has had its reply and lives on may be a worker that they all share.
+                if call.has_ended and not (task.done() or task.cancelling()):
+                    _note_stray(in_progress)
             self.unowned = [call for call in _unowned if call.has_ended or not _open]
             _unowned[:] = [call for call in _unowned if call not in self.unowned]
             self.is_used |= bool(self.unowned)
@@ -84,7 +95,7 @@ class Recording:
     def summary(self) -> "Summary":
         """What the calls add up to. They are let go, as a task may hold this for long."""
         summary = Summary.of(self)
-        self.calls = self.unowned = ()
+        self.calls = self.unowned = self.from_tasks = ()
         return summary
 
 
@@ -96,7 +107,9 @@ class Attachment:
         self.recording = _JUDGING if episode == _JUDGING.episode else None
         if ours and self.recording is None:
             self.recording = _episodes.get(episode, _ENDED)
-        self._before, self._frame = _current.get(), frame
+        before = _current.get()
+        self._before = None if isinstance(before, Attachment) and before._frame else before
+        self._frame: FrameType | None = frame
         # A pool's thread goes on to other cases' work, so the attachment must not outlive this.
         if _owner() is not self.recording:
             _current.set(self)
@@ -151,19 +164,37 @@ def record(call: ModelCall) -> None:
     with _lock:
         if owner is not None and owner in _open:
             owner.calls, owner.is_used = [*owner.calls, (call, is_billed)], True
+            if len(_open) > 1 and _current.get() is owner and (task := _application_task()):
+                owner.from_tasks = [*owner.from_tasks, (call, task, list(_open))]
             return
         if _open and not is_billed:
             _unowned.append(call)
-        for recording in list(_open) if owner is None else ():
-            recording.saw_stray = recording.is_used = True
+        if owner is None:
+            _note_stray(list(_open))
 
 
-def open_episode() -> str | None:
+def _note_stray(recordings: Iterable[Recording]) -> None:
+    for recording in recordings:
+        recording.saw_stray = recording.is_used = True
+
+
+def _application_task() -> "Task[object] | None":
+    """The running task, unless it is the one in which the target itself was called."""
+    import asyncio
+
+    with suppress(RuntimeError):  # No loop is running.
+        if (task := asyncio.current_task()) and task.get_name() != TASK_NAME:
+            return task
+    return None
+
+
+def open_episode(has_client: bool) -> str | None:
     """The id by which other threads find the answer that is being made here, if one is."""
     with _lock:
         owner = _owner()
-        if owner is not None and owner in _open and owner.episode is None:
-            owner.episode = f"{_EPISODE_PREFIX}{next(_episode_numbers):016x}"
+        if owner is not None and owner in _open:
+            owner.episode = owner.episode or f"{_EPISODE_PREFIX}{next(_episode_numbers):016x}"
+            owner.sees_client |= has_client
             owner.is_used, _episodes[owner.episode] = True, owner
         return owner.episode if owner else None
 
@@ -193,7 +224,7 @@ class Summary(NamedTuple):
         if recording.saw_stray:
             own = Call(None, None, unpriced=_STRAY)
             return cls(own, _by_pricing(bill or [Call(None, 0.0)]), None, None, _STRAY, config)
-        if not (outcomes or recording.episode):  # The target may have used another client.
+        if not (outcomes or recording.sees_client):  # The target may have used another client.
             own = Call(None, None)
             return cls(own, _by_pricing([own, *bill]), None, None, None, config)
         unknown = next(filter(None, (outcome.unknown for outcome in outcomes)), None)
