@@ -26,7 +26,12 @@ SLOW = {
     *("test_in_a_browser.py", "test_init.py", "test_never_falsely_green.py", "test_options.py"),
     *("test_promote_cases.py", "test_resume.py", "test_retries.py", "test_size_limits.py"),
     *("test_stopped_runs.py", "test_try.py", "test_concurrency.py", "test_adaptive.py"),
-    *("test_against.py", "test_declared_suite.py", "test_schema_choice.py"),
+    *(
+        "test_against.py",
+        "test_declared_suite.py",
+        "test_schema_choice.py",
+        "test_schema_stores.py",
+    ),
 }
 
 
