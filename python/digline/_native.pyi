@@ -190,6 +190,9 @@ class Header:
     @property
     def causes(self) -> list[str]:
         """Why the run is no answer, whatever it is compared with."""
+    @property
+    def exit_code(self) -> int:
+        """The gate's, against the baseline that it was read with, or else alone."""
     def check_scores(self) -> str:
         """What `check_scores` gave while it had its cases."""
     @property
@@ -301,10 +304,14 @@ def verdict(
 
 def exit_code(causes: Sequence[str]) -> int: ...
 def compare(run: Document, baseline: Document) -> Comparison: ...
-def read_runs(paths: Sequence[Path], cases: bool = True) -> list[Document | Exception]:
+def read_runs(
+    paths: Sequence[Path], cases: bool = True, answers: bool = True
+) -> list[Document | Exception]:
     """Read the files in parallel, without the GIL."""
 
-def read_headers(paths: Sequence[Path]) -> list[Header | Exception]:
+def read_headers(
+    paths: Sequence[Path], baseline: Document | None = None, declared: _Declared | None = None
+) -> list[Header | Exception]:
     """As `read_runs`, but keeping no case. A file that is no JSON object gives an `OSError`."""
 
 def read_lineages(paths: Sequence[Path]) -> list[str | Exception]:

@@ -75,7 +75,7 @@ def _view(project: Project, found: Run, window: Window, **more: object) -> Resul
 def compare(project: Project, key: str, **window: Any) -> Result:
     from digline.wire.comparison import compare_payload
 
-    gated = gate(project, key)
+    gated = gate(project, key, answers=False)
     comparison = gated.comparison
     sides = comparison, gated.headline, gated.baseline, gated.run
     payload = compare_payload(*sides, full=True, note=_note(gated.note, gated.staleness))

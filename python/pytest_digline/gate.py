@@ -208,7 +208,7 @@ def _gate(config: pytest.Config, named: Named, loader: Loader) -> SuiteResult:
         replacing = partial(_replacing_row, config, named, project)
         with collector_paused():
             try:
-                gated = gate(project, LATEST if key is None else key)
+                gated = gate(project, LATEST if key is None else key, answers=False)
             except RunNotFoundError:
                 if key is not None or option.digline_suite:
                     raise

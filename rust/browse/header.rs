@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::scores::{CheckScores, check_scores};
-use crate::compare::{Cause, Context, verdict};
+use crate::compare::{Cause, Context, compare, exit_code, verdict};
 use crate::document::{Cases, Run, is_json_object};
 use crate::error::{Error, Result};
 use crate::json;
@@ -18,6 +18,8 @@ pub struct Header {
     pub case_count: usize,
     /// Why the run is not green, whatever it is compared with.
     pub causes: Vec<Cause>,
+    /// Against the baseline that it was read with, or else alone.
+    pub exit_code: u8,
     /// Equal, within one process, for runs with the same case ids in the same roles.
     pub population: u64,
     pub scores: Vec<CheckScores>,
@@ -25,13 +27,14 @@ pub struct Header {
 
 impl Header {
     /// Validates the whole document. A file that is not even a JSON object is an [`Error::Io`].
-    pub fn read(path: &Path) -> Result<Self> {
-        let large = Run::read_large(path).map(Self::from);
-        large.map_or_else(|| json::with_file(path, Self::from_bytes), Ok)
+    pub fn read(path: &Path, baseline: Option<&Arc<Run>>, context: Context) -> Result<Self> {
+        let large = Run::read_large_without_answers(path);
+        let run = large.map_or_else(|| json::with_file(path, Self::run_in), Ok)?;
+        Ok(Self::new(run, baseline, context))
     }
 
-    fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Run::from_bytes(bytes).map(Self::from).map_err(|error| {
+    fn run_in(bytes: &[u8]) -> Result<Run> {
+        Run::from_bytes(bytes).map_err(|error| {
             if is_json_object(bytes) {
                 error
             } else {
@@ -39,17 +42,21 @@ impl Header {
             }
         })
     }
-}
 
-impl From<Run> for Header {
-    fn from(mut run: Run) -> Self {
+    fn new(mut run: Run, baseline: Option<&Arc<Run>>, context: Context) -> Self {
         let causes = verdict(&run, None, Context::default()).causes;
+        let exit_code = match baseline.map(|side| compare(Arc::new(run.clone()), side.clone())) {
+            Some(Ok(comparison)) => verdict(&run, Some(&comparison), context).exit_code,
+            Some(Err(_)) => 2,
+            None => exit_code(&causes),
+        };
         let scores = check_scores(&run);
         let cases = std::mem::take(&mut run.results);
         Self {
             run: Arc::new(run),
             case_count: cases.len(),
             causes,
+            exit_code,
             population: population(&cases),
             scores,
         }

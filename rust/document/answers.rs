@@ -1,11 +1,13 @@
-//! The answers that a baseline scored: in the baseline itself, or in the runs that it came from.
+//! Recorded answers: finding those that a baseline scored, and reading a document without them.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Case, Response, Run, Verdict};
-use crate::json::{Map, Text};
+use crate::error::Result;
+use crate::json::{self, Map, Text};
 
 /// The runs behind a baseline that was promoted in part, and so has a key of its own.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -75,4 +77,38 @@ fn is_same_verdict(a: &Verdict, b: &Verdict) -> bool {
 /// What redaction left out contradicts nothing.
 fn agree<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
     a.is_none() || b.is_none() || a == b
+}
+
+/// A case that lets go of its answers as soon as they are found valid. One that has no text stays
+/// in their place, for the rules on which cases and documents may hold any.
+#[derive(Deserialize)]
+#[serde(from = "Case")]
+struct Unanswered(Case);
+
+impl From<Case> for Unanswered {
+    fn from(mut case: Case) -> Self {
+        let is_valid = |response: &Response| !response.withheld && response.validate(false).is_ok();
+        if !case.responses.is_empty() && case.responses.iter().all(is_valid) {
+            case.responses = Box::new([Response { oversize: true, ..Response::default() }]);
+        }
+        Self(case)
+    }
+}
+
+impl From<Unanswered> for Case {
+    fn from(case: Unanswered) -> Self {
+        case.0
+    }
+}
+
+impl Run {
+    /// As `read_large`, for whoever shows no answer, in memory that does not grow with them.
+    pub fn read_large_without_answers(path: &Path) -> Option<Self> {
+        Self::read_large_as::<Unanswered>(path)
+    }
+
+    pub fn read_without_answers(path: &Path) -> Result<Self> {
+        let large = Self::read_large_without_answers(path);
+        large.map_or_else(|| json::with_file(path, Self::from_bytes), Ok)
+    }
 }

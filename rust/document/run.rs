@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::case::each;
@@ -122,7 +123,12 @@ impl Run {
     /// A large, valid document of an additive schema, read case by case so that its text is never
     /// whole in memory. `None` for any other file.
     pub fn read_large(path: &Path) -> Option<Self> {
-        let (header, cases) = json::split_file::<Case>(path, "results")?;
+        Self::read_large_as::<Case>(path)
+    }
+
+    pub(super) fn read_large_as<C: DeserializeOwned + Into<Case>>(path: &Path) -> Option<Self> {
+        let (header, cases) = json::split_file::<C>(path, "results")?;
+        let cases: Vec<Case> = cases.into_iter().map(C::into).collect();
         let run = Self { results: Arc::new(cases.into()), ..serde_json::from_str(&header).ok()? };
         ADDITIVE_SCHEMAS.contains(&run.schema_version).then(|| run.renumbered().validated().ok())?
     }

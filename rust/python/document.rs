@@ -213,9 +213,18 @@ impl Document {
 }
 
 #[pyfunction]
-#[pyo3(signature = (paths, cases = true))]
-pub fn read_runs(py: Python, paths: Vec<PathBuf>, cases: bool) -> PyResult<Vec<Py<PyAny>>> {
-    let read = if cases { Run::read } else { Run::read_without_cases };
+#[pyo3(signature = (paths, cases = true, answers = true))]
+pub fn read_runs(
+    py: Python,
+    paths: Vec<PathBuf>,
+    cases: bool,
+    answers: bool,
+) -> PyResult<Vec<Py<PyAny>>> {
+    let read = match (cases, answers) {
+        (false, _) => Run::read_without_cases,
+        (true, false) => Run::read_without_answers,
+        (true, true) => Run::read,
+    };
     read_each(py, &paths, |path| read(path).map(Document::from))
 }
 

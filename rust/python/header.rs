@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 
-use super::document::{Document, read_each};
+use super::document::{DeclaredIds, Document, read_each, with_declared};
+use crate::compare::Context;
 use crate::{browse, json};
 
 #[pyclass(frozen, module = "digline._native")]
@@ -73,6 +74,11 @@ impl Header {
         self.0.causes.iter().map(|cause| json::compact(cause).trim_matches('"').into()).collect()
     }
 
+    #[getter]
+    fn exit_code(&self) -> u8 {
+        self.0.exit_code
+    }
+
     fn check_scores(&self) -> String {
         json::compact(&self.0.scores)
     }
@@ -84,6 +90,17 @@ impl Header {
 }
 
 #[pyfunction]
-pub fn read_headers(py: Python, paths: Vec<PathBuf>) -> PyResult<Vec<Py<PyAny>>> {
-    read_each(py, &paths, |path| browse::Header::read(path).map(Arc::new).map(Header))
+#[pyo3(signature = (paths, baseline = None, declared = None))]
+pub fn read_headers(
+    py: Python,
+    paths: Vec<PathBuf>,
+    baseline: Option<&Document>,
+    declared: Option<DeclaredIds>,
+) -> PyResult<Vec<Py<PyAny>>> {
+    let baseline = baseline.map(|baseline| &baseline.0);
+    with_declared(declared, |declared| {
+        let context = Context { declared, stale: false };
+        let read = |path: &PathBuf| browse::Header::read(path, baseline, context);
+        read_each(py, &paths, |path| read(path).map(Arc::new).map(Header))
+    })?
 }

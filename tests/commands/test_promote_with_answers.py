@@ -4,7 +4,10 @@ import shutil
 
 import pytest
 
-from support.pages import viewing
+from digline.host import gate, open_project
+from support.documents import baseline, document, lay_out
+from support.documents import case as stored
+from support.pages import answered, viewing
 from support.repository import RUNS, Repository, case
 
 
@@ -80,3 +83,20 @@ def test_the_viewer_keeps_the_choice(repo, flag):
         web.post("/promote", data={"run": key, "replacing": repo.baseline_key()}).raise_for_status()
     assert repo.baseline()["redacted"] is (flag == "--redacted")
     assert committed(repo) == [[] if flag == "--redacted" else ["second yes"]] * 4
+
+
+def test_the_gate_keeps_no_answer_of_a_large_run_and_still_checks_each(folder):
+    long = answered("x" * 60_000)
+    now, before = (
+        [stored(f"c{n}", score, responses=long) for n in range(40)] for score in (0.1, 1)
+    )
+    lay_out(folder, document(*now), baseline(*before))
+    project = open_project(str(folder.path / "suite.py"), folder.path)
+    lean, whole = gate(project, answers=False), gate(project)
+    assert lean.headline == whole.headline and lean.exit_code == 1
+    for side in ("run", "baseline"):
+        outputs = [getattr(one, side).results[0].responses[0].output for one in (lean, whole)]
+        assert outputs == [None, "x" * 60_000]
+    now[39]["responses"] = [{"kind": "text"}]
+    lay_out(folder, document(*now), baseline(*before))
+    assert "results[39]" in folder.refused("compare")

@@ -25,8 +25,10 @@ def get(web, path, status=200, **query):
 
 def test_the_runs_come_newest_first_with_their_aggregates_and_dispositions(site):
     page, project = get(site, "/"), site.project
-    assert page.text(project.latest).endswith("rejected staging — 125 0.800 -0.100")
-    assert page.text(project.earlier).endswith("lab — 125 0.950 +0.050")
+    assert page.text(project.latest).endswith(
+        "▼ worse latest rejected staging — 125 — 0.800 -0.100"
+    )
+    assert page.text(project.earlier).endswith("✓ not worse lab — 125 — 0.950 +0.050")
     rows = [attrs["id"] for tag, attrs in page.elements if tag == "tr" and attrs]
     assert rows == [project.latest, project.earlier]
     assert "accuracy 0.800 -0.100" in page.text("trends")
@@ -237,7 +239,7 @@ def test_a_form_that_never_arrives_whole_is_refused(monkeypatch, silence, status
 def test_the_store_is_read_anew_and_its_faults_stop_nothing(folder):
     key = lay_out(folder, document(case("a", None)))
     with viewing(folder) as web:
-        assert get(web, "/").text(key).startswith("2026-03-09 11:20:31 UTC latest ? no answer")
+        assert get(web, "/").text(key).startswith("2026-03-09 11:20:31 UTC ? no answer latest")
         assert get(web, "/compare", run=key).text("verdict").startswith("No answer")
         assert len(get(web, "/compare", run=key, section="unjudged").rows("unjudged")) == 1
 
@@ -287,3 +289,49 @@ def test_a_missing_extra_is_named(project, monkeypatch, capfd):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     assert main(["view", "--suite", "suite.py"]) == 64
     assert 'pip install ".[view]"' in capfd.readouterr().err
+
+
+PRICED = """
+    import os
+
+    from digline.core import Contains, Usage
+    from digline.run import Case, Response, Suite
+
+    TIMES = int(os.environ.get("TIMES", 1))
+
+
+    def target(case):
+        answer = "Sorry, no." if TIMES > 1 else "Sorry, yes."
+        spent = {"cost_usd": 0.002 * TIMES, "latency_ms": 100 * TIMES, "usage": Usage(30, 10)}
+        return Response(answer, **spent)
+
+
+    cases = [Case(f"c{n}", group="ab"[n % 2]) for n in range(8)]
+    suite = Suite("acme", "test", "support", [Contains("yes")], cases, record_responses=True)
+"""
+
+
+def test_cost_tokens_and_latency_are_in_the_list_the_trends_the_report_and_the_diff(folder):
+    def run(model, times):
+        return folder.json("run", "--json", "--meta", f"model={model}", env={"TIMES": times})["key"]
+
+    folder.write("suite.py", PRICED)
+    folder.digline("promote", "--run", run("first", "1"))
+    small, large = run("small", "1"), run("large", "5")
+    usage = (
+        "cost per answer $0.002 $0.01 ×5.0 tokens per answer 40 40 0% latency, median 100 ms 500"
+    )
+    with viewing(folder) as web:
+        home, report = get(web, "/"), get(web, "/compare", run=large)
+        diff = get(web, "/compare", run=large, against=small)
+        in_group = get(web, "/compare", run=large, group="b")
+    assert "▼ worse" in home.text(large) and home.text(large).endswith("8 $0.08")
+    assert "✓ not worse" in home.text(small) and home.text(small).endswith("8 $0.016")
+    assert "cost per answer $0.01 ×5.0" in home.text("trends")
+    assert "latency, median 500 ms ×5.0" in home.text("trends")
+    assert usage in report.text("summary") and usage in diff.text("usage")
+    assert "▼ a · contains 1.000 0.000 -1.000 4 0" in report.text("groups")
+    assert [card.split()[0] for card in in_group.rows("worse")] == ["▼c1", "▼c3", "▼c5", "▼c7"]
+    assert "model=small scores higher on contains" in diff.text("verdict")
+    assert "contains 1.000 0.000 -1.000" in diff.text("means")
+    assert "model=small Sorry, yes. model=large Sorry, no." in diff.rows("differs")[0]

@@ -41,7 +41,7 @@ def compare_command(
     """
     if detail and markdown:
         raise click.UsageError("--json and --markdown exclude each other.")
-    gated = gate(project, key, locale=locale, against=against)
+    gated = gate(project, key, locale=locale, against=against, answers=False)
     console.notes(gated.notes)
     if detail:
         _print_json(gated, console, full=detail == "full")

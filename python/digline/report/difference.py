@@ -132,6 +132,10 @@ def side_lines(runs: tuple[Run, Run], labels: Labels) -> Iterator[str]:
 
 
 def mean_lines(means: "Sequence[MeanDifference]", heads: Labels, words: Words) -> list[str]:
+    return aligned(mean_table(means, heads, words))
+
+
+def mean_table(means: "Sequence[MeanDifference]", heads: Labels, words: Words) -> Table:
     """A line for each check: both means, the change from left to right, and its interval."""
     higher = {"left": heads[0], "right": heads[1], "neither": words.say("unclear")}
     rows = []
@@ -143,7 +147,7 @@ def mean_lines(means: "Sequence[MeanDifference]", heads: Labels, words: Words) -
         side = higher[mean["favours"]] if mean["change"] else words.say("neither")
         rows.append([mean["check"], *figures, ends, side if mean["scope"] == "case" else ""])
     head = [words.say("Check"), *heads, words.say("Change"), words.say("Interval (95%)")]
-    return aligned(Table([*head, words.say("Higher")], rows))
+    return Table([*head, words.say("Higher")], rows)
 
 
 def usage_lines(runs: tuple[Run, Run], heads: Labels, words: Words) -> list[str]:

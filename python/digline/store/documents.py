@@ -73,9 +73,11 @@ class FileResultStore(Layout):
             return None
         return readable(self.read_many(tenant, suite, [None])[0])
 
-    def read_with_baseline(self, ref: RunRef) -> tuple[Run, Reading | None]:
+    def read_with_baseline(
+        self, ref: RunRef, *, answers: bool = True
+    ) -> tuple[Run, Reading | None]:
         """A run and the baseline, read side by side."""
-        return reader.read_with_baseline(self, ref)
+        return reader.read_with_baseline(self, ref, answers=answers)
 
     def read_many(self, tenant: str, suite: str, keys: Sequence[str | None]) -> list[Reading]:
         """The runs with these keys, and the baseline for None, read in parallel."""

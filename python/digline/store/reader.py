@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from digline import _native
+from digline.core.health import Declared
 from digline.core.run import Run
 from digline.errors import Command, DocumentRefusedError, Private, Refusal, SchemaRefusedError
 from digline.store.errors import (
@@ -117,9 +118,18 @@ class DocumentFile(NamedTuple):
 
 
 def read_many(
-    store: Layout, tenant: str, suite: str, keys: Sequence[str | None], *, cases: bool = True
+    store: Layout,
+    tenant: str,
+    suite: str,
+    keys: Sequence[str | None],
+    *,
+    cases: bool = True,
+    answers: bool = True,
 ) -> list[Reading]:
-    """The runs or trials with these keys, and the baseline for None, read in parallel."""
+    """The runs or trials with these keys, and the baseline for None, read in parallel.
+
+    Without `answers`, a large run keeps none of the recorded ones, and must not be stored again.
+    """
 
     def path_of(key: str | None) -> Path:
         if key is None:
@@ -132,7 +142,7 @@ def read_many(
     files = [DocumentFile(path_of(key), tenant, suite, key) for key in keys]
     checked = [(file, file.obstacle(store)) for file in files]
     found = iter(
-        _native.read_runs([file.path for file, obstacle in checked if not obstacle], cases)
+        _native.read_runs([file.path for file, obstacle in checked if not obstacle], cases, answers)
     )
     return [obstacle or file.reading(next(found)) for file, obstacle in checked]
 
@@ -142,10 +152,12 @@ def read_file(file: DocumentFile) -> Run:
     return readable(file.reading(*_native.read_runs([file.path], True)))
 
 
-def read_with_baseline(store: Layout, ref: RunRef) -> tuple[Run, Reading | None]:
+def read_with_baseline(
+    store: Layout, ref: RunRef, *, answers: bool = True
+) -> tuple[Run, Reading | None]:
     """A run and the baseline, if there is one, read side by side."""
     keys = [ref.key, None] if store.has_baseline(ref.tenant, ref.suite) else [ref.key]
-    run, *baseline = read_many(store, ref.tenant, ref.suite, keys)
+    run, *baseline = read_many(store, ref.tenant, ref.suite, keys, answers=answers)
     return readable(run), baseline[0] if baseline else None
 
 
@@ -196,8 +208,17 @@ class Scan(NamedTuple):
             self.refused[file.path.name] = str(fault)
 
 
-def scan(store: Layout, tenant: str, suite: str) -> Scan:
-    """Validate every `*.json` of the suite's folder, in parallel, keeping no case."""
+def scan(
+    store: Layout,
+    tenant: str,
+    suite: str,
+    baseline: Run | None = None,
+    declared: Declared | None = None,
+) -> Scan:
+    """Validate every `*.json` of the suite's folder, in parallel, keeping no case.
+
+    Each run's `exit_code` is against `baseline`, for a suite with the `declared` cases.
+    """
     store.inside(store.suite_dir(tenant, suite))
     store.inside(store.stopped_dir(tenant, suite))
     result, files = Scan([], Counter(), {}, {}, {}), []
@@ -210,7 +231,9 @@ def scan(store: Layout, tenant: str, suite: str) -> Scan:
                 result.unreadable[name] = str(obstacle)
             else:
                 files.append(file)
-    for file, found in zip(files, _native.read_headers([file.path for file in files]), strict=True):
+    paths, against = [file.path for file in files], baseline.document if baseline else None
+    ids = declared.ids() if declared else None
+    for file, found in zip(files, _native.read_headers(paths, against, ids), strict=True):
         if isinstance(found, Exception):
             result.leave_out(file, file.refusal(found))
         elif fault := file.misplaced(found):

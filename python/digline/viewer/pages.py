@@ -16,9 +16,9 @@ from digline.host.commands.report import background_of, content_of
 from digline.host.project import LATEST, Project
 from digline.report.cases import CaseEntry, case_history, suspension_snippet
 from digline.report.changes import artifact_clauses
-from digline.report.difference import how_it_differs
+from digline.report.difference import column_heads, counts_sentence, how_it_differs, mean_table
 from digline.report.figures import decimals
-from digline.report.html import charts, page
+from digline.report.html import charts, content
 from digline.report.html.content import Secrecy
 from digline.report.html.sections import RunRow, Sections
 from digline.store.errors import RunNotFoundError
@@ -43,7 +43,7 @@ def comparison_page(project: Project, page_request: PageRequest, *, may_promote:
     )
     sizes = {"limit": ROWS_A_PAGE, "chart_limit": 100, "excerpt": _EXCERPT}
     if against and against != _baseline_key(project):
-        diffed = diff_runs(project, against, key, locale=page_request.locale)
+        diffed = diff_runs(project, against, key, locale=page_request.locale, any_metadata=True)
         return page_request.page(
             "diff.html", **_diff(project, diffed, selection, page_request.words), **sizes
         )
@@ -52,7 +52,7 @@ def comparison_page(project: Project, page_request: PageRequest, *, may_promote:
     decided, _ = dispositions(project, [key], given.baseline)
     return page_request.page(
         "comparison.html",
-        **page.context(report, selection, page_request.words),
+        **content.context(report, selection, page_request.words),
         **sizes,
         layout=report.template,
         disposition=decided.get(key),
@@ -96,9 +96,12 @@ def _diff(project: Project, diffed: Diffed, selection: Selection, words: Words) 
     declarations = background_of(project, right, left, secrecy).declarations
     sheet, differing = Sheet(comparison, is_diff=True), selection._replace(section="differs")
     cases = Sections(sheet, differing, declarations, describe)
-    return page.cases_context(cases, (left, right), diffed.labels, selection, words) | {
-        **page.run_rows_context(cases.run_rows, run_rows, selection),
+    return content.cases_context(cases, (left, right), diffed.labels, selection, words) | {
+        **content.run_rows_context(cases.run_rows, run_rows, selection),
         "diffed": diffed,
+        "means": mean_table(difference.means, column_heads(diffed.labels), words),
+        "heads": column_heads(diffed.labels),
+        "counts": counts_sentence(difference.counts, diffed.labels, words),
         "left": left,
         "comparison": comparison,
         "files": " ".join(artifact_clauses(difference.comparison, words)),

@@ -1,20 +1,25 @@
 """The first page: the suite's runs, what was decided about each, and the trends of their scores."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from digline._i18n import Words
 from digline.core.browse import Header, check_scores, header_record
 from digline.core.records import Record
 from digline.core.run import Run
+from digline.core.usage import usage_summary
 from digline.errors import Refusal
 from digline.host.commands.history import suite_runs
 from digline.host.project import Project
 from digline.host.staleness import staleness_of
+from digline.report import figures
 from digline.report.listing import SuiteRuns, advice, left_out_lines
 from digline.report.stale import stale_clauses
 from digline.store.register import read_register
 from digline.viewer.request import PageRequest
+
+if TYPE_CHECKING:
+    from digline._shapes import UsageSummary
 
 
 class Point(NamedTuple):
@@ -38,6 +43,7 @@ class Series(NamedTuple):
     last: Point
     reference: float | None
     runs: Sequence[Scores]
+    unit: Callable[[float | None], str] | None = None  # for what is not a score
 
     @property
     def scores(self) -> list[float | None]:
@@ -63,16 +69,17 @@ class Line(NamedTuple):
     run: Header
     aggregates: Scores
     disposition: str | None
+    usage: "UsageSummary"
 
 
 def context(project: Project, config_hash: str, page_request: PageRequest) -> Record:
     store, suite = project.store, project.suite
-    listed = suite_runs(store, suite.tenant, suite.name)
+    listed = suite_runs(store, suite.tenant, suite.name, gating=suite.declared())
     wanted, baseline = page_request.get("find").lower(), listed.baseline
     found = [run for run in reversed(listed.headers) if wanted in _searched(run)]
     shown = found[page_request.start :][:RUNS_A_PAGE]
     decided, register_notes = dispositions(project, (run.key for run in shown), baseline)
-    lines = [Line(run, _aggregates(run), decided.get(run.key)) for run in shown]
+    lines = [Line(run, _aggregates(run), decided.get(run.key), usage_summary(run)) for run in shown]
     oldest_first = lines[::-1]
     checks = series_of(
         [_means(line.run) for line in oldest_first],
@@ -92,8 +99,33 @@ def context(project: Project, config_hash: str, page_request: PageRequest) -> Re
         "limit": RUNS_A_PAGE,
         "checks": checks,
         "aggregates": aggregates,
+        "usage": _usage_series(oldest_first, baseline, page_request.words),
         "notes": [*left_out_lines(listed, causes=True), *advice(listed), *register_notes],
     }
+
+
+def _usage_series(lines: Sequence[Line], baseline: Run | None, words: Words) -> list[Series]:
+    """Cost, tokens and latency per answer, as far as any run knows them."""
+    names = {
+        "cost": words.say("cost per answer"),
+        "tokens": words.say("tokens per answer"),
+        "latency": words.say("latency, median"),
+        "judge_cost": words.say("judge's cost per answer"),
+    }
+    units = {"tokens": figures.amount, "latency": figures.duration}
+
+    def points(usage: "UsageSummary") -> Scores:
+        target, judge, latency = usage["target"], usage["judge"], usage["latency_ms"]
+        values = target["cost_usd"], figures.tokens_of(target), latency and latency["median"]
+        found = zip(names.items(), (*values, judge["cost_usd"]), strict=True)
+        return {kind: Point(name, value) for (kind, name), value in found if value is not None}
+
+    reference = points(usage_summary(baseline)) if baseline else {}
+    return [
+        series._replace(unit=units.get(series.assertion_id, figures.money))
+        for series in series_of([points(line.usage) for line in lines], reference)
+        if any(series.scores)
+    ]
 
 
 def _stale_sentence(project: Project, listed: SuiteRuns, words: Words) -> str:

@@ -68,19 +68,26 @@ def gate(
     locale: Locale = "en",
     stale_gates: bool = True,
     against: str | None = None,
+    answers: bool = True,
 ) -> Gated:
     """Compare a stored run with the baseline. Calls nothing and writes nothing.
 
     Taken as `latest`, a stale run is no answer, unless not `stale_gates`. `against` is a git
     revision to take the baseline from; the `key` may then be `baseline`, for the working tree's.
+    Without `answers`, the runs may lack their recorded ones, which spares their memory.
     """
-    given = read_gate_input(project, key, stale_gates=stale_gates, against=against)
+    given = read_gate_input(project, key, stale_gates=stale_gates, against=against, answers=answers)
     refuse_trial(given.run)
     return decide(project, given, locale)
 
 
 def read_gate_input(
-    project: Project, key: str = LATEST, *, stale_gates: bool = True, against: str | None = None
+    project: Project,
+    key: str = LATEST,
+    *,
+    stale_gates: bool = True,
+    against: str | None = None,
+    answers: bool = True,
 ) -> GateInput:
     """The first half of `gate`: read the two documents, and hold the run against the suite."""
     store, suite = project.store, project.suite
@@ -92,7 +99,7 @@ def read_gate_input(
     elif key == BASELINE:
         raise UsageError("the baseline cannot be compared with itself: add --against REV")
     else:
-        run, reading = store.read_with_baseline(ref)
+        run, reading = store.read_with_baseline(ref, answers=answers)
         baseline, origin = None if reading is None else readable(reading), ""
     latest = key == LATEST
     staleness = None

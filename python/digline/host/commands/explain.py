@@ -11,7 +11,7 @@ def explain_run(
     project: Project, key: str = LATEST, *, locale: Locale = "en", against: str | None = None
 ) -> Explanation:
     """Its exit code is the gate's. With no baseline it is that of `run_exit_code`."""
-    given = read_gate_input(project, key, against=against)
+    given = read_gate_input(project, key, against=against, answers=False)
     run, staleness = given.run, given.staleness
     if given.baseline is None:
         comparison, verdict = None, verdict_on(project, given, None)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from digline._i18n import Locale, words_in
 from digline.core.difference import Difference, diff
+from digline.core.health import Declared
 from digline.core.records import Lazy
 from digline.core.run import Run
 from digline.errors import Refusal, RegisterRefusedError, UsageError
@@ -26,19 +27,25 @@ if TYPE_CHECKING:
 
 
 def suite_runs(
-    store: FileResultStore, tenant: str, suite: str, *, mint: "Minter | None" = None
+    store: FileResultStore,
+    tenant: str,
+    suite: str,
+    *,
+    mint: "Minter | None" = None,
+    gating: Declared | None = None,
 ) -> SuiteRuns:
     """Validate every run of the suite. A bad file is accounted for, and stops nothing.
 
-    With `mint`, the items of `runs` are projected as by `project_served`.
+    With `mint`, the items of `runs` are projected as by `project_served`. With `gating`, the
+    suite's cases, each header's `exit_code` is against the baseline.
     """
-    found = scan(store, tenant, suite)
-    latest = latest_key(store, tenant, suite)
-    headers = sorted(found.runs, key=lambda header: header.key == latest)
     try:
         baseline, baseline_refused = store.read_baseline(tenant, suite), ""
     except (Refusal, OSError) as error:
         baseline, baseline_refused = None, str(error)
+    found = scan(store, tenant, suite, baseline if gating else None, gating)
+    latest = latest_key(store, tenant, suite)
+    headers = sorted(found.runs, key=lambda header: header.key == latest)
     keys = [header.key for header in headers]
     return SuiteRuns(
         tenant=tenant,

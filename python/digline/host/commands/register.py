@@ -12,7 +12,7 @@ def record(project: Project, key: str, disposition: Disposition) -> Gated:
     A register that is unreadable or torn is refused, and left as it is.
     """
     suite = project.suite
-    gated = gate(project, key, stale_gates=False)
+    gated = gate(project, key, stale_gates=False, answers=False)
 
     def line() -> bytes:
         return entry_line(gated.comparison, suite.declared(), disposition, utc_now_iso())

@@ -62,12 +62,21 @@ class Trend(NamedTuple):
 
 
 def trend(
-    scores: Sequence[float | None], marks: Iterable[float | None], width: int, height: int
+    scores: Sequence[float | None],
+    marks: Iterable[float | None],
+    width: int,
+    height: int,
+    *,
+    from_zero: bool = False,
 ) -> Trend:
-    """The axis holds the `marks` too, and is never so short that a small change fills it."""
+    """The axis holds the `marks` too, and is never so short that a small change fills it.
+
+    That of an amount, which is not all zeros, runs `from_zero`.
+    """
     known = [score for score in (*scores, *marks) if score is not None] or [0.0, 1.0]
     low, high = max(0.0, min(known) - 0.05), min(1.0, max(known) + 0.05)
-    axis = Trend(round(low, 2), round(high, 2), width, height)
+    ends = (0.0, max(known)) if from_zero else (round(low, 2), round(high, 2))
+    axis = Trend(*ends, width, height)
     points, line = [], []
     for position, score in enumerate(scores):
         if score is not None:
@@ -99,10 +108,10 @@ class ComparedCheck(NamedTuple):
         low, high = self.paired["interval"] or [self.mean_change] * 2
         return low, high
 
-    def findings(self, words: Words, *, gated: bool) -> str:
-        """The mean change; where `gated`, also what the check's paired gate made of it."""
+    def findings(self, words: Words) -> str:
+        """The mean change, and what the check's paired gate made of it."""
         words = words.with_decimals(decimals(self.mean_change) if self.is_worse else 3)
-        return (gate_findings if gated and self.paired["gate"] else mean_change)(self.paired, words)
+        return (gate_findings if self.paired["gate"] else mean_change)(self.paired, words)
 
     def drift(self, words: Words) -> str:
         low, high = self.interval

@@ -1,19 +1,29 @@
 """The data behind a report. Redaction happens here, so no template can undo it."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple, TypeVar
 
 from digline._i18n import Words
+from digline.core.browse import Selection, Sheet
 from digline.core.comparison import Comparison, compare
 from digline.core.exit_codes import GateVerdict
 from digline.core.health import listed
+from digline.core.records import Record
 from digline.core.redaction import Disclosure, redact
 from digline.core.run import Run, SystemConfig
-from digline.report.changes import artifact_clauses
+from digline.report import figures
+from digline.report.changes import artifact_clauses, rule_line
 from digline.report.explain import Side, alone_sentence, public_systems
 from digline.report.headlines import Headline, exit_code
+from digline.report.html import charts
 from digline.report.html.cards import Declarations
+from digline.report.html.sections import AT_ONCE, RunRow, Sections
 from digline.report.stale import Staleness, stale_clause
+from digline.report.summary import tells_anything
+from digline.report.text_diff import edit_lines
+
+T = TypeVar("T")
 
 
 class Background(NamedTuple):
@@ -115,3 +125,87 @@ def without_paths(staleness: Staleness | None, words: Words) -> Staleness | None
     if count := len(staleness.sources):
         files.append(words.count("{n} source", "{n} sources", count))
     return staleness._replace(artifacts=listed(files), sources=(), command="digline run")
+
+
+def context(report: Compared | Alone, selection: Selection, words: Words) -> Record:
+    """What the report's templates take, but for the three sizes and the viewer's `links`."""
+    run, background = report.run, report.background
+    if isinstance(report, Alone):
+        cases = Sections(Sheet(run), selection, background.declarations, lambda rows: [])
+        verdicts = [v for v in run.aggregate if selection.check in ("", v.name)]
+        verdicts.sort(key=lambda verdict: verdict.status == "pass")
+        values = cases_context(cases, (run, run), ("", words.say("Answer")), selection, words)
+        return values | {
+            "report": report,
+            **run_rows_context(verdicts, lambda shown: [*map(RunRow.alone, shown)], selection),
+            "checks": charts.run_checks(run),
+        }
+    comparison, names = report.comparison, (words.say("Before"), words.say("Now"))
+
+    def describe(rows: Sequence[int]) -> list[str]:
+        return [
+            row.described(words.with_decimals(figures.decimals(row.delta)))
+            for row in comparison.rows(rows)
+        ]
+
+    def run_rows(rows: Sequence[int]) -> list[RunRow]:
+        return [*map(RunRow.compared, comparison.rows(rows), describe(rows))]
+
+    sheet = Sheet(comparison, background.runs)
+    cases = Sections(sheet, selection, background.declarations, describe)
+    return cases_context(cases, (report.baseline, run), names, selection, words) | {
+        "report": report,
+        **run_rows_context(cases.run_rows, run_rows, selection),
+        "checks": charts.compared_checks(comparison),
+        "rules": [
+            (delta.loosened, rule_line(delta, words))
+            for delta in sorted(comparison.suite_deltas, key=lambda delta: not delta.loosened)
+        ],
+    }
+
+
+def cases_context(
+    cases: Sections,
+    runs: tuple[Run, Run],
+    names: tuple[str, str],
+    selection: Selection,
+    words: Words,
+) -> Record:
+    """What the macros for cards, costs and files take. `runs` and `names` are before and now."""
+    run, usage = runs[1], figures.usage_rows(*runs, words)
+    record = words.say("Not recorded. A suite with `record_responses=True` records its answers.")
+    commit = words.say(
+        "Not stored here. `digline promote --with-answers` commits the answers of a run "
+        "with `record_responses=True`."
+    )
+    no_answers = words.say(
+        "No answer is at hand. To see each case's answers before and now, set "
+        "`record_responses=True` in the suite, run it, and promote with `--with-answers`."
+    )
+    advice = [commit if side.promoted_at else record for side in runs]
+    return {
+        "run": run,
+        "redacted": run.redacted,
+        "selection": selection,
+        "cases": cases,
+        "at_once": AT_ONCE,
+        "sides": [*zip(names, advice, strict=True)],
+        "no_answers": no_answers if cases.lacks_answers and not run.redacted else "",
+        "usage": usage if tells_anything(usage) else [],
+        "edit_lines": cache(edit_lines),
+    }
+
+
+def run_rows_context(
+    items: Sequence[T], rows: Callable[[Sequence[T]], list[RunRow]], selection: Selection
+) -> Record:
+    """The table of the whole run, unless the selection is of some cases."""
+    if (
+        selection.case
+        or selection.text
+        or selection.group
+        or selection.section not in ("", "aggregates")
+    ):
+        items = ()
+    shown = items[selection.start :][: selection.limit]
+    return {"run_rows": rows(shown), "run_row_count": len(items)}

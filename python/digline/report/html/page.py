@@ -1,18 +1,24 @@
 """The HTML report: one page of bounded size, from templates that escape all that they print."""
 
 import re
+import sys
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from importlib.util import cache_from_source
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+import jinja2
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from markupsafe import Markup, escape
 
+import digline
 from digline._i18n import Locale, Words, words_in
-from digline.core.browse import Selection, Sheet
+from digline.core.browse import Selection
 from digline.core.comparison import Comparison
 from digline.core.exit_codes import gate_verdict
 from digline.core.health import Declared
@@ -20,17 +26,13 @@ from digline.core.records import Record
 from digline.core.redaction import Disclosure
 from digline.core.run import Run
 from digline.report import figures
-from digline.report.changes import rule_line, with_judges_merged
+from digline.report.changes import with_judges_merged
 from digline.report.headlines import headline_of
-from digline.report.html import charts, content, sections
+from digline.report.html import charts, content
 from digline.report.html.content import Alone, Compared
-from digline.report.html.sections import RunRow, Sections
 from digline.report.sentence import trial_heading
 from digline.report.summary import noise_hint, short_commit
-from digline.report.text_diff import edit_lines
 from digline.text import UNSAFE, is_plain, spelt_out
-
-T = TypeVar("T")
 
 LONGEST_TEXT = 4000
 """Characters. A longer value is cut, unless a template that has measured it prints it `whole`."""
@@ -41,6 +43,27 @@ _UTC_TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d:\d\d)(\.\d+)?(\+00:00|Z)")
 def page_words(locale: str) -> Words:
     """Pages show three decimals."""
     return words_in(locale).with_decimals(3)
+
+
+class _Compiled(FileSystemBytecodeCache):
+    """Keeps compiled templates beside this package's own bytecode, where that can be written.
+
+    Compiling them takes longer than rendering most pages. A template's checksum decides.
+    """
+
+    def __init__(self) -> None:
+        folder = Path(cache_from_source(__file__)).parent
+        version = f"{sys.implementation.cache_tag}-{jinja2.__version__}-{digline.__version__}"
+        super().__init__(str(folder), f"template-%s.{version}.bin")
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(Exception):  # A damaged file is a miss.
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        if not sys.dont_write_bytecode:
+            with suppress(OSError):
+                super().dump_bytecode(bucket)
 
 
 @cache
@@ -55,6 +78,7 @@ def environment(locale: str, *packages: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        bytecode_cache=_Compiled(),
     )
     # Babel's extractor finds a message only in the call of a plain name.
     made.globals.update(locale=locale, words=words, say=words.say, count=words.count, charts=charts)
@@ -70,6 +94,8 @@ def environment(locale: str, *packages: str) -> Environment:
 def _as_text(value: object) -> object:
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
+    if len(value) <= LONGEST_TEXT and is_plain(value):
+        return value  # Jinja escapes it.
     return _escaped(value if len(value) <= LONGEST_TEXT else f"{value[:LONGEST_TEXT]}…")
 
 
@@ -127,7 +153,10 @@ def _secrecy_of(run: Run, *others: Run) -> content.Secrecy:
 def page(report: Compared | Alone, locale: Locale) -> str:
     """At most `MAX_BYTES`: a page that would be larger has fewer cards and shorter excerpts."""
     template, selection = environment(locale).get_template(report.template), Selection()
-    values = context(report, selection, page_words(locale)) | {"links": None, "script": _script()}
+    values = content.context(report, selection, page_words(locale)) | {
+        "links": None,
+        "script": _script(),
+    }
     render_cards(environment(locale), values, LONGEST_TEXT, _CARD_BYTES)
     limit, excerpt = selection.limit, _EXCERPT
     while True:
@@ -165,87 +194,3 @@ def _joined_if_it_fits(chunks: Iterator[str]) -> str | None:
         if (size := size + len(chunk.encode())) > MAX_BYTES:
             return None
     return "".join(kept)
-
-
-def context(report: Compared | Alone, selection: Selection, words: Words) -> Record:
-    """What the report's templates take, but for the three sizes and the viewer's `links`."""
-    run, background = report.run, report.background
-    if isinstance(report, Alone):
-        cases = Sections(Sheet(run), selection, background.declarations, lambda rows: [])
-        verdicts = [v for v in run.aggregate if selection.check in ("", v.name)]
-        verdicts.sort(key=lambda verdict: verdict.status == "pass")
-        values = cases_context(cases, (run, run), ("", words.say("Answer")), selection, words)
-        return values | {
-            "report": report,
-            **run_rows_context(verdicts, lambda shown: [*map(RunRow.alone, shown)], selection),
-            "checks": charts.run_checks(run),
-        }
-    comparison, names = report.comparison, (words.say("Before"), words.say("Now"))
-
-    def describe(rows: Sequence[int]) -> list[str]:
-        return [
-            row.described(words.with_decimals(figures.decimals(row.delta)))
-            for row in comparison.rows(rows)
-        ]
-
-    def run_rows(rows: Sequence[int]) -> list[RunRow]:
-        return [*map(RunRow.compared, comparison.rows(rows), describe(rows))]
-
-    sheet = Sheet(comparison, background.runs)
-    cases = Sections(sheet, selection, background.declarations, describe)
-    return cases_context(cases, (report.baseline, run), names, selection, words) | {
-        "report": report,
-        **run_rows_context(cases.run_rows, run_rows, selection),
-        "checks": charts.compared_checks(comparison),
-        "rules": [
-            (delta.loosened, rule_line(delta, words))
-            for delta in sorted(comparison.suite_deltas, key=lambda delta: not delta.loosened)
-        ],
-    }
-
-
-def cases_context(
-    cases: Sections,
-    runs: tuple[Run, Run],
-    names: tuple[str, str],
-    selection: Selection,
-    words: Words,
-) -> Record:
-    """What the macros for cards, costs and files take. `runs` and `names` are before and now."""
-    run = runs[1]
-    record = words.say("Not recorded. A suite with `record_responses=True` records its answers.")
-    commit = words.say(
-        "Not stored here. `digline promote --with-answers` commits the answers of a run "
-        "with `record_responses=True`."
-    )
-    no_answers = words.say(
-        "No answer is at hand. To see each case's answers before and now, set "
-        "`record_responses=True` in the suite, run it, and promote with `--with-answers`."
-    )
-    advice = [_with_code(commit if side.promoted_at else record) for side in runs]
-    return {
-        "run": run,
-        "redacted": run.redacted,
-        "selection": selection,
-        "cases": cases,
-        "at_once": sections.AT_ONCE,
-        "sides": [*zip(names, advice, strict=True)],
-        "no_answers": no_answers if cases.lacks_answers and not run.redacted else "",
-        "usage": figures.usage_rows(*runs, words),
-        "edit_lines": cache(edit_lines),
-    }
-
-
-def run_rows_context(
-    items: Sequence[T], rows: Callable[[Sequence[T]], list[RunRow]], selection: Selection
-) -> Record:
-    """The table of the whole run, unless the selection is of some cases."""
-    if (
-        selection.case
-        or selection.text
-        or selection.group
-        or selection.section not in ("", "aggregates")
-    ):
-        items = ()
-    shown = items[selection.start :][: selection.limit]
-    return {"run_rows": rows(shown), "run_row_count": len(items)}
