@@ -47,12 +47,12 @@ fn run_rows(subject: Subject, selection: &Selection) -> Vec<usize> {
     };
     let delta = |&index: &usize| comparison.delta(index).expect("an index of its own");
     if let Subject::Gate(_) = subject {
-        let on_the_run = comparison.deltas().enumerate().filter(|(_, delta)| {
-            let is_green_gate =
-                || delta.row.decision.step == Step::Gate && delta.concern() == Concern::None;
-            delta.row.scope == Scope::Run && !is_green_gate()
+        let last_first = (0..comparison.deltas().len()).rev();
+        rows.extend(last_first.take_while(|index| delta(index).row.scope == Scope::Run));
+        rows.reverse();
+        rows.retain(|index| {
+            delta(index).row.decision.step != Step::Gate || delta(index).concern() != Concern::None
         });
-        rows.extend(on_the_run.map(|(index, _)| index));
         rows.sort_by_key(|index| (delta(index).concern(), delta(index).row.rank()));
     }
     rows.retain(|index| {

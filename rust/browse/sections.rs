@@ -177,7 +177,9 @@ fn gate_lines(comparison: &Comparison) -> Vec<Line<'_>> {
         let size = if section == Section::Improved { -change } else { change };
         Some(line_of(delta, index, section, place.unwrap_or((u32::MAX, size))))
     };
-    rows.filter(|(_, delta)| delta.row.scope == Scope::Case).filter_map(line).collect()
+    let mut lines = Vec::with_capacity(rows.len());
+    lines.extend(rows.filter(|(_, delta)| delta.row.scope == Scope::Case).filter_map(line));
+    lines
 }
 
 fn line_of(delta: Delta<'_>, index: usize, section: Section, rank: (u32, i64)) -> Line<'_> {

@@ -76,9 +76,9 @@ def test_a_red_check_in_the_table_leads_to_its_cases(site):
 
 def test_another_run_than_the_baseline_gives_a_diff(site):
     page = get(site, "/compare", run=site.project.latest, against=site.project.earlier)
-    assert "5 checks of 126 differ: 5 favour 2026-03-05 10:00." in page.text("verdict")
+    assert "5 checks of 126 differ: 5 favour lab." in page.text("verdict")
     assert len(page.rows("differs")) == 5
-    assert "Passes only in 2026-03-05 10:00 (0.900 | 0.300)" in page.rows("differs")[0]
+    assert "Passes only in lab (0.900 | 0.300)" in page.rows("differs")[0]
     marks = [attrs["class"] for _, attrs in page.elements if "marks" in attrs.get("class", "")]
     assert marks == ["marks unchanged", "marks differs"]
 
@@ -332,6 +332,6 @@ def test_cost_tokens_and_latency_are_in_the_list_the_trends_the_report_and_the_d
     assert usage in report.text("summary") and usage in diff.text("usage")
     assert "▼ a · contains 1.000 0.000 -1.000 4 0" in report.text("groups")
     assert [card.split()[0] for card in in_group.rows("worse")] == ["▼c1", "▼c3", "▼c5", "▼c7"]
-    assert "model=small scores higher on contains" in diff.text("verdict")
+    assert "small scores higher on contains" in diff.text("verdict")
     assert "contains 1.000 0.000 -1.000" in diff.text("means")
-    assert "model=small Sorry, yes. model=large Sorry, no." in diff.rows("differs")[0]
+    assert "small Sorry, yes. large Sorry, no." in diff.rows("differs")[0]

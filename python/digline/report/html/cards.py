@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from digline.core.assertions import Assertion, expectations
@@ -52,13 +51,10 @@ class Declarations:
     ) -> None:
         self._cases, self._checks, self._edited, self._mask = cases, checks, edited, mask
 
-    @cached_property
-    def _by_id(self) -> dict[str, Case]:
-        return {stored(case.id): case for case in self._cases}
-
     def of(self, ids: Iterable[str]) -> dict[str, Declaration]:
         """Of a case that was edited since the run, only that is said."""
-        found = {key: self._by_id[key] for key in ids if key in self._by_id}
+        wanted = set(ids)
+        found = {case.id: case for case in self._cases if case.id in wanted}
         edited = set(self._edited([*found.values()])) if found else ()
         return {
             key: Declaration(edited=True) if key in edited else self._declaration(case)
@@ -67,7 +63,7 @@ class Declarations:
 
     def holding(self, text: str) -> list[str]:
         """The ids of the cases that declare `text`, in any letter case."""
-        wanted, declared = text.lower(), self.of(self._by_id if text else ())
+        wanted, declared = text.lower(), self.of(case.id for case in self._cases) if text else {}
         return [key for key, one in declared.items() if wanted in "\n".join(one.texts()).lower()]
 
     def _declaration(self, case: Case) -> Declaration:
@@ -90,7 +86,7 @@ class Declarations:
 
     def _text(self, value: object) -> str:
         try:
-            return self._mask(readable(value))
+            return str(value) if type(value) in (int, float) else self._mask(readable(value))
         except Exception:  # A variable may hold anything.
             return f"<{type(value).__name__}>"
 
@@ -123,16 +119,16 @@ class Side(NamedTuple):
 
 
 class Card(NamedTuple):
-    """`prompts` is the recorded input before and now, unless `inputs` says all that it does.
+    """`given` has the input and the expectation: which, whether it is only today's, and its texts.
 
+    `prompts` is the recorded input before and now, unless `given` says all that it does.
     A side is None where the target was not asked. `length` is how much is shown of each text.
     """
 
     case: "CaseCard"
     mark: str
     declared: Declaration
-    inputs: Sequence[Named]
-    input_is_declared: bool
+    given: Sequence[tuple[str, bool, Sequence[Named]]]
     variables: Sequence[Named]
     prompts: Sides | None
     sides: tuple[Side | None, Side | None] | None
@@ -155,13 +151,20 @@ def card(
         prompts = word_diff(before["input"], prompt, length)
     elif prompt and is_declared and all(text != prompt for _, text in variables):
         prompts = None, excerpt(prompt, length)
+    inputs = variables if is_declared else [("", prompt)] if prompt else []
+    if len(inputs) == 1:
+        inputs = [("", inputs[0][1])]
+    is_todays = not case["has_digest"]
+    given = [
+        ("input", is_todays and is_declared, inputs),
+        ("expected", is_todays, declared.expected[:_ITEMS]),
+    ]
     checks = [_check(check, said) for check in case["checks"][:_CHECKS]]
     return Card(
         case,
         checks[0].mark if checks else "suspended",
         declared,
-        variables if is_declared else [("", prompt)] if prompt else [],
-        is_declared,
+        [one for one in given if one[2]],
         [] if is_declared else [one for one in variables if one[1] not in (prompt or "")],
         prompts,
         _sides(answers, before, now, length) if before or now else None,

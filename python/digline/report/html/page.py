@@ -1,22 +1,16 @@
 """The HTML report: one page of bounded size, from templates that escape all that they print."""
 
 import re
-import sys
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 from hashlib import sha256
-from importlib.util import cache_from_source
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from jinja2.bccache import Bucket, FileSystemBytecodeCache
 from markupsafe import Markup, escape
 
-import digline
 from digline._i18n import Locale, Words, words_in
 from digline.core.browse import Selection
 from digline.core.comparison import Comparison
@@ -28,7 +22,7 @@ from digline.core.run import Run
 from digline.report import figures
 from digline.report.changes import with_judges_merged
 from digline.report.headlines import headline_of
-from digline.report.html import charts, content
+from digline.report.html import charts, content, sections
 from digline.report.html.content import Alone, Compared
 from digline.report.sentence import trial_heading
 from digline.report.summary import noise_hint, short_commit
@@ -45,27 +39,6 @@ def page_words(locale: str) -> Words:
     return words_in(locale).with_decimals(3)
 
 
-class _Compiled(FileSystemBytecodeCache):
-    """Keeps compiled templates beside this package's own bytecode, where that can be written.
-
-    Compiling them takes longer than rendering most pages. A template's checksum decides.
-    """
-
-    def __init__(self) -> None:
-        folder = Path(cache_from_source(__file__)).parent
-        version = f"{sys.implementation.cache_tag}-{jinja2.__version__}-{digline.__version__}"
-        super().__init__(str(folder), f"template-%s.{version}.bin")
-
-    def load_bytecode(self, bucket: Bucket) -> None:
-        with suppress(Exception):  # A damaged file is a miss.
-            super().load_bytecode(bucket)
-
-    def dump_bytecode(self, bucket: Bucket) -> None:
-        if not sys.dont_write_bytecode:
-            with suppress(OSError):
-                super().dump_bytecode(bucket)
-
-
 @cache
 def environment(locale: str, *packages: str) -> Environment:
     """For our templates and those of `packages`. `say` and `count` are the methods of `Words`."""
@@ -78,7 +51,7 @@ def environment(locale: str, *packages: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
-        bytecode_cache=_Compiled(),
+        optimized=False,  # Folding constants takes longer than it saves on one page.
     )
     # Babel's extractor finds a message only in the call of a plain name.
     made.globals.update(locale=locale, words=words, say=words.say, count=words.count, charts=charts)
@@ -153,6 +126,8 @@ def _secrecy_of(run: Run, *others: Run) -> content.Secrecy:
 def page(report: Compared | Alone, locale: Locale) -> str:
     """At most `MAX_BYTES`: a page that would be larger has fewer cards and shorter excerpts."""
     template, selection = environment(locale).get_template(report.template), Selection()
+    if len(report.run.results) > selection.limit:  # Nobody looks for one case in a sample of these.
+        selection = selection._replace(unremarkable_limit=sections.AT_ONCE)
     values = content.context(report, selection, page_words(locale)) | {
         "links": None,
         "script": _script(),
