@@ -250,7 +250,7 @@ def test_the_page_is_self_contained_and_always_the_same():
     digest = b64encode(sha256(script.encode()).digest()).decode()
     assert policy == f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     targets = {attrs["href"] for _, attrs in page.elements if "href" in attrs}
-    assert targets == {"#worse", "#files"}
+    assert targets == {"#worse", "#summary", "#files"}
     assert "url(" not in html
 
 

@@ -3,7 +3,7 @@
 import zlib
 from base64 import b64encode
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 from markupsafe import Markup
 
@@ -12,7 +12,7 @@ from digline.core.records import REDACTED
 from digline.core.rows import AssertionDelta
 from digline.core.verdict import Verdict
 from digline.report.figures import UNKNOWN, decimals, score
-from digline.report.html.cards import Card, Declarations, card
+from digline.report.html.cards import Card, Declaration, Declarations, card
 
 AT_ONCE = 50
 """The cards of a section that are open to view. Their texts are shown at the greatest length."""
@@ -20,9 +20,12 @@ AT_ONCE = 50
 _SHORTEST = 250
 _CHARACTERS = 500_000  # of one text, over all the other cards
 _INDEX_BYTES = 1_500_000
-_INDEX_CHARACTERS = 3_000_000
+_INDEX_CHARACTERS = 8_000_000
 _FILTERS = 1000  # checks, and groups
 _QUIET = ("unchanged", "passing")
+
+_Entry: TypeAlias = tuple[int | None, list[int], str, list[str]]
+"""A group, the checks that moved, an id, and the texts as filter.js takes them."""
 
 
 class Section(NamedTuple):
@@ -91,6 +94,7 @@ class Sections:
         )
         self.shown = {name: Section(listed["count"], []) for name, listed in self._found.items()}
         self.index = ""
+        self.searched: int | None = None  # the length at which the index cut a text, if it did
 
     @property
     def alarming(self) -> list[str]:
@@ -149,26 +153,31 @@ class Sections:
         """Compressed JSON in base64, with as much of each text as there is room for."""
         count = sum(one.total for name, one in self.shown.items() if name not in _QUIET)
         length, share = min(length * 4, _INDEX_CHARACTERS // (count or 1)), 1.0
+        index = {name: self._entries(listed) for name, listed in self._sheet.index(length).items()}
+        longest = max((len(t) for one in index.values() for *_, ts in one for t in ts), default=0)
         while True:
-            entries = {
-                name: self._entries(listed[: int(len(listed) * share)], length)
-                for name, listed in self._sheet.index(length).items()
+            cut = {
+                name: [
+                    [*names, *(text[:length] for text in texts)]
+                    for *names, texts in listed[: int(len(listed) * share)]
+                ]
+                for name, listed in index.items()
             }
-            packed = b64encode(zlib.compress(visible_json(entries), 3)).decode()
+            packed = b64encode(zlib.compress(visible_json(cut), 3)).decode()
             if len(packed) <= _INDEX_BYTES:
+                self.searched = length if longest >= length else None
                 return packed
             fits = 0.8 * _INDEX_BYTES / len(packed)
-            length, share = int(length * fits), share if length else share * fits
+            length, share = int(min(length, longest) * fits), share if length else share * fits
 
-    def _entries(self, listed: Sequence[IndexEntry], length: int) -> list[object]:
-        declared = self._declarations.of(entry[0] for entry in listed) if length else {}
-        entries: list[object] = []
-        for case_id, group, checks, (question, before, now, rest) in listed:
-            if one := declared.get(case_id):
-                rest += "".join(f"\n{text[:length]}" for text in one.texts()[:20])
+    def _entries(self, listed: Sequence[IndexEntry]) -> list[_Entry]:
+        """With numbers for names, and with what the suite declares."""
+        declared, entries = self._declarations.of(entry[0] for entry in listed), list[_Entry]()
+        for case_id, group, checks, (question, *recorded) in listed:
+            one = declared.get(case_id, Declaration())
+            variables = "\n".join(text for _, text in one.variables)
+            others = "\n".join(text for text in one.texts() if text not in (question or variables))
+            texts = [one.title or "", question or variables, *recorded, others]
             moved = [self.checks[name] for name in checks if name in self.checks]
-            title = (one and one.title) or ""
-            entries.append(
-                [self.groups.get(group or ""), moved, case_id, title, question, before, now, rest]
-            )
+            entries.append((self.groups.get(group or ""), moved, case_id, texts))
         return entries
