@@ -183,3 +183,51 @@ def test_a_judge_reads_the_same_shapes_but_takes_no_refusal_for_a_verdict(server
     assert judge("p").score == 0.25
     with pytest.raises(ValueError, match="withheld"):
         judge("p")
+
+
+CUT = "Lisbon, or perhaps"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        openai_reply(CUT, "length", "deepseek-ai/DeepSeek-R1-Distill-Qwen-7B"),
+        openai_reply(CUT, "length", "Qwen/Qwen3-30B-A3B-Thinking-2507"),
+        openai_reply(
+            CUT, "length", usage={"prompt_tokens": 1, "completion_tokens": 9, "reasoning_tokens": 9}
+        ),
+        openai_reply(f"Okay, the user asks for a capital. {CUT}", "length"),
+    ],
+)
+def test_cut_reasoning_that_the_chat_template_opened_is_no_answer(server, chat, reply):
+    server.answers(reply)
+    with pytest.raises(ValueError, match=r"still reasoning.*raise max_tokens"):
+        chat(CASE)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        openai_reply(f"Hm.\n</think>\n{CUT}", "length", "deepseek-r1"),
+        choice({"content": CUT, "reasoning_content": "Hm."}, "length") | {"model": "deepseek-r1"},
+        openai_reply(
+            CUT,
+            "length",
+            "qwq",
+            usage={"prompt_tokens": 1, "completion_tokens": 9, "reasoning_tokens": 4},
+        ),
+        openai_reply(CUT, "length", "qwen3-8b"),
+    ],
+)
+def test_a_cut_answer_after_the_reasoning_is_scored(server, chat, reply):
+    server.answers(reply)
+    assert chat(CASE).output == CUT
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_another_reply_shows_that_the_template_opens_the_reasoning(server, chat, order):
+    server.answers(*[openai_reply("Porto?</think>Lisbon"), openai_reply(CUT, "length")][::order])
+    suite = suite_of(Contains("Lisbon"), cases=[Case(name, CASE.vars) for name in "ab"])
+    run = run_of(suite, chat, jobs=1)
+    assert statuses(run) == [["pass"], ["error"]]
+    assert "raise max_tokens" in run.results[1].verdicts[0].reason
