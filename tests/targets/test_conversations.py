@@ -1,5 +1,7 @@
 """A provider's target sends a case's list of messages as a conversation."""
 
+import json
+
 import pytest
 
 from digline.core import JudgeReply, MaxSteps, Never, RefusedError
@@ -64,6 +66,11 @@ def test_a_prompt_beside_the_messages_is_the_next_turn_or_else_instructions(serv
     assert sent(server) == ("", TURNS)
     target("Work for {firm}.", system="Be kind.")(Case("a", {"messages": CHAT[1:], "firm": "Acme"}))
     assert sent(server) == ("Be kind.\n\nWork for Acme.", TURNS)
+
+
+def test_a_spreadsheets_cell_may_hold_the_messages(server, target):
+    target("{messages}")(Case("a", {"messages": json.dumps(CHAT)}))
+    assert sent(server) == ("Be brief.", TURNS)
 
 
 def test_messages_amid_a_prompts_text_are_json(server, target):

@@ -258,7 +258,7 @@ def test_pydantic_ai(server):
             return results[-1]
 
         inputs, kept = seen(target)
-        assert (inputs.output, kept.usage) == (output, Usage(12, 10, 8))
+        assert (inputs.output, kept.usage) == (output, Usage(12, 10, 8, 0, 0))
         assert steps_of(Response(results[-1])) == WHOLE_TURN
         body = {"a": "x", "messages": json.loads(results[-1].all_messages_json())}
         target = served(server, body, output_path="a", steps_path="messages")
@@ -321,7 +321,7 @@ def test_messages_without_a_reply_do_not_say_that_no_tool_was_called(messages):
 def test_calls_that_the_target_states_come_before_those_of_its_last_reply():
     from openai.types.chat import ChatCompletion
 
-    answer = Response(ChatCompletion.model_validate(ANSWERS), metadata={"tool_calls": [CALL]})
+    answer = Response(ChatCompletion.construct(**ANSWERS), metadata={"tool_calls": [CALL]})
     assert calls_of(answer) == REQUESTED
 
 

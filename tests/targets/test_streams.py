@@ -160,6 +160,7 @@ SUN, NY = {"token": "Sun"}, {"token": "ny."}
         (sse({"token": "Sunny."}, ("done", {"token": "Sunny."})), "token", {}),
         (sse({"token": "S"}, SUN, {"token": "Sunny."}, "[DONE]"), "token", {}),
         (sse(SUN, NY, ("bye", "")), "token", {"stream_end": "bye"}),
+        (sse(SUN, ("tool_error", {"error": "busy"}), NY, "[DONE]"), "token", {}),
         (sse(SUN, NY), "token", {"stream_end": "EOF"}),
         (
             b'{"token": "Sun", "done": false}\n{"token": "ny.", "done": true}\n',
@@ -173,8 +174,8 @@ def test_an_applications_own_stream(ask, body, path, options):
 
 
 def test_pieces_stay_text(ask):
-    body = sse("4", "2", " ", "true", "", "ha", "ha", "[DONE]") + b": bye\n\n"
-    assert ask(body).output == "42 truehaha"
+    body = sse("4", "2", " ", "true", "", "[1]", "[1]", "[DONE]") + b": bye\n\n"
+    assert ask(body).output == "42 true[1][1]"
     assert ask(b"data: a\ndata: b\n\ndata: [DONE]\n\n").output == "a\nb"
 
 
@@ -201,6 +202,7 @@ def test_the_other_paths_are_looked_for_in_each_event(ask):
         (sse(SUN, "[ERROR] it broke", "[DONE]"), {}, "it broke"),
         (sse(SUN, {"type": "finish", "finishReason": "error"}), {}, "error"),
         (sse(SUN, {"status": "failed", "done": True}), {}, "failed"),
+        (sse(("log", SUN), ("text", NY), "[DONE]"), {}, "put one's name before the path"),
         (sse({"text": "Sun"}, "[DONE]"), {}, "no event has a value"),
         (sse(SUN, "[DONE]"), {"output_path": ""}, "set output_path"),
         (sse(chunk(content="Sun"), chunk("error"), "[DONE]"), {"output_path": ""}, "failed"),

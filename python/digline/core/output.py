@@ -11,6 +11,8 @@ from digline.core.replies import (
     Completion,
     is_conversation,
     is_reply,
+    is_usage,
+    listed_messages,
     read_completion,
     read_conversation,
     read_usage,
@@ -192,7 +194,7 @@ def read_result(
         return Result(read_conversation(value), *trajectory_in(value, variables))
     agent: Any = value
     if hasattr(agent, "new_messages") and hasattr(agent, "output"):  # pydantic-ai
-        usage = read_usage(agent.usage() if callable(agent.usage) else agent.usage)
+        usage = read_usage(agent.usage if is_usage(agent.usage) else agent.usage())
         return Result(_as_output(agent.output), usage, trajectory_in(agent.new_messages(), {})[1])
     if is_conversation(messages := member(value, "messages")):  # LangGraph
         if (structured := member(value, "structured_response")) is not None:
@@ -216,9 +218,9 @@ def trajectory_in(
     return total_usage(reply.usage for reply in replies), steps_metadata(steps)
 
 
-def _supplied(history: object, messages: Sequence[object]) -> Sequence[Completion]:
-    """The replies in `history`, if that is a conversation with which the messages begin."""
-    if not is_conversation(history):
+def _supplied(variable: object, messages: Sequence[object]) -> Sequence[Completion]:
+    """The replies in a case's variable, if that is a conversation with which the messages begin."""
+    if not is_conversation(history := listed_messages(variable)):
         return ()
     given, whole = _dialogue(history), _dialogue(messages)
     return replies_in(history) if whole[: len(given)] == given else ()

@@ -4,6 +4,7 @@ They take the shapes of OpenAI (chat completions and Responses), Anthropic, Bedr
 LangChain and pydantic-ai, as the library's object or as its JSON, and import none of these.
 """
 
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -380,7 +381,19 @@ def is_conversation(value: object) -> TypeGuard[Sequence[object]]:
     """Whether this is a list of messages, among which may be items of the Responses API."""
     if not isinstance(value, list | tuple) or not any(map(role_of, value)):
         return False
-    return all(role_of(each) or _is_item(each) for each in value)
+    return all(map(is_message, value))
+
+
+def is_message(value: object) -> bool:
+    return role_of(value) is not None or _is_item(value)
+
+
+def listed_messages(variable: object) -> Sequence[object]:
+    """A case's variable if it is a list that holds a message, or the JSON of one; else nothing."""
+    if isinstance(variable, str) and variable.startswith("[") and '"role"' in variable:
+        with suppress(ValueError, RecursionError):
+            variable = json.loads(variable)
+    return variable if isinstance(variable, list | tuple) and any(map(role_of, variable)) else ()
 
 
 class Turn(NamedTuple):

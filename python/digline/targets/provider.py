@@ -126,6 +126,13 @@ class ProviderTarget(ModelCaller):
         problems += self.__conversation_problems(cases)
         refuse(type(self).__name__, [*problems, *missing_values(cases, missing)])
 
+    @property
+    def never_reports(self) -> dict[str, str]:
+        """What checks may need and no response will have, each with the way to get it."""
+        if type(self).__call__ is not ProviderTarget.__call__:  # A subclass may add to a response.
+            return {}
+        return {"context": "no case that runs has one. Give the cases a `context`"}
+
     def artifacts(self) -> tuple[Path, ...]:
         """The prompt files, which a run records."""
         return tuple(template.path for template in self.__templates() if template.path)
@@ -159,22 +166,20 @@ class ProviderTarget(ModelCaller):
 
     def __conversation(self, case: Case) -> "tuple[str | None, list[Turn]]":
         """The variable that holds the case's conversation, and its turns."""
-        name = next(iter(self.__sole_variable), "messages")
-        if not isinstance(case.vars.get(name), list | tuple):
-            name = "messages"
-        messages = case.vars.get(name)
-        if not isinstance(messages, list | tuple):
+        names = [name for name in (*self.__sole_variable, "messages") if name in case.vars]
+        if not names:
             return None, []
-        from digline.core.replies import attachments_in, is_conversation, read_turns
+        from digline.core.replies import attachments_in, is_message, listed_messages, read_turns
 
+        name = next((name for name in names if listed_messages(case.vars[name])), None)
         is_sole = name in self.__sole_variable
-        named = not is_sole and any(name in placeholders(t.text) for t in self.__templates())
-        if not named and any(map(is_conversation, messages)):  # BFCL has a list for each turn.
-            if len(messages) > 1:
-                raise ValueError(f"`{name}` has several turns to answer, and only one is sent")
-            messages = messages[0]
-        if named or not is_conversation(messages):
+        if name is None or not (is_sole or self.__is_unnamed(name)):
             return None, []
+        messages = listed_messages(case.vars[name])
+        if odd := [number for number, each in enumerate(messages, 1) if not is_message(each)]:
+            raise ValueError(
+                f"message {odd[0]} of `{name}` needs the role system, user, assistant or tool"
+            )
         if kinds := attachments_in(messages):
             raise ValueError(f"`{name}` has content of type {kinds[0]}, and only text is sent")
         turns = [turn._replace(text=stored(turn.text)) for turn in read_turns(messages)]
@@ -183,6 +188,9 @@ class ProviderTarget(ModelCaller):
         if turns[-1].role == "assistant" and (is_sole or not placeholders(self.template.text)):
             raise ValueError(f"`{name}` ends with the assistant's turn, so nothing is asked")
         return name, turns
+
+    def __is_unnamed(self, name: str) -> bool:
+        return not any(name in placeholders(template.text) for template in self.__templates())
 
     def __conversation_problems(self, cases: Sequence[Case]) -> list[str]:
         for case in cases:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import fields
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast, get_args
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar, cast, get_args
 
 import httpx2
 
@@ -28,7 +28,7 @@ from digline.core.steps import (
     ToolCall,
     Trajectory,
     call_entries,
-    kind_of,
+    first_member,
     member,
     read_call,
     steps_metadata,
@@ -155,13 +155,11 @@ class Reply:
 
 _EOF = "EOF"
 _JSON_LINES = ("application/x-ndjson", "application/ndjson", "application/jsonl")
-_LOOKS_LIKE_EVENTS = re.compile(
-    rb"(?::[^\r\n]*[\r\n]+)*+(?:(?:event|id|retry):[^\r\n]*[\r\n]+)*+data:[^\r\n]*[\r\n]+(?:data:|event:|id:|\Z)"
-)
-_ENDS = re.compile(
-    r"(?i)(?:(?:message|stream|run)[._-])?(?:done|end|finish(?:ed)?|completed?|close)"
-)
-_ERRORS = re.compile(r"(?i)(?:.*[._-])?(?:error|exception|abort(?:ed)?)")
+# A stream that is sent under another type has a blank line after its first event.
+_LOOKS_LIKE_EVENTS = re.compile(rb"(?:(?:event|id|retry|):.*\n\s*)*+(?:data:.*\n)++\r?\n")
+_ENDS = re.compile(r"(?i)(?:(?:message|stream|run)[._-])?(?:done|end|finish(?:ed)?|completed?)")
+_ERRORS = re.compile(r"(?i)(?:.*[._-])?(?:error|exception|abort(?:ed)?|failed|cancell?ed)")
+_ENDINGS = ("finish_reason", "finishReason", "done_reason", "status")
 _NO_ANSWER = re.compile(r"(?i)reason|think|thought|tool|status|progress|ping|heartbeat|source")
 
 
@@ -172,15 +170,30 @@ class Event(NamedTuple):
     data: str
     value: Any
 
+    @classmethod
+    def read(cls, name: str, data: str) -> Self:
+        try:
+            value = json.loads(data)
+        except (ValueError, RecursionError):
+            value = data
+        if name == "message" and isinstance(value, dict):
+            name = str(value.get("type") or value.get("event") or name)
+        return cls(name, data, value)
 
-def _event(name: str, data: str) -> Event:
-    try:
-        value = json.loads(data)
-    except (ValueError, RecursionError):
-        value = data
-    if name == "message" and isinstance(value, dict):
-        name = kind_of(value) if "type" in value else str(value.get("event", name))
-    return Event(name, data, value)
+    def is_end(self, end: str | None) -> bool:
+        if end not in (None, _EOF):
+            return end in (self.name, self.data.strip())
+        said = self.data.strip() in ("[DONE]", "[END]") or member(self.value, "done") is True
+        return said or bool(_ENDS.fullmatch(self.name))
+
+    def raise_error(self) -> None:
+        """Raise `UnusableReply` if it reports a failure, other than a tool's."""
+        if "tool" in self.name.lower() or "_call" in self.name:
+            return
+        raise_error_event(self.value)
+        words = (self.name, str(first_member(self.value, *_ENDINGS)))
+        if any(map(_ERRORS.fullmatch, words)) or self.data.startswith("[ERROR]"):
+            raise_reported_error({"error": self.value or self.name})
 
 
 def _server_sent_events(text: str, ends_at_eof: bool) -> list[Event]:
@@ -193,11 +206,11 @@ def _server_sent_events(text: str, ends_at_eof: bool) -> list[Event]:
         content=f"{text}\n\n".encode(),
         request=httpx2.Request("POST", "/"),
     )
-    return [_event(each.event, each.data) for each in httpx2.EventSource(whole, None)]
+    return [Event.read(each.event, each.data) for each in httpx2.EventSource(whole, None)]
 
 
 def _json_lines(text: str) -> list[Event]:
-    return [_event("message", line) for line in text.split("\n") if line.strip()]
+    return [Event.read("message", line) for line in text.split("\n") if line.strip()]
 
 
 class StreamedReply(Reply):
@@ -208,27 +221,25 @@ class StreamedReply(Reply):
     """
 
     def __init__(self, events: list[Event], host: str, end: str | None) -> None:
-        stream, self._events = Stream(), events
-        is_marked = [_is_end(event, end) for event in events]
+        stream = Stream()
         for event in events:
-            if _ERRORS.fullmatch(event.name) or event.data.startswith("[ERROR]"):
-                raise_reported_error(event.value)
-                raise_reported_error({"error": event.value or event.name})
+            event.raise_error()
             if isinstance(event.value, dict):
-                raise_error_event(event.value)
                 stream.add(event.value)
             elif event.data.strip() == "[DONE]":
                 stream.done()
         super().__init__(stream.reply() if stream.is_known else None, host)
-        if not stream.is_known and end != _EOF:
-            if not any(is_marked):
-                raise UnusableReply(
-                    "the stream was cut: it has no end such as [DONE] (name yours in stream_end)"
-                )
-            self._last = len(events) - 1 - is_marked[::-1].index(True)
-        else:
-            self._last = len(events)
-        self._end = end
+        self._events = events
+        self._ends = {position for position, event in enumerate(events) if event.is_end(end)}
+        self._last = len(events) if end == _EOF else max(self._ends, default=-1)
+        if not stream.is_known and self._last < 0:
+            raise UnusableReply(
+                "the stream was cut: it has no end such as [DONE] (name yours in stream_end)"
+            )
+        # Among JSON events, one that cannot be read may have held a part of the answer.
+        broken = [e for e in events if e.value is e.data and e.data.startswith('{"')]
+        if broken and any(isinstance(event.value, dict) for event in events):
+            raise UnusableReply(f"an event of the stream is not JSON: {broken[0].data[:80]}")
 
     def answer(self, path: str, variables: Mapping[str, object], template: ChatTemplate) -> Result:
         if self._root is None:
@@ -239,83 +250,83 @@ class StreamedReply(Reply):
         return super().answer(_unstreamed(path), variables, template)
 
     def _find(self, path: str, shape: _Shape) -> Any:
-        if self._root is None and shape == "output":
-            return self._output(path)
         if self._root is not None:
             with suppress(ValueError):
                 return _walk(self._root, _unstreamed(path))
-        found = [value for _, value in self._values(path)]
+        found = self._values(path)
+        if shape == "output":
+            found = self._of_the_answer(found, path.partition(".")[0])
+        else:
+            found = {at: v.value if isinstance(v, Event) else v for at, v in found.items()}
         if not found:
             raise ValueError("no event has a value there")
-        if shape != "list":
-            return found[-1]
-        return _joined([each if isinstance(each, list) else [each] for each in found])
+        if shape == "list":
+            return self._joined({at: v if isinstance(v, list) else [v] for at, v in found.items()})
+        if shape == "output" and all(isinstance(value, str) for value in found.values()):
+            return self._joined(found)
+        return found[max(found)]
 
-    def _values(self, path: str) -> list[tuple[int, Any]]:
-        """Each value at the path, with its event's position."""
+    def _values(self, path: str) -> dict[int, Any]:
+        """Each value at the path, by its event's position. With no keys, that is the event."""
         name, _, rest = path.partition(".")
-        for by_name in (False, True):
-            found = []
+        for inner, only in ((path, None), (rest, name)):
+            found = {}
             for position, event in enumerate(self._events):
-                if by_name and event.name != name:
-                    continue
-                # A piece of text stays text, even if it reads as a number.
-                value = event.value if isinstance(event.value, dict | list) else event.data
                 with suppress(ValueError):
-                    if (value := _walk(value, rest if by_name else path)) is not None:
-                        found.append((position, value))
-            if found:
+                    if only in (None, event.name):
+                        found[position] = _walk(event.value, inner) if inner else event
+            if found := {at: value for at, value in found.items() if value is not None}:
                 return found
-        return []
+        return {}
 
-    def _output(self, path: str) -> Any:
-        events, name = self._events, path.partition(".")[0]
-        found = [
-            (position, value)
-            for position, value in self._values(path)
-            if (events[position].name == name or not _NO_ANSWER.search(events[position].name))
-            and not (value is events[position].data and _is_end(events[position], self._end))
-        ]
-        if not found:
-            raise ValueError("no event has a value there")
-        if found[-1][0] > self._last:
-            raise UnusableReply(f"the stream from {self._host} went on after its end, and was cut")
-        values = [value for _, value in found]
-        if all(isinstance(value, str) for value in values):
-            are_quoted = all(
-                value is events[at].data and value.startswith('"') and events[at].value != value
-                for at, value in found
+    def _of_the_answer(self, found: dict[int, Any], asked: str) -> dict[int, Any]:
+        """The pieces of the answer, without those of reasoning, progress and the like."""
+        events = self._events
+        found = {
+            at: value
+            for at, value in found.items()
+            if events[at].name == asked
+            or not (
+                _NO_ANSWER.search(events[at].name) or (value is events[at] and at in self._ends)
             )
-            return _joined([events[at].value for at, _ in found] if are_quoted else values)
-        if not path:
-            raise ValueError("the events are JSON: set output_path to the place of their text")
-        return values[-1]
+        }
+        if max(found, default=0) > self._last:
+            raise UnusableReply(f"the stream from {self._host} went on after an end, and was cut")
+        if all(isinstance(value, Event) for value in found.values()):
+            found = _texts(found)
+        return found
+
+    def _joined(self, found: dict[int, Any]) -> Any:
+        """Pieces of a text or a list as one. Some servers repeat all that they have sent so far."""
+        found = {at: piece for at, piece in found.items() if piece} or found
+        *earlier, last = pieces = list(found.values())
+        if max(found) in self._ends and earlier and _concatenated(earlier) == last:
+            return last
+        names = sorted({self._events[at].name for at in found})
+        if len(names) > 1 and isinstance(last, str):
+            raise ValueError(
+                f"the events {names} all have text there: put one's name before the path"
+            )
+        grows = all(later[: len(sooner)] == sooner for sooner, later in pairwise(pieces))
+        is_repeated = len(pieces) > 2 and grows and len(last) > len(pieces[0])
+        return last if is_repeated else _concatenated(pieces)
 
 
-def _is_end(event: Event, end: str | None) -> bool:
-    if end not in (None, _EOF):
-        return end in (event.name, event.data.strip())
-    said = event.data.strip() in ("[DONE]", "[END]") or member(event.value, "done") is True
-    return said or bool(_ENDS.fullmatch(event.name))
+def _texts(found: dict[int, Event]) -> dict[int, str]:
+    """The events' data as text, decoded if each is a JSON string."""
+    events = found.values()
+    if any(event.value and isinstance(event.value, dict) for event in events):
+        raise ValueError("the events are JSON: set output_path to the place of their text")
+    are_quoted = all(isinstance(e.value, str) and e.value is not e.data for e in events)
+    return {at: event.value if are_quoted else event.data for at, event in found.items()}
+
+
+def _concatenated(pieces: list[Any]) -> Any:
+    return "".join(pieces) if isinstance(pieces[0], str) else [x for each in pieces for x in each]
 
 
 def _unstreamed(path: str) -> str:
     return re.sub(r"^(choices\.\d+)\.delta\b", r"\1.message", path)
-
-
-def _joined(pieces: list[Any]) -> Any:
-    """Pieces of a text or a list as one. Some servers repeat all that they have sent so far."""
-
-    def join(parts: list[Any]) -> Any:
-        return "".join(parts) if isinstance(pieces[0], str) else [x for part in parts for x in part]
-
-    pieces = [piece for piece in pieces if piece] or pieces[:1]
-    grows = all(later[: len(earlier)] == earlier for earlier, later in pairwise(pieces))
-    if len(pieces) > 2 and (
-        (grows and len(pieces[-1]) > len(pieces[0])) or join(pieces[:-1]) == pieces[-1]
-    ):
-        return pieces[-1]
-    return join(pieces)
 
 
 # Values.
