@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from targets.mock_apis import Server
+from targets.mock_apis import Answer, Server
 
 SUITE = """
 [suite]
@@ -46,3 +48,63 @@ def test_a_bad_row_is_refused_before_any_call(folder, server):
     folder.write("evals/cases.csv", "id,question,expected\na,Why?,billing\nb,How?\n")
     assert "cases.csv, line 3" in folder.refused("run", env=ENV, **TOML)
     assert server.posts == server.heads == []
+
+
+AGENT = """
+[suite]
+tenant = "acme"
+environment = "dev"
+name = "agent"
+cases = "cases.csv"
+record_responses = true
+
+[target]
+type = "http"
+url = "URL"
+body = { text = "case.vars.question" }
+output_path = "token"
+steps_path = "steps"
+context_path = "passages"
+stream_end = "bye"
+
+[[assertions]]
+type = "subsequence"
+tools = { from_case = "path" }
+
+[[assertions]]
+type = "tools_called"
+expected = ["pay", "find"]
+ordered = false
+
+[[assertions]]
+type = "before"
+first = "find"
+then = "pay"
+
+[[assertions]]
+type = "never"
+tool = "delete"
+
+[[assertions]]
+type = "max_steps"
+limit = 2
+count = "tool"
+"""
+
+
+def test_a_toml_suite_gates_the_steps_of_an_agent_that_streams(folder, server):
+    def stream(*tools):
+        steps = [{"actor": "model"}, *({"actor": "tool", "tool": tool} for tool in tools)]
+        events = [json.dumps({"token": "Paid.", "passages": ["p"], "steps": steps}), "bye"]
+        body = "".join(f"data: {event}\n\n" for event in events).encode()
+        return Answer(body, headers={"Content-Type": "text/event-stream"})
+
+    folder.write("evals/suite.toml", AGENT.replace("URL", server.url))
+    folder.write("evals/cases.csv", "id,question,path\na,Pay it,find; pay\n")
+    server.answers(stream("find", "pay"), stream("pay", "delete", "find"))
+    folder.digline("promote", "--run", folder.run(env=ENV, **TOML), **TOML)
+    folder.digline("rejudge", "--run", "latest", **TOML)
+    folder.digline("compare", "--run", "latest", **TOML)
+    folder.run(env=ENV, **TOML)
+    compared = folder.digline("compare", "--run", "latest", "--json", exits=1, **TOML)
+    assert json.loads(compared.stdout)["counts"]["regressed"] == 5

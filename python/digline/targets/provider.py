@@ -126,13 +126,6 @@ class ProviderTarget(ModelCaller):
         problems += self.__conversation_problems(cases)
         refuse(type(self).__name__, [*problems, *missing_values(cases, missing)])
 
-    @property
-    def never_reports(self) -> dict[str, str]:
-        """What checks may need and no response will have, each with the way to get it."""
-        if type(self).__call__ is not ProviderTarget.__call__:  # A subclass may add to a response.
-            return {}
-        return {"context": "no case that runs has one. Give the cases a `context`"}
-
     def artifacts(self) -> tuple[Path, ...]:
         """The prompt files, which a run records."""
         return tuple(template.path for template in self.__templates() if template.path)
