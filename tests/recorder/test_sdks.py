@@ -218,6 +218,22 @@ def test_an_async_client_with_32_cases_in_flight(way, server):
     awaited(client.close())
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_anthropic_s_tool_runner(stream, monkeypatch):
+    @anthropic.beta_tool
+    def find0(order: str) -> str:
+        """Look an order up."""
+        return f"result of {order}"
+
+    def ask(question):
+        request = messages(question) | OURS | {"tools": [find0], "stream": stream}
+        client.beta.messages.tool_runner(**request).until_done()
+
+    monkeypatch.setattr("targets.mock_apis.refusal_of", lambda request: None)  # It knows no beta.
+    client = wrap(A())
+    assert_whole_turns(*seen(asking(ask)), 1, messages("")["model"])
+
+
 def first_of(stream, count):
     for _ in zip(range(count), stream, strict=False):
         pass

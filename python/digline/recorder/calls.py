@@ -38,7 +38,7 @@ from digline.run.engine.billing import Call
 from digline.run.engine.failures import failure_of
 from digline.run.engine.recording import Outcome, record
 from digline.targets.model import endpoint_host
-from digline.targets.pricing import Pricing, no_price
+from digline.targets.pricing import Pricing
 
 Kind: TypeAlias = Literal["chat", "agent", "paid"]
 """A reply of a model; a hosted agent's work, whose steps are out of sight; anything else billed."""
@@ -83,11 +83,14 @@ def observed(
     client: Any, sdk: str, send: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """What the SDK's `send` returns or raises, with the call given to its case."""
-    if sdk == "bedrock":
-        options, request = None, _bedrock_request(*args, **kwargs)
-    else:
-        options = kwargs.get("options") or args[1]
-        request = _http_request(options)
+    options, request = None, None
+    try:
+        if sdk == "bedrock":
+            request = _bedrock_request(*args, **kwargs)
+        else:
+            request = _http_request(options := kwargs.get("options") or args[1])
+    except Exception:  # A later release of the SDK may pass these otherwise.
+        request = Request("agent", f"this release of the {sdk} SDK", "", {})
     if request is None:
         return send(*args, **kwargs)
     record(call := SdkCall(client, sdk, request))
@@ -325,7 +328,12 @@ class SdkCall:
         found = ((each, name) for each in lists if each for name in names if each.knows(name))
         pricing, model = next(found, (None, _public(self._request.model)))
         if pricing is None:
-            return Call(self._usage(reply), None, unpriced=no_price(model).partition(", or in")[0])
+            why = (
+                f"no price is known for the model {model!r}: give recorder.wrap "
+                f"pricing=free({model!r}) or "
+                f"pricing=Pricing({{}}).override({model!r}, ModelPrice(input, output))"
+            )
+            return Call(self._usage(reply), None, unpriced=why)
         has_rate = pricing.per_model[model].cache_write_per_mtok is not None
         usage = self._usage(reply, cache_writes=has_rate)
         if why := pricing.why_unpriced(model, usage):
