@@ -23,12 +23,13 @@ fn a_run_counts_its_cases_checks_and_errors() {
         json!(run.health(None)),
         json!({
             "cases": 6, "checks": 8, "errored_checks": 3, "suspended": 1, "on_the_line": 3,
+            "contradictions": {"count": 0, "first": []}, "passed_no": 0, "failed_yes": 0, "agreement": null,
             "nothing_judged": false,
             "unjudged": {"count": 2, "first": ["a", "f"]},
             "errors": [{"kind": "check", "check": "quality", "cases": 2}],
             "unreconciled": one(json!(["a", "quality"])),
             "misnamed": one(json!(["a", "quality"])),
-            "out_of_band": one(json!({"case_id": "d", "score": 0.7, "samples": [], "low": 0.4, "high": 0.6})),
+            "out_of_band": one(json!({"case_id": "d", "check": "quality", "score": 0.7, "samples": [], "low": 0.4, "high": 0.6})),
             "errored_aggregates": one(json!("quality")),
             "suspended_aggregates": one(json!("recall")),
         })

@@ -36,6 +36,7 @@ class NoTarget:
     def __init__(self, suite: "Suite") -> None:
         found = judges(suite.assertions)
         self.concurrent = bool(found) and all(map(is_thread_safe, found))
+        self.never_reports: Mapping[Need, str] = {}
 
     def __call__(self, case: object) -> NoReturn:
         raise RefusedError("the suite has no target")

@@ -1,7 +1,6 @@
 """Judging a stored run's recorded answers again, with no call to the target."""
 
 from collections.abc import Mapping, Sequence
-from types import SimpleNamespace
 
 from digline.core.assertions import Assertion, Need, needs
 from digline.core.inputs import EvaluatorInputs
@@ -11,10 +10,10 @@ from digline.errors import RefusedError
 from digline.run.case import Case, Mapper, Response, default_mapper
 from digline.run.engine.answers import noting_misses, replayed
 from digline.run.engine.calls import CaseCalls
-from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
+from digline.run.engine.concurrency import NO_LIMITS, Limits
 from digline.run.engine.evaluate import Evaluator
 from digline.run.engine.plan import RunContext, samples_taken
-from digline.run.engine.protocols import judges
+from digline.run.engine.protocols import NoTarget
 from digline.run.engine.runner import Observer, run_in_memory
 from digline.run.suite import Suite
 from digline.text import counted, stored
@@ -66,9 +65,7 @@ class Replay:
                 self._answers[case.id] = answers
         self.source = source
         self.unrecorded: set[str] = set()
-        found = judges(suite.assertions)
-        # No target is called, so the judges alone decide whether cases may overlap.
-        self.target = SimpleNamespace(concurrent=bool(found) and all(map(is_thread_safe, found)))
+        self.target = NoTarget(suite)
         if all(answer.context is None for answers in kept.values() for answer in answers):
             self.target.never_reports = {"context": f"run {source.key} recorded none. Run again"}
 
