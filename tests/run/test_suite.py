@@ -27,9 +27,21 @@ def test_a_case_is_a_frozen_dataclass():
     case = Case("a", {"q": 1}, "yes", ["fact"], {"k": 2}, "flaky", "positive", "billing")
     assert dataclasses.astuple(case) == (
         *("a", {"q": 1}, "yes", ["fact"], {"k": 2}, "flaky", "positive", "billing"),
-        *(False, None),
+        *(False, None, None),
     )
-    assert dataclasses.astuple(Case("a")) == ("a", {}, None, (), {}, None, None, None, False, None)
+    assert dataclasses.astuple(Case("a")) == (
+        "a",
+        {},
+        None,
+        (),
+        {},
+        None,
+        None,
+        None,
+        False,
+        None,
+        None,
+    )
     assert dataclasses.replace(case, suspended=None).suspended is None
     assert pickle.loads(pickle.dumps(case)) == copy.deepcopy(case) == case
     assert Case("a").vars is not Case("b").vars

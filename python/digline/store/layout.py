@@ -16,6 +16,7 @@ _GIT_FILES = {
     ".gitignore": (
         "# Runs hold answers and judges' reasons in clear. Baselines and registers are committed.\n"
         "*/runs/\n*/name-table/\n*/decisions/\n"
+        "*/recordings/\n*/recorder.toml\n"  # A teammate's digline 1.x keeps users' text there.
     ),
     ".gitattributes": (
         "# Two branches may each append to a register: a merge keeps the lines of both.\n"
