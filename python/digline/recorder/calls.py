@@ -336,8 +336,8 @@ class SdkCall:
             return Call(self._usage(reply), None, unpriced=why)
         has_rate = pricing.per_model[model].cache_write_per_mtok is not None
         usage = self._usage(reply, cache_writes=has_rate)
-        if why := pricing.why_unpriced(model, usage):
-            return Call(usage, None, unpriced=why if usage else f"{why}: {_TO_GET_COUNTS}")
+        if lack := pricing.why_unpriced(model, usage):
+            return Call(usage, None, unpriced=lack if usage else f"{lack}: {_TO_GET_COUNTS}")
         return Call(usage, pricing.cost(model, usage) if usage else 0.0)
 
     def _usage(self, reply: Any, *, cache_writes: bool = False) -> Usage | None:
