@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from digline.core import Message, Usage
+from digline import recorder
+from digline.core import Contains, Message, Never, Usage
 from digline.core.replies import read_usage
 from digline.run import Case, Response
 from digline.targets import HttpTarget
@@ -77,7 +78,14 @@ def test_chat_completions(server):
         )
     first, last = asks.choices[0].message, answers.choices[0].message
 
-    for answer in (asks, asks.model_dump(), first, Response(asks), Response(first)):
+    for answer in (
+        asks,
+        asks.model_dump(),
+        asks.choices[0],
+        first,
+        Response(asks),
+        Response(first),
+    ):
         assert calls_of(answer) == REQUESTED
     for message, calls in ((first, REQUESTED), (last, [])):
         glued = Response(message.content, metadata={"tool_calls": message.tool_calls})
@@ -308,6 +316,11 @@ def test_the_caches_tokens_are_counted_once(server, usage):
     assert read_usage(usage) == target(Case("a")).usage == Usage(3, 5, 4, 2)
 
 
+def test_a_call_is_not_taken_for_a_block_of_text():
+    call = {"type": "text", "name": "weather", "args": OSLO}
+    assert calls_of(Response("x", metadata={"tool_calls": [call]})) == REQUESTED
+
+
 def test_a_mapping_in_a_response_stays_the_structured_output():
     message = {"role": "assistant", "content": "Sunny."}
     assert (seen(Response(message))[0].output, seen(message)[0].output) == (message, "Sunny.")
@@ -316,6 +329,42 @@ def test_a_mapping_in_a_response_stays_the_structured_output():
 @pytest.mark.parametrize("messages", [[QUESTION], [], "Hello", [{"note": "mine"}], 3])
 def test_messages_without_a_reply_do_not_say_that_no_tool_was_called(messages):
     assert seen(Response("x", metadata={"messages": messages}))[1].tool_calls is None
+
+
+SUNNY = {"role": "assistant", "content": "Sunny."}
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"messages": [{"role": "tool", "tool_call_id": "c1", "content": "20 C"}, SUNNY]},
+        {"messages": [{"role": "assistant", "tool_calls": 3}, SUNNY]},
+        {"messages": [{"role": "assistant", "tool_calls": [{"odd": "weather"}]}, SUNNY]},
+        {"messages": [{"role": "model", "parts": [{"functionCall": {"name": "weather"}}]}]},
+        {"messages": [{"role": "assistant", "parts": [{"type": "tool-weather"}]}]},
+        {"messages": [Message("user", "Weather?"), Message("assistant", "Sunny.")]},
+        {"tool_calls": ["weather"]},
+        {"tool_calls": None, "tools": None},
+    ],
+)
+def test_calls_that_cannot_be_read_error_only_the_checks_of_calls(metadata):
+    suite = suite_of(Contains("Sunny"), Never("weather"))
+    run = run_of(suite, lambda case: Response("Sunny.", metadata=metadata))
+    assert statuses(run) == [["pass", "error"]]
+
+
+def test_wrapped_clients_know_more_than_the_last_reply(server):
+    from openai import OpenAI
+
+    def target(case):
+        server.answers(ASKS, ANSWERS)
+        return [client.chat.completions.create(model="m", messages=[QUESTION]) for _ in "ab"][1]
+
+    with OpenAI() as client:
+        recorder.wrap(client)
+        inputs, kept = seen(target)
+    assert (inputs.output, kept.usage) == ("Sunny.", Usage(20, 10))
+    assert inputs.metadata["response"]["tools"] == ["weather"]
 
 
 def test_calls_that_the_target_states_come_before_those_of_its_last_reply():

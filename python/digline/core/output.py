@@ -187,6 +187,8 @@ def read_result(
         value = {"role": "assistant", "content": value}
     elif _are_items(value):
         value = {"object": "response", "output": value}
+    elif member(value, "finish_reason") and role_of(member(value, "message")) == "assistant":
+        value = {"choices": [value]}
     if is_reply(value):
         reply = read_completion(value)
         return Result(template.answer_of(reply), reply.usage, reply.as_metadata(), True)
@@ -209,12 +211,21 @@ def read_result(
 def trajectory_in(
     messages: Sequence[object], variables: Mapping[str, object]
 ) -> tuple[Usage | None, dict[str, object]]:
-    """The tokens and the metadata of the model's replies, less those that the case supplied."""
-    earlier = max((_supplied(each, messages) for each in variables.values()), default=(), key=len)
-    replies = replies_in(messages)[len(earlier) :]
-    if not replies:  # These are a prompt, and say nothing of what the model did.
+    """The tokens and the metadata of the model's replies, less those that the case supplied.
+
+    Of messages that cannot be read, `steps_unknown` says why, for the checks that need steps.
+    """
+    if all(isinstance(message, Message) for message in messages):  # They cannot hold a call.
         return None, {}
-    steps = steps_in(messages)[sum(len(reply.steps()) for reply in earlier) :]
+    try:
+        supplied = (_supplied(each, messages) for each in variables.values())
+        earlier = max(supplied, default=(), key=len)
+        replies = replies_in(messages)[len(earlier) :]
+        steps = steps_in(messages)[sum(len(reply.steps()) for reply in earlier) :]
+    except (ValueError, TypeError) as error:
+        return None, {"steps_unknown": f"its messages cannot be read: {error}"}
+    if not replies:
+        return None, {"steps_unknown": "none of its messages is a reply of the model"}
     return total_usage(reply.usage for reply in replies), steps_metadata(steps)
 
 

@@ -334,6 +334,17 @@ def _completion(facts: Any, items: Sequence[Any], word: Any, usage: Usage | None
     )
 
 
+_UNREADABLE = ToolCall(None, None, "not_reported", None, "not_reported")
+
+
+def _resembles_a_call(block: object) -> bool:
+    """A call in the JSON of some other library must not pass for no call."""
+    if not isinstance(block, Mapping) or "part_kind" in block or is_prose(block):
+        return False
+    named = any(block.get(key) for key in ("function_call", "functionCall"))
+    return named or bool(re.search("^tool-|-tool$", kind_of(block)))
+
+
 def _reasoning_field(message: object) -> object:
     return member(message, "reasoning_content") or member(message, "reasoning")
 
@@ -341,7 +352,11 @@ def _reasoning_field(message: object) -> object:
 def _calls_of(message: Any) -> list[ToolCall]:
     """LangChain has a call in `tool_calls`, and often in the content too."""
     blocks = [block for block in _blocks_of(message) if member(block, "tool_kind") != "output"]
-    in_content = [read_call(block) for block in blocks if is_call(block)]
+    in_content = [
+        read_call(block) if is_call(block) else _UNREADABLE
+        for block in blocks
+        if is_call(block) or _resembles_a_call(block)
+    ]
     if member(message, "parts") is not None:
         return in_content
     entries = [
@@ -415,7 +430,7 @@ def read_turns(messages: Iterable[object]) -> list[Turn]:
     turns = []
     for message in map(_unwrapped, messages):
         role, blocks = role_of(message), _blocks_of(message)
-        for result in [message] if role == "tool" else filter(is_result, blocks):
+        for result in _results_of(message):
             turns.append(Turn("tool", result_text(result), (), call_id_of(result)))
         if role == "tool":
             continue
@@ -466,17 +481,28 @@ def steps_in(messages: Sequence[object]) -> list[Step]:
     for reply in replies_in(messages):
         ended = reply if reply.finish or not reply.tools else replace(reply, finish="tool_use")
         steps += ended.steps()
+    # pydantic-ai also answers its structured output, and a text that failed validation.
+    results = [
+        result
+        for result in _results_in(messages)
+        if member(result, "tool_kind") != "output" and kind_of(result) != "retry-prompt"
+    ]
+    if len(results) > sum(step.actor == "tool" for step in steps):
+        raise ValueError("the messages hold a tool's result without its call")
     return with_results(steps, messages)
 
 
 def with_results(steps: Sequence[Step], messages: object) -> list[Step]:
     """The steps, with the result and the status that these messages hold for each call's id."""
-    results: list[object] = []
-    for message in map(_unwrapped, messages if isinstance(messages, list | tuple) else ()):
-        results += (
-            [message] if role_of(message) == "tool" else filter(is_result, _blocks_of(message))
-        )
-    return answered(steps, results)
+    return answered(steps, _results_in(messages if isinstance(messages, list | tuple) else ()))
+
+
+def _results_in(messages: Iterable[object]) -> list[object]:
+    return [result for message in map(_unwrapped, messages) for result in _results_of(message)]
+
+
+def _results_of(message: object) -> Iterable[object]:
+    return [message] if role_of(message) == "tool" else filter(is_result, _blocks_of(message))
 
 
 def _unwrapped(message: Any) -> Any:

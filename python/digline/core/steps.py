@@ -346,7 +346,9 @@ def _is_other_block(entry: object) -> bool:
     kind = kind_of(entry)
     if kind == "message":  # Anthropic's may hold calls; that of the Responses API holds none.
         return not any(map(is_call, member(entry, "content") or ()))
-    return is_prose(entry)
+    return is_prose(entry) and not (
+        member(entry, "name") and first_member(entry, *_ARGUMENTS) is not None
+    )
 
 
 def _is_ours(entry: object) -> bool:

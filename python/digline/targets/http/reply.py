@@ -377,8 +377,8 @@ def _tools(value: Any) -> list[str | None]:
 
 def _steps(value: Any, variables: Mapping[str, object]) -> dict[str, object]:
     if is_conversation(value):
-        if not (metadata := trajectory_in(value, variables)[1]):
-            raise ValueError("none of the messages is a reply of the model")
+        if why := (metadata := trajectory_in(value, variables)[1]).get("steps_unknown"):
+            raise ValueError(why)
         return metadata
     return steps_metadata(Trajectory({"steps": _of_type(value, list, "an array")}).steps() or ())
 
