@@ -54,14 +54,14 @@ def run_console(folder, session):
 
 
 @pytest.fixture
-def _mock_model(page, monkeypatch):
+def _mock_model(monkeypatch):
+    """For every page, so that no example can reach a hosted API."""
     with Server() as server:
-        if any("recorder.wrap(" in body for *_, body in runnable(page)):
-            server.answers(answer)
-            stop_tracing(monkeypatch)
-            for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE"):
-                monkeypatch.setenv(name, server.url)
-            monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        server.answers(answer)
+        stop_tracing(monkeypatch)
+        for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL"):
+            monkeypatch.setenv(name, server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
         yield
 
 
