@@ -6,7 +6,9 @@ import sys
 from argparse import Namespace
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from fnmatch import fnmatch
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -111,6 +113,7 @@ class Loader:
         self._root = _root(config, config.option)
         self._to_run = config.option.digline_run or config.option.digline_try
         self._start_path = list(sys.path)
+        self._test_files: list[str] = config.getini("python_files")
         self._loaded: dict[Named, Project] = {}
         self._environments: dict[Named, dict[str, str]] = {}
         self._unloading = ExitStack()
@@ -131,6 +134,9 @@ class Loader:
         gc.collect()
         release_memory()
 
+    def _is_test(self, module: str) -> bool:
+        return any(fnmatch(f"{module}.py", pattern) for pattern in self._test_files)
+
     def _load(self, named: Named) -> Project:
         self._loaded.clear()
         self._unloading.close()
@@ -141,7 +147,11 @@ class Loader:
         self._unloading.enter_context(
             searching_last(_folders_of_other_tests(named, self._start_path))
         )
-        project = self._loaded[named] = open_project(named.spec, self._root, to_run=self._to_run)
+        project = open_project(named.spec, self._root, to_run=self._to_run)
+        # pytest has just read the test modules beside the suite, so they are not out of date.
+        unchecked = tuple(filterfalse(self._is_test, project.loaded.modules_unchecked))
+        project = project._replace(loaded=project.loaded._replace(modules_unchecked=unchecked))
+        self._loaded[named] = project
         self._environments[named] = dict(os.environ)
         if tracker := project.loaded.tracker:  # A test may have imported the suite or its cases.
             tracker.add_imported_modules(project.loaded.file)

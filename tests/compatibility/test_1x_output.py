@@ -191,6 +191,14 @@ def test_an_mcp_client_of_1x(folder):
         assert ask("run", acknowledge_calls=301, accepting_baseline_schema=99)["unpriced"] == []
 
 
+def test_pytest_does_not_count_its_own_test_modules_as_unread(folder):
+    folder.call("digline", "init")
+    folder.run_and_promote()
+    folder.write("test_own.py", "def test_own():\n    pass\n")
+    assert "test_own.py" in folder.call("pytest", "--digline-run", "-v").stdout
+    assert folder.json("compare", "--json")["modules_unchecked"] == 0
+
+
 def test_what_a_list_of_runs_left_out(folder):
     def listed():
         return suite_runs(FileResultStore(folder.path), "acme", "support")
