@@ -439,6 +439,7 @@ class CaseCard(TypedDict):
     error_kind: str | None
     suspended_reason: str | None
     has_digest: bool
+    edited: bool
     before: CardAnswers | None
     now: CardAnswers | None
     checks: list[CardCheck]

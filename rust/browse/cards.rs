@@ -94,6 +94,8 @@ pub struct Card<'a> {
     suspended_reason: Option<&'a str>,
     /// Whether the run says what the case declared.
     has_digest: bool,
+    /// It declared something else on the other side.
+    edited: bool,
     /// None where the target was not asked about the case.
     before: Option<Answers<'a>>,
     now: Option<Answers<'a>>,
@@ -125,6 +127,8 @@ impl<'a> Card<'a> {
             error_kind: now.and_then(|now| now.error_kind),
             suspended_reason: case.suspended_reason.as_deref(),
             has_digest: now.is_some_and(|now| now.digest.is_some()),
+            edited: (now.and_then(|now| now.digest).zip(before.and_then(|before| before.digest)))
+                .is_some_and(|(now, before)| now != before),
             before: answers_before
                 .filter(|_| !case.suspended)
                 .map(|(case, answers)| Answers::new(answers.of(case), verdict_before, rose)),

@@ -17,8 +17,8 @@ use crate::number::steps;
 pub enum Section {
     Worse,
     Differs,
-    Unjudged,
     Failing,
+    Unjudged,
     Edited,
     Dropped,
     Suspended,

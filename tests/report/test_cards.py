@@ -132,6 +132,31 @@ def test_a_case_edited_since_the_run_does_not_show_what_it_is_today(project):
     assert "The case was edited after this run" in Page(html).rows("worse")[1]
 
 
+def test_an_old_answer_to_another_question_is_said_to_be_one(project):
+    project.edit("cases.csv", "Capital of Italy?", "Largest city of Italy?")
+    cards = broken(project)
+    assert "edited between the two runs" in cards["it"] and "edited" not in cards["fr"]
+
+
+def test_a_replay_shows_the_answers_that_it_judged(project):
+    run(project, "second", wrong="Rome")
+    project.digline("rejudge", "--run", "latest")
+    [card] = Page(project.digline("report", exits=1).stdout).rows("worse")
+    assert "Before first: Rome Now second: no idea" in card
+
+
+def test_a_contradicted_review_leads_the_cards():
+    def reviewed(score):
+        review = {"assertion_id": verdict(0)["assertion_id"], "check": "quality", "good": False}
+        return case("curt", score, reviewed=review)
+
+    now = document(case("a", 0.1), reviewed(0.9), schema_version=23)
+    page = Page(html_of(now, baseline(case("a", 0.9), reviewed(0.1), schema_version=23)))
+    assert page.rows("worse")[0].startswith("!curt reviewed as bad ! quality 0.100 → 0.900")
+    assert "Passed an answer that a person rejected" in page.rows("worse")[0]
+    assert "The judge agrees with 0 of 1" in page.text("verdict")
+
+
 def test_a_generated_id_has_its_rows_text_and_no_secret(folder):
     secret = {"MOOD": "", "API_KEY": "sk-0123456789abcdef"}
     folder.write("suite.py", SUITE)

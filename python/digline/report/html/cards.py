@@ -1,6 +1,7 @@
 """The card of a case: its input, its answers before and now, and its checks, ready to print."""
 
 import json
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _ITEMS = 20  # variables, passages, steps or samples
 _CHECKS = 50
 _SHORT_INPUT, _TITLE = 300, 80
+_SAMPLES_LISTED = re.compile(r"\Athe mean of \d+ samples \([-\de., ]*\); ")
 
 Named: TypeAlias = tuple[str, str]
 Sides: TypeAlias = tuple[Excerpt | None, Excerpt | None]
@@ -30,10 +32,14 @@ class Declaration(NamedTuple):
     variables: Sequence[Named] = ()
     expected: Sequence[Named] = ()
     context: Sequence[str] = ()
+    fixed_answer: Sequence[Named] = ()
     edited: bool = False
 
     def texts(self) -> list[str]:
-        return [*(text for _, text in (*self.variables, *self.expected)), *self.context]
+        return [
+            *(text for _, text in (*self.variables, *self.expected, *self.fixed_answer)),
+            *self.context,
+        ]
 
 
 _UNDECLARED = Declaration()
@@ -70,15 +76,16 @@ class Declarations:
         expected, title = dict(expectations(self._checks, case)), None
         variables = {name: value for name, value in case.vars.items() if name not in expected}
         if fixed := case.fixed_answer:
-            variables |= {"input": fixed.input, "output": fixed.output}
+            variables |= {"input": fixed.input}
         if case.id.startswith("row-"):
             from digline.run.casefile import row_text
 
             title = self._mask(row_text(case, 1000) or "")  # Whole, or a part of a key might stay.
             title = title if len(title) <= _TITLE else f"{title[:_TITLE]}…"
         context = [self._text(passage) for passage in case.context]
+        answer = self._named({"": fixed.output}) if fixed else ()
         wanted = self._named({"": case.expected} | expected)
-        return Declaration(title, self._named(variables), wanted, context)
+        return Declaration(title, self._named(variables), wanted, context, answer)
 
     def _named(self, values: Mapping[str, object]) -> list[Named]:
         texts = ((name, self._text(value)) for name, value in values.items() if value is not None)
@@ -119,7 +126,7 @@ class Side(NamedTuple):
 
 
 class Card(NamedTuple):
-    """`given` has the input and the expectation: which, whether it is only today's, and its texts.
+    """Each of `given` is a kind, such as `input`, whether it may be only today's, and its texts.
 
     `prompts` is the recorded input before and now, unless `given` says all that it does.
     A side is None where the target was not asked. `length` is how much is shown of each text.
@@ -153,11 +160,12 @@ def card(
         prompts = None, excerpt(prompt, length)
     inputs = variables if is_declared else [("", prompt)] if prompt else []
     if len(inputs) == 1:
-        inputs = [("", inputs[0][1])]
+        inputs = [] if inputs[0][1] == declared.title else [("", inputs[0][1])]
     is_todays = not case["has_digest"]
     given = [
         ("input", is_todays and is_declared, inputs),
         ("expected", is_todays, declared.expected[:_ITEMS]),
+        ("answer", is_todays, declared.fixed_answer),
     ]
     checks = [_check(check, said) for check in case["checks"][:_CHECKS]]
     return Card(
@@ -181,14 +189,16 @@ def _check(check: "CardCheck", said: Mapping[int, str]) -> Check:
     scores = score(now, digits)
     if before is not None and (check["moved"] or score(before, digits) != scores):
         scores = f"{score(before, digits)} → {scores}"
-    samples, reasks = check["samples"], check["reasks"]
+    samples, reasks, reason = check["samples"], check["reasks"], check["reason"]
+    if samples and reason:  # The line lists them itself.
+        reason = _SAMPLES_LISTED.sub("", reason)
     return Check(
         check["mark"],
         check["check"],
         check["moved"],
         scores,
         "" if bar is None else score(bar, digits),
-        check["reason"],
+        reason,
         "" if row is None else said[row],
         _listed(samples) if samples and (check["moved"] or len(set(samples)) > 1) else "",
         _listed(reasks) if reasks else "",
