@@ -110,8 +110,10 @@ def make_report(folder: Path) -> Path:
 def take_picture(report: Path) -> None:
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        tab = browser.new_page(viewport={"width": 1100, "height": 1200}, device_scale_factor=1.5)
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=[*OFFLINE, "--disable-lcd-text"]
+        )
+        tab = browser.new_page(viewport={"width": 1100, "height": 1200})
         tab.goto(report.resolve().as_uri())
         cards = tab.locator("#worse").bounding_box()
         assert cards is not None

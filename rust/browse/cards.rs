@@ -151,8 +151,9 @@ impl<'a> Card<'a> {
         }
         rest.extend([&self.now, &self.before].into_iter().flatten().flat_map(|side| &side.others));
         let output = |side: Option<&'a Response>| side.and_then(|side| side.output.as_deref());
-        let input = now.or(before).and_then(|side| side.input.as_deref());
-        let [input, before, now] = [input, output(before), output(now)].map(Vec::from_iter);
+        let input = |side: Option<&'a Response>| side.and_then(|side| side.input.as_deref());
+        rest.extend(input(before).filter(|&old| Some(old) != input(now)));
+        let [input, before, now] = [input(now), output(before), output(now)].map(Vec::from_iter);
         [input, before, now, rest]
     }
 }

@@ -165,6 +165,9 @@ def test_a_generated_id_has_its_rows_text_and_no_secret(folder):
     html = folder.digline("report", env=secret).stdout
     assert re.match(r"✕row-\w{16} Is \*\*\* valid in Italy\? ", Page(html).rows("failing")[0])
     assert "Italy" not in folder.digline("report", "--redacted").stdout
+    with viewing(folder) as web:
+        history = web.get("/case/" + re.search(r"row-\w{16}", html)[0]).text
+    assert "valid in Italy?" in history
 
 
 def test_a_run_that_does_not_know_its_cases_calls_them_todays(folder):
@@ -183,6 +186,12 @@ def test_an_answer_that_scored_otherwise_is_not_the_baselines(folder):
     lay_out(folder, now, before)
     html = folder.digline("report", exits=1).stdout
     assert "Before Old a." in Page(html).text("worse") and "Old b." not in html
+
+
+def test_the_baselines_input_is_not_passed_off_as_the_runs():
+    now = document(case("a", None, error_kind="raised"))
+    [card] = cards_of(now, baseline(case("a", 0.9, responses=answered("Soon."))), "unjudged")
+    assert card.startswith("?a Earlier input Where is my parcel? Before Soon. Now No answer.")
 
 
 def test_each_case_has_one_card_and_the_greatest_fall_is_first():

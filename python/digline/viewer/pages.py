@@ -12,13 +12,14 @@ from digline.core.run import Run
 from digline.errors import Refusal, UsageError
 from digline.host.commands.compare import GateInput, read_gate_input
 from digline.host.commands.history import Diffed, diff_runs, latest_key
-from digline.host.commands.report import background_of, content_of
+from digline.host.commands.report import background_of, content_of, declarations_of
 from digline.host.project import LATEST, Project
 from digline.report.cases import CaseEntry, case_history, suspension_snippet
 from digline.report.changes import artifact_clauses
 from digline.report.difference import column_heads, counts_sentence, how_it_differs, mean_table
 from digline.report.figures import decimals
 from digline.report.html import charts, content
+from digline.report.html.cards import Declaration
 from digline.report.html.content import Secrecy
 from digline.report.html.sections import RunRow, Sections
 from digline.store.errors import RunNotFoundError
@@ -149,6 +150,7 @@ def history_page(project: Project, case_id: str, page_request: PageRequest) -> R
         suite=project.suite,
         case_id=case_id,
         declared=declared,
+        text=declarations_of(project).of([case_id]).get(case_id, Declaration()).title,
         entries=entries,
         checks=series_of([_scores(entry) for entry in entries], baseline),
         runs=runs,

@@ -69,23 +69,23 @@ def background_of(
     """What the suite and the store add to the cards on `run`. To a redacted page, nothing."""
     if secrecy.redacted or run.projected:
         return content.Background()
+    is_recording = project.suite.record_responses or run.has_responses
+    runs: list[Run] = []
+    for side in (run, other):
+        if is_recording and side and side.promoted_at and not side.has_responses:
+            runs += runs_behind(project.store, side)
+    return content.Background(declarations_of(project, run), runs)
+
+
+def declarations_of(project: Project, run: Run | None = None) -> Declarations:
+    """The suite's cases, without secrets, and without those that were edited since `run`."""
     (store, loaded), suite = project, project.suite
 
     def edited(cases: Sequence[Case]) -> Sequence[str]:
-        if run.sources is None:
+        if run is None or run.sources is None:
             return ()
         folder = source_tree(loaded.spec, store.project_root).top
         return CaseDigests(cases, suite.assertions, folder).changes(run).edited
 
     mask = Secrets([loaded.target, *judges(suite.assertions)]).mask_shown
-    is_recording = suite.record_responses or run.has_responses
-    baselines = [side for side in (run, other) if side and side.promoted_at and is_recording]
-    return content.Background(
-        Declarations(suite.cases, suite.assertions, edited, mask),
-        [
-            found
-            for side in baselines
-            if not side.has_responses
-            for found in runs_behind(store, side)
-        ],
-    )
+    return Declarations(suite.cases, suite.assertions, edited, mask)

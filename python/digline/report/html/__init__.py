@@ -1,1 +1,1 @@
-"""Results as pages with no script and no external resource. The viewer extends these templates."""
+"""Results as pages with no external resource. The viewer extends these templates."""

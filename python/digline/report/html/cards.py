@@ -150,7 +150,9 @@ def card(
     declared = declared or _UNDECLARED
     answers = case["before"], case["now"]
     before, now = (side["shown"] or {} if side else {} for side in answers)
-    variables, prompt = declared.variables[:_ITEMS], (now or before).get("input")
+    variables = declared.variables[:_ITEMS]
+    is_old = not (now or variables)  # Then only the other side knows an input.
+    prompt = (before if is_old else now).get("input")
     # A long prompt is mostly its template, which says nothing of this case.
     is_declared = bool(variables) and not (prompt and len(prompt) <= _SHORT_INPUT)
     prompts: Sides | None = None
@@ -163,7 +165,7 @@ def card(
         inputs = [] if inputs[0][1] == declared.title else [("", inputs[0][1])]
     is_todays = not case["has_digest"]
     given = [
-        ("input", is_todays and is_declared, inputs),
+        ("old_input" if is_old else "input", is_todays and is_declared, inputs),
         ("expected", is_todays, declared.expected[:_ITEMS]),
         ("answer", is_todays, declared.fixed_answer),
     ]
