@@ -83,6 +83,7 @@ nav:
       - operator.md
   - API:
       - Command line: api/cli.md
+      - api/json.md
       - api/run.md
       - api/core.md
       - api/targets.md

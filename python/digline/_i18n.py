@@ -8,7 +8,9 @@ from typing import Literal, TypeAlias, get_args
 from digline.errors import UsageError
 
 Locale: TypeAlias = Literal["en", "it"]
+"""A language in which results can be worded."""
 LOCALES: tuple[Locale, ...] = get_args(Locale)
+"""Every `Locale`."""
 
 
 class Words:

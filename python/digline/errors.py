@@ -132,7 +132,7 @@ def _joined(parts: Iterable[Part]) -> str:
 
 
 REFUSALS = (Refusal,)
-"""For scripts: `except REFUSALS`."""
+"""The exceptions for which a command exits 64. A script catches them with `except REFUSALS`."""
 
 
 class UsageError(Refusal):

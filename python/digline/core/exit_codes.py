@@ -18,10 +18,15 @@ if TYPE_CHECKING:
 
 
 EXIT_OK = 0
+"""The command is done. For a gate, the run was compared and is not worse."""
 EXIT_WORSE = 1
+"""Something got worse."""
 EXIT_UNJUDGED = 2
+"""The gate has no answer: the run could not be judged or compared."""
 EXIT_USAGE = 64
+"""The command was refused, with the reason on stderr."""
 EXIT_INTERNAL = 70
+"""digline itself failed, which is no verdict on the suite."""
 
 NOT_A_VERDICT = "the failure above was not anticipated. It is not a verdict on the suite"
 
@@ -58,9 +63,10 @@ def exit_code_of(causes: Sequence[str]) -> int:
 
 
 def run_exit_code(run: "Run", *, declared: "Declared | None") -> int:
-    """For a run with no baseline, whatever fails in it.
+    """The exit code of a run that has no baseline to be compared with.
 
-    1 if it contradicts a reviewed answer; else 2 if it could not be judged; else 0.
+    It is 1 if the run contradicts a reviewed answer, else 2 if it could not be judged, else 0.
+    Failing checks do not count.
     """
     return gate_verdict(run, declared=declared).exit_code
 

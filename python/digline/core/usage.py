@@ -131,10 +131,19 @@ class _Stored(Protocol):
 
 
 def usage_summary(run: _Stored) -> "UsageSummary":
-    """Cost, tokens and latency per answer, and what the run paid. `run` may be only a header.
+    """A run's cost, tokens and latency: the `usage` in the JSON of `compare`, `diff` and `list`.
 
-    The figures per answer cover results that were carried over or judged again, so they compare
-    between any two runs. What is unknown is None.
+    - `target` and `judge` have the means per answer: `cost_usd`, `input_tokens` and
+      `output_tokens`. Cached tokens count, and re-asks do not. `cost_partial` says that calls with
+      no price are left out.
+    - `latency_ms` has the `median` and the `p95` of the answers. A target that reports no latency
+      is timed while it runs, though no check sees that time.
+    - `spent_usd` is what that very run paid, over all of its resumes, and `spent_partial` says that
+      it leaves calls out. `spent_on` has both for each side, and `calls` counts the target's.
+
+    `--changed` and `--retry-errors` average the figures per answer with those of the runs that they
+    reuse, and take the latency of the run that gave the most cases. `rejudge` keeps the target's.
+    What is unknown is null, such as the latency of a run by digline 0.34.0.
     """
     bill, figures = json.loads(run.document.usage())[0], per_answer_of(run)
     sides = {side: [bill[side]] if bill else [] for side in ("target", "judge")}

@@ -55,9 +55,9 @@ def _sha(text: str) -> str:
 def read_artifacts(
     suite: Suite, target: object, base: Path, *, root: Path | None = None
 ) -> dict[str, Artifact]:
-    """The suite's files, which are relative to `base`, and the target's, by their paths in `root`.
+    """Read the files under test that the suite and the target declare, by their paths in `root`.
 
-    `root` is `base` unless it is given.
+    The suite's are relative to `base`. `root` is `base` unless it is given.
     """
     paths = [base / path for path in suite.artifacts] + _files_of(target)
     return {_key(path, root or base): read_artifact(path) for path in paths}

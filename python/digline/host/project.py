@@ -17,11 +17,12 @@ from digline.text import from_system
 
 
 def utc_now_iso() -> str:
-    """Now, as documents hold it: `2026-09-15T09:14:22.104553+00:00`."""
+    """The present time, as documents hold it: `2026-09-15T09:14:22.104553+00:00`."""
     return datetime.now(UTC).isoformat()
 
 
 LATEST = "latest"
+"""In place of a key, it names the run that was stored last."""
 
 
 class Resolved(NamedTuple):
@@ -32,10 +33,10 @@ class Resolved(NamedTuple):
 
 
 def resolve_key(store: FileResultStore, suite: Suite, key: str) -> Resolved:
-    """The key that starts with `key`, or for `latest` that of the run which was stored last.
+    """Find the full key of a run, from the start of one or from `latest`.
 
-    No run is opened, so an unreadable newest run is refused by whoever reads it: an older run
-    never stands in for it.
+    No run is opened, so an unreadable newest run is refused by whoever reads it: an older run never
+    stands in for it.
     """
     if key != LATEST:
         return Resolved(full_key(key, store.stored_keys(suite.tenant, suite.name)))
@@ -72,6 +73,8 @@ def refuse_trial(run: Run) -> None:
 
 
 class Project(NamedTuple):
+    """A loaded suite and its store. `open_project` makes one, and the commands take it."""
+
     store: FileResultStore
     loaded: Loaded
 
@@ -88,7 +91,11 @@ def open_project(
     environment: str | None = None,
     to_run: bool = True,
 ) -> Project:
-    """Load the suite at `spec`. `tenant` and `environment` only verify that it is the one meant."""
+    """Load the suite at `spec`, with the store in `root`. A script starts here.
+
+    A suite of another `tenant` or `environment` than those given is refused. `spec` and `to_run`
+    are as in `load_suite`.
+    """
     suite, loaded = load_suite(spec, root=root, to_run=to_run)
     for flag, expected, actual in (
         ("--tenant", tenant, suite.tenant),

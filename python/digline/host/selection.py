@@ -18,7 +18,10 @@ _WORSE = ("contradicted", "regressed", "canary_rose", "errored", "unconfirmed", 
 
 
 class CaseSelection(NamedTuple):
-    """The cases that any of `cases`, `groups` and `worse` names; then a `sample` of those."""
+    """Which cases `try_cases` asks.
+
+    The cases that any of `cases`, `groups` and `worse` names; then a `sample` of those.
+    """
 
     cases: Sequence[str] = ()
     groups: Sequence[str] = ()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @frozen
 class CaseEntry:
-    """What one run holds of the case. `suspended` is the reason."""
+    """One run's result for a case, in a `CaseHistory`. `suspended` is the reason, if it was."""
 
     run_key: str
     created_at: str
@@ -35,7 +35,7 @@ class CaseEntry:
 
 @frozen
 class CaseHistory:
-    """An entry for each run, oldest first."""
+    """One case across runs, with an entry for each run, oldest first."""
 
     case_id: str
     entries: tuple[CaseEntry, ...] = ()
@@ -49,7 +49,10 @@ class CaseHistory:
 
 
 def case_history(runs: Iterable[tuple[str, Run]], case_id: str) -> CaseHistory:
-    """`runs` are (key, run) in any order. None of them is kept, so they may be read one by one."""
+    """Follow one case across runs.
+
+    `runs` are (key, run) in any order. None of them is kept, so they may be read one by one.
+    """
     entries = [_entry(key, run, case_id) for key, run in runs]
     return CaseHistory(case_id, tuple(sorted(entries, key=lambda entry: entry.created_at)))
 

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 @frozen
 class Headline:
-    """What `compare --json` says. `digline.wire.exit_code` gives its exit code."""
+    """The gate's sentence, with the counts and flags behind it, named as in `compare --json`.
+
+    `digline.wire.exit_code` gives its exit code.
+    """
 
     worse: bool
     unjudged: int
@@ -83,7 +86,10 @@ def headline(
     locale: Locale,
     declared: Declared | None,
 ) -> Headline:
-    """`declared` is `suite.declared()`; with None, the run's own cases stand for the suite's."""
+    """Sum up a comparison of two runs that you hold in memory.
+
+    `declared` is `suite.declared()`; with None, the run's own cases stand for the suite's.
+    """
     verdict = gate_verdict(run, comparison, declared=declared)
     return headline_of(verdict, comparison, run, baseline, None, words_in(locale))
 
@@ -154,6 +160,9 @@ def headline_of(
 
 
 def exit_code(head: Headline) -> int:
-    """1 for a regression, a moved canary or a contradiction; else 2 for no answer; else 0."""
+    """The gate's exit code for a headline.
+
+    1 for a regression, a moved canary or a contradiction; else 2 for no answer; else 0.
+    """
     regressions = [c for c in ("worse", "canary_moved", "contradicted") if getattr(head, c)]
     return exit_code_of([*regressions, *head.unjudged_causes])

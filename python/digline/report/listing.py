@@ -101,7 +101,7 @@ class LeftOutPart(NamedTuple):
 
 
 def left_out_parts(listed: SuiteRuns, *, locale: Locale) -> tuple[LeftOutPart, ...]:
-    """What `listed.runs` does not hold, by cause. Empty if nothing was left out."""
+    """Say which run files `suite_runs` left out, with a phrase for each cause."""
     say, headers = words_in(locale).say, listed.headers
     parts = [
         LeftOutPart(say("left out, with the schema {schema}: {n}", schema=schema, n=count))
@@ -123,7 +123,7 @@ def left_out_parts(listed: SuiteRuns, *, locale: Locale) -> tuple[LeftOutPart, .
 
 
 def left_out(listed: SuiteRuns, *, locale: Locale) -> str:
-    """`left_out_parts` on one line."""
+    """Say on one line which run files `suite_runs` left out, and why."""
     parts = left_out_parts(listed, locale=locale)
     return "; ".join(f"{lead} ({'; '.join(items)})" if items else lead for lead, items in parts)
 

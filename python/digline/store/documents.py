@@ -19,7 +19,10 @@ _ORDER = ".latest"
 
 
 class FileResultStore(Layout):
-    """The store in `project_root`. Nothing is cached: every answer comes from the files."""
+    """Reads and writes the runs and baselines under `.digline/` in `project_root`.
+
+    Nothing is cached: every answer comes from the files.
+    """
 
     def run_keys(self, tenant: str, suite: str) -> tuple[list[str], list[str]]:
         """The keys of the suite's runs, oldest first, and the names of any other files there."""

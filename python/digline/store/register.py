@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from digline.core.run import Run
 
 Disposition: TypeAlias = Literal["accepted", "rejected", "unsure"]
+"""What a person decided about a comparison."""
 DISPOSITIONS: tuple[Disposition, ...] = get_args(Disposition)
 
 

@@ -1,4 +1,18 @@
-"""JSON output: UTF-8, with the characters that could mislead a reader spelt out."""
+"""JSON output is one object in UTF-8, which never holds a judge's reason or an answer.
+
+Characters that could mislead a reader are spelt out in strings, as a backslash, `u` and their code:
+U+007F to 009F, U+202A to 202E, U+FFF9 to FFFB and U+E0000 to E007F.
+
+`output_version` is 3, as in digline 0.34.0, or 5 beside documents of schema 22 and above, as in
+digline 1.x. A key that 1.x renamed is given under both names:
+
+- `assertion` repeats the `name` of a verdict or a spread, the `check` of a shape, and the `rule` of
+  a suite's delta.
+- In `log`, `reported` repeats a sighting's `answered`, and `asked` a roll's `sent`.
+- In `explain`, `reading` repeats `scope`. In MCP, `run_key` repeats its `key`.
+- `sides` repeats the `runs` of `diff`, and `rows` those of `list`.
+- `artifact_body` repeats the `artifacts` of a `disclosure`.
+"""
 
 import json
 from collections.abc import Callable, Mapping
@@ -7,7 +21,7 @@ from typing import Any
 from digline.core.records import SCHEMA, Sink, visible_json
 
 OUTPUT_VERSION = 3
-"""What digline 0.34.0 reports. Beside documents of digline 1.x, `output_version` is 5 as there."""
+"""The `output_version` of the JSON output. Beside documents of digline 1.x it is 5 instead."""
 
 RENAMED = {
     "verdict": ("name", "assertion"),

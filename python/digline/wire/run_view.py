@@ -12,10 +12,22 @@ from digline.wire.payloads import usage_payload, verdict_outline
 
 
 def run_view(run: Run, disclosure: Disclosure, positions: Sequence[int]) -> dict[str, object]:
-    """For `write_json` or `as_parsed`. `results` has the cases at `positions`.
+    """The keys of the MCP tools `get_run` and `get_baseline`.
 
-    Each field is picked by name, so whatever a document gains later stays behind.
+    - The run has `key`, `tenant`, `environment`, `suite`, `config_hash`, `created_at`,
+      `git_commit`, `digline_version`, `promoted_at`, `rejudged_from`, `trial`, `carried_over`,
+      `for_baseline`, `stopped_early`, `pinned`, `modules_unchecked`, `excluded_at_promotion`,
+      `usage`, `metadata` and `disclosure`.
+    - `results` has each case's `case_id`, `suspended` (a boolean), `canary`, `calibration`,
+      `reviewed`, `error_kind` and `verdicts`.
+    - A verdict, there or in `aggregate`, has `name`, `assertion_id`, `status`, `score`,
+      `threshold`, `tolerance`, `samples`, `sample_min`, `sample_max`, `sample_means`, `reasks`,
+      `judged` and `metadata`.
+    - `target_config` and `judge_config` have `values`, the names that are `withheld`, and
+      `identities`.
+    - Each of `artifacts` has `sha` and `text`, or `withheld`.
     """
+    # Each field is picked by name, so whatever a document gains later stays behind.
     public = redact(replace(run, results=()), disclosure)
     header = header_record(public)
     disclosed = {

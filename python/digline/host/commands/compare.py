@@ -36,9 +36,10 @@ class GateInput(NamedTuple):
 
 @frozen
 class Gated:
-    """The answer to: did anything get worse? `locale` is that of the headline's sentence.
+    """The result of `gate`: the two runs, their `comparison`, the `headline` and the `exit_code`.
 
-    `staleness`, `latest`, `note` and `notes` are as in `GateInput`.
+    `latest` says that the run was taken as such, and `staleness` what has changed since it. `notes`
+    are the lines that the command prints on stderr.
     """
 
     run: Run

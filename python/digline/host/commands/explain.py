@@ -10,7 +10,10 @@ from digline.report.explain import Explanation, alone_sentence, settings, tallie
 def explain_run(
     project: Project, key: str = LATEST, *, locale: Locale = "en", against: str | None = None
 ) -> Explanation:
-    """Its exit code is the gate's. With no baseline it is that of `run_exit_code`."""
+    """Gather every fact behind a result, as `digline explain` does.
+
+    Its `exit_code` is the gate's, or with no baseline that of `run_exit_code`.
+    """
     given = read_gate_input(project, key, against=against, answers=False)
     run, staleness = given.run, given.staleness
     if given.baseline is None:

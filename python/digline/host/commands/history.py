@@ -34,7 +34,9 @@ def suite_runs(
     mint: "Minter | None" = None,
     gating: Declared | None = None,
 ) -> SuiteRuns:
-    """Validate every run of the suite. A bad file is accounted for, and stops nothing.
+    """List the suite's stored runs, as `digline list` does.
+
+    Validate every run of the suite. A bad file is accounted for, and stops nothing.
 
     With `mint`, the items of `runs` are projected as by `project_served`. With `gating`, the
     suite's cases, each header's `exit_code` is against the baseline.
@@ -85,7 +87,9 @@ def _read(
 
 
 def read_log(project: Project, *, since: str | None = None, until: str | None = None) -> Log:
-    """Each bound is inclusive: a date, or an instant with a zone.
+    """Gather what `digline log` shows. `digline.wire.log_json` gives it as a dict.
+
+    Each bound is inclusive: a date, or an instant with a zone.
 
     An unreadable baseline is refused. Unreadable runs and an unreadable register are reported.
     """
@@ -133,9 +137,10 @@ def _bound(name: str, text: str | None) -> str | None:
 
 
 class Diffed(NamedTuple):
-    """Two runs and their difference. `labels` name the sides by what differs between them.
+    """The result of `diff_runs`: two runs and their difference.
 
-    `notes` are about resolving each side's `latest`.
+    `labels` name the sides by what differs between them. `notes` tell of files that were passed
+    over to find each side's `latest`.
     """
 
     left: Run

@@ -30,6 +30,7 @@ from digline.store.reader import read_many, readable
 from digline.text import from_system, stored
 
 NO_BASELINE = "none"
+"""The value of `replacing` for a first promotion."""
 _WARNING_BYTES = 45_000_000
 
 
@@ -103,7 +104,11 @@ def promote(
     promoted_at: str,
     accepting_pins: Collection[str] = frozenset(),
 ) -> Run:
-    """Make the run at `key` the baseline, and return that. The rest is as in `PromoteOptions`."""
+    """Make the run at `key` the baseline, as `digline promote` does, and return that baseline.
+
+    `replacing` is the present baseline's key, or `NO_BASELINE`. `target` is never called: it
+    supplies the price that is part of the suite's `config_hash`.
+    """
     options = PromoteOptions(promoted_at, replacing, target, accepting_pins)
     return promote_run(Project(store, loaded), key, options).baseline
 

@@ -7,9 +7,9 @@ from digline.store.register_append import append_entry, entry_line
 
 
 def record(project: Project, key: str, disposition: Disposition) -> Gated:
-    """Record what was decided about the run at `key` against the baseline; give that comparison.
+    """Append a decision about the run at `key` to the register, and return the comparison.
 
-    A register that is unreadable or torn is refused, and left as it is.
+    A register that is damaged is refused, and left as it is.
     """
     suite = project.suite
     gated = gate(project, key, stale_gates=False, answers=False)

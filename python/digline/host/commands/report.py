@@ -21,7 +21,7 @@ from digline.store.answers import runs_behind
 
 
 class Reported(NamedTuple):
-    """The page, the exit code of the gate that it shows, and the notes for stderr."""
+    """The result of `report_on`: the page, the gate's exit code, and the notes for stderr."""
 
     html: str
     exit_code: int
@@ -36,7 +36,10 @@ def report_on(
     redacted: bool = False,
     against: str | None = None,
 ) -> Reported:
-    """`redacted` leaves out all that the suite's `Disclosure` does not let through."""
+    """Make the HTML page that `digline report` writes.
+
+    `redacted` leaves out all that the suite's `Disclosure` does not let through.
+    """
     given = read_gate_input(project, key, against=against)
     shown = content_of(project, given, locale, redacted=redacted)
     return Reported(page(shown, locale), shown.exit_code, given.notes)

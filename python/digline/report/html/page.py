@@ -100,14 +100,17 @@ _EXCERPT, _SHORTEST_EXCERPT = 1000, 250
 def render_html(
     comparison: Comparison, run: Run, baseline: Run, *, locale: Locale, declared: Declared | None
 ) -> str:
-    """The page that `digline report` writes. For a redacted one, compare `redact(run)`."""
+    """The HTML report on two runs that you hold in memory.
+
+    `declared` is `suite.declared()`, or None. For a redacted page, compare `redact(run)`.
+    """
     words, verdict = page_words(locale), gate_verdict(run, comparison, declared=declared)
     sides = comparison, run, baseline, headline_of(verdict, comparison, run, baseline, None, words)
     return page(content.compared(*sides, _secrecy_of(run, baseline), None, words), locale)
 
 
 def render_run_html(run: Run, *, locale: Locale) -> str:
-    """The page for a run that has no baseline."""
+    """The HTML report on a run that has no baseline."""
     return page(
         content.alone(run, gate_verdict(run), _secrecy_of(run), None, page_words(locale)), locale
     )
