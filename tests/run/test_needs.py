@@ -19,7 +19,7 @@ from digline.core import (
     ToolsCalled,
 )
 from digline.run import Case, Response, RunStopped, default_mapper
-from digline.run.engine.protocols import refuse_unmet_needs
+from digline.run.engine.preflight import refuse_unmet_needs
 from digline.targets import HttpTarget
 from digline_openai import OpenAITarget
 from support.running import Custom, rubric, run_of, statuses, suite_of

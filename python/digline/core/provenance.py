@@ -2,16 +2,17 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from enum import Enum
 from os import PathLike
 from typing import Any, NamedTuple
 
 from digline import _native
 from digline.core.assertions import Assertion, is_judged
-from digline.core.records import canonical
+from digline.core.records import canonical, is_empty
 from digline.core.run import Run, Sources
 from digline.errors import RefusedError
+from digline.text import stored
 
 MISSING = "missing"
 """In place of the digest of a file that does not exist, or cannot be read."""
@@ -25,6 +26,34 @@ def file_digests(paths: Sequence[str]) -> list[str]:
 def value_digest(value: object, folder: str) -> str:
     """The digest of a case's variable. A path into `folder` counts as relative to it."""
     return _native.value_digest(value, folder, _simplified)
+
+
+class VariablesRead(Mapping[str, object]):
+    """A case's variables, with a digest of each one that a check reads, which is an expectation."""
+
+    def __init__(self, variables: Mapping[str, object], folder: str) -> None:
+        self._variables, self._folder = variables, folder
+        self.digests: dict[str, str] = {}
+
+    def __getitem__(self, name: str) -> object:
+        value = None
+        try:
+            return (value := self._variables[name])
+        finally:
+            self.note(name, value)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variables)
+
+    def __len__(self) -> int:
+        return len(self._variables)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def note(self, name: str, value: object) -> None:
+        if (key := stored(str(name))) not in self.digests:
+            self.digests[key] = value_digest(None if is_empty(value) else value, self._folder)
 
 
 class CaseChanges(NamedTuple):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 from digline.core.numbers import STORAGE_STEP, at_precision, meets, within
@@ -142,3 +143,17 @@ def _mean(values: Sequence[float]) -> float:
 
 def _is_number(value: object) -> bool:
     return isinstance(value, (int, float)) and not isinstance(value, bool)
+
+
+def with_judge_range(verdict: Verdict, rounds: Sequence[Sequence[Verdict]]) -> Verdict:
+    """The verdict, with the widest range of the judge's scores for one answer in its metadata."""
+    scores = [[s for v in each if (s := v.score.score) is not None] for each in rounds]
+    spread: dict[str, object] = {
+        "judge_samples": len(rounds[0]),
+        "judge_errored": sum(map(len, rounds)) - sum(map(len, scores)),
+    }
+    if ranges := [(min(s), max(s), n) for n, s in enumerate(scores, 1) if len(s) > 1]:
+        low, high, position = max(ranges, key=lambda found: round(found[1] - found[0], 6))
+        spread |= {"judge_min": low, "judge_max": high, "judge_answer": position}
+    metadata = {**(verdict.score.metadata or {}), **spread}
+    return replace(verdict, score=replace(verdict.score, metadata=metadata))

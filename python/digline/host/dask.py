@@ -28,6 +28,7 @@ from digline.run.engine.answers import Cause, TargetAnswers
 from digline.run.engine.billing import Call, CostCap
 from digline.run.engine.concurrency import DEFAULT_JOBS, Limits, overlapped
 from digline.run.engine.evaluate import Evaluated, Evaluator, Task
+from digline.run.engine.executor import Executor
 from digline.run.engine.failures import Fault
 from digline.run.engine.plan import Work
 from digline.run.engine.protocols import (
@@ -37,7 +38,6 @@ from digline.run.engine.protocols import (
     merge_recorded,
     seed_observed,
 )
-from digline.run.engine.runner import Executor
 from digline.store.journal import differing
 
 try:

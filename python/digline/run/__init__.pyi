@@ -14,7 +14,7 @@ from digline.run.engine.billing import record_judge_raised as record_judge_raise
 from digline.run.engine.concurrency import Limits as Limits
 from digline.run.engine.plan import CallPlan as CallPlan
 from digline.run.engine.plan import planned_calls as planned_calls
-from digline.run.engine.plan import suite_notes as suite_notes
+from digline.run.engine.preflight import suite_notes as suite_notes
 from digline.run.engine.protocols import judge_config as judge_config
 from digline.run.engine.protocols import price_digest_of as price_digest_of
 from digline.run.engine.protocols import target_config as target_config

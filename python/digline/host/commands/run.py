@@ -32,15 +32,10 @@ from digline.run.case import Mapper, Target, default_mapper
 from digline.run.engine.answers import TargetAnswers
 from digline.run.engine.concurrency import NO_LIMITS, Limits
 from digline.run.engine.evaluate import Evaluated, Evaluator
-from digline.run.engine.plan import (
-    CallPlan,
-    RunContext,
-    adaptive_of,
-    refuse_stopping_early,
-    suite_notes,
-)
-from digline.run.engine.protocols import preflight
-from digline.run.engine.runner import Executor, described, run_cases
+from digline.run.engine.executor import Executor
+from digline.run.engine.plan import CallPlan, RunContext, adaptive_of, refuse_stopping_early
+from digline.run.engine.preflight import preflight, suite_notes
+from digline.run.engine.runner import described, run_cases
 from digline.run.suite import Suite
 from digline.store.documents import FileResultStore
 from digline.store.journal import Journal, Pending

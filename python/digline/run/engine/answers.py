@@ -7,12 +7,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Protocol, Self, TypeAlias, cast
 
+from digline.core.assertions import Assertion, needs
 from digline.core.inputs import EvaluatorInputs, Message, output_kind
 from digline.core.judge import readable
 from digline.core.result import ErrorKind, RecordedResponse
 from digline.core.run import SystemConfig
 from digline.core.usage import Usage
-from digline.run.case import AroundTarget, Case, Response, Target
+from digline.run.case import AroundTarget, Calibration, Case, Response, ReviewedAnswer, Target
 from digline.run.engine.billing import as_call
 from digline.run.engine.calls import CaseCalls
 from digline.run.engine.protocols import target_config
@@ -159,6 +160,15 @@ def _with_output(
         found = {key: found[key] for key in found.keys() - {"tools", "tool_calls", "steps"}}
     usage = response.usage or (None if is_recorded else result.usage)
     return replace(response, output=result.output, usage=usage, metadata={**found, **stated})
+
+
+def declared_answer(answer: Calibration | ReviewedAnswer, check: Assertion) -> Response:
+    if isinstance(answer, Calibration) or answer.steps is None:
+        no_calls: dict[str, object] = {"tool_calls": []} if needs(check, "tool_calls") else {}
+        return Response(answer.output, answer.input, metadata=no_calls)
+    from digline.core.steps import steps_metadata
+
+    return Response(answer.output, answer.input, metadata=steps_metadata(answer.steps))
 
 
 def recorded(response: Response) -> RecordedResponse:

@@ -1,7 +1,7 @@
 """One case, from the target's answers to its verdicts. Nothing here touches a store."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from time import perf_counter
@@ -11,19 +11,20 @@ from digline.core.assertions import Assertion, innermost, is_judged, needs
 from digline.core.awaiting import awaited
 from digline.core.inputs import EvaluatorInputs
 from digline.core.judge import judge_caller, question_in
-from digline.core.provenance import value_digest
-from digline.core.records import SCHEMA, is_empty
+from digline.core.provenance import VariablesRead
+from digline.core.records import SCHEMA
 from digline.core.result import CalibrationBand, CaseResult, ErrorKind, RecordedResponse, Reviewed
 from digline.core.run import Adaptive, ConfigValue
-from digline.core.sampling import combine_samples, counting_judgements
+from digline.core.sampling import combine_samples, counting_judgements, with_judge_range
 from digline.core.schemas import WITH_JUDGEMENTS, schema_to_replay
 from digline.core.verdict import Verdict
-from digline.run.case import Calibration, Case, Mapper, Response, ReviewedAnswer, default_mapper
+from digline.run.case import Case, Mapper, Response, ReviewedAnswer, default_mapper
 from digline.run.engine import sanitize
 from digline.run.engine.answers import (
     AnswerSource,
     Cause,
     NoAnswer,
+    declared_answer,
     noting_misses,
     recorded,
     replayed,
@@ -40,14 +41,8 @@ from digline.run.engine.calls import CaseCalls, Halted
 from digline.run.engine.concurrency import NO_LIMITS, Limits, is_thread_safe
 from digline.run.engine.failures import FaultDetector
 from digline.run.engine.plan import samples_taken
-from digline.run.engine.protocols import (
-    AwaitedContext,
-    held_judges,
-    is_built_in,
-    judges,
-    judges_of,
-    merge_recorded,
-)
+from digline.run.engine.preflight import ContextWatch
+from digline.run.engine.protocols import held_judges, is_built_in, judges, judges_of, merge_recorded
 from digline.run.suite import Suite
 from digline.secrets import Secrets
 from digline.text import stored
@@ -97,34 +92,6 @@ class Judging(NamedTuple):
     reads_question: bool
     meters: list[Meter]
     lock: AbstractContextManager[Any]
-
-
-class VariablesRead(Mapping[str, object]):
-    """A case's variables, with a digest of each one that a check reads, which is an expectation."""
-
-    def __init__(self, variables: Mapping[str, object], folder: str) -> None:
-        self._variables, self._folder = variables, folder
-        self.digests: dict[str, str] = {}
-
-    def __getitem__(self, name: str) -> object:
-        value = None
-        try:
-            return (value := self._variables[name])
-        finally:
-            self.note(name, value)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._variables)
-
-    def __len__(self) -> int:
-        return len(self._variables)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
-    def note(self, name: str, value: object) -> None:
-        if (key := stored(str(name))) not in self.digests:
-            self.digests[key] = value_digest(None if is_empty(value) else value, self._folder)
 
 
 class Evaluator:
@@ -179,7 +146,7 @@ class Evaluator:
                 [meters[id(judge)] for judge in own if id(judge) in meters],
                 nullcontext() if free else one_at_a_time,
             )
-        self._context = AwaitedContext.of(suite) if mapper is default_mapper else None
+        self._context = ContextWatch.of(suite) if mapper is default_mapper else None
         self._reads_variables = bool(suite.case_fields) or not all(
             is_built_in(type(innermost(check)).__module__) for check in suite.assertions
         )
@@ -252,7 +219,7 @@ class Evaluator:
             return self._combined(judging, [self._ask(judging, one, calls) for one in answers])
         rounds = [[self._ask(judging, one, calls) for _ in range(times)] for one in answers]
         firsts = [next((v for v in each if v.status != "error"), each[0]) for each in rounds]
-        return _with_judge_range(self._combined(judging, firsts), rounds)
+        return with_judge_range(self._combined(judging, firsts), rounds)
 
     def _ask(self, judging: Judging, answer: EvaluatorInputs, calls: CaseCalls) -> Verdict:
         """One check's verdict on one answer."""
@@ -294,7 +261,7 @@ class Evaluator:
         answers, kept, known = [], [], case.fixed_answer
         for sample in range(1 if task.reask else self.answers.samples(case, self._samples)):
             if known:
-                response = _declared(known, self.suite.check_named(known.check))
+                response = declared_answer(known, self.suite.check_named(known.check))
             else:
                 started = perf_counter()
                 response = self.answers.answer(case, sample, calls)
@@ -392,15 +359,6 @@ class Evaluator:
         return replace(result, calibration=band)
 
 
-def _declared(answer: Calibration | ReviewedAnswer, check: Assertion) -> Response:
-    if isinstance(answer, Calibration) or answer.steps is None:
-        no_calls: dict[str, object] = {"tool_calls": []} if needs(check, "tool_calls") else {}
-        return Response(answer.output, answer.input, metadata=no_calls)
-    from digline.core.steps import steps_metadata
-
-    return Response(answer.output, answer.input, metadata=steps_metadata(answer.steps))
-
-
 def _is_wrapper(check: Assertion) -> bool:
     return getattr(innermost(check), "KIND", None) == "wrapper"
 
@@ -417,17 +375,3 @@ def _recorded(response: Response) -> RecordedResponse:
         return recorded(response)
     except Exception as error:
         raise NoAnswer.malformed(f"an answer that cannot be recorded: {error}") from None
-
-
-def _with_judge_range(verdict: Verdict, rounds: Sequence[Sequence[Verdict]]) -> Verdict:
-    """The verdict, with the widest range of the judge's scores for one answer in its metadata."""
-    scores = [[s for v in each if (s := v.score.score) is not None] for each in rounds]
-    spread: dict[str, object] = {
-        "judge_samples": len(rounds[0]),
-        "judge_errored": sum(map(len, rounds)) - sum(map(len, scores)),
-    }
-    if ranges := [(min(s), max(s), n) for n, s in enumerate(scores, 1) if len(s) > 1]:
-        low, high, position = max(ranges, key=lambda found: round(found[1] - found[0], 6))
-        spread |= {"judge_min": low, "judge_max": high, "judge_answer": position}
-    metadata = {**(verdict.score.metadata or {}), **spread}
-    return replace(verdict, score=replace(verdict.score, metadata=metadata))

@@ -1,17 +1,16 @@
-"""The plan of a run: its context and its work, the calls that it takes, and warnings."""
+"""The plan of a run: its context, its work, and the calls that it takes."""
 
 from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from digline import __version__
-from digline.core.assertions import Assertion, Repeating, applies, innermost, is_judged, needs
-from digline.core.numbers import STORAGE_STEP, within
+from digline.core.assertions import Assertion, Repeating, is_judged
 from digline.core.records import canonical
 from digline.core.result import CaseResult
 from digline.core.run import Adaptive, Artifact, Run, SystemConfig
 from digline.core.usage import NO_BILL, RunUsage
-from digline.core.verdict import Check, Verdict
+from digline.core.verdict import Verdict
 from digline.errors import UsageError
 from digline.run.suite import Suite
 from digline.secrets import Secrets
@@ -308,77 +307,3 @@ def planned_judge_calls(suite: Suite, samples: int, done: Container[str] = ()) -
 
 def _repeats(check: Assertion) -> int:
     return check.samples * _repeats(check.inner) if isinstance(check, Repeating) else 1
-
-
-def suite_notes(suite: Suite) -> tuple[str, ...]:
-    """One line for each finding. None of them changes an exit code."""
-    thresholds = [_threshold_note(check) for check in (*suite.assertions, *suite.run_assertions)]
-    return (
-        *_kind_note(suite),
-        *filter(None, thresholds),
-        *_group_notes(suite),
-        *_idle_note(suite),
-        *_assertion_notes(suite),
-    )
-
-
-def _assertion_notes(suite: Suite) -> Iterator[str]:
-    from digline.run.casefile import unread_assertions
-
-    read = {name.lower() for name in suite.case_fields}
-    if any(needs(check, "expected") for check in suite.assertions):
-        read.add("expected")
-    return unread_assertions(suite.cases, read)
-
-
-def _idle_note(suite: Suite) -> Iterator[str]:
-    if suite.needs_target:
-        return
-    asked = {check.identity for c in suite.cases if not c.suspended for check in suite.checks_of(c)}
-    if names := [check.name for check in suite.assertions if check.identity not in asked]:
-        yield f"no case is put to {', '.join(names)}: add a case that the target answers"
-
-
-def _kind_note(suite: Suite) -> Iterator[str]:
-    if names := [check.name for check in suite.assertions if not _declares_kind(check)]:
-        yield (
-            f'no KIND says whether {", ".join(names)} asks a judge: set KIND = "judged" or '
-            '"deterministic" on the class, or judged=True or False on a wrapper'
-        )
-
-
-def _declares_kind(check: Assertion) -> bool:
-    inner = innermost(check)
-    kind = getattr(type(inner), "KIND", None)
-    return isinstance(getattr(inner, "judged", None), bool) if kind == "wrapper" else bool(kind)
-
-
-def _threshold_note(check: Check) -> str | None:
-    threshold, tolerance = check.threshold, check.tolerance
-    if within(max(1 - threshold, threshold - STORAGE_STEP if threshold > 0 else 0), tolerance):
-        return (
-            f"{check.name} has a tolerance of {tolerance:g}, which at its threshold of "
-            f"{threshold:g} hides every move that stays on one side of it"
-        )
-    if threshold == 0:
-        return f"{check.name} has a threshold of 0 and cannot fail: only a drop in its score counts"
-    return None
-
-
-def _group_notes(suite: Suite) -> Iterator[str]:
-    copies = [(a, group) for a in suite.run_assertions if (group := getattr(a, "group", None))]
-    if not copies:
-        return
-    from digline.core.aggregate import F1, Precision, Recall
-
-    positives = [case for case in suite.cases if case.label == "positive"]
-    with_positives = {
-        check.name: {case.group for case in positives if applies(check, case)}
-        for check in map(suite.check_named, {aggregate.over for aggregate, _ in copies})
-    }
-    for aggregate, group in copies:
-        if (
-            isinstance(aggregate, F1 | Precision | Recall)
-            and group not in with_positives[aggregate.over]
-        ):
-            yield f"{aggregate.name} cannot pass: the group {group!r} has no positive case"

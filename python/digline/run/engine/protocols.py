@@ -1,25 +1,21 @@
-"""The optional members of targets and judges, such as `config` and `preflight`."""
+"""The optional members of targets and judges, such as `config`, and finding a check's judges."""
 
 import dataclasses
 import math
 import sys
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from digline._tables import quoted
-from digline.core.assertions import Assertion, Need, case_fields, innermost, needs
-from digline.core.awaiting import awaited
+from digline.core.assertions import Assertion, Need, innermost
 from digline.core.run import ConfigValue, SystemConfig
 from digline.errors import RefusedError
 from digline.run.engine.concurrency import is_thread_safe
 from digline.secrets import Secrets
-from digline.text import stored
 
 if TYPE_CHECKING:
-    from digline.run.case import Case
     from digline.run.suite import Suite
 
 
@@ -144,101 +140,6 @@ def config_of_judges(found: Iterable[object]) -> SystemConfig:
     return SystemConfig(agreed, identities=identities)
 
 
-def preflight(suite: "Suite", target: object, done: Container[str] = ()) -> None:
-    """Let the target, the checks and the judges raise before anything is paid for.
-
-    The cases whose stored ids are in `done` will not be evaluated.
-    """
-    if suite.case_fields:
-        running = [c for c in suite.cases if c.suspended is None and stored(c.id) not in done]
-        _refuse_unusable_cells(suite, running)
-    if hasattr(target, "preflight"):
-        awaited(target.preflight(suite.cases))
-    for part in [*map(innermost, suite.assertions), *judges(suite.assertions)]:
-        if hasattr(part, "preflight") and not case_fields(part):
-            awaited(part.preflight())
-
-
-def _refuse_unusable_cells(suite: "Suite", cases: "Iterable[Case]") -> None:
-    """Refuse a value that a check's `FromCase` cannot take, and a case that has no check."""
-    from digline.core.from_case import CellError, cell, cell_error, for_case
-    from digline.run.casefile import place_of
-
-    fields = {check.identity: case_fields(check) for check in suite.assertions}
-    tried: set[tuple[str, str]] = set()
-
-    def try_out(check: Assertion, case: "Case") -> None:
-        values = check.identity, repr([cell(case, name) for name in fields[check.identity]])
-        if values not in tried:
-            tried.add(values)
-            filled = innermost(for_case(check, case))
-            try:
-                awaited(getattr(filled, "preflight", bool)())
-            except Exception as error:
-                raise cell_error(check, case, error) from None
-
-    for case in cases:
-        if not (checks := suite.checks_of(case)):
-            raise RefusedError(
-                f"{place_of(case)}: no check applies to this case. Fill in what a check reads "
-                f"({quoted(suite.case_fields)}), or suspend it"
-            )
-        try:
-            for check in checks:
-                if fields[check.identity]:
-                    try_out(check, case)
-        except CellError as error:
-            one, *others = error.names
-            also = f" and {quoted(others)}" if others else ""
-            raise RefusedError(f"{place_of(case, one)}{also}: ", error) from None
-
-
-def refuse_unmet_needs(suite: "Suite", target: object) -> None:
-    """Refuse a check that could only error: no case, or no response, has what it `NEEDS`."""
-    cases = [case for case in suite.cases if case.calls_target]
-    remedies: dict[Need, str] = dict(getattr(target, "never_reports", {}))
-    if not any(case.expected for case in cases):
-        remedies["expected"] = (
-            "no case that runs has one. Give the cases an `expected` (if a file has it under "
-            "another name, map that with `columns`)"
-        )
-    if any(case.context for case in cases):
-        remedies.pop("context", None)
-    for check in suite.assertions if cases else ():
-        for need, remedy in remedies.items():
-            if needs(check, need):
-                raise RefusedError(
-                    f"the check {check.name!r} needs `{need}`, and {remedy}, or remove the check"
-                )
-
-
-class AwaitedContext:
-    """Watches for the context that a check needs and no case has, which a function may report."""
-
-    _ANSWERS = 10
-
-    def __init__(self, check: Assertion) -> None:
-        self._check, self._without, self._reported = check, 0, False
-
-    @classmethod
-    def of(cls, suite: "Suite") -> "AwaitedContext | None":
-        check = next((check for check in suite.assertions if needs(check, "context")), None)
-        return cls(check) if check and not any(case.context for case in suite.cases) else None
-
-    def saw(self, context: object) -> None:
-        self._reported = self._reported or context is not None
-        self._without += context is None
-
-    def reason_to_stop(self) -> str | None:
-        """Once so many answers have come without one that the rest would be paid for in vain."""
-        if self._reported or self._without < self._ANSWERS:
-            return None
-        return (
-            f"the check {self._check.name!r} needs `context`, which no case has and no answer "
-            "reported. Return Response(output, context=passages), or give the cases a `context`"
-        )
-
-
 def seed_observed(suite: "Suite", target: object, observed: Observed) -> None:
     """Have the target and the judges carry on from what an earlier part of the run observed."""
     seeds = [(judge, observed.judge) for judge in judges(suite.assertions)]
@@ -311,7 +212,7 @@ def _references(holder: Any) -> list[Any]:
 
 
 def _named_by(function: FunctionType) -> list[Any]:
-    names = _names_in(function.__code__)
+    names = names_in(function.__code__)
     found = [function.__globals__.get(name) for name in names]
     found += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
     for cell in function.__closure__ or ():
@@ -321,9 +222,10 @@ def _named_by(function: FunctionType) -> list[Any]:
     return found + [vars(module).get(name) for module in modules for name in names]
 
 
-def _names_in(code: CodeType) -> list[str]:
+def names_in(code: CodeType) -> list[str]:
+    """The globals and attributes that a function names, in its nested functions too."""
     nested = (each for each in code.co_consts if isinstance(each, CodeType))
-    return [*code.co_names, *(name for each in nested for name in _names_in(each))]
+    return [*code.co_names, *(name for each in nested for name in names_in(each))]
 
 
 def is_built_in(module: object) -> bool:

@@ -7,12 +7,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from inspect import getattr_static
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from digline.core.result import CaseResult
 from digline.errors import OWN_FOLDERS
 from digline.run.engine.concurrency import in_background
+from digline.run.engine.protocols import names_in
 
 # What sqlite3, signal, asyncio, threading.local, greenlet and generators raise on the wrong thread.
 _WRONG_THREAD = re.compile(
@@ -103,14 +104,7 @@ def _parts(holder: Any, libraries: tuple[str, ...]) -> list[object]:
         return gc.get_referents(holder) if users else []
     # A library's decorator holds the user's function in its closure.
     parts: list[object] = [holder.__closure__, holder.__defaults__, holder.__kwdefaults__]
-    return parts + [holder.__globals__.get(name) for name in _names(holder.__code__) if users]
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+    return parts + [holder.__globals__.get(name) for name in names_in(holder.__code__) if users]
 
 
 def _defined_in(holder: Any) -> str | None:
