@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
-from digline.core.replies import Completion, Turn, chat_completion
-from digline.core.steps import as_text
+from digline.core.messages import Turn, as_text
+from digline.core.replies import Completion, chat_completion
 from digline.core.usage import Usage
 from digline.errors import RefusedError
 from digline.targets.model import endpoint_host

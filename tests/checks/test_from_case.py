@@ -41,8 +41,8 @@ from digline.core import (
     compare,
     dataclass_identity,
 )
+from digline.core.conversion import converted
 from digline.core.exit_codes import gate_verdict
-from digline.core.from_case import converted
 from digline.run import Calibration, Case, Response, rejudge
 from digline.run.engine.plan import planned_judge_calls
 from support.running import NOW, Custom, run_of, statuses, suite_of

@@ -42,8 +42,6 @@ from digline.core.checks.tools import ToolCalledWith as ToolCalledWith
 from digline.core.checks.tools import ToolsCalled as ToolsCalled
 from digline.core.comparison import Comparison as Comparison
 from digline.core.comparison import compare as compare
-from digline.core.contradictions import Contradiction as Contradiction
-from digline.core.contradictions import contradicted as contradicted
 from digline.core.difference import CheckDifference as CheckDifference
 from digline.core.difference import Difference as Difference
 from digline.core.difference import DifferentJudgesError as DifferentJudgesError
@@ -51,7 +49,9 @@ from digline.core.difference import DifferentSuitesError as DifferentSuitesError
 from digline.core.difference import diff as diff
 from digline.core.from_case import FromCase as FromCase
 from digline.core.gates import PairedGate as PairedGate
+from digline.core.health import Contradiction as Contradiction
 from digline.core.health import Declared as Declared
+from digline.core.health import contradicted as contradicted
 from digline.core.identity import config_hash as config_hash
 from digline.core.identity import dataclass_identity as dataclass_identity
 from digline.core.inputs import ALL_KINDS as ALL_KINDS

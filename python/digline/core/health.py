@@ -1,14 +1,14 @@
-"""A run's health: its counts of errors and suspensions, before any comparison."""
+"""A run's health: its errors, suspensions and contradicted reviews, before any comparison."""
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Literal, TypeVar, cast
 
 from digline._startup import frozen
+from digline.core.run import Run
 
 if TYPE_CHECKING:
     from digline._shapes import Health, Listed, Place
-    from digline.core.run import Run
 
 T = TypeVar("T")
 
@@ -25,17 +25,43 @@ class Declared:
         return list(self.subject), list(self.watching)
 
 
-def health(run: "Run", declared: Declared | None) -> "Health":
+def health(run: Run, declared: Declared | None) -> "Health":
     """Without `declared`, the run's own cases stand for the suite's."""
     return cast("Health", json.loads(run.document.health(declared.ids() if declared else None)))
 
 
-def not_run(run: "Run", case_ids: Sequence[str]) -> "Listed[str]":
+def not_run(run: Run, case_ids: Sequence[str]) -> "Listed[str]":
     """Those of the cases that the run lacks, or holds as suspended."""
     return cast("Listed[str]", json.loads(run.document.not_run(case_ids)))
 
 
-def partly_judged(run: "Run") -> list[tuple[tuple[str, str], int, int]]:
+@frozen
+class Contradiction:
+    """`check` gave `score` to the answer of `case_id`, which a person had called `good` or not.
+
+    `on_the_steps` says that it is not the judged check, but one on the answer's steps.
+    """
+
+    case_id: str
+    check: str
+    good: bool
+    score: float
+    assertion_id: str
+    on_the_steps: bool
+
+    @property
+    def direction(self) -> Literal["passed_no", "failed_yes"]:
+        """Whether the check passed a rejected answer, or failed an approved one."""
+        return "failed_yes" if self.good else "passed_no"
+
+
+def contradicted(run: Run) -> tuple[Contradiction, ...]:
+    """The run's contradictions, in the order of its cases. An error contradicts nothing."""
+    found = json.loads(run.document.contradictions())
+    return tuple(Contradiction(good=one.pop("direction") == "failed_yes", **one) for one in found)
+
+
+def partly_judged(run: Run) -> list[tuple[tuple[str, str], int, int]]:
     """((case id, check), judged, asked) for each scored verdict with samples that errored."""
     return run.document.partly_judged()
 

@@ -122,7 +122,8 @@ def _prompt(task: str, inputs: EvaluatorInputs, reference: object, show_tool_cal
 
 def _tool_calls(inputs: EvaluatorInputs) -> str:
     """A numbered line for each call, the same for a live answer and for its recording."""
-    from digline.core.steps import Trajectory, as_text
+    from digline.core.messages import as_text
+    from digline.core.steps import Trajectory
 
     trajectory = Trajectory(inputs.metadata.get("response"))
     calls, lines = trajectory.calls(), []

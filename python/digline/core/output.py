@@ -6,22 +6,26 @@ from dataclasses import is_dataclass
 from typing import Any, NamedTuple
 
 from digline.core.inputs import Message
+from digline.core.messages import (
+    is_conversation,
+    kind_of,
+    listed_messages,
+    member,
+    read_conversation,
+    role_of,
+)
 from digline.core.records import canonical
 from digline.core.replies import (
     Completion,
-    is_conversation,
     is_reply,
     is_usage,
-    listed_messages,
     read_completion,
-    read_conversation,
     read_usage,
     replies_in,
-    role_of,
     steps_in,
     total_usage,
 )
-from digline.core.steps import kind_of, member, steps_metadata
+from digline.core.steps import steps_metadata
 from digline.core.usage import Usage
 
 # Words of any provider for a generation that broke off, whatever text it left.

@@ -1,36 +1,35 @@
-"""Readers of a model's reply, its token counts and a list of messages.
+"""Reading a model's replies: their text, their token counts and why they ended.
 
-They take the shapes of OpenAI (chat completions and Responses), Anthropic, Bedrock's Converse,
-LangChain and pydantic-ai, as the library's object or as its JSON, and import none of these.
+They may be in the shapes of OpenAI (chat completions and Responses), Anthropic, Bedrock's Converse,
+LangChain and pydantic-ai, as the library's object or as its JSON. None of these is imported.
 """
 
-import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import field, replace
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any
 
 from digline._startup import frozen
-from digline.core.inputs import Finish, Message
-from digline.core.steps import (
-    Step,
+from digline.core.inputs import Finish
+from digline.core.messages import (
     ToolCall,
-    answered,
-    as_text,
-    call_id_of,
+    blocks_of,
+    calls_of,
+    content_of,
     first_member,
     is_call,
-    is_prose,
     is_reasoning,
+    is_response_item,
     is_result,
     kind_of,
     member,
-    read_call,
-    result_text,
-    steps_metadata,
+    results_in,
+    role_of,
     text_of,
+    unwrapped,
 )
+from digline.core.steps import Step, answered, steps_metadata, with_results
 from digline.core.usage import Usage
 
 
@@ -196,7 +195,7 @@ def is_usage(value: object) -> bool:
 def usage_in(reply: object, *, cache_writes: bool = True) -> Usage | None:
     """The token counts of a reply or a message. None if they are missing, or are no numbers."""
     try:
-        usage = first_member(_unwrapped(reply), "usage", "usage_metadata")
+        usage = first_member(unwrapped(reply), "usage", "usage_metadata")
         return read_usage(usage, cache_writes=cache_writes)
     except ValueError:
         return None
@@ -292,7 +291,7 @@ def converse_completion(reply: Any, usage: Usage | None) -> Completion:
 
 def message_completion(message: Any, usage: Usage | None) -> Completion:
     """A message, with what Anthropic, LangChain or pydantic-ai says in it of its ending."""
-    message = _unwrapped(message)
+    message = unwrapped(message)
     facts = member(message, "response_metadata") or message
     word = first_member(facts, *_ENDINGS) or member(message, "response_metadata", "status")
     return _completion(facts, [message], word, usage)
@@ -306,12 +305,12 @@ def _response(reply: Any, usage: Usage | None) -> Completion:
 
 def _completion(facts: Any, items: Sequence[Any], word: Any, usage: Usage | None) -> Completion:
     """The reply that these messages, or these items of the Responses API, make up."""
-    blocks = [block for item in items for block in _blocks_of(item)]
-    requested = [call for item in items for call in _calls_of(item)]
+    blocks = [block for item in items for block in blocks_of(item)]
+    requested = [call for item in items for call in calls_of(item)]
     steps = answered([Step("tool", None, call) for call in requested], filter(is_result, blocks))
     calls = tuple(step.call for step in steps if step.call)
     refusal = "".join(str(member(each, "refusal") or "") for each in (*items, *blocks))
-    spoken = [item for item in items if not _is_item(item)]
+    spoken = [item for item in items if not is_response_item(item)]
     final = [item for item in spoken if member(item, "phase") != "commentary"] or spoken
     word = str(word) if word else None
     # Gemini's words are in capitals, and may be followed by a colon and details.
@@ -322,7 +321,7 @@ def _completion(facts: Any, items: Sequence[Any], word: Any, usage: Usage | None
     if not calls and any(member(block, "tool_kind") == "output" for block in blocks):
         finish = "stop" if finish == "tool_use" else finish
     return Completion(
-        refusal or "".join(text_of(_content_of(item)) for item in final),
+        refusal or "".join(text_of(content_of(item)) for item in final),
         usage,
         "filtered" if refusal else finish,
         "refusal" if refusal else word,
@@ -334,142 +333,32 @@ def _completion(facts: Any, items: Sequence[Any], word: Any, usage: Usage | None
     )
 
 
-_UNREADABLE = ToolCall(None, None, "not_reported", None, "not_reported")
-
-
-def _resembles_a_call(block: object) -> bool:
-    """A call in the JSON of some other library must not pass for no call."""
-    if not isinstance(block, Mapping) or "part_kind" in block or is_prose(block):
-        return False
-    named = any(block.get(key) for key in ("function_call", "functionCall"))
-    return named or bool(re.search("^tool-|-tool$", kind_of(block)))
-
-
 def _reasoning_field(message: object) -> object:
     return member(message, "reasoning_content") or member(message, "reasoning")
 
 
-def _calls_of(message: Any) -> list[ToolCall]:
-    """LangChain has a call in `tool_calls`, and often in the content too."""
-    blocks = [block for block in _blocks_of(message) if member(block, "tool_kind") != "output"]
-    in_content = [
-        read_call(block) if is_call(block) else _UNREADABLE
-        for block in blocks
-        if is_call(block) or _resembles_a_call(block)
-    ]
-    if member(message, "parts") is not None:
-        return in_content
-    entries = [
-        *(member(message, "tool_calls") or ()),
-        *(member(message, "invalid_tool_calls") or ()),
-    ]
-    if not entries and (legacy := member(message, "function_call")):
-        entries = [{"function": legacy}]
-    listed = list(map(read_call, entries))
-    known = {call.id or call.tool for call in listed}
-    return [call for call in in_content if (call.id or call.tool) not in known] + listed
-
-
-# Messages.
-
-_ROLES = {
-    **dict.fromkeys(("assistant", "ai", "AIMessageChunk", "model"), "assistant"),
-    **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("tool", "function"), "tool"),
-}
-_ROLES_OF_KINDS = {"request": "user", "response": "assistant"}
-
-
-def role_of(message: object) -> str | None:
-    """`system`, `user`, `assistant` or `tool`; None for what is no message."""
-    message = _unwrapped(message)
-    if member(message, "parts") is not None and (kind := member(message, "kind")):
-        return _ROLES_OF_KINDS.get(str(kind))
-    role = member(message, "role")
-    if role is None and member(message, "content") is not None:
-        role = member(message, "type")
-    return _ROLES.get(role) if isinstance(role, str) else None
-
-
-def is_conversation(value: object) -> TypeGuard[Sequence[object]]:
-    """Whether this is a list of messages, among which may be items of the Responses API."""
-    if not isinstance(value, list | tuple) or not any(map(role_of, value)):
-        return False
-    return all(map(is_message, value))
-
-
-def is_message(value: object) -> bool:
-    return role_of(value) is not None or _is_item(value)
-
-
-def listed_messages(variable: object) -> Sequence[object]:
-    """A case's variable if it is a list that holds a message, or the JSON of one; else nothing."""
-    if isinstance(variable, str) and variable.startswith("[") and '"role"' in variable:
-        with suppress(ValueError, RecursionError):
-            variable = json.loads(variable)
-    return variable if isinstance(variable, list | tuple) and any(map(role_of, variable)) else ()
-
-
-class Turn(NamedTuple):
-    """A message as text. That of a tool has the id of the call that it answers."""
-
-    role: str
-    text: str
-    calls: Sequence[ToolCall] = ()
-    call_id: str | None = None
-
-    def shown(self) -> str:
-        """The text, and then a line for each call."""
-        calls = (f"[calls {c.tool}({as_text(c.arguments or '')})]" for c in self.calls)
-        return "\n".join(filter(None, (self.text, *calls)))
-
-
-def read_turns(messages: Iterable[object]) -> list[Turn]:
-    """The messages, each result of a tool being a turn of its own."""
-    turns = []
-    for message in map(_unwrapped, messages):
-        role, blocks = role_of(message), _blocks_of(message)
-        for result in _results_of(message):
-            turns.append(Turn("tool", result_text(result), (), call_id_of(result)))
-        if role == "tool":
-            continue
-        if instructions := text_of([b for b in blocks if kind_of(b) == "system-prompt"]):
-            turns.append(Turn("system", instructions))
-        text = text_of([b for b in blocks if kind_of(b) != "system-prompt"]) if role else ""
-        if (calls := _calls_of(message)) or text or (role and not blocks):
-            turns.append(Turn(role or "assistant", text, calls))
-    return turns
-
-
-def read_conversation(messages: Iterable[object]) -> list[Message]:
-    """The messages as checks and judges take them."""
-    return [Message(turn.role, turn.shown()) for turn in read_turns(messages)]
-
-
-def attachments_in(messages: Iterable[object]) -> list[str]:
-    """The kinds of the content, such as images, that turns leave out."""
-    blocks = [b for message in messages for b in _blocks_of(_unwrapped(message))]
-    return sorted({kind_of(b) or "unknown" for b in blocks if not (is_call(b) or is_prose(b))})
+# The replies in a list of messages.
 
 
 def replies_in(messages: Iterable[object]) -> list[Completion]:
     """The model's replies among the messages."""
     groups: list[list[Any]] = []
     joins = False
-    for message in map(_unwrapped, messages):
+    for message in map(unwrapped, messages):
         # One reply of the Responses API is several items, up to the result of a call.
         is_item = is_call(message) or is_reasoning(message)
         if role_of(message) != "assistant" and not is_item:
             joins = False
-        elif joins and (is_item or _is_item(groups[-1][-1]) or member(groups[-1][-1], "phase")):
+        elif joins and (
+            is_item or is_response_item(groups[-1][-1]) or member(groups[-1][-1], "phase")
+        ):
             groups[-1].append(message)
         else:
             groups.append([message])
             joins = True
     return [
         _completion(None, group, None, None)
-        if len(group) > 1 or _is_item(group[0])
+        if len(group) > 1 or is_response_item(group[0])
         else message_completion(group[0], usage_in(group[0]))
         for group in groups
     ]
@@ -484,49 +373,9 @@ def steps_in(messages: Sequence[object]) -> list[Step]:
     # pydantic-ai also answers its structured output, and a text that failed validation.
     results = [
         result
-        for result in _results_in(messages)
+        for result in results_in(messages)
         if member(result, "tool_kind") != "output" and kind_of(result) != "retry-prompt"
     ]
     if len(results) > sum(step.actor == "tool" for step in steps):
         raise ValueError("the messages hold a tool's result without its call")
     return with_results(steps, messages)
-
-
-def with_results(steps: Sequence[Step], messages: object) -> list[Step]:
-    """The steps, with the result and the status that these messages hold for each call's id."""
-    return answered(steps, _results_in(messages if isinstance(messages, list | tuple) else ()))
-
-
-def _results_in(messages: Iterable[object]) -> list[object]:
-    return [result for message in map(_unwrapped, messages) for result in _results_of(message)]
-
-
-def _results_of(message: object) -> Iterable[object]:
-    return [message] if role_of(message) == "tool" else filter(is_result, _blocks_of(message))
-
-
-def _unwrapped(message: Any) -> Any:
-    """A message without the envelope of LangChain's `dumpd` or `message_to_dict`, or its pair."""
-    if isinstance(message, tuple) and len(message) == 2 and isinstance(message[0], str):
-        return {"role": message[0], "content": message[1]}
-    if isinstance(message, Mapping) and ("lc" in message or message.keys() == {"type", "data"}):
-        return message.get("kwargs") or message.get("data") or message
-    return message
-
-
-def _is_item(value: object) -> bool:
-    """Whether this is an item of the Responses API other than a message."""
-    if isinstance(value, str) or kind_of(value) in ("", "message", "text") or role_of(value):
-        return False
-    return member(value, "content") is None or is_reasoning(value)
-
-
-def _content_of(message: object) -> Any:
-    return first_member(message, "parts", "content")
-
-
-def _blocks_of(message: object) -> Sequence[Any]:
-    if _is_item(message):
-        return [message]
-    content = _content_of(message)
-    return content if isinstance(content, list | tuple) else [content] if content else []

@@ -1,57 +1,23 @@
-"""An agent's tool calls and steps, and how they are read from a response's metadata.
+"""An agent's steps, and how they and its tool calls are read from a response's metadata."""
 
-A call is read in digline's shape and in those of OpenAI, Anthropic, Bedrock, LangChain and
-pydantic-ai, as the library's object or as its JSON. None of the libraries is imported.
-"""
-
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import field, replace
 from typing import Any, Literal, Self, TypeAlias
 
 from digline._startup import frozen
-from digline.core.records import canonical
-from digline.core.result import RecordedStep, RecordedToolCall, ResultAbsence, ToolStatus
+from digline.core.messages import (
+    ToolCall,
+    call_entries,
+    call_id_of,
+    is_name,
+    member,
+    read_call,
+    results_in,
+    with_result,
+)
+from digline.core.result import RecordedStep
 
 Actor: TypeAlias = Literal["model", "tool"]
-
-
-@frozen
-class ToolCall:
-    """One use of a tool. None stands for a name or arguments that were not reported.
-
-    `id` is the provider's, which pairs the call with its result. It is not stored.
-    """
-
-    tool: str | None
-    arguments: Mapping[str, object] | str | None
-    status: ToolStatus
-    result: str | None = None
-    result_absence: ResultAbsence | None = None
-    id: str | None = field(default=None, kw_only=True, compare=False, repr=False)
-
-    def __post_init__(self) -> None:
-        if self.tool is not None and not is_name(self.tool):
-            raise ValueError(f"a tool's name must be a non-empty string or null, not {self.tool!r}")
-        if self.result is not None and self.result_absence is not None:
-            raise ValueError("a tool call has a result or a result_absence, not both")
-
-    def as_reported(self) -> dict[str, object]:
-        """The call as a response's metadata holds it."""
-        arguments = self.arguments
-        return {
-            "tool": self.tool,
-            "arguments": dict(arguments) if isinstance(arguments, Mapping) else arguments,
-            "status": self.status,
-            "result": self.result,
-            "result_absence": self.result_absence,
-        }
-
-    def recorded(self) -> RecordedToolCall:
-        """The call as a run stores it. Raises `ValueError` if no run could."""
-        arguments = None if self.arguments is None else as_text(self.arguments)
-        return RecordedToolCall(self.tool, arguments, self.result, self.status, self.result_absence)
 
 
 @frozen
@@ -201,10 +167,6 @@ def names_of(calls: Iterable[ToolCall | None]) -> list[str | None]:
     return [call.tool if call else None for call in calls]
 
 
-def is_name(name: object) -> bool:
-    return isinstance(name, str) and bool(name)
-
-
 def read_steps(entries: object) -> list[Step]:
     """A list of steps as a response's metadata holds it."""
     if not isinstance(entries, list | tuple):
@@ -247,145 +209,7 @@ def _step(entry: object) -> Step:
     return Step("tool", entry.get("finish"), read_call(entry))
 
 
-def member(holder: Any, *path: str) -> Any:
-    """What an SDK's object or a JSON object has at a path of names, or None."""
-    for name in path:
-        if holder is None:
-            break
-        is_json = isinstance(holder, dict | Mapping)
-        holder = holder.get(name) if is_json else getattr(holder, name, None)
-    return holder
-
-
-def first_member(holder: Any, *paths: str) -> Any:
-    """The first that is not None of the members at these paths, whose names are joined by dots."""
-    for path in paths:
-        if (found := member(holder, *path.split("."))) is not None:
-            return found
-    return None
-
-
-def as_text(value: object) -> str:
-    """Text as it is, and anything else as compact canonical JSON."""
-    if isinstance(value, str):
-        return value
-    return json.dumps(canonical(value), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-
-
 # A message's content is a list of blocks: text, reasoning, calls, their results and more.
-
-_CALL_KINDS = ("tool_use", "toolUse", "_call", "tool-call")
-_RESULT_KINDS = ("tool_result", "toolResult", "_call_output", "tool-return", "retry-prompt")
-_TEXT_KINDS = ("text", "output_text", "input_text", "user-prompt", "system-prompt")
-_REASONING_KINDS = ("thinking", "redacted_thinking", "reasoning", "reasoningContent")
-# Converse has no `type`: a block's one key says what it is.
-_CONVERSE_KEYS = ("toolUse", "toolResult", "reasoningContent", "citationsContent", "text")
-_ARGUMENTS = ("arguments", "args", "input", "parameters", "action", "operation")
-_CALL_ID = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "id")
-_FAILURES = ("error", "failed", "incomplete", "denied", "interrupted", "retried", "skipped")
-
-
-def kind_of(block: object) -> str:
-    """What a block says that it is, or else nothing."""
-    if isinstance(block, str):
-        return "text"
-    kind = member(block, "type") or member(block, "part_kind")
-    if kind is None and isinstance(block, Mapping):
-        return next((key for key in _CONVERSE_KEYS if key in block), "")
-    return kind if isinstance(kind, str) else ""
-
-
-def is_call(block: object) -> bool:
-    return kind_of(block).endswith(_CALL_KINDS)
-
-
-def is_result(block: object) -> bool:
-    return kind_of(block).endswith(_RESULT_KINDS)
-
-
-def is_reasoning(block: object) -> bool:
-    return kind_of(block) in _REASONING_KINDS or member(block, "thought") is True
-
-
-def is_prose(block: object) -> bool:
-    """Whether a block is text, reasoning or a tool's result."""
-    kinds = (*_TEXT_KINDS, *_REASONING_KINDS, "citationsContent")
-    return kind_of(block) in kinds or is_result(block)
-
-
-def text_of(content: object) -> str:
-    """The text in a message's content, without its reasoning."""
-    if content is None or isinstance(content, str):
-        return content or ""
-    if not isinstance(content, list | tuple):
-        raise ValueError(f"the reply's content is a {type(content).__name__}, not text")
-    texts = []
-    for block in content:
-        kind = kind_of(block)
-        if isinstance(block, str):
-            texts.append(block)
-        elif kind == "citationsContent":
-            texts.append(text_of(member(block, kind, "content")))
-        elif kind in _TEXT_KINDS and not is_reasoning(block):
-            texts.append(text_of(first_member(block, "text", "content")))
-    return "".join(texts)
-
-
-def call_entries(entries: object) -> list[object]:
-    """The entries of a list of calls. If it is a message's content, its other blocks are not."""
-    if not isinstance(entries, list | tuple):
-        raise ValueError(
-            f"the response's tool_calls are of type {type(entries).__name__}, not a list"
-        )
-    return [entry for entry in entries if not _is_other_block(entry)]
-
-
-def _is_other_block(entry: object) -> bool:
-    if isinstance(entry, str) or _is_ours(entry):
-        return False
-    kind = kind_of(entry)
-    if kind == "message":  # Anthropic's may hold calls; that of the Responses API holds none.
-        return not any(map(is_call, member(entry, "content") or ()))
-    return is_prose(entry) and not (
-        member(entry, "name") and first_member(entry, *_ARGUMENTS) is not None
-    )
-
-
-def _is_ours(entry: object) -> bool:
-    return "tool" in entry if isinstance(entry, Mapping) else hasattr(entry, "tool")
-
-
-def read_call(entry: object) -> ToolCall:
-    """A tool call in any of the shapes. Raises `ValueError` for anything else."""
-    if _is_ours(entry):
-        result = member(entry, "result")
-        return ToolCall(
-            member(entry, "tool"),
-            first_member(entry, "arguments", "tool_input"),  # The second is LangChain's action's.
-            member(entry, "status") or "success",
-            None if result is None else str(result),
-            member(entry, "result_absence"),
-        )
-    kind, outer = kind_of(entry), member(entry, "toolUse") or entry
-    inner = member(outer, "function") or member(outer, "custom") or outer
-    name, arguments = first_member(inner, "name", "tool_name"), first_member(inner, *_ARGUMENTS)
-    if not (is_call(entry) or inner is not outer or (name and arguments is not None)):
-        raise ValueError(
-            "a tool call must be a mapping with the key `tool`, or be as an SDK gives it "
-            '(a list of messages goes under "messages")'
-        )
-    call_id = call_id_of(outer)
-    if kind != "custom" and kind != "custom_tool_call":  # Their input is free text.
-        arguments = _parsed(arguments)
-    named_by_kind = kind.endswith("_call") and not kind.endswith(("function_call", "tool_call"))
-    if named_by_kind:  # One of OpenAI's own tools, such as `web_search_call`.
-        name = name or kind.removesuffix("_call")
-        status = member(entry, "status")
-        if status in ("completed", *_FAILURES) and not member(entry, "call_id"):
-            failed = status != "completed" or member(entry, "error")
-            outcome: ToolStatus = "error" if failed else "success"
-            return ToolCall(name, arguments, outcome, None, "not_recorded", id=call_id)
-    return ToolCall(name or None, arguments, "not_reported", None, "not_reported", id=call_id)
 
 
 def _readable(entry: object) -> ToolCall | None:
@@ -393,22 +217,6 @@ def _readable(entry: object) -> ToolCall | None:
         return read_call(entry)
     except ValueError:
         return None
-
-
-def call_id_of(holder: object) -> str | None:
-    found = first_member(member(holder, "toolResult") or holder, *_CALL_ID)
-    return str(found) if isinstance(found, str | int) and found != "" else None
-
-
-def _parsed(arguments: Any) -> Any:
-    """Arguments as a mapping, if they are the JSON of one or a pydantic model."""
-    if hasattr(arguments, "model_dump"):
-        return arguments.model_dump(mode="json", exclude_none=True)
-    try:
-        parsed = json.loads(arguments) if isinstance(arguments, str) else None
-    except (ValueError, RecursionError):
-        return arguments
-    return parsed if isinstance(parsed, dict) else arguments
 
 
 def answered(steps: Sequence[Step], results: Iterable[object]) -> list[Step]:
@@ -421,35 +229,10 @@ def answered(steps: Sequence[Step], results: Iterable[object]) -> list[Step]:
     # Some servers give every call the same id, so those of one id are paired in order.
     for position, step in enumerate(steps):
         if step.call and step.call.id and (found := waiting.get(step.call.id)):
-            taken[position] = Step("tool", None, _with_result(step.call, found.pop(0)))
+            taken[position] = Step("tool", None, with_result(step.call, found.pop(0)))
     return taken
 
 
-def _with_result(call: ToolCall, result: object) -> ToolCall:
-    kind, code = kind_of(result), member(result, "content", "error_code")
-    failed = (
-        member(result, "is_error")
-        or first_member(result, "status", "outcome") in _FAILURES
-        or kind == "retry-prompt"
-    )
-    if not (kind.endswith("_tool_result") or kind == "builtin-tool-return"):
-        status: ToolStatus = "error" if failed else "success"
-        return replace(call, status=status, result=result_text(result), result_absence=None)
-    # The provider ran this tool itself. What it fetched can be whole pages, and is not kept.
-    if code:
-        return replace(call, status="error", result=str(code), result_absence=None)
-    return replace(call, status="error" if failed else "success", result_absence="not_recorded")
-
-
-def _is_bare_text(block: object) -> bool:
-    """Search results are often mappings with a `text`, whose other keys must not be lost."""
-    return member(block, "type") in _TEXT_KINDS or (isinstance(block, dict) and len(block) == 1)
-
-
-def result_text(result: object) -> str:
-    """What a tool gave, in a result block or a tool's message."""
-    content = first_member(result, "toolResult.content", "content", "output")
-    blocks = content if isinstance(content, list) else ()
-    if blocks and all(member(b, "text") is not None and _is_bare_text(b) for b in blocks):
-        return text_of(blocks)
-    return "" if content is None else as_text(content)
+def with_results(steps: Sequence[Step], messages: object) -> list[Step]:
+    """The steps, with the result and the status that these messages hold for each call's id."""
+    return answered(steps, results_in(messages if isinstance(messages, list | tuple) else ()))

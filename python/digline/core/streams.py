@@ -4,8 +4,8 @@ import json
 from collections import defaultdict
 from typing import Any
 
+from digline.core.messages import kind_of, member, text_of
 from digline.core.replies import UnusableReply, raise_reported_error
-from digline.core.steps import kind_of, member, text_of
 
 _RESPONSE_ENDS = ("response.completed", "response.incomplete", "response.failed")
 _CONVERSE_EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "messageStop")

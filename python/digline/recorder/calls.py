@@ -24,6 +24,7 @@ from inspect import isawaitable
 from io import BytesIO
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from digline.core.messages import member
 from digline.core.replies import (
     Completion,
     UnusableReply,
@@ -31,7 +32,7 @@ from digline.core.replies import (
     read_completion,
     usage_in,
 )
-from digline.core.steps import Step, member
+from digline.core.steps import Step
 from digline.core.streams import Stream
 from digline.core.usage import Usage
 from digline.run.engine.billing import Call

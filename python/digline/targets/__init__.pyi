@@ -1,5 +1,5 @@
+from digline.core.messages import ToolCall as ToolCall
 from digline.core.replies import Completion as Completion
-from digline.core.steps import ToolCall as ToolCall
 from digline.core.usage import Usage as Usage
 from digline.targets.http.target import CONTRACT_FIELDS as CONTRACT_FIELDS
 from digline.targets.http.target import HttpTarget as HttpTarget

@@ -25,8 +25,8 @@ from digline.text import stored
 
 if TYPE_CHECKING:
     from digline.core.inputs import Output
+    from digline.core.messages import Turn
     from digline.core.output import ChatTemplate
-    from digline.core.replies import Turn
     from digline.core.run import ConfigValue
     from digline.run.case import Response
     from digline.targets.model import CompletionResult
@@ -162,7 +162,7 @@ class ProviderTarget(ModelCaller):
         names = [name for name in (*self.__sole_variable, "messages") if name in case.vars]
         if not names:
             return None, []
-        from digline.core.replies import attachments_in, is_message, listed_messages, read_turns
+        from digline.core.messages import attachments_in, is_message, listed_messages, read_turns
 
         name = next((name for name in names if listed_messages(case.vars[name])), None)
         is_sole = name in self.__sole_variable

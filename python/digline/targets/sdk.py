@@ -17,7 +17,8 @@ from digline.targets.provider import ProviderTarget, Transcript
 from digline.text import masked
 
 if TYPE_CHECKING:
-    from digline.core.replies import Completion, Turn
+    from digline.core.messages import Turn
+    from digline.core.replies import Completion
     from digline.core.run import ConfigValue
     from digline.core.usage import Usage
 
@@ -40,7 +41,7 @@ class Question(NamedTuple):
 
     def turns(self) -> "Sequence[Turn]":
         """The conversation that the prompt stands for, or else the prompt as the user's turn."""
-        from digline.core.replies import Turn
+        from digline.core.messages import Turn
 
         prompt = self.prompt
         return prompt.turns if isinstance(prompt, Transcript) else [Turn("user", self.prompt)]

@@ -98,7 +98,7 @@ def as_response(answer: object, case: Case, is_recorded: bool = False) -> object
     if metadata and isinstance(metadata, Mapping):
         answer = _with_trajectory(answer, case, is_recorded)
     if isinstance(answer.input, list | tuple) and not all(map(_is_plain_turn, answer.input)):
-        from digline.core.replies import is_conversation, read_conversation
+        from digline.core.messages import is_conversation, read_conversation
 
         if is_conversation(answer.input):
             answer = replace(answer, input=readable(read_conversation(answer.input)))
@@ -125,8 +125,8 @@ def _with_usage(response: Response) -> Response:
 def _with_trajectory(response: Response, case: Case, is_recorded: bool) -> Response:
     metadata = response.metadata
     if "messages" in metadata and not _states_trajectory(metadata):
+        from digline.core.messages import is_conversation
         from digline.core.output import trajectory_in
-        from digline.core.replies import is_conversation
 
         if is_conversation(messages := metadata["messages"]):
             usage, found = trajectory_in(messages, case.vars)
@@ -173,7 +173,8 @@ def declared_answer(answer: Calibration | ReviewedAnswer, check: Assertion) -> R
 
 def recorded(response: Response) -> RecordedResponse:
     """Raises `ValueError` or `TypeError` for an answer that no document could hold."""
-    from digline.core.steps import Trajectory, as_text
+    from digline.core.messages import as_text
+    from digline.core.steps import Trajectory
 
     kind = output_kind(response.output)
     if kind is None:

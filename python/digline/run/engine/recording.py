@@ -269,7 +269,7 @@ class Summary(NamedTuple):
 
 def _with_new_results(steps: Sequence["Step"], messages: Sequence[object]) -> list["Step"]:
     """The steps, with the results that a request is the first to carry."""
-    from digline.core.replies import with_results
+    from digline.core.steps import with_results
 
     def waits(step: "Step") -> bool:
         return step.call is not None and step.call.status == "not_reported"

@@ -11,28 +11,27 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar, cast, get
 
 import httpx2
 
+from digline.core.messages import (
+    ToolCall,
+    call_entries,
+    first_member,
+    is_conversation,
+    member,
+    read_call,
+    role_of,
+)
 from digline.core.output import ChatTemplate, Result, read_result, trajectory_in
 from digline.core.replies import (
     UnusableReply,
     chat_completion,
-    is_conversation,
     is_reply,
     raise_reported_error,
     read_completion,
     read_usage,
-    role_of,
     usage_in,
 )
 from digline.core.result import ResultAbsence, ToolStatus
-from digline.core.steps import (
-    ToolCall,
-    Trajectory,
-    call_entries,
-    first_member,
-    member,
-    read_call,
-    steps_metadata,
-)
+from digline.core.steps import Trajectory, steps_metadata
 from digline.core.streams import Stream, raise_error_event
 from digline.core.usage import Usage
 from digline.run.engine.billing import Call
