@@ -1,5 +1,6 @@
 """Validating a TOML table or a JSON object that a person wrote: its keys and their types."""
 
+import json
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
@@ -82,3 +83,27 @@ def type_words(value: object) -> str:
 
 def _items(value: Any) -> Iterable[object]:
     return value.values() if isinstance(value, dict) else value or ()
+
+
+class RepeatedKeyError(RefusedError):
+    """An object has one key twice, and JSON does not say which value counts."""
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        seen: set[str] = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise RepeatedKeyError(f"the key `{key}` is repeated in one object: keep one")
+            seen.add(key)
+    return table
+
+
+def json_decoder(parse_float: Callable[[str], float] = float) -> json.JSONDecoder:
+    return json.JSONDecoder(
+        object_pairs_hook=unique_keys,
+        parse_float=parse_float,
+        # Python's `json` writes NaN for an empty cell of a data frame.
+        parse_constant=lambda name: None if name == "NaN" else float(name),
+    )

@@ -16,7 +16,7 @@ from digline.core.run import Run
 from digline.errors import Command, Part, Private, UsageError
 from digline.host.commands.compare import gate, no_baseline
 from digline.host.project import Project, resolve_key
-from digline.report.stale import Staleness, stale_clause
+from digline.report.health import Staleness, stale_clause
 from digline.store.layout import RunRef
 from digline.text import counted, visible
 from digline.wire.encoding import RENAMED, Streamed, both_spellings

@@ -17,7 +17,7 @@ import pytest
 from digline._i18n import words_in
 from digline._startup import collector_paused
 from digline.core.exit_codes import EXIT_UNJUDGED, EXIT_USAGE
-from digline.core.health import health, some
+from digline.core.health import first_few, health
 from digline.core.records import release_memory
 from digline.core.run import Run
 from digline.errors import DifferentRegimesError, Refusal, UsageError
@@ -27,8 +27,7 @@ from digline.host.loader.python import source_tree
 from digline.host.project import LATEST, Project, command_line, completing_commands, open_project
 from digline.report import summary, terminal
 from digline.report.figures import usage_rows
-from digline.report.sentence import trial_clauses
-from digline.report.stale import stale_clause
+from digline.report.health import stale_clause, trial_clauses
 from digline.store.errors import RunNotFoundError
 from digline.text import counted, visible
 from pytest_digline.results import NO_RUN, STALE, Rows, SuiteResult
@@ -40,7 +39,6 @@ if TYPE_CHECKING:
     from digline.host.commands.trial import Tried
 
 _TRACKING = pytest.StashKey[ExitStack]()
-_NAMED = 5
 
 # The options under which pytest runs no test, and their flags.
 _LISTINGS = {
@@ -354,7 +352,7 @@ class Trials:
         declared.rows.not_passed.update(red)
         notes = list(_uncompared(tried))
         if hidden := [name for name in red if f"{named.label}::{name}" not in selected]:
-            notes.append(f"red too, but not selected: {some(hidden[:_NAMED], len(hidden))}")
+            notes.append(f"red too, but not selected: {first_few(hidden)}")
         headline = " ".join(trial_clauses(trial, words_in("en")))
         return SuiteResult(
             declared.rows, 0, headline, [*map(visible, notes)], [f"trial {trial.key}"]
@@ -387,7 +385,7 @@ def _uncompared(tried: "Tried") -> Iterator[str]:
         and not (row and row.baseline)
     ]
     if failing:
-        names = some(failing[:_NAMED], len(failing))
+        names = first_few(failing)
         yield f"{counted(len(failing), 'check')} failed with no baseline to compare with: {names}"
 
 

@@ -8,8 +8,7 @@ from digline._i18n import figure, words_in
 from digline.core.comparison import Comparison, compare
 from digline.core.run import Run
 from digline.host.commands.compare import Gated
-from digline.report.changes import unpinned_lines, withdrawn_clauses
-from digline.report.sentence import dropped_clauses
+from digline.report.changes import dropped_clauses, unpinned_lines, withdrawn_clauses
 from digline.report.summary import RUN_SCOPE, quotable, row_label, row_texts_of
 from digline.run.case import Case
 from digline.run.suite import Suite

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+NAMED = 5
+"""How many items of a list a sentence names."""
+
 
 @frozen
 class Declared:
@@ -78,7 +81,7 @@ def named(found: "Listed[str] | Listed[Place]", limit: int = 20) -> str:
     )
 
 
-def first_few(names: Sequence[str], limit: int = 5) -> str:
+def first_few(names: Sequence[str], limit: int = NAMED) -> str:
     return some(names[:limit], len(names))
 
 

@@ -10,7 +10,7 @@ from digline.core.run import Run, Sources
 from digline.errors import Refusal
 from digline.host.loader.python import Loaded, Spec, load_suite, price_for, source_tree
 from digline.host.project import Project, command_line
-from digline.report.stale import Staleness
+from digline.report.health import Staleness
 
 _CLOCK_SKEW = timedelta(minutes=5)  # between the job that ran and the one that gates
 

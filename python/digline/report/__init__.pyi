@@ -6,6 +6,6 @@ from digline.report.cases import case_history as case_history
 from digline.report.cases import suspension_snippet as suspension_snippet
 from digline.report.headlines import Headline as Headline
 from digline.report.headlines import headline as headline
+from digline.report.health import Staleness as Staleness
 from digline.report.html.page import render_html as render_html
 from digline.report.html.page import render_run_html as render_run_html
-from digline.report.stale import Staleness as Staleness

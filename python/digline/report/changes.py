@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from digline._i18n import Words
 from digline.core.comparison import Comparison
-from digline.core.health import some
+from digline.core.health import NAMED, first_few, named, some
 
 if TYPE_CHECKING:
     from digline.core.rows import ArtifactDelta, ConfigDelta, SuiteDelta
@@ -176,3 +176,24 @@ def rule_line(delta: "SuiteDelta", words: Words) -> str:
         what = words.say("added") if delta.outcome == "new" else words.say("removed")
     direction = f" ({directions[delta.direction]})" if delta.direction else ""
     return f"{delta.rule} · {what}{direction}"
+
+
+def dropped_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
+    """The cases and checks that the baseline scored, and that the run lacks."""
+    tally = comparison.summary
+    cases, checks, gone = tally["dropped_cases"], tally["dropped_checks"], []
+    if count := cases["count"]:
+        names = named(cases, NAMED)
+        gone.append(words.count("the case {names}", "the cases {names}", count, names=names))
+    if count := len(checks):
+        names = first_few(checks)
+        gone.append(words.count("the check {names}", "the checks {names}", count, names=names))
+    if gone:
+        yield words.count(
+            "{n} check of the reference is missing, so it was not compared ({gone}); "
+            "promoting approves the removal.",
+            "{n} checks of the reference are missing, so they were not compared ({gone}); "
+            "promoting approves the removal.",
+            tally["dropped"],
+            gone="; ".join(gone),
+        )

@@ -12,15 +12,16 @@ from digline.core.exit_codes import GateVerdict
 from digline.core.reasons import FindingFacts, FindingKind, gate_findings, how_it_went
 from digline.core.run import ConfigValue, Run, SystemConfig
 from digline.report.changes import rule_line, shown_value, unpinned_lines, with_judges_merged
-from digline.report.sentence import (
+from digline.report.health import (
+    Staleness,
     agreement_clauses,
     carried_clauses,
     contradiction_clauses,
     error_clauses,
+    stale_clauses,
     stopped_clauses,
     trial_clauses,
 )
-from digline.report.stale import Staleness, stale_clauses
 from digline.report.summary import (
     RUN_SCOPE,
     case_label,

@@ -9,8 +9,8 @@ from digline.core.comparison import Comparison
 from digline.core.exit_codes import GateVerdict, exit_code_of, gate_verdict
 from digline.core.health import Declared
 from digline.core.run import Run
+from digline.report.health import Staleness
 from digline.report.sentence import Sentence
-from digline.report.stale import Staleness
 
 if TYPE_CHECKING:
     from digline._shapes import Agreement

@@ -13,7 +13,7 @@ from digline.core.comparison import Comparison
 from digline.core.run import Run
 from digline.report import summary
 from digline.report.figures import signed, usage_rows
-from digline.report.sentence import carried_clauses, trial_heading
+from digline.report.health import carried_clauses, trial_heading
 from digline.report.summary import Table
 from digline.text import visible
 

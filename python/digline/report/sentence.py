@@ -1,4 +1,4 @@
-"""The sentence that sums up a comparison, and the clauses that other displays share with it."""
+"""The sentence that sums up a comparison."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -6,15 +6,24 @@ from typing import TYPE_CHECKING
 
 from digline._i18n import Words
 from digline.core.comparison import Comparison
-from digline.core.health import listed, named, some
+from digline.core.health import NAMED, listed, named
 from digline.core.run import Run
 from digline.report import changes
-from digline.report.stale import Staleness, stale_clauses
+from digline.report.changes import dropped_clauses
+from digline.report.health import (
+    Staleness,
+    agreement_clauses,
+    carried_clauses,
+    contradiction_clauses,
+    error_clauses,
+    exclusion_clauses,
+    stale_clauses,
+    stopped_clauses,
+    trial_clauses,
+)
 
 if TYPE_CHECKING:
-    from digline._shapes import Agreement, ErrorCount, Health, Paired
-
-_NAMED = 5
+    from digline._shapes import Health, Paired
 
 
 class Sentence:
@@ -38,7 +47,7 @@ class Sentence:
             self._no_answer(),
             contradiction_clauses(self.health, self.words),
             self._verdict(),
-            islice(self._shifts(), _NAMED),
+            islice(self._shifts(), NAMED),
             self._asked_again(),
             self._under_min_drop(),
             self._not_compared(),
@@ -69,14 +78,14 @@ class Sentence:
                 "{n} check asked for does not match the verdicts that came back: {places}.",
                 "{n} checks asked for do not match the verdicts that came back: {places}.",
                 count,
-                places=named(health["unreconciled"], _NAMED),
+                places=named(health["unreconciled"], NAMED),
             )
         if places := self.tally["reference_unreconciled"]:
             yield words.count(
                 "The reference has {n} check that does not match its verdicts: {places}.",
                 "The reference has {n} checks that do not match their verdicts: {places}.",
                 len(places),
-                places=named(listed(places), _NAMED),
+                places=named(listed(places), NAMED),
             )
         if count := health["out_of_band"]["count"]:
             first = health["out_of_band"]["first"][0]
@@ -148,7 +157,7 @@ class Sentence:
 
             gates = filter(None, (check["gate"] for check in self.comparison.paired))
             found = (confirmed_clauses(g["suspects"], words) for g in gates if g["suspects"])
-            yield from islice(dict.fromkeys(chain.from_iterable(found)), _NAMED + 1)
+            yield from islice(dict.fromkeys(chain.from_iterable(found)), NAMED + 1)
         if count := tally["suspected"]:
             yield words.count(
                 "That includes {n} fall that was not asked again: its check was already red.",
@@ -160,7 +169,7 @@ class Sentence:
                 "{n} case fell, and was not asked again often enough to settle it: {cases}.",
                 "{n} cases fell, and were not asked again often enough to settle it: {cases}.",
                 count,
-                cases=named(tally["unconfirmed"], _NAMED),
+                cases=named(tally["unconfirmed"], NAMED),
             )
         if count := tally["cleared"]["count"]:
             yield words.count(
@@ -182,7 +191,7 @@ class Sentence:
 
     def _not_compared(self) -> Iterator[str]:
         words = self.words
-        for name, means in list(self.tally["edited"].items())[:_NAMED]:
+        for name, means in list(self.tally["edited"].items())[:NAMED]:
             yield words.say(
                 "The check {name} was edited, so it was not compared (mean {before} before, "
                 "{now} now); promoting approves the edit.",
@@ -190,7 +199,7 @@ class Sentence:
                 before=words.figure(means["before"]),
                 now=words.figure(means["now"]),
             )
-        if (count := len(self.tally["edited"]) - _NAMED) > 0:
+        if (count := len(self.tally["edited"]) - NAMED) > 0:
             yield words.count("So was {n} more check.", "So were {n} more checks.", count)
         if (cases := self.tally["provenance"]["expectations_edited"])["count"]:
             yield words.count(
@@ -199,7 +208,7 @@ class Sentence:
                 "The expectations of {n} cases were edited, so they were not compared ({cases}); "
                 "promoting approves the edits.",
                 cases["count"],
-                cases=named(cases, _NAMED),
+                cases=named(cases, NAMED),
             )
         if self.tally["provenance"]["unknown_expectation_edited"]:
             yield words.say(
@@ -233,7 +242,7 @@ class Sentence:
                 "{n} verdict came back under another name, a fault of its assertion: {places}.",
                 "{n} verdicts came back under another name, a fault of their assertion: {places}.",
                 count,
-                places=named(health["misnamed"], _NAMED),
+                places=named(health["misnamed"], NAMED),
             )
         unjudged, total = health["unjudged"]["count"], health["cases"]
         if not unjudged:
@@ -251,13 +260,13 @@ class Sentence:
         yield from error_clauses(health, words)
         for errored in (health["errored_aggregates"], self.tally["errored_gates"]):
             if errored["count"]:
-                yield words.say("No score could be given to {names}.", names=named(errored, _NAMED))
+                yield words.say("No score could be given to {names}.", names=named(errored, NAMED))
         if count := health["suspended"]:
             yield words.count("{n} case is suspended.", "{n} cases are suspended.", count)
         else:
             yield words.say("No case is suspended.")
         if health["suspended_aggregates"]["count"]:
-            names = named(health["suspended_aggregates"], _NAMED)
+            names = named(health["suspended_aggregates"], NAMED)
             yield words.say("That leaves {names} without a score.", names=names)
 
     def _suite(self) -> Iterator[str]:
@@ -285,7 +294,7 @@ class Sentence:
                 "{n} case was edited: {cases}.",
                 "{n} cases were edited: {cases}.",
                 cases["count"],
-                cases=named(cases, _NAMED),
+                cases=named(cases, NAMED),
             )
         if count := tally["added"]:
             yield words.count(
@@ -336,143 +345,3 @@ def _repeating_rows(check: "Paired") -> int:
     if "shift" not in gate["fired"]:
         return 1
     return sum(bool(one["gate"] and one["gate"]["fired"]) for one in check["slices"])
-
-
-def trial_heading(exit_code: int | None, words: Words) -> str:
-    """In words that no verdict of the gate has. With no `exit_code`, nothing was compared."""
-    return {
-        None: words.say("Trial, not the gate"),
-        0: words.say("Trial, not the gate: these cases held"),
-        1: words.say("Trial, not the gate: a case got worse"),
-        2: words.say("Trial, not the gate: inconclusive"),
-    }[exit_code]
-
-
-def trial_clauses(run: Run, words: Words) -> Iterator[str]:
-    if run.trial:
-        yield words.count(
-            "This was a trial of {n} case, and not the gate.",
-            "This was a trial of {n} cases, and not the gate.",
-            len(run.results),
-        )
-
-
-def stopped_clauses(run: Run, words: Words) -> Iterator[str]:
-    if run.stopped_early:
-        yield words.count(
-            "The run stopped early, after {n} case.",
-            "The run stopped early, after {n} cases.",
-            len(run.results),
-        )
-
-
-def carried_clauses(run: Run, words: Words) -> Iterator[str]:
-    if run.carried_over:
-        yield words.count(
-            "{n} case of {total} was carried over, and not asked again.",
-            "{n} cases of {total} were carried over, and not asked again.",
-            run.carried_over,
-            total=len(run.results),
-        )
-
-
-def contradiction_clauses(health: "Health", words: Words) -> Iterator[str]:
-    """The reviewed answers on which a check goes against the person, by what the person said."""
-
-    def cases(direction: str, count: int) -> str:
-        found = health["contradictions"]["first"]
-        ids = dict.fromkeys(one["case_id"] for one in found if one["direction"] == direction)
-        return some(islice(ids, _NAMED), count).strip()
-
-    if count := health["passed_no"]:
-        yield words.count(
-            "The judge passed {n} answer that a person rejected: {cases}.",
-            "The judge passed {n} answers that a person rejected: {cases}.",
-            count,
-            cases=cases("passed_no", count),
-        )
-    if count := health["failed_yes"]:
-        yield words.count(
-            "A check failed {n} answer that a person approved: {cases}.",
-            "A check failed {n} answers that a person approved: {cases}.",
-            count,
-            cases=cases("failed_yes", count),
-        )
-
-
-def agreement_clauses(
-    now: "Agreement | None", before: "Agreement | None", words: Words
-) -> Iterator[str]:
-    """How often the judge says what the person did, in the run and in the baseline."""
-
-    def figures(side: "Agreement") -> dict[str, object]:
-        rate, low, high = map(_percent, (side["rate"], *side["interval"]))
-        share = words.say("{rate}, 95% interval {low} to {high}", rate=rate, low=low, high=high)
-        return {"agreed": side["agreed"], "share": share}
-
-    if now:
-        yield words.count(
-            "The judge agrees with {agreed} of {n} reviewed answer ({share}).",
-            "The judge agrees with {agreed} of {n} reviewed answers ({share}).",
-            now["judged"],
-            **figures(now),
-        )
-    if now and before:
-        yield words.say(
-            "In the reference it agreed with {agreed} of {n} ({share}).",
-            n=before["judged"],
-            **figures(before),
-        )
-
-
-def _percent(share: float) -> str:
-    """Only all of them reads as 100%."""
-    return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 else f"{share:.0%}"
-
-
-def exclusion_clauses(baseline: Run, words: Words) -> Iterator[str]:
-    for exclusion in baseline.excluded_at_promotion:
-        yield words.say(
-            "{by} excluded the case {case} from the reference at {at}.",
-            by=exclusion.by,
-            case=exclusion.case_id,
-            at=exclusion.at,
-        )
-
-
-def error_clauses(health: "Health", words: Words) -> Iterator[str]:
-    """Why cases could not be judged. No error's message is given: it may quote an answer."""
-
-    def described(error: "ErrorCount") -> str:
-        check = error["check"]
-        what = {
-            "target_raised": words.say("the target raised an error"),
-            "target_shape": words.say("the target returned something other than a response"),
-            "disagreement": words.say("too few samples of {check} agree", check=check),
-            "check": words.say("{check} gave no score", check=check),
-        }[error["kind"]]
-        return words.count("{what} ({n} case)", "{what} ({n} cases)", error["cases"], what=what)
-
-    if errors := health["errors"]:
-        yield words.say("Why: {errors}.", errors=some(map(described, errors[:_NAMED]), len(errors)))
-
-
-def dropped_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
-    """The cases and checks that the baseline scored, and that the run lacks."""
-    tally = comparison.summary
-    cases, checks, gone = tally["dropped_cases"], tally["dropped_checks"], []
-    if count := cases["count"]:
-        names = named(cases, _NAMED)
-        gone.append(words.count("the case {names}", "the cases {names}", count, names=names))
-    if count := len(checks):
-        names = some(checks[:_NAMED], count)
-        gone.append(words.count("the check {names}", "the checks {names}", count, names=names))
-    if gone:
-        yield words.count(
-            "{n} check of the reference is missing, so it was not compared ({gone}); "
-            "promoting approves the removal.",
-            "{n} checks of the reference are missing, so they were not compared ({gone}); "
-            "promoting approves the removal.",
-            tally["dropped"],
-            gone="; ".join(gone),
-        )

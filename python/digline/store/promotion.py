@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from digline.core.comparison import compare
 from digline.core.health import Declared, first_few, health, named, some
-from digline.core.run import Exclusion, Run
+from digline.core.run import Exclusion, PromotedFrom, Run
 from digline.errors import Command, CrossingRefusedError, Refusal
 from digline.store import errors
 from digline.store.atomic import replacing
 from digline.store.layout import Layout, RunRef
 from digline.store.lock import write_lock
-from digline.store.reader import read_many, read_with_baseline, readable, suite_schema
+from digline.store.reader import origin_of, read_many, read_with_baseline, readable, suite_schema
 
 _NAMED = 20
 _RUNS_SEARCHED = 20
@@ -73,6 +73,17 @@ def _at_schema_of(baseline: Run, run: Run) -> Run:
             Command("migrate", "--to", str(run.schema_version)),
         )
     return run
+
+
+def origin_after(
+    baseline: Run, run: Run, taken: Sequence[str], removed: Sequence[str]
+) -> PromotedFrom | None:
+    """Where each case comes from, once some were `taken` from `run`. None if that is of no use."""
+    if not (run.has_responses or baseline.promoted_from or not taken):
+        return None
+    origin, gone = origin_of(baseline), set(removed)
+    kept = {case_id: key for case_id, key in origin.cases.items() if case_id not in gone}
+    return PromotedFrom(origin.run, kept | dict.fromkeys(taken, run.key))
 
 
 def with_checksums(redacted: Run, kept: Run, run: Run, taken: Collection[str] = ()) -> Run:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from digline import _native
 from digline.core.health import Declared
-from digline.core.run import Run
+from digline.core.run import PromotedFrom, Run
 from digline.errors import Command, DocumentRefusedError, Private, Refusal, SchemaRefusedError
 from digline.store.errors import (
     MisfiledRunError,
@@ -242,3 +242,26 @@ def scan(
             result.runs.append(found)
     result.runs.sort(key=lambda run: run.created_at)
     return result
+
+
+def runs_behind(store: Layout, baseline: Run) -> list[Run]:
+    """The runs that `baseline` was promoted from, if they are stored here and recorded answers."""
+    origin, found = origin_of(baseline), []
+    for key in dict.fromkeys([origin.run, *origin.cases.values()]):
+        try:
+            [run] = read_many(store, baseline.tenant, baseline.suite, [key])
+        except Refusal:  # The keys come from a file that anyone may edit.
+            continue
+        if isinstance(run, Run) and run.has_responses:
+            found.append(run)
+    return found
+
+
+def with_answers(store: Layout, baseline: Run) -> Run:
+    """`baseline`, with each case's answers where they are still stored."""
+    runs = [run.document for run in runs_behind(store, baseline)]
+    return Run.of(baseline.document.with_answers_of(runs)) if runs else baseline
+
+
+def origin_of(baseline: Run) -> PromotedFrom:
+    return baseline.promoted_from or PromotedFrom(baseline.key, {})

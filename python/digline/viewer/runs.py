@@ -13,8 +13,8 @@ from digline.host.commands.history import suite_runs
 from digline.host.project import Project
 from digline.host.staleness import staleness_of
 from digline.report import figures
+from digline.report.health import stale_clauses
 from digline.report.listing import SuiteRuns, advice, left_out_lines
-from digline.report.stale import stale_clauses
 from digline.store.register import read_register
 from digline.viewer.request import PageRequest
 

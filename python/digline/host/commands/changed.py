@@ -18,8 +18,8 @@ from digline.host.provenance import Provenance
 from digline.run.engine.plan import Carried, cases_lacking_samples
 from digline.run.engine.protocols import Observed, seed_observed
 from digline.run.suite import Suite
-from digline.store.answers import with_answers
 from digline.store.layout import RunRef
+from digline.store.reader import with_answers
 from digline.text import counted, stored
 
 _RUNS_SEARCHED = 20

@@ -12,7 +12,7 @@ from digline.errors import Command, DocumentRefusedError, UsageError
 from digline.host.project import LATEST, Project, command_line, refuse_trial, resolve_key
 from digline.host.staleness import newer_unfinished, staleness_of
 from digline.report.headlines import Headline, headline_of
-from digline.report.stale import Staleness, stale_clause
+from digline.report.health import Staleness, stale_clause
 from digline.store.errors import NoBaselineError
 from digline.store.layout import RunRef
 from digline.store.reader import DocumentFile, read_file, readable

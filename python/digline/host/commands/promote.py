@@ -4,7 +4,7 @@ pytest and MCP cannot import this.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,21 +12,24 @@ from typing import NamedTuple
 from digline._i18n import words_in
 from digline.core.health import first_few, not_run
 from digline.core.redaction import redact
-from digline.core.run import Exclusion, Run, Sources
-from digline.core.schemas import origin
-from digline.core.verdict import Verdict
+from digline.core.run import Exclusion, Run
 from digline.errors import Command, UsageError
+from digline.host.commands.promote_cases import (
+    aggregates_of,
+    check_cases,
+    check_mixable,
+    merged_baseline,
+    selected_cases,
+)
 from digline.host.loader.python import Loaded, price_for
 from digline.host.project import LATEST, Project, command_line, full_key, resolve_key
-from digline.host.selection import matching, nearest
 from digline.host.staleness import staleness_of
-from digline.report.stale import stale_clause
+from digline.report.health import stale_clause
 from digline.run.engine.plan import cases_lacking_samples
 from digline.run.suite import Suite
-from digline.store import answers, errors, promotion
+from digline.store import errors, promotion, reader
 from digline.store.documents import FileResultStore
 from digline.store.layout import RunRef
-from digline.store.reader import read_many, readable
 from digline.text import from_system, stored
 
 NO_BASELINE = "none"
@@ -120,7 +123,7 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
         raise UsageError("--with-answers commits what --redacted leaves out: pass only one of them")
     exclusions, pricing = options.exclusions(), price_for(project.loaded, options.target)
     config_hash = suite.config_hash(pricing=pricing)
-    taken, removed = _selected(project, options.cases) if options.cases else ([], [])
+    taken, removed = selected_cases(project, options.cases) if options.cases else ([], [])
     is_latest = key == LATEST
     if removed and not taken:  # That needs no run, but the lock needs its folder.
         key = ""
@@ -134,8 +137,8 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
             run = promotion.excluding(run, exclusions, suite.declared() if exclusions else None)
             promotion.check_run(run, config_hash, suite.declared())
         else:
-            _check_mixable(run, baseline, suite, pricing)
-            _check_cases(run, taken, config_hash)
+            check_mixable(run, baseline, suite, pricing)
+            check_cases(run, taken, config_hash)
         if key:
             notes.extend(_check_current(project, run, taken, latest=is_latest))
         if baseline and baseline.is_for_baseline and key:
@@ -143,7 +146,7 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
         if options.with_answers:
             _check_answers(run, baseline if options.cases else None)
             if baseline and options.cases:
-                baseline = answers.with_answers(store, baseline)
+                baseline = reader.with_answers(store, baseline)
         elif baseline and baseline.has_responses and (options.redacted or not options.cases):
             notes.append(
                 "the old baseline held answers, and the new one does not: see --with-answers"
@@ -153,7 +156,7 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
             (lambda side: redact(side, suite.disclosure)) if redacted else (lambda side: side)
         )
         if options.cases and baseline:
-            merged = _merged(
+            merged = merged_baseline(
                 project, run, baseline, (taken, removed), options.promoted_at, as_stored
             )
             if redacted:
@@ -189,7 +192,7 @@ def _replaced(project: Project, prefix: str) -> str:
     store, tenant, suite = project.store, project.suite.tenant, project.suite.name
     if re.search("-[0-9a-f]{16}$", prefix) or not store.has_baseline(tenant, suite):
         return prefix
-    baseline = readable(read_many(store, tenant, suite, [None], cases=False)[0])
+    baseline = reader.readable(reader.read_many(store, tenant, suite, [None], cases=False)[0])
     return full_key(prefix, {baseline.key, *store.stored_keys(tenant, suite)})
 
 
@@ -250,142 +253,7 @@ def _keeping_samples(suite: Suite, run: Run, taken: Sequence[str], is_accepted: 
 
 def _as_ordinary(suite: Suite, run: Run) -> Run:
     """Runs against it will not be adaptive, so its aggregates have to be computed as theirs are."""
-    return replace(run, adaptive=None, aggregate=_aggregates(suite, run, per_sample=False))
-
-
-def _aggregates(suite: Suite, run: Run, *, per_sample: bool) -> Sequence[Verdict]:
-    from digline.run.engine.aggregates import aggregate
-    from digline.secrets import Secrets
-
-    if not suite.run_assertions:
-        return ()
-    origins = {stored(check.identity): origin(check) for check in suite.run_assertions}
-    found = aggregate(suite, run.results, Secrets(()), per_sample=per_sample)
-    return [replace(one, origin=origins.get(stored(one.assertion_id), "foreign")) for one in found]
-
-
-def _selected(project: Project, patterns: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The declared cases that the patterns name, and the baseline's that are no longer declared."""
-    suite = project.suite
-    baseline = project.store.read_baseline(suite.tenant, suite.name)
-    if baseline is None:
-        raise errors.NoBaselineError(
-            "--case changes some cases of the baseline, and there is none yet: first ",
-            Command("promote", "--run", "latest"),
-        )
-    declared = dict.fromkeys(stored(case.id) for case in suite.cases)
-    known = [*(declared | dict.fromkeys(baseline.case_ids()))]
-    found = matching("--case", [stored(from_system(pattern)) for pattern in patterns], known)
-    return [key for key in found if key in declared], [key for key in found if key not in declared]
-
-
-def _check_mixable(run: Run, baseline: Run | None, suite: Suite, pricing: str) -> None:
-    if (
-        baseline is None
-        or baseline.projected
-        or run.projected
-        or not suite.has_the_checks_of(baseline, pricing)
-    ):
-        raise errors.ConfigMismatchError(
-            "the baseline has other checks than the suite, or is projected, so its cases cannot be "
-            "mixed with new ones: leave --case out, and promote a whole ",
-            Command("run"),
-        )
-
-
-def _check_cases(run: Run, taken: Sequence[str], config_hash: str) -> None:
-    if not taken:
-        return
-    promotion.check_conditions(run, config_hash)
-    promotion.check_calibrated(run)
-    lacking: dict[str, list[str]] = {"lacks": [], "could not judge": []}
-    for key in taken:
-        if (position := run.position(key)) is None:
-            lacking["lacks"].append(key)
-        elif any(verdict.status == "error" for verdict in run.results[position].verdicts):
-            lacking["could not judge"].append(key)
-    for how, ids in lacking.items():
-        if ids:
-            others = [key for key in run.case_ids() if key not in ids]
-            raise errors.CaseMismatchError(
-                f"run {run.key} {how} {first_few(ids)}{nearest(ids[0], others)}. Ask again with ",
-                Command("try", *(f"--case={key}" for key in ids[:5])),
-            )
-
-
-def _merged(
-    project: Project,
-    run: Run,
-    baseline: Run,
-    change: tuple[Sequence[str], Sequence[str]],
-    now: str,
-    as_stored: Callable[[Run], Run],
-) -> Run:
-    """The baseline with the cases taken from `run`, without those removed, and under a new key."""
-    (taken, removed), suite = change, project.suite
-    # The baseline's order stays, so that only the lines of these cases change.
-    picks = {key: (0, position) for position, key in enumerate(baseline.case_ids())}
-    picks |= {key: (1, position) for key in taken if (position := run.position(key)) is not None}
-    for key in removed:
-        picks.pop(key, None)
-    header = replace(
-        run,
-        results=(),
-        created_at=now,
-        redacted=False,
-        trial=False,
-        resumed_at=(),
-        gates=baseline.gates,
-        expectations=None,
-        excluded_at_promotion=tuple(
-            one for one in baseline.excluded_at_promotion if one.case_id not in picks
-        ),
-        promoted_from=answers.origin_after(baseline, run, taken, removed),
-        adaptive=baseline.adaptive,
-        usage=baseline.usage,
-        per_answer=baseline.per_answer,
-        sources=_merged_sources(run, baseline, taken, picks.keys()),
-    )
-    sides, order = [as_stored(baseline), as_stored(run)], [*picks.values()]
-    merged = as_stored(header).with_cases_of(sides, order)
-    if suite.run_assertions:
-        found = _aggregates(suite, merged, per_sample=baseline.is_for_baseline)
-        header = replace(header, aggregate=found)
-        merged = as_stored(header).with_cases_of(sides, order)
-    promotion.check_judged(merged, None)
-    return merged
-
-
-def _merged_sources(
-    run: Run, baseline: Run, taken: Sequence[str], ids: Collection[str]
-) -> Sources | None:
-    """The run's sources, with the cases that were measured on them."""
-    new, old = run.sources, baseline.sources
-    if new is None:
-        return None
-    measured = set(taken)
-    if old and _are_compatible(run, baseline, new, old):
-        measured.update(ids if old.only_cases is None else old.only_cases)
-        new = new._replace(
-            files={**old.files, **new.files},
-            ignored_data=old.ignored_data or new.ignored_data,
-            skipped=sorted({*old.skipped, *new.skipped}),
-        )
-    return new._replace(
-        only_cases=None if measured.issuperset(ids) else sorted(measured.intersection(ids))
-    )
-
-
-def _are_compatible(run: Run, baseline: Run, new: Sources, old: Sources) -> bool:
-    """Whether both can hold at once. A trial need not have read every file."""
-    same = ("suite", "target", "settings", "env", "unseen", "tracked")
-    return (
-        all(getattr(new, name) == getattr(old, name) for name in same)
-        and all(old.files.get(key, digest) == digest for key, digest in new.files.items())
-        and run.environment == baseline.environment
-        and run.artifacts.keys() == baseline.artifacts.keys()
-        and all(file.is_same_as(baseline.artifacts[key]) for key, file in run.artifacts.items())
-    )
+    return replace(run, adaptive=None, aggregate=aggregates_of(suite, run, per_sample=False))
 
 
 def promotion_notes(baseline: Run, suite: Suite) -> Iterator[str]:

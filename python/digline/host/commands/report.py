@@ -17,7 +17,7 @@ from digline.report.html.page import page, page_words
 from digline.run.case import Case
 from digline.run.engine.protocols import judges
 from digline.secrets import Secrets
-from digline.store.answers import runs_behind
+from digline.store.reader import runs_behind
 
 
 class Reported(NamedTuple):

@@ -289,7 +289,7 @@ def carry_out(
 
 def _contradiction_notes(run: Run) -> list[str]:
     """`run` is no gate and exits 0, so it says what would make the gate red."""
-    from digline.report.sentence import contradiction_clauses
+    from digline.report.health import contradiction_clauses
 
     return [*contradiction_clauses(health(run, None), words_in("en"))]
 

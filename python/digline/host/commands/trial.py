@@ -9,7 +9,7 @@ from digline.host.commands.run import Measured, RunOptions, run_cases_of
 from digline.host.progress import Echo, Watch, unwatched
 from digline.host.project import Project
 from digline.host.selection import CaseSelection
-from digline.report.sentence import contradiction_clauses, trial_clauses
+from digline.report.health import contradiction_clauses, trial_clauses
 from digline.store.documents import TrialStore
 
 

@@ -16,10 +16,10 @@ from digline.report import figures
 from digline.report.changes import artifact_clauses, rule_line
 from digline.report.explain import Side, alone_sentence, public_systems
 from digline.report.headlines import Headline, exit_code
+from digline.report.health import Staleness, stale_clause
 from digline.report.html import charts
 from digline.report.html.cards import Declarations
 from digline.report.html.sections import AT_ONCE, RunRow, Sections
-from digline.report.stale import Staleness, stale_clause
 from digline.report.summary import tells_anything
 from digline.report.text_diff import edit_lines
 

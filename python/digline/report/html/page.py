@@ -22,9 +22,9 @@ from digline.core.run import Run
 from digline.report import figures
 from digline.report.changes import with_judges_merged
 from digline.report.headlines import headline_of
+from digline.report.health import trial_heading
 from digline.report.html import charts, content, sections
 from digline.report.html.content import Alone, Compared
-from digline.report.sentence import trial_heading
 from digline.report.summary import noise_hint, short_commit
 from digline.text import UNSAFE, is_plain, spelt_out
 

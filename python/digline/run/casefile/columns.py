@@ -11,9 +11,11 @@ from digline._tables import (
     NUMBER,
     STRING,
     Kind,
+    RepeatedKeyError,
     check_keys,
     did_you_mean,
     is_string,
+    json_decoder,
     quoted,
 )
 from digline.core.identity import digest
@@ -73,30 +75,6 @@ class Variables(dict[str, object]):
 
     def get(self, name: str, default: Any = None) -> Any:
         return self[name] if name in self else default  # noqa: SIM401
-
-
-class RepeatedKeyError(RefusedError):
-    """An object has one key twice, and JSON does not say which value counts."""
-
-
-def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    table = dict(pairs)
-    if len(table) < len(pairs):
-        seen: set[str] = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise RepeatedKeyError(f"the key `{key}` is repeated in one object: keep one")
-            seen.add(key)
-    return table
-
-
-def json_decoder(parse_float: Callable[[str], float] = float) -> json.JSONDecoder:
-    return json.JSONDecoder(
-        object_pairs_hook=unique_keys,
-        parse_float=parse_float,
-        # Python's `json` writes NaN for an empty cell of a data frame.
-        parse_constant=lambda name: None if name == "NaN" else float(name),
-    )
 
 
 class ColumnMap:

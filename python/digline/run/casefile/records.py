@@ -7,15 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from digline._tables import is_string, type_words
+from digline._tables import RepeatedKeyError, is_string, json_decoder, type_words, unique_keys
 from digline.errors import RefusedError, missing_extra
-from digline.run.casefile.columns import (
-    ColumnMap,
-    Columns,
-    RepeatedKeyError,
-    json_decoder,
-    unique_keys,
-)
+from digline.run.casefile.columns import ColumnMap, Columns
 
 _AS_THEY_ARE = {
     "id": (str, int),

@@ -237,7 +237,8 @@ class HttpTarget:
         from digline.core.inputs import passages
         from digline.run.case import Response
         from digline.run.engine.billing import Call, call_timeout, current_ledger
-        from digline.targets.http.reply import cost, number, read_reply, usage
+        from digline.targets.http.body import read_reply
+        from digline.targets.http.reply import cost, number, usage
 
         received = self._endpoint.post(body, call_timeout() or self.timeout)
         measured, billed = retries.latency_ms(), Call(None, None)
