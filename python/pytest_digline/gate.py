@@ -1,10 +1,10 @@
-"""Loading each suite and gating it, with `--digline-run` and `--digline-try`."""
+"""Loading each suite and gating it, after a run under `--digline-run`."""
 
 import gc
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from fnmatch import fnmatch
 from functools import partial
@@ -17,7 +17,7 @@ import pytest
 from digline._i18n import words_in
 from digline._startup import collector_paused
 from digline.core.exit_codes import EXIT_UNJUDGED, EXIT_USAGE
-from digline.core.health import first_few, health
+from digline.core.health import health
 from digline.core.records import release_memory
 from digline.core.run import Run
 from digline.errors import DifferentRegimesError, Refusal, UsageError
@@ -27,16 +27,15 @@ from digline.host.loader.python import source_tree
 from digline.host.project import LATEST, Project, command_line, completing_commands, open_project
 from digline.report import summary, terminal
 from digline.report.figures import usage_rows
-from digline.report.health import stale_clause, trial_clauses
+from digline.report.health import stale_clause
 from digline.store.errors import RunNotFoundError
-from digline.text import counted, visible
+from digline.text import visible
 from pytest_digline.results import NO_RUN, STALE, Rows, SuiteResult
 from pytest_digline.rows import DeclaredRows, names_in, replacing_row, rows_of
 from pytest_digline.selection import Named, RowArguments, last_failed, named_suites
 
 if TYPE_CHECKING:
     from digline.host.commands.run import RunOptions
-    from digline.host.commands.trial import Tried
 
 _TRACKING = pytest.StashKey[ExitStack]()
 
@@ -176,7 +175,7 @@ def gate_suites(
             with loader.project(named) as project:
                 _check_comparable(named, project, arguments)
                 if len(suites) > 1:
-                    _check_runnable(project)
+                    check_runnable(project)
         return [_gate(config, named, loader) for named in suites]
     finally:
         loader.close()
@@ -184,14 +183,14 @@ def gate_suites(
 
 def _check_comparable(named: Named, project: Project, arguments: RowArguments) -> None:
     """Refuse a suite with no baseline, and an argument that will name none of its rows."""
-    if (baseline := _baseline(project)) is None:
+    if (baseline := comparable_baseline(project)) is None:
         raise no_baseline(project)
     if arguments.names_rows_of(named.label):
         declared = declared_rows(named, project)
         arguments.chosen(declared.rows._replace(names=declared.all_names() + names_in(baseline)))
 
 
-def _baseline(project: Project) -> Run | None:
+def comparable_baseline(project: Project) -> Run | None:
     suite = project.suite
     baseline = project.store.read_baseline(suite.tenant, suite.name)
     if baseline and baseline.projected:
@@ -202,7 +201,7 @@ def _baseline(project: Project) -> Run | None:
     return baseline
 
 
-def _check_runnable(project: Project, case_ids: Collection[str] = ()) -> None:
+def check_runnable(project: Project, case_ids: Collection[str] = ()) -> None:
     """For the whole suite, or for a trial of `case_ids`."""
     from digline.host.commands.run import refuse_unrunnable
 
@@ -280,7 +279,7 @@ def declared_rows(named: Named, project: Project) -> DeclaredRows:
         return DeclaredRows(named.label, _path(named, project), project.suite)
 
 
-def _options(option: Namespace) -> "RunOptions":
+def run_options(option: Namespace) -> "RunOptions":
     from digline.host.commands.run import RunOptions
 
     return RunOptions(for_baseline=option.digline_for_baseline, fail_fast=option.digline_fail_fast)
@@ -292,105 +291,15 @@ def _run(project: Project, option: Namespace) -> str:
     from digline.host.progress import progress
 
     name = project.suite.name
-    _say(f"digline: running all of {name!r}: selecting rows does not reduce the calls")
-    with _exiting_if_stopped():
-        run = run_suite(project, _say, _options(option), partial(progress, _say)).scores
-    _say_bill(run)
+    say(f"digline: running all of {name!r}: selecting rows does not reduce the calls")
+    with exiting_if_stopped():
+        run = run_suite(project, say, run_options(option), partial(progress, say)).scores
+    say_bill(run)
     return run.key
 
 
-class Trials:
-    """`--digline-try`: the suites' declared rows, and then a trial of the selected ones' cases."""
-
-    def __init__(self, config: pytest.Config, suites: list[Named], loader: Loader) -> None:
-        self._config, self._loader = config, loader
-        self._declared: dict[Named, DeclaredRows] = {}
-        for named in suites:
-            with loader.project(named) as project:
-                self._declared[named] = declared_rows(named, project)
-
-    def rows(self) -> list[Rows]:
-        """They get their states from `make`."""
-        return [declared.rows for declared in self._declared.values()]
-
-    def make(self, selected_ids: Sequence[str]) -> list[SuiteResult]:
-        """No suite is paid for if any of them can be seen to be refused."""
-        selected = set(selected_ids)
-        cases = {
-            named: {
-                case_id
-                for name, (case_id, _) in declared.checks.items()
-                if f"{named.label}::{name}" in selected
-            }
-            for named, declared in self._declared.items()
-        }
-        paying = [named for named in cases if cases[named]]
-        try:
-            for named in paying:
-                with self._loader.project(named) as project:
-                    _baseline(project)
-                    if len(paying) > 1:
-                        _check_runnable(project, cases[named])
-            return [
-                self._tried(named, ids, selected) if ids else self._untried(named)
-                for named, ids in cases.items()
-            ]
-        finally:
-            self._loader.close()
-
-    def _tried(self, named: Named, case_ids: set[str], selected: set[str]) -> SuiteResult:
-        from digline.host.commands.trial import try_cases
-        from digline.host.progress import progress
-        from digline.host.selection import CaseSelection
-
-        with self._loader.project(named) as project, _exiting_if_stopped():
-            selection, options = CaseSelection(sorted(case_ids)), _options(self._config.option)
-            tried = try_cases(project, selection, _say, options, partial(progress, _say))
-        trial, declared = tried.measured.run, self._declared[named]
-        _say_bill(trial)
-        red = declared.not_passed_in(trial, tried.comparison)
-        declared.rows.not_passed.update(red)
-        notes = list(_uncompared(tried))
-        if hidden := [name for name in red if f"{named.label}::{name}" not in selected]:
-            notes.append(f"red too, but not selected: {first_few(hidden)}")
-        headline = " ".join(trial_clauses(trial, words_in("en")))
-        return SuiteResult(
-            declared.rows, 0, headline, [*map(visible, notes)], [f"trial {trial.key}"]
-        )
-
-    def _untried(self, named: Named) -> SuiteResult:
-        why = "no row of a case was selected."
-        if self._config.getoption("lf", False):
-            why = (
-                "no selected row of a case failed last time. For the gate, aggregates included, "
-                "use `digline run --changed` or --digline-run."
-            )
-        return SuiteResult(
-            self._declared[named].rows, 0, f"Nothing was tried, and this is not the gate: {why}"
-        )
-
-
-def _uncompared(tried: "Tried") -> Iterator[str]:
-    """As in the gate, a check that the baseline lacks cannot get worse, so its row passes."""
-    from digline.report.cases import trial_rows
-
-    if tried.comparison is None:
-        yield "there is no baseline, so no row can get worse"
-    failing = [
-        f"{case.case_id}::{verdict.name}"
-        for case, verdicts in trial_rows(tried.measured.scores, tried.comparison)
-        for verdict, row in verdicts
-        if verdict.status == "fail"
-        and not (case.calibration or case.reviewed)
-        and not (row and row.baseline)
-    ]
-    if failing:
-        names = first_few(failing)
-        yield f"{counted(len(failing), 'check')} failed with no baseline to compare with: {names}"
-
-
 @contextmanager
-def _exiting_if_stopped() -> Iterator[None]:
+def exiting_if_stopped() -> Iterator[None]:
     from digline.run.engine.billing import RunStopped
 
     try:
@@ -399,13 +308,13 @@ def _exiting_if_stopped() -> Iterator[None]:
         pytest.exit(visible(f"digline: {stop}"), EXIT_UNJUDGED)
 
 
-def _say_bill(run: Run) -> None:
+def say_bill(run: Run) -> None:
     from digline.report.bill import bill_lines
 
     for line in bill_lines(run, health(run, None)["errored_checks"]):
-        _say(f"digline: {line}")
-    _say(f"digline: stored the {'trial' if run.trial else 'run'} {run.key}")
+        say(f"digline: {line}")
+    say(f"digline: stored the {'trial' if run.trial else 'run'} {run.key}")
 
 
-def _say(line: str) -> None:
+def say(line: str) -> None:
     print(visible(line), file=sys.stderr, flush=True)

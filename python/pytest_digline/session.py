@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -18,14 +18,7 @@ from digline.host.loader.user_code import UserCodeError
 from digline.text import visible
 from pytest_digline import nodes
 from pytest_digline.fast_path import FastPath, is_broken
-from pytest_digline.gate import (
-    Loader,
-    Trials,
-    check_options,
-    gate_suites,
-    listing_flag,
-    stop_tracking,
-)
+from pytest_digline.gate import Loader, check_options, gate_suites, listing_flag, stop_tracking
 from pytest_digline.junit import JUnit
 from pytest_digline.listeners import is_unobserved
 from pytest_digline.nodes import DiglineRow, Failure, RowCollection
@@ -39,6 +32,9 @@ from pytest_digline.selection import (
     only_last_failed,
     warn_of_idle_deselections,
 )
+
+if TYPE_CHECKING:
+    from pytest_digline.trials import Trials
 
 
 @contextmanager
@@ -107,6 +103,8 @@ class Gate:
             if not (self._results or self._trials):
                 warn_of_idle_deselections(config, self._suites)
                 if config.option.digline_try:
+                    from pytest_digline.trials import Trials
+
                     self._trials = Trials(config, self._suites, self._loader)
                 else:
                     self._results = gate_suites(config, self._suites, self._loader, self._arguments)
