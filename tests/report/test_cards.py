@@ -263,6 +263,7 @@ def marked(before, now, length=1000):
     [
         ("We will refund you.", "We will not refund you.", "We will [not] refund you."),
         ("It costs $42.", "It costs $420 today.", "It costs $[420 today]."),
+        ("We will refund you.", "Not our problem.", "[Not our problem.]"),
         ("Yes", "Yes\n", "Yes[\n]"),
         ("東京です", "京都です", "京[都]です"),
     ],

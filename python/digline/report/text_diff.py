@@ -38,6 +38,8 @@ def word_diff(before: str, now: str, length: int) -> tuple[Excerpt, Excerpt]:
     # Twice as much is compared as is shown, since a word may be further on in the other text.
     old, new = (_TOKEN.findall(text, start, start + 2 * length) for text in (before, now))
     kept_old, kept_new = _kept(old, new)
+    if len(kept_old) == 1 and "".join(old[kept_old[0].start :]) in (".", "!", "?"):
+        kept_old, kept_new = [], []  # Two sentences do not resemble each other by their ends.
     return (
         _excerpt(_parts(old, kept_old), start, length, len(before)),
         _excerpt(_parts(new, kept_new), start, length, len(now)),
