@@ -36,7 +36,7 @@ pub use tally::Tally;
 
 use crate::document::{Run, Verdict};
 use crate::error::{Error, Result};
-use crate::parallel::pool;
+use crate::parallel::on_threads;
 use paired::{Budget, Paired};
 use row::{At, Row};
 
@@ -78,7 +78,7 @@ pub fn compare(run: Arc<Run>, baseline: Arc<Run>) -> Result<Comparison> {
     let baseline = if run.is_partial() { Arc::new(whole.narrowed_to(&run)) } else { baseline };
     // A checksum tells that an expectation was edited, but not which, so that all of them count.
     let any_edited = whole.expects_as(&run) == Some(false);
-    let (rows, (mut changes, budget)) = pool(2).install(|| {
+    let (rows, (mut changes, budget)) = on_threads(2, || {
         rayon::join(
             || pair::rows(&run, &baseline, any_edited),
             || rayon::join(|| Changes::between(&run, &baseline), || Budget::of(&run, &whole)),

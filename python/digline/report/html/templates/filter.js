@@ -5,7 +5,7 @@
   const found = document.getElementById("found");
   const atOnce = Number(form.dataset.atOnce);
   const MOST_BRIEFS = 500;
-  const plain = (text) => text.toLowerCase().replace(/\s+/g, " ");
+  const plain = (text) => text.toLowerCase().replace(/\s{2,}|[^\S ]/g, " ");
   const chosen = (name) => form.elements[name]?.selectedOptions[0].dataset.n;
   let sections;
 
