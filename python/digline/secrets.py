@@ -66,7 +66,13 @@ _DECLARED_AT_LEAST, _GUESSED_AT_LEAST, _IN_DATA_AT_LEAST = 4, 8, 16
 
 
 class Secrets:
-    """What the `secrets()` of targets and judges give, and what the environment seems to hold."""
+    """What the `secrets()` of targets and judges give, and what the environment seems to hold.
+
+    A value under 16 characters may be there by chance. It is masked in reasons; in `--meta`,
+    artifacts and reasons for suspending unless it is all letters; and not in recorded answers,
+    verdicts' metadata or settings. An artifact keeps the digest of its file, so a changed secret is
+    a changed artifact.
+    """
 
     def __init__(self, systems: Iterable[Any]) -> None:
         values = {

@@ -16,7 +16,7 @@ _VERSION_WITH_TEMPERATURE = {"anthropic-version": "2023-06-01"}
 
 
 class AnthropicChat(Chat):
-    """Anthropic, with the credentials and the address that its SDK finds in the environment."""
+    """The connection to Anthropic of a target or a judge. The SDK finds the key and the address."""
 
     package = "anthropic"
     prices = PriceList(Path(__file__).with_name("prices.json"))

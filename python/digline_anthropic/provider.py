@@ -12,11 +12,18 @@ from digline_anthropic.chat import AnthropicChat
 _PRICES = AnthropicChat.prices
 
 ANTHROPIC_PRICING = Pricing(_PRICES)
+"""Anthropic's list prices. Its `override` adds a model, or your own rates."""
 PRICES_READ_ON = _PRICES.read_on
+"""The day on which the list prices were read."""
 
 
 class AnthropicTarget(SdkTarget):
-    """Sends the rendered `prompt_file` to `model`, whose answer begins with `prefill` if given."""
+    """A target that sends the filled-in `prompt_file` to the Anthropic model `model`.
+
+    `prefill` is the start of the answer. A `temperature` is sent under API version 2023-06-01,
+    since 2026-10-21 has none. The newest models refuse it under both, so leave it out for them.
+    `client` is as in `OpenAITarget`.
+    """
 
     provider = "anthropic"
 
@@ -60,11 +67,12 @@ class _AnthropicJudge(SdkJudge):
 
 
 class AnthropicJudge(_AnthropicJudge, ScoreJudge):
-    """Scores an output for `LlmRubric`."""
+    """An Anthropic model as the judge of `LlmRubric`. A `prefill` that it refuses is dropped."""
 
 
 class AnthropicClaimJudge(_AnthropicJudge, ClaimCountJudge):
-    """Counts an output's claims for `Faithfulness`."""
+    """An Anthropic model as the judge of `Faithfulness`, set up like an `AnthropicJudge`."""
 
 
 PROVIDER = Provider("anthropic", AnthropicTarget, AnthropicJudge, AnthropicClaimJudge)
+"""The classes that `anthropic/<model>` stands for in a TOML suite."""

@@ -33,7 +33,7 @@ def scrub(text: str) -> str:
 
 
 class BedrockChat(Chat):
-    """Bedrock, with the credentials that boto3 finds."""
+    """The connection to Bedrock of a target or a judge, with the credentials that boto3 finds."""
 
     package = "boto3"
     prices = PriceList(Path(__file__).with_name("prices.json"))

@@ -13,6 +13,7 @@ from digline_bedrock.chat import BedrockChat
 _PRICES = BedrockChat.prices
 
 PRICES_READ_ON = _PRICES.read_on
+"""The day on which the list prices were read."""
 
 
 def bedrock_pricing(region: str | Callable[[], str]) -> Pricing:
@@ -24,7 +25,13 @@ def bedrock_pricing(region: str | Callable[[], str]) -> Pricing:
 
 
 class BedrockTarget(SdkTarget):
-    """Sends the rendered `prompt_file` to `model`: a model's or an inference profile's id."""
+    """A target that sends the filled-in `prompt_file` to a Bedrock model or inference profile.
+
+    `region` is by default `AWS_DEFAULT_REGION`, else `AWS_REGION`, else the profile's.
+    `additional_request_fields` is Converse's `additionalModelRequestFields`, and `client` is as in
+    `OpenAITarget`. Bedrock's replies name no resolved model or fingerprint, and its errors are
+    stored without ARNs and account numbers.
+    """
 
     provider = "bedrock"
 
@@ -70,11 +77,12 @@ class _BedrockJudge(SdkJudge):
 
 
 class BedrockJudge(_BedrockJudge, ScoreJudge):
-    """Scores an output for `LlmRubric`."""
+    """A Bedrock model as the judge of `LlmRubric`. Its parameters are as in `BedrockTarget`."""
 
 
 class BedrockClaimJudge(_BedrockJudge, ClaimCountJudge):
-    """Counts an output's claims for `Faithfulness`."""
+    """A Bedrock model as the judge of `Faithfulness`. Its parameters are as in `BedrockTarget`."""
 
 
 PROVIDER = Provider("bedrock", BedrockTarget, BedrockJudge, BedrockClaimJudge)
+"""The classes that `bedrock/<model>` stands for in a TOML suite."""

@@ -17,11 +17,26 @@ if TYPE_CHECKING:
 _PRICES = OpenAIChat.prices
 
 OPENAI_PRICING = Pricing(_PRICES)
+"""OpenAI's list prices. Its `override` adds a model, or your own rates."""
 PRICES_READ_ON = _PRICES.read_on
+"""The day on which the list prices were read."""
 
 
 class OpenAITarget(SdkTarget):
-    """Sends the rendered `prompt_file` to `model`, at OpenAI or at a compatible `base_url`."""
+    """A target that sends the filled-in `prompt_file` to `model`, at OpenAI or at `base_url`.
+
+    - `base_url` is a compatible server, such as vLLM, Ollama, llama.cpp, OpenRouter, Mistral,
+      Gemini or Azure. It needs no key.
+    - `api_key_env` names the variable that holds the key. By default that is `OPENAI_API_KEY`, but
+      a key that OpenAI issued (`sk-proj-…`) then goes only to OpenAI, to your own machine and to
+      the host in `OPENAI_BASE_URL`.
+    - `token_param` is the name that `max_tokens` is sent under. `"auto"` is `max_completion_tokens`
+      for OpenAI and Azure and else `max_tokens`, and changes if the server refuses it.
+    - `response_format` is sent as given. A server that refuses it errors the case.
+    - `extra_body` has further fields of the request, such as `seed` or `tools`.
+    - `client` is an SDK client of your own, or a fake. It keeps its own retries, and latency then
+      includes them. A fake gets one call at a time unless you pass `--jobs`.
+    """
 
     provider = "openai"
     chat: OpenAIChat
@@ -99,11 +114,19 @@ class _OpenAIJudge(SdkJudge):
 
 
 class OpenAIJudge(_OpenAIJudge, ScoreJudge):
-    """Scores an output for `LlmRubric`."""
+    """An OpenAI model as the judge of `LlmRubric`. Most parameters are as in `OpenAITarget`.
+
+    Without `max_tokens`, a judge of any built-in provider starts with 400, which the run records,
+    and goes on with 8,192 once a reply is cut short.
+
+    `json_mode` asks for a JSON object, and is dropped only after an error that names it. llama.cpp
+    enforces only a `json_schema`, which you can give as `response_format` in `extra_body`.
+    """
 
 
 class OpenAIClaimJudge(_OpenAIJudge, ClaimCountJudge):
-    """Counts an output's claims for `Faithfulness`."""
+    """An OpenAI model as the judge of `Faithfulness`, with the parameters of `OpenAIJudge`."""
 
 
 PROVIDER = Provider("openai", OpenAITarget, OpenAIJudge, OpenAIClaimJudge)
+"""The classes that `openai/<model>` stands for in a TOML suite."""

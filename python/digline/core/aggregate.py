@@ -15,6 +15,7 @@ from digline.core.verdict import Check, Verdict, verdict_of
 from digline.errors import AssertionShapeError, RefusedError
 
 Label: TypeAlias = Literal["positive", "negative"]
+"""A case's true class, which aggregates such as `Precision` read."""
 
 
 @frozen
@@ -31,7 +32,12 @@ class CaseOutcome:
 
 @frozen
 class Matrix:
-    """A confusion matrix, and the cases left out of it. A pass means "agrees with the label"."""
+    """The confusion matrix of an aggregate, and how many cases were left out of it, by cause.
+
+    A pass means that the answer agrees with the case's label. So a positive case that passes is a
+    true positive (TP), and one that fails a false negative (FN). A negative case that passes is a
+    true negative (TN), and one that fails a false positive (FP).
+    """
 
     true_positive: int = 0
     false_positive: int = 0
@@ -58,7 +64,7 @@ class Matrix:
 
 
 def build_matrix(outcomes: Iterable[CaseOutcome]) -> Matrix:
-    """Count each outcome once."""
+    """The confusion matrix of these outcomes, for an aggregate of your own."""
     return Matrix(**Counter(map(_counter, outcomes)))
 
 
@@ -84,7 +90,10 @@ GROUP_MARKER = "[group="
 
 
 class RunAssertion(Check, Protocol):
-    """An aggregate of the verdicts of the check named `over`."""
+    """What a suite needs of an aggregate, which scores a run from the check named `over`.
+
+    `RunAssertionBase` is the easy way to provide it.
+    """
 
     @property
     def over(self) -> str: ...
@@ -94,8 +103,41 @@ class RunAssertion(Check, Protocol):
 
 
 class RunAssertionBase(Identified):
-    """The base of an aggregate: a frozen dataclass that declares `over`, `name`, `threshold` and
-    `tolerance`, and whose `__call__` returns what one of these methods makes.
+    """The base class of aggregates, and of your own.
+
+    A subclass is a frozen dataclass whose `__call__` gets a `CaseOutcome` for each case. It returns
+    `_graded(value, reason, matrix)`, `_ratio(numerator, denominator, label, matrix)` or
+    `_error(reason, matrix)`. A denominator of 0 is an error, and so is a matrix that left out every
+    case. The verdict's metadata holds the matrix.
+
+    ```python
+    from dataclasses import dataclass, field
+
+    from digline.core import CaseOutcome, RunAssertionBase, build_matrix
+
+
+    @dataclass(frozen=True)
+    class Specificity(RunAssertionBase):
+        KIND = "aggregate"
+        requires_label = True  # The default. With False, cases need no label.
+
+        over: str
+        threshold: float | str
+        tolerance: float | str
+        name: str = "specificity"
+        by_group: bool = False
+        group: str | None = field(default=None, init=False)  # Needed for by_group.
+
+        def __post_init__(self):
+            self._normalize()  # Turns "9/10" into 0.9.
+
+        def __call__(self, outcomes):
+            m = build_matrix(outcomes)
+            return self._ratio(m.true_negative, m.true_negative + m.false_positive, self.name, m)
+
+
+    assert Specificity("spam", "9/10", 0)([CaseOutcome("a", "negative", None)]).status == "error"
+    ```
     """
 
     IDENTITY_EXCLUDED = frozenset({"threshold", "tolerance", "by_group", "group"})
@@ -172,7 +214,11 @@ class _MatrixRatio(RunAssertionBase):
 
 @frozen
 class Precision(_MatrixRatio):
-    """Of the cases taken for positive, the share that are."""
+    """An aggregate: of the cases taken for positive, the share that are. TP / (TP + FP).
+
+    With `by_group=True`, a group without a positive case may have no score, and a run warns of that
+    first. The same holds for `Recall`.
+    """
 
     name: str = "precision"
 
@@ -182,7 +228,7 @@ class Precision(_MatrixRatio):
 
 @frozen
 class Recall(_MatrixRatio):
-    """Of the positive cases, the share that were found."""
+    """An aggregate: of the positive cases, the share that were found. TP / (TP + FN)."""
 
     name: str = "recall"
 
@@ -192,7 +238,7 @@ class Recall(_MatrixRatio):
 
 @frozen
 class Accuracy(_MatrixRatio):
-    """The share of cases that agree with their label."""
+    """An aggregate: the share of cases that agree with their label. (TP + TN) / all."""
 
     name: str = "accuracy"
 
@@ -202,7 +248,7 @@ class Accuracy(_MatrixRatio):
 
 @frozen
 class F1(_MatrixRatio):
-    """The harmonic mean of precision and recall."""
+    """An aggregate: the harmonic mean of precision and recall. 2 TP / (2 TP + FP + FN)."""
 
     name: str = "f1"
 

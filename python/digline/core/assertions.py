@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from digline.core.from_case import HasVariables
 
 CheckKind: TypeAlias = Literal["deterministic", "judged", "budget", "aggregate", "wrapper"]
+"""The values of a check's class variable `KIND`. A check that asks a model is `"judged"`."""
 Need: TypeAlias = Literal[
     "expected", "context", "input", "tool_calls", "arguments", "steps", "cost_usd", "latency_ms"
 ]
@@ -24,16 +25,53 @@ Need: TypeAlias = Literal[
 
 
 class Assertion(Check, Protocol):
-    """A check of one answer. It may also have `preflight()`, which a run calls before it pays."""
+    """What a suite needs of a check. `AssertionBase` is the easy way to provide it.
+
+    Any callable with `name`, `identity`, `threshold` and `tolerance` will do, if its `Verdict`
+    carries that name and that identity. An optional `preflight()` is called before a run's first
+    call, and may raise `RefusedError`.
+    """
 
     def __call__(self, inputs: EvaluatorInputs, /) -> Verdict | Awaitable[Verdict]: ...
 
 
 class AssertionBase(Identified):
-    """The base of a check: a frozen dataclass that declares `name`, `threshold`, `tolerance`,
-    `accepts` and `KIND`, and whose `__call__` returns what one of these methods makes.
+    """The base class of checks, and of your own.
 
-    Any other argument may be a `FromCase`. `__post_init__` then runs on each case's copy.
+    A subclass is a frozen dataclass, with or without slots. It sets `KIND` to `"deterministic"` or
+    `"judged"`, and declares the first four of these fields, which every built-in check has:
+
+    - `name` is what reports, aggregates and gates call it.
+    - `threshold` is the lowest passing score, to six decimals. At 0 the check cannot fail.
+    - `tolerance` is how far a score may fall from the baseline's without being a regression.
+    - `accepts` is the kinds of output that it reads, such as `TEXT_ONLY` or `ALL_KINDS`.
+    - `floor_standard_errors` is for a sampled, graded check. A move within this many standard
+      errors, as the baseline's samples give them, is noise. A fall from pass to fail never is.
+
+    Any other field may be a `FromCase`, which is converted by the field's annotation.
+    `__post_init__` and `preflight` then run on each case's copy, and what they raise refuses the
+    cell.
+
+    `__call__(inputs)`, which may be `async def`, returns the verdict that one of these makes:
+
+    - `_accept(output)`: an error if the output is of no kind in `accepts`, else None.
+    - `_binary(ok, reason)`: a score of 1 or 0.
+    - `_graded(value, reason, metadata=None)`: that score. It raises `ValueError` outside 0 to 1.
+    - `_error(reason)`: an error.
+
+    The class variable `NEEDS` lists what the check cannot do without, so that a run is refused
+    before it pays for verdicts that could only be errors:
+
+    - `"expected"`: some case must have one, unless the run has a mapper of its own.
+    - `"context"`: some case must have one, or the target must report it. A function's run stops if
+      its first ten answers have none.
+    - `"cost_usd"`, `"tool_calls"`, `"arguments"`, `"steps"`: the target must not say that it never
+      reports them. For the last three, `rejudge` needs them recorded.
+    - `"latency_ms"`: cases run one at a time unless `--jobs` is given.
+    - `"input"`: the check gets the question as judges do, and a calibration case must give one.
+
+    The check's id is its `dataclass_identity`. To keep a field out of it, add the field's name to
+    `IDENTITY_EXCLUDED`. You may also define `identity` as any string.
     """
 
     IDENTITY_EXCLUDED = frozenset({"threshold", "tolerance", "floor_standard_errors"})

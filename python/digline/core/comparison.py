@@ -18,10 +18,18 @@ if TYPE_CHECKING:
 
 @frozen
 class Comparison:
-    """The result of `compare`. Its rows stay in Rust until they are asked for.
+    """The result of `compare`: a row for each check on each case, and what else changed.
 
-    Only *counted* rows can make it worse: not a calibration case's or a reviewed answer's, nor
-    those of an aggregate that was measured over another number of cases.
+    - `deltas` is every row, by case id and check id, and then the aggregates and gates.
+    - `counts`, `has_regressions`, `regressed`, `errored` and `of` are about the *counted* rows, the
+      only ones that can make a run worse. Those of a calibration case or a reviewed answer are not
+      counted, nor is an aggregate that was measured over another number of cases.
+    - `worst_first`, `incomparable`, `calibration_deltas` and `moved_canaries` are other selections.
+    - `artifact_deltas`, `target_config_deltas`, `judge_config_deltas`, `suite_deltas` and
+      `loosened_rules` say what else changed, and `paired` has each check's mean change.
+
+    Rows stay in Rust until they are asked for, as `Run.results` do. They index, slice and compare
+    like tuples, but call `tuple(...)` on them before `dataclasses.asdict`.
     """
 
     tenant: str

@@ -29,7 +29,17 @@ def text_digest(text: str) -> str:
 
 
 def dataclass_identity(obj: object, excluded: Collection[str]) -> str:
-    """The digest of a dataclass's name and of its fields, but for the `excluded` ones."""
+    """A check's default id: a digest of its class's name and of its fields, less the `excluded`.
+
+    Checks exclude `threshold`, `tolerance`, `floor_standard_errors`, `by_group` and `judged`.
+
+    - These count: `name`, `accepts`, the order of a list, `800` against `800.0`, the name that a
+      `FromCase` reads, the class of a judge object, and every field of a judge that is a dataclass,
+      as it is when the suite is built.
+    - These do not: decimals after the sixth, the values that a `FromCase` reads, which function is
+      the judge, and the value of an object that is not data, such as a path, a date, a plain enum,
+      a compiled pattern or a judge's model.
+    """
     return digest(identifying_fields(obj, excluded))
 
 
@@ -82,7 +92,12 @@ def config_hash(
     pricing: str = "",
     gates: "Iterable[RecordedGate]" = (),
 ) -> str:
-    """The digest of a suite's rules: its checks, thresholds, sampling, prices and gates."""
+    """The digest of a suite's rules, which ends each run's key.
+
+    It covers the checks with their thresholds and tolerances, the sampling, the aggregates, the
+    gates and a target's declared price. Cases (but for their groups' names), files, models and the
+    order of the checks do not enter it.
+    """
     checks = list(assertions)
     parts: list[object] = [
         sorted([c.identity, at_precision(c.threshold), at_precision(c.tolerance)] for c in checks),

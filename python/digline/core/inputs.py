@@ -8,15 +8,22 @@ from typing import Literal, TypeAlias
 from digline._startup import frozen
 
 OutputKind: TypeAlias = Literal["text", "structured", "conversation"]
+"""The kinds of output: a `str`, a mapping, or a list of `Message`."""
 Finish: TypeAlias = Literal["stop", "length", "tool_use", "filtered", "other"]
 """Why a model stopped, as a response's metadata gives it under `finish`."""
 
 TEXT_ONLY: frozenset[OutputKind] = frozenset({"text"})
+"""For a check's `accepts`: it reads a `str`."""
 STRUCTURED_ONLY: frozenset[OutputKind] = frozenset({"structured"})
+"""For a check's `accepts`: it reads a mapping."""
 CONVERSATION_ONLY: frozenset[OutputKind] = frozenset({"conversation"})
+"""For a check's `accepts`: it reads a list of `Message`."""
 TEXT_OR_STRUCTURED = TEXT_ONLY | STRUCTURED_ONLY
+"""For a check's `accepts`: it reads a `str` or a mapping."""
 TEXT_OR_CONVERSATION = TEXT_ONLY | CONVERSATION_ONLY
+"""For a check's `accepts`: it reads a `str` or a list of `Message`."""
 ALL_KINDS = TEXT_OR_STRUCTURED | CONVERSATION_ONLY
+"""For a check's `accepts`: it reads any output."""
 
 
 @frozen
@@ -28,13 +35,19 @@ class Message:
 
 
 Output: TypeAlias = str | Mapping[str, object] | Sequence[Message]
+"""An answer, as checks read it: text, a mapping or a conversation.
+
+Checks convert nothing, so a list of plain values or of dicts is an error. Wrap it, as
+`{"items": [...]}` or `[Message(**turn) for turn in turns]`.
+"""
 
 
 @frozen
 class EvaluatorInputs:
-    """One answer to one case. In a run, `metadata` has the keys `case` and `response`.
+    """What a check is called with: one answer, and what is known about it and its case.
 
-    `vars` are the case's variables. Editing one that a check has read is editing an expectation.
+    In a run, `metadata["case"]` and `metadata["response"]` hold the metadata of each. `vars` are
+    the case's variables. One that a check has read is an expectation, as `expected` is.
     """
 
     output: Output

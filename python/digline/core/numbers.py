@@ -5,10 +5,11 @@ from typing import SupportsFloat, TypeAlias
 from digline.errors import RefusedError
 
 STORAGE_STEP = 1e-06
+"""The smallest difference between two stored scores, which have six decimals."""
 
 
 def at_precision(value: float) -> float:
-    """`value` to six decimals. An int stays an int."""
+    """`value` rounded to six decimals, as scores are stored. An int stays an int."""
     return round(value, 6)
 
 
@@ -27,7 +28,7 @@ Ratio: TypeAlias = SupportsFloat | str
 
 
 def as_ratio(value: Ratio, what: str) -> float:
-    """`value` as a float, not rounded. A refusal calls it `what`."""
+    """A number or a fraction such as `"2/3"` as a float, not rounded. A refusal calls it `what`."""
     try:
         if isinstance(value, str) and "/" in value:
             numerator, denominator = value.split("/")

@@ -42,6 +42,7 @@ class Disclosure:
 
 
 NOTHING_EXTRA = Disclosure()
+"""The default `Disclosure`, which lets no metadata key and no file through."""
 
 
 TokenKind: TypeAlias = Literal[
@@ -77,6 +78,7 @@ class NameRow(Protocol):
 
 
 Lookup: TypeAlias = Callable[[str], NameRow | None]
+"""`lookup(token)`, for `resolve_tokens`: the token's row in your table of names, or None."""
 
 
 class UnresolvedError(Refusal, ValueError):
@@ -84,7 +86,12 @@ class UnresolvedError(Refusal, ValueError):
 
 
 def redact(run: Run, disclosure: Disclosure = NOTHING_EXTRA) -> Run:
-    """`run` without reasons, answers, private settings, or the text that is not disclosed."""
+    """A copy of `run` without its private text.
+
+    Reasons, recorded answers, digests, the artifacts' text, private settings and the run's metadata
+    go. A verdict's metadata keeps only numbers and booleans. `disclosure` lets named keys, or the
+    artifacts, through.
+    """
     allowed = {
         "artifacts": bool(disclosure.artifacts),
         "run_metadata": list(disclosure.run_metadata),
@@ -136,7 +143,15 @@ def is_token(text: str) -> bool:
 
 
 def project_served(run: Run, mint: Minter) -> Run:
-    """`run` fully redacted, with each name replaced by `mint(kind, name)`."""
+    """A redacted copy of `run` in which each name is replaced by the token `mint(kind, name)`.
+
+    The names are case ids, check names, groups, paths and settings. The tenant, the environment,
+    the suite's name, the commit and the keys of verdicts' metadata stay in clear.
+
+    From schema 22 on, module names and who excluded a case get tokens too, and a setting that is
+    `named` keeps its name. The metadata of a check whose `origin` is not `builtin` is withheld,
+    under tokens, but for the counts of its samples.
+    """
 
     def token(kind: str, name: str) -> str:
         minted = mint(kind, name)
@@ -146,7 +161,16 @@ def project_served(run: Run, mint: Minter) -> Run:
 
 
 def project(run: Run, mint: Minter) -> Run:
-    """As `project_served`, for a baseline that is to be committed."""
+    """As `project_served`, for a baseline that is to be committed. It refuses any other run.
+
+    ```python
+    import hmac
+
+
+    def mint(kind, text):
+        return hmac.digest(b"the team's key", f"{kind}/{text}".encode(), "sha256").hex()[:22]
+    ```
+    """
     if not run.promoted_at or run.document.has_responses:
         raise ProjectionRefusedError(
             "only a baseline can be projected: promote the run first, or use project_served()"

@@ -62,6 +62,7 @@ class SuiteDelta:
 
 
 Outcome: TypeAlias = Literal["regressed", "errored", "new", "missing", "improved", "unchanged"]
+"""What a comparison says of one row, such as one check on one case."""
 Scope: TypeAlias = Literal["case", "run"]
 Concern: TypeAlias = Literal[
     "contradicted",  # it goes against the person who reviewed the answer

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 ConfigValue: TypeAlias = str | int | float | bool | None
+"""The value of a setting in a target's or a judge's `config`."""
 
 
 @frozen

@@ -34,9 +34,14 @@ class Spending(dict[str, object]):
 
 
 def combine_samples(verdicts: Sequence[Verdict], *, min_agreement: float) -> Verdict:
-    """One check's verdicts on several samples as one, whose score is their mean.
+    """Combines one check's verdicts on several samples into one.
 
-    It is an error unless the share `min_agreement` of all samples pass, or that share fail.
+    It is an error unless those that pass, or those that fail, are at least the share
+    `min_agreement` of all samples, errored ones included. The score is the mean, and the status
+    comes from that mean, not from the majority.
+
+    Numbers in the metadata are averaged, and other values are kept if they never differ. `samples`,
+    `scores`, `agreement`, `errored_samples` and `spread` are added.
     """
     if not verdicts:
         raise ValueError("there are no verdicts to combine")

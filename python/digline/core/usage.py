@@ -48,13 +48,16 @@ class Usage:
 
 
 NO_USAGE = Usage(0, 0)
+"""Zero tokens, for a sum of `Usage` to start from."""
 
 
 @frozen
 class CallTotals:
-    """The calls to one side, the target or the judges. Totals add with `+`.
+    """The calls, tokens and cost of one side, the target or the judges. Totals add with `+`.
 
-    `counted` is how many calls reported tokens. A flag is None where nobody kept accounts.
+    `counted` is how many calls reported tokens. `every_call_seen` is false if a call raised or
+    timed out, and `every_cost_known` if one reported no cost. Both are None for a judge that keeps
+    no accounts.
     """
 
     calls: int = 0
@@ -99,12 +102,13 @@ def _both(a: bool | None, b: bool | None) -> bool | None:
 
 
 NO_CALLS = CallTotals(every_call_seen=True, every_cost_known=True)
+"""The totals of a side that made no call, and so is known to have cost nothing."""
 _NO_ACCOUNTS = CallTotals()
 
 
 @frozen
 class RunUsage:
-    """A run's bill."""
+    """A run's bill: the calls, tokens and cost of its target and of its judges."""
 
     target: CallTotals = _NO_ACCOUNTS
     judge: CallTotals = _NO_ACCOUNTS

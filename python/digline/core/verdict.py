@@ -11,6 +11,7 @@ from digline.core.numbers import at_precision
 from digline.core.records import REDACTED, Record, canonical
 
 Status: TypeAlias = Literal["pass", "fail", "error"]
+"""A verdict's status. An `error` has no score, and counts neither as a pass nor as a zero."""
 Origin: TypeAlias = Literal["builtin", "foreign"]
 
 _set = object.__setattr__

@@ -35,14 +35,40 @@ def wrap(
     *,
     pricing: "Pricing | None" = None,
 ) -> Client:
-    """Instrument an OpenAI, Anthropic or Bedrock runtime `client` in place, and return it.
+    """Instruments an OpenAI, Anthropic or Bedrock runtime `client` in place, and returns it.
 
-    During a run its calls give their case its steps, usage, cost, latency and model. Outside a run
-    they pass through. `client` may also be a LangChain chat model, or a pydantic-ai model or agent.
+    `client` may also be a LangChain chat model, or a pydantic-ai model or agent. Copies that
+    `with_options` makes afterwards are wrapped too. `pricing` has the prices of models that are not
+    on the provider's list. Outside a run, calls pass through.
 
-    `pricing` has the prices of models that are not on the provider's list. `app`, `tenant` and
-    `root` are for code that is shared with digline 1.x, as are the arguments `suite=` and
-    `digline_vars=` of a call, which are never sent.
+    These calls are read, whether sync or async, streamed or not:
+
+    - Chat completions and Responses of OpenAI, Azure OpenAI or a compatible server, through
+      `create`, `parse`, `stream` and raw responses.
+    - Anthropic's messages and beta messages, on any cloud, through the same.
+    - boto3's `converse`, `converse_stream`, `invoke_model` and its stream.
+
+    The case's response gets a model step for each reply, in the order of the requests, and a tool
+    step for each call in it, whose result a later request gives. Structured output that a library
+    asks for through a tool is such a call, as pydantic-ai's `final_result` is. Usage, cost and
+    latency are the sums over the calls, less embeddings. `--max-cost` is checked between answers.
+    Unless the target has a `config`, the run's lists every provider, model and host that answered,
+    with `source` set to `recorder`. A judge's calls are never the target's.
+
+    The cost is unknown if the model has no price, the call is for an image or audio, a streamed
+    chat completion has no usage, a stream is abandoned or a call times out. In the last two the
+    steps are those that arrived, unless the provider could run tools itself. Both are unknown:
+
+    - if the target makes no wrapped call, outside an `episode`;
+    - for every case in flight, if a call comes from a thread without a case;
+    - if a reply is unreadable, made in the background, or still awaited when the target answers
+      (the steps only if tools were offered);
+    - if the application uses Assistants or a hosted agent.
+
+    `app`, `tenant` and `root` are for code that is shared with digline 1.x, as are the arguments
+    `suite=` and `digline_vars=` of a call, which are never sent. They have no effect, because no
+    production traffic is recorded. If `DIGLINE_RECORD=1` or a `recorder.toml` switches that on, one
+    warning is logged.
     """
     if not _instrument_all(client, pricing, depth=2):
         kind = type(client).__name__

@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 class Calibration:
     """A fixed `output` that the judged check named `check` must score from `low` to `high`.
 
-    The band lies strictly inside 0 and 1, so a judge that only answers yes or no leaves it.
-    `input` is the question that the judge is shown with it.
+    The band lies strictly between 0 and 1, so a judge that only answers yes or no leaves it.
+    `input` is the question that the judge is shown. `LlmRubric` and `Faithfulness` require it, and
+    `""` will do.
     """
 
     output: "Output"
@@ -47,8 +48,12 @@ class Calibration:
 class ReviewedAnswer:
     """A fixed `output` for the question `input`, which a person called `good` or not.
 
-    The judged check named `check` must say the same, or the gate is red. With `steps`, the suite's
-    checks on tools and steps are applied too, and must pass if the answer is good.
+    The judged check named `check` must say the same, or the gate is red. Only that check runs,
+    unless there are `steps`, which are `RecordedStep`s indexed from 0. The suite's checks on tools
+    and steps then run too, except inside `Repeated`, and must pass if the answer is good.
+
+    Its case may have `context`, but no `expected`, `label`, `group`, `canary` or `calibration`.
+    `digline.core.contradicted(run)` lists the answers that the judge got wrong.
     """
 
     output: "Output"
@@ -81,11 +86,23 @@ class ReviewedAnswer:
 
 @dataclass(frozen=True, init=False)
 class Case:
-    """An input for the target. `id` pairs it with itself from run to run; a number becomes text.
+    """One input to the target, and what is expected of its answer.
 
-    `suspended` is a reason for leaving the case out; "no" and "false" are none. `label` and `group`
-    are read by aggregates. A `canary` watches the model behind the target, and a `calibration`
-    or a `reviewed_answer` the judge.
+    - `id` pairs the case with itself from run to run. A number becomes text, so `41` beside `"41"`
+      is a repeated id.
+    - `vars` is the input, for the target and for `FromCase` to read.
+    - `expected` is the right answer, for `Equals`, `Levenshtein` and `FromCase("expected")`.
+    - `context` is the passages that judges are shown, unless the response has its own. A bare
+      string is one passage.
+    - `metadata` is anything else. A check finds it in `inputs.metadata["case"]`.
+    - `suspended` is a reason for leaving the case out. `"no"`, `"false"`, `"0"`, `"n/a"` and the
+      like are no reason, so the case runs.
+    - `label` and `group` are read by aggregates.
+    - A `canary`'s score should not move at all. If it does, the model behind the target changed.
+    - A `calibration` or a `reviewed_answer` is a fixed answer that tests the judge.
+
+    A case has at most one of `group`, `canary`, `calibration` and `reviewed_answer`. The last three
+    count in no aggregate, and need a suite with `samples` of 2 or more.
     """
 
     id: str
@@ -185,11 +202,32 @@ def _as_text(id: object) -> str:
 
 @frozen
 class Response:
-    """One answer. `input` is the prompt as judges are shown it; None stands for not reported.
+    """What a target returns: one answer, and what is known about it. None stands for not reported.
 
-    Tool checks read `tools` and `tool_calls` in `metadata`. `unpriced` says why there is no cost.
-    `context` is the passages that were retrieved, as texts or as a retriever's documents. Checks
-    are given it in place of the case's.
+    - `output` is text, a mapping, a list of `Message`, or an SDK's reply. A mapping here is always
+      structured output, even if it is the JSON of a reply.
+    - `input` is the prompt, as judges are shown it.
+    - `context` is the passages that were retrieved, which checks get in place of the case's. Each
+      is a string, a mapping, or a document of LangChain, LlamaIndex or Haystack.
+    - `cost_usd` and `usage` go on the run's bill. `usage` is a `Usage` or an SDK's, and a list of
+      them is added up. `unpriced` says why there is no cost, for `run` and `CostBudget` to quote.
+    - `latency_ms` is for `LatencyBudget`. Without it the call is timed for reports, but not for a
+      check.
+    - `metadata` reaches a check as `inputs.metadata["response"]`.
+
+    The checks on tools and steps read these keys of `metadata`:
+
+    - `tools` is a list of names, which is enough for every check but `ToolCalledWith` and
+      `MaxSteps`.
+    - `tool_calls` is an SDK's calls, where None means no call, or a list of mappings. Each has
+      `tool`, and optionally `arguments` (a mapping or its JSON), `status` (`success`, `error` or
+      `not_reported`), and `result` or `result_absence`.
+    - `steps` is a list of `{"actor": "model", "finish": ...}` and of calls with `"actor": "tool"`.
+    - `messages` is a conversation in an SDK's shape, which gives the steps and each tool's result.
+      Replies that the case itself supplied are not steps.
+
+    Their verdicts are errors if a step is malformed, if a model step that finished with `tool_use`
+    is followed by no tool step, or if these keys name different tools.
     """
 
     output: Output
@@ -207,15 +245,31 @@ class Response:
 
 
 Target: TypeAlias = Callable[[Case], Response | Awaitable[Response]]
-"""The system under test: a function, an `async def` or a callable object."""
+"""The system under test: a function, an `async def` or a callable object.
+
+An object may have any of these members:
+
+- `preflight(cases)` is called once before the first call, and may raise `RefusedError`.
+- `artifacts()` gives the absolute paths of files that the run should record.
+- `config` is a mapping of scalars, empty or with `provider` and `model`. It is read again after the
+  last case, and stored.
+- `seed_observed(values)` is given the stored `config` when a run is resumed.
+- `price_digest` is `""`, or 16 lowercase hex digits that enter the suite's `config_hash`.
+- `priced` is False if calls will report no cost, so that `--max-cost` is refused beforehand.
+- `never_reports` maps what a check `NEEDS`, such as `"cost_usd"`, to a sentence on how to get it.
+  Such a check is refused beforehand.
+- `concurrent` is True if calls may overlap, which makes `--jobs` default to 8.
+- `secrets()` gives strings to mask in whatever is stored or shown.
+"""
 
 AroundTarget: TypeAlias = Callable[[Target, Case], Response | Awaitable[Response]]
 
 Mapper: TypeAlias = Callable[[Response, Case], EvaluatorInputs]
+"""Makes a check's inputs from a response and its case. `execute` takes one as `mapper`."""
 
 
 def default_mapper(response: Response, case: Case) -> EvaluatorInputs:
-    """The response's answer and measurements, with the case's expectation and variables."""
+    """A check's inputs: the response's answer and measurements, and what the case declares."""
     return EvaluatorInputs(
         response.output,
         response.input,

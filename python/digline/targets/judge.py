@@ -37,6 +37,7 @@ lies in between.
 Only if judging is impossible, answer instead:
 {{"abstain": true, "reason": "<what prevents it>"}}
 Abstaining is not a score of 0. An output that is wrong, empty or off the subject scores low."""
+"""The system prompt of a `ScoreJudge`, which asks for `{"score", "reason"}`."""
 
 CLAIM_SYSTEM = f"""You check one output against the context that you are given. Count the factual \
 claims that the output makes, and how many of them the context supports. What you know from \
@@ -51,14 +52,21 @@ Only if judging is impossible, answer instead:
 {{"abstain": true, "reason": "<what prevents it>"}}
 Abstaining is neither of these: unsupported claims give a "supported" of 0, and an output without \
 claims a "total" of 0."""
+"""The system prompt of a `ClaimCountJudge`, which asks for `{"supported", "total", "reason"}`."""
 
 
 class JudgeBase(ModelCaller):
     """The base of a provider's judges. A subclass sets `provider` and implements `_complete`.
 
+    The reply is read by `loads_lenient`, and a number in a string, such as `"0.8"`, will do. These
+    are errors: an abstention, a reply that the token limit or a filter cut short even if it would
+    parse, no reason, and a score that is not a number from 0 to 1. Nothing is clamped or rescaled.
+    After such an error the model is asked once more, and the second reply stands.
+
     `calls` counts replies, readable or not, and `raised_calls` the calls that brought none. Of the
     replies, `uncounted_calls` reported no tokens, and `unpriced_calls` have no known cost.
-    A judge must not be a dataclass, or its fields would enter the ids of checks.
+    `spent_usd`, `latency_ms` and `tokens` are totals. A judge must not be a dataclass, or its
+    fields would enter the ids of checks.
     """
 
     system: str
@@ -164,7 +172,7 @@ class JudgeBase(ModelCaller):
 
 
 class ScoreJudge(JudgeBase):
-    """A judge for `LlmRubric`."""
+    """The base of a provider's judge for `LlmRubric`: it asks the model for a score."""
 
     system = SCORE_SYSTEM
     _digest_name = "score_prompt_digest"
@@ -176,7 +184,7 @@ class ScoreJudge(JudgeBase):
 
 
 class ClaimCountJudge(JudgeBase):
-    """A judge for `Faithfulness`."""
+    """The base of a provider's judge for `Faithfulness`: it asks the model to count claims."""
 
     system = CLAIM_SYSTEM
     _digest_name = "claim_prompt_digest"

@@ -13,10 +13,11 @@ _QUOTED_CHARACTERS = 200
 
 
 def loads_lenient(text: str) -> Mapping[str, Any]:
-    """The JSON object in a reply, which may come in a fence, amid prose, or after reasoning.
+    """The JSON object in a judge's reply, which may come in a fence, amid prose or after reasoning.
 
-    A verdict need not be valid JSON, so long as it is the only one and it is complete.
-    Raises `ValueError` if there is none, or if two verdicts differ.
+    Drafts in the reasoning are ignored. A verdict may have single or unescaped quotes, bare keys, a
+    stray comma or no last brace, so long as it is the only one and it is complete. Raises
+    `ValueError` if there is none, or if two verdicts differ.
     """
     try:
         whole = _DECODER.decode(text)

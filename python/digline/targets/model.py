@@ -21,15 +21,16 @@ if TYPE_CHECKING:
 
 
 def sent(**values: "ConfigValue") -> "dict[str, ConfigValue]":
-    """The values that are not None."""
+    """The settings that are not None, for a provider's `config` to record only what was sent."""
     return {name: value for name, value in values.items() if value is not None}
 
 
 CompletionResult: TypeAlias = "Completion | tuple[str, Usage | None]"
+"""What `_complete` returns: `(text, usage)`, or a `Completion`, which can say more."""
 
 
 def as_completion(result: CompletionResult) -> "Completion":
-    """What `_complete` returned, whichever of its two forms that has."""
+    """What `_complete` returned as a `Completion`, whichever of its two forms it has."""
     from digline.core.replies import Completion
 
     return result if isinstance(result, Completion) else Completion(*result)
@@ -57,7 +58,11 @@ def endpoint_host(base_url: str | None) -> str | None:
 
 
 class ObservedIdentity:
-    """Which model answers to the name `asked_as`, from the first reply that says."""
+    """Tracks which model answers to the name `asked_as`, so that a run measures only one.
+
+    A run records the `resolved_model` and the `fingerprint` that replies name. A reply from another
+    model errors its case, and a second fingerprint removes that field.
+    """
 
     def __init__(self, asked_as: str) -> None:
         self.asked_as = asked_as

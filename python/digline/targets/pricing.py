@@ -45,7 +45,13 @@ class ModelPrice:
 
 @frozen
 class Pricing:
-    """Prices by model. A `declared` one is set by the suite, and enters its hash."""
+    """Prices by model. A `declared` price is set by the suite, and a target's enters `config_hash`.
+
+    The providers' lists hold the on-demand rates for text, with the higher ones for long prompts.
+    Tokens that are only in a reply's `total_tokens` are priced as output. A reply without token
+    counts from a model that is not free, or with cache writes that have no rate, is judged at an
+    unknown cost. Under `--max-cost` it stops the run instead.
+    """
 
     per_model: Mapping[str, ModelPrice]
     declared: frozenset[str] = frozenset()

@@ -8,6 +8,7 @@ from digline._startup import frozen
 from digline.errors import Refusal
 
 GROUP = "digline.providers"
+"""The entry-point group in which a package registers its `Provider`."""
 
 # Found without reading every installed package's metadata, which takes longer than a comparison.
 _BUILT_IN = ("anthropic", "bedrock", "openai")
@@ -19,7 +20,53 @@ class ProviderNotFound(Refusal, LookupError):
 
 @frozen
 class Provider:
-    """What a package registers under `name` in the entry-point group `digline.providers`."""
+    """A provider's three classes, as a package registers them for TOML suites to name.
+
+    ```python
+    from digline.targets import ClaimCountJudge, JudgeBase, Provider, ProviderTarget
+    from digline.targets import ScoreJudge, Usage, free
+
+
+    class EchoTarget(ProviderTarget):
+        provider = "echo"
+
+        def __init__(self, prompt_file, model):
+            super().__init__(prompt_file, model, pricing=free(model))
+
+        def _complete(self, prompt, system):
+            return prompt, Usage(1, 1)
+
+
+    class Echo(JudgeBase):
+        provider = "echo"
+
+        def __init__(self, model):
+            super().__init__(model, max_tokens=400, pricing=free(model))
+
+        def _complete(self, system, prompt):  # The reverse of a target's order.
+            return '{"score": 1, "supported": 1, "total": 1, "reason": "fine"}', Usage(1, 1)
+
+
+    class EchoJudge(Echo, ScoreJudge): ...
+
+
+    class EchoClaimJudge(Echo, ClaimCountJudge): ...
+
+
+    PROVIDER = Provider("echo", EchoTarget, EchoJudge, EchoClaimJudge)
+    assert PROVIDER.judge("parrot")("Is it fine?").score == 1
+    ```
+
+    Register it under its `name`, which cannot be one of the three built-in ones:
+
+    ```toml
+    [project.entry-points."digline.providers"]
+    echo = "my_package:PROVIDER"
+    ```
+
+    `[target]` then takes the parameters of the target's constructor. One that is annotated with
+    `Path` is read relative to the TOML file.
+    """
 
     name: str
     target: Callable[..., Any]
@@ -35,7 +82,7 @@ def installed() -> tuple[str, ...]:
 
 
 def resolve(name: str) -> Provider:
-    """The provider of that name."""
+    """The installed provider of that name. Raises `ProviderNotFound` if there is none."""
     found = import_module(f"digline_{name}").PROVIDER if name in _BUILT_IN else _load(name)
     if not isinstance(found, Provider) or found.name != name:
         raise ProviderNotFound(

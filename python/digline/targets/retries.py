@@ -44,8 +44,13 @@ OUTAGE_CALLS, OUTAGE_SECONDS = 3, 30.0
 class Retries:
     """Makes the calls of one target or judge, for any number of threads, and reports to the run.
 
+    A call has `ATTEMPTS` attempts, whose pauses double and add up to 8 to 16 seconds. After those a
+    429 is tried every 4 to 8 seconds. `Retry-After` or `retry-after-ms` sets the pause, and
+    `x-should-retry` overrules the status.
+
     While the server is down a call gets a single attempt, so that a long run fails soon and still
-    recovers with the first reply.
+    recovers with the first reply. If that attempt times out, the calls of the next `OUTAGE_SECONDS`
+    are not sent. Each target and judge keeps its own count, on each Dask worker.
     """
 
     def __init__(self, side: "Side", *, application: bool = False) -> None:

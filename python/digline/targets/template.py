@@ -85,7 +85,18 @@ _IN_A_PROMPT = rf"(?!\{{{_REQUIRED.pattern}\}}){_DOUBLE}|{_SINGLE}"
 
 
 class PromptTemplate:
-    """A UTF-8 prompt file, read now. Braces that enclose no variable's name are ordinary text.
+    """A prompt with placeholders for a case's variables, read at once from a UTF-8 file.
+
+    - `{name}`, of ASCII letters, digits and `_`, is filled, and every case needs that variable.
+      `{{name}}` keeps its outer braces.
+    - `{{ name }}`, `{ name }` and `{Best Answer}` are filled if any case has that variable, which
+      every case then needs.
+    - A variable in `{{ name | upper }}` or `{% if name %}`, or only as `{name!r}`, `$name` or
+      `%(name)s`, is refused before the first call.
+    - Other braces are text. There is no escape, and a value is never expanded again.
+
+    A number or a bool becomes its `str`, None and NaN nothing, and a mapping or a sequence compact
+    JSON with sorted keys. A value of any other type but `str` errors its case.
 
     A byte-order mark and CRLF line ends are dropped, so that every checkout sends the same prompt.
     """

@@ -44,7 +44,16 @@ class Budget(BuiltIn):
 
 @frozen
 class CostBudget(Budget):
-    """The response's `cost_usd` is at most `max_usd`. Its score falls as that rises."""
+    """Checks that the response's `cost_usd` is at most `max_usd`.
+
+    It passes exactly when the cap is kept. The score is cap / (cap + amount), so a rise shows long
+    before the cap is reached: 1.0 when free, 0.67 at half the cap and 0.5 at it. Leave the
+    threshold at 0.5, since above that the score is flat up to the cap. A missing or negative amount
+    is an error.
+
+    With samples the score is the mean of theirs, but a mean amount over the cap always fails. The
+    metadata has the amount, the cap, their `ratio` and, with samples, `total_cost_usd`.
+    """
 
     NEEDS = ("cost_usd",)
     _CAP, _UNIT = "max_usd", "USD"
@@ -59,7 +68,11 @@ class CostBudget(Budget):
 
 @frozen
 class LatencyBudget(Budget):
-    """The response's `latency_ms` is at most `max_ms`. Its score falls as that rises."""
+    """Checks that the response's `latency_ms` is at most `max_ms`. It scores as `CostBudget` does.
+
+    A target function must measure its own latency, unless it uses the recorder. A suite with this
+    check runs one case at a time unless `--jobs` is given.
+    """
 
     NEEDS = ("latency_ms",)
     _CAP, _UNIT = "max_ms", "ms"

@@ -40,7 +40,10 @@ def _reject_non_finite(value: object) -> None:
 
 @frozen
 class IsJson(TextCheck):
-    """The whole text is JSON. `NaN`, `Infinity` and a code fence are not."""
+    """Checks that the whole text is JSON, and an object or an array if `top_level` says so.
+
+    `NaN`, `Infinity` and a code fence fail. The metadata has `json_kind`.
+    """
 
     top_level: Literal["any", "object", "array"] = "any"
     name: str = "is_json"
@@ -77,9 +80,15 @@ _SHAPES: dict[str, Any] = {
 
 @frozen
 class JsonSchema(BuiltIn):
-    """The output, decoded if it is text, is valid under `schema`. `format` is not checked.
+    """Checks that the output is valid under the JSON Schema `schema`. Text that is not JSON fails.
 
-    The schema is read as the draft that its `$schema` names, or else as draft 2020-12.
+    - The schema is read as the draft that its `$schema` names, or else as draft 2020-12. `format`
+      is not checked, and text is taken exactly as it is.
+    - An invalid schema is refused before a run's first call, or when you call `preflight()`.
+    - A remote `$ref` is fetched once per run and process, with a limit of 30 seconds. If that
+      fails, the verdicts that need it are errors. What it points to is not part of the check's id.
+    - A reason names paths and rules, never the output's values. A path does hold the output's keys.
+    - In a structured output, only a `dict` is a nested object and only a `list` is an array.
     """
 
     ENTRY_TYPES = _SHAPES | {"required": list[str], "pattern": str, "type": str | list[str]}

@@ -53,10 +53,26 @@ class JudgedCheck(BuiltIn):
 
 @frozen
 class LlmRubric(JudgedCheck):
-    """The score that `judge` gives the output under `rubric`.
+    """Has `judge` score the output from 0 to 1 against `rubric`.
 
-    The judge is shown the question and the context. It is also shown a `reference` answer, usually
-    `FromCase("expected")`, and with `show_tool_calls` each call's arguments and result.
+    The judge's prompt has these blocks, less any that is empty. Each but the last ends with a blank
+    line. Nothing is escaped, so a fake judge that cuts the prompt at `JUDGE_OUTPUT_LABEL` should
+    allow for that label in a question or a context.
+
+    | Label | Holds |
+    |---|---|
+    | `Rubric:` | The rubric |
+    | `Context:` | The passages of the response, or else of the case, one per line |
+    | `Input:` | The question |
+    | `Reference answer:` | `reference`: a fixed text, or usually `FromCase("expected")` |
+    | `Tool calls:` | With `show_tool_calls`, a line for each: `1. tool(arguments) -> result` |
+    | `Output to judge:` | Text, a `role: content` line for each message, or a mapping as JSON |
+
+    The question is the response's `input`, with any JSON in it shown without its escapes. If the
+    target reports none, it is the case's variable named `question`, `input`, `query`, `prompt`,
+    `message` or `messages`. Failing that it is all the variables, except those that a `FromCase`
+    reads and those named like an answer, such as `answer` or `expected_tool`. To show no question,
+    return `Response(output, input="")`.
     """
 
     rubric: str
@@ -104,9 +120,11 @@ _INSTRUCTION = (
 
 @frozen
 class Faithfulness(JudgedCheck):
-    """The share of the output's claims that the context supports, as `judge` counts.
+    """Scores the share of the output's claims that the context supports, as `judge` counts them.
 
-    The context is the response's or, if that reports none, the case's.
+    The context is the response's or, if that reports none, the case's. No context, or an output
+    without claims, is an error. The prompt is that of `LlmRubric`, with a short instruction in
+    place of the rubric. The metadata has `claims_supported` and `claims_total`.
     """
 
     NEEDS = ("input", "context")
@@ -133,10 +151,10 @@ class Faithfulness(JudgedCheck):
 
 @frozen
 class FromAutoevals(BuiltIn):
-    """The score of an autoevals scorer, called as `scorer(output, expected)`.
+    """Makes a check of an autoevals scorer, which is called as `scorer(output, expected)`.
 
-    A scorer that takes `input` or `context` is given those too. Say with `judged` whether it asks
-    a model.
+    The verdict has the result's `score` and `metadata`. A scorer that takes `input` or `context` is
+    given those too. Say with `judged` whether it asks a model.
     """
 
     KIND = "wrapper"

@@ -18,7 +18,19 @@ from digline.errors import RefusedError
 
 @frozen
 class PiiPattern:
-    """One kind of personal data: each `findall` result of `pattern` that `verify` accepts."""
+    """One kind of personal data for `PiiAbsent` to look for.
+
+    `verify`, if given, gets each `re.findall` result of `pattern` (the group, if there is one) and
+    says whether it counts.
+
+    ```python
+    from digline.core import ITALIAN_PII, EvaluatorInputs, PiiAbsent, PiiPattern
+
+    badge = PiiPattern("badge", "B-([0-9]{4})", verify=lambda digits: digits != "0000")
+    verdict = PiiAbsent([*ITALIAN_PII, badge])(EvaluatorInputs("Not B-0000, but B-4711."))
+    assert verdict.score.metadata["pii_badge"] == 1
+    ```
+    """
 
     name: str
     pattern: str
@@ -109,6 +121,15 @@ ITALIAN_PII = (
     _EMAIL,
     _PHONE,
 )
+"""The default patterns of `PiiAbsent`.
+
+- `iban`: an IBAN of any country whose checksum holds. One in lower case, or followed by capitals or
+  digits, must also have its country's format.
+- `codice_fiscale`: 16 characters with the right check letter.
+- `partita_iva`: 11 digits that pass the Luhn check, with or without `IT`.
+- `email`: an address, with or without accents.
+- `phone_it`: `3331234567`, `333 123 4567`, `02 1234 5678`, and after `+39` any grouping.
+"""
 
 ITALIAN_PII_PRECISE = (
     *ITALIAN_PII[:-1],
@@ -188,9 +209,13 @@ def _registered_ibans(text: str) -> Iterator[Span]:
 
 @frozen
 class PiiAbsent(TextCheck):
-    """None of the `patterns` is found in the text. The verdict has counts, never what was found.
+    """Checks that the text holds no personal data: none of the `patterns` is found in it.
 
-    With the default patterns it also looks for payment card numbers.
+    With the first four patterns of `ITALIAN_PII` it also looks for payment card numbers that pass
+    the Luhn check. For names, street addresses and other countries' numbers, add a `PiiPattern`.
+
+    The metadata has counts, never what was found: `pii_<name>` for each pattern, `pii_total`, and
+    `pii_card` if there is a card. The check is always strict, so no failure is excused as noise.
     """
 
     STRICT = True

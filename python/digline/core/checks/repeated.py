@@ -18,10 +18,11 @@ from digline.errors import RefusedError
 
 @frozen
 class Repeated(Repeating):
-    """`inner`, asked `samples` times about the same answer. The score is the mean.
+    """Asks the check `inner` `samples` times about the same answer, which steadies a noisy judge.
 
-    It is an error unless the share `min_agreement` of the verdicts agree. The threshold and the
-    tolerance are `inner`'s.
+    The verdicts become one as in `combine_samples`. Write `min_agreement` as a fraction that can
+    occur, such as `"2/3"`. The threshold, the tolerance and by default the name are `inner`'s.
+    Unlike elsewhere, `inner`'s threshold and tolerance are part of the id, and its class is not.
     """
 
     KIND = "wrapper"

@@ -32,7 +32,12 @@ class Search(TextCheck):
 
 @frozen
 class Contains(Search):
-    """The text contains `needle`."""
+    """Checks that the text contains `needle`.
+
+    Both are compared in Unicode NFC, so `é` is the same as one code point or as two. An ASCII
+    quote, apostrophe, hyphen or space in `needle` also matches its typographic variants, while a
+    variant matches only itself. With `case_sensitive=False`, both go through `str.casefold`.
+    """
 
     needle: str
     case_sensitive: bool = True
@@ -48,7 +53,7 @@ class Contains(Search):
 
 @frozen
 class NotContains(Search):
-    """The text does not contain `needle`."""
+    """Checks that the text does not contain `needle`, which is matched as in `Contains`."""
 
     needle: str
     case_sensitive: bool = True
@@ -64,7 +69,10 @@ class NotContains(Search):
 
 @frozen
 class Affix(TextCheck):
-    """The text starts, or ends, with `affix`. Its name is `starts_with` or `ends_with`."""
+    """Checks that the text starts with `affix` or, with `at="end"`, ends with it.
+
+    Text is matched as in `Contains`. The default name is `starts_with` or `ends_with`.
+    """
 
     affix: str
     at: Literal["start", "end"] = "start"
@@ -97,7 +105,12 @@ class Affix(TextCheck):
 
 @frozen
 class Regex(TextCheck):
-    """`re.search` finds `pattern` in the text. Write flags in the pattern, as in `(?i)`."""
+    """Checks that `re.search` finds `pattern` in the text. Write flags inline, as in `(?i)`.
+
+    The text is in Unicode NFC, and the pattern matches only the punctuation that it names. A search
+    that takes over 2 seconds is stopped, and its verdict is an error. That limit also holds for a
+    `PiiPattern` and for a pattern in a `JsonSchema`.
+    """
 
     pattern: str
     name: str = "regex"
@@ -118,7 +131,11 @@ class Regex(TextCheck):
 
 @frozen
 class Length(TextCheck):
-    """The text has from `minimum` to `maximum` code points in NFC, or words between white space."""
+    """Checks that the text's length is from `minimum` to `maximum`, inclusive.
+
+    Characters are code points in Unicode NFC, and words are what white space separates. The
+    metadata has `length`, `unit` and the bounds.
+    """
 
     minimum: int | None = None
     maximum: int | None = None
@@ -157,7 +174,10 @@ class Length(TextCheck):
 
 @frozen
 class Levenshtein(TextCheck):
-    """One minus the edit distance to the case's `expected`, over the length of the longer text."""
+    """Scores how close the text is to the case's `expected`: 1 − edit distance / longer length.
+
+    Both are in Unicode NFC. The metadata has `distance` and `length`.
+    """
 
     NEEDS = ("expected",)
 
@@ -184,7 +204,11 @@ class Levenshtein(TextCheck):
 
 @frozen
 class Equals(BuiltIn):
-    """The output equals the case's `expected`. A list equals a tuple; text must be identical."""
+    """Checks that the output `==` the case's `expected`.
+
+    Nothing is trimmed, normalized or rounded. A list equals a tuple, and `1`, `1.0` and `True` are
+    equal. A case with no `expected`, or with one of another kind than the output, is an error.
+    """
 
     NEEDS = ("expected",)
 

@@ -51,10 +51,11 @@ class TrajectoryCheck(BuiltIn):
 
 @frozen
 class ToolsCalled(TrajectoryCheck):
-    """Exactly the `expected` tools were called: in that order or, without `ordered`, in any.
+    """Checks that exactly the `expected` tools were called: in that order, or any if not `ordered`.
 
-    A tool that is listed twice must be called twice. It reads the response's metadata: the names in
-    `tools`, or else those of the `tool_calls` or the `steps`.
+    A tool that is listed twice must be called twice. It reads the names in the response's `tools`,
+    or else those of its `tool_calls` or `steps`. A call without a readable name is an error if it
+    could have decided the verdict. The metadata has `called` and the number of `tool_calls`.
     """
 
     expected: Sequence[str]
@@ -95,10 +96,14 @@ class ToolsCalled(TrajectoryCheck):
 
 @frozen
 class ToolCalledWith(TrajectoryCheck):
-    """Some call to `tool` had these `arguments` and, unless `match` is `"subset"`, no others.
+    """Checks that a call to `tool` had these `arguments` and, unless `match="subset"`, no others.
 
-    It reads `tool_calls`, or else `steps`, in the response's metadata. Floats are compared to six
-    decimals, and text as `Contains` compares it. The arguments are JSON values, so a date is text.
+    It reads the response's `tool_calls`, or else its `steps`. Floats are compared to six decimals
+    and text as in `Contains`. A list equals a tuple, and a nested value must match whole. Write a
+    value that JSON lacks, such as a date, as the model sends it.
+
+    A call whose name or arguments are unreadable is an error if it could have decided the verdict.
+    The metadata has `arguments_expected` and `arguments_matched`.
     """
 
     NEEDS = ("tool_calls", "arguments")
@@ -187,7 +192,10 @@ def _comparable(arguments: Mapping[str, object]) -> dict[str, Any]:
 
 @frozen
 class Subsequence(TrajectoryCheck):
-    """The `tools` were called in this order, whatever other calls came between them."""
+    """Checks that the `tools` were called in this order, whatever other calls came between them.
+
+    The metadata has `matched`, `expected`, `tool_steps` and `called`.
+    """
 
     tools: Sequence[str]
     name: str = "subsequence"
@@ -233,7 +241,10 @@ def _matched(wanted: list[str], called: list[str | None], *, wildcards: bool) ->
 
 @frozen
 class Before(TrajectoryCheck):
-    """The tool `then` is not called until `first` has been. It passes if `then` is never called."""
+    """Checks that the tool `then` is not called until `first` has been, or is never called.
+
+    The metadata has `violations`, `first_calls` and `then_calls`.
+    """
 
     first: str
     then: str
@@ -280,7 +291,10 @@ def _up_to(name: str | None, called: list[str | None]) -> list[str | None]:
 
 @frozen
 class Never(TrajectoryCheck):
-    """The `tool` is not called, not even by a call that failed or was never run."""
+    """Checks that `tool` is not called, not even by a call that failed or was never run.
+
+    The metadata has `occurrences`. A suite refuses it beside a check that expects the same tool.
+    """
 
     tool: str
     name: str = "never"
@@ -311,9 +325,9 @@ class Never(TrajectoryCheck):
 
 @frozen
 class MaxSteps(TrajectoryCheck):
-    """The agent took at most `limit` steps: replies of the `"model"`, or calls of a `"tool"`.
+    """Checks that an agent took at most `limit` steps: replies of the `"model"`, or `"tool"` calls.
 
-    It reads `steps` in the response's metadata.
+    It needs the response's `steps`. The metadata has `steps` and `limit`.
     """
 
     NEEDS = ("tool_calls", "steps")

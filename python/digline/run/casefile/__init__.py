@@ -42,17 +42,61 @@ def read_cases(
     sheet: str | None = None,
     drop_duplicates: bool = False,
 ) -> list[Case]:
-    """The cases in a CSV, TSV, JSON, JSON Lines, YAML or .xlsx file, in the file's order.
+    """Reads the cases in a CSV, TSV, JSON, JSON Lines, YAML or .xlsx file, in the file's order.
 
-    A column or key that is named like a field of `Case` is that field, and any other is a
-    variable. `columns` gives fields other columns, as in `{"expected": "Best Answer"}`; its keys
-    may also be `vars.NAME` and `metadata.NAME`. Without an `id` column, a case's id is a digest of
-    its non-empty variables, or of the columns in `id_from`. `sheet` names a sheet of a workbook.
-    A row that is the same as an earlier one is refused, or with `drop_duplicates` left out.
+    A column or key that is named like a field of `Case` is that field, and any other is a variable.
+    `columns` gives fields other columns, as in `{"expected": "Best Answer"}`. Its keys may also be
+    `vars.NAME` and `metadata.NAME`, and a mapped column is no variable unless it is mapped to one
+    too. Without an `id` column, a case's id is a digest of its non-empty variables, or of the
+    columns in `id_from`, which makes an `id` column a variable. `sheet` names a sheet of a
+    workbook. A row that repeats an earlier one is refused, or with `drop_duplicates` left out.
 
-    A relative `path` starts from the working directory, so in a suite write
-    `read_cases(Path(__file__).with_name("cases.csv"))`. Whatever is wrong with the file raises
-    `RefusedError`, naming the row and the column.
+    A relative `path` starts from the working directory. A file with another suffix is read as JSON
+    if it starts with `[` or `{`, and else as CSV. Text is UTF-8, with or without a byte order mark.
+    A bad file raises `RefusedError`, naming the row and the column.
+
+    **Fields**
+
+    - An empty cell, `null` and `NaN` leave a field unset.
+    - A number as `id`, `group` or `expected`, and a boolean as `expected`, become text as written.
+    - `canary` is `true`, `yes` or `1`, or `false`, `no` or `0`. It and `label` take any letter
+      case.
+    - A name that is one letter away from a field's, such as `expcted`, is refused.
+
+    **JSON and YAML**
+
+    - The array may be under `cases`, `tests`, `goldens`, `examples` or `data`. What pandas'
+      `to_json` writes is read too, and so is YAML with one case in each document.
+    - Variables keep their types, and one that is `null` or `NaN` is None. In YAML, `no`, `007`,
+      `1.10` and dates stay text, and anchors and `<<` work.
+
+    **Spreadsheets**
+
+    - The delimiter is the comma, semicolon, tab or pipe that splits the header and fits the rows.
+    - The header is among the first 50 rows, and has more filled cells than any row above it. A
+      title or a `sep=;` line above it is skipped.
+    - Names are trimmed and put in lower case, except one written like `userName`. `case.vars` finds
+      a name in any letter case.
+    - Blank rows, empty columns without a name, pandas' index column and a repeated header are
+      skipped. A row of totals is a case like any other.
+    - A cell that is `NaN`, `nan`, `NaT`, `<NA>`, `None`, `null`, `NULL`, `#N/A` or a backslash and
+      `N` is empty, since data tools write these for a missing value. In a CSV's double quotes, or
+      as an `id`, `expected` or `group`, it is text. An empty variable is `""`.
+    - Line breaks in a cell are kept, as LF. So are spaces around it, except in `id`, `group`,
+      `label`, `suspended` and `canary`, and after delimiters if the header has one after each.
+    - A sheet that is empty, hidden or one column of notes does not count. Hidden rows are read.
+    - A number in .xlsx is read as shown (`007`, `2.50`, `15%`), without a currency or a thousands
+      separator, and a date as `2024-02-01`. A formula gives its saved result; one that has none, or
+      an error such as `#REF!`, is refused.
+
+    **Files of other tools**
+
+    - DeepEval's `context` is split at `|`.
+    - A promptfoo test's `vars` go over those of `defaultTest`. A list of strings gives a case for
+      each, and `file://` reads a text file in or below the same folder.
+    - Of promptfoo's assertions, under `assert` or `__expected`, the first `equals` becomes
+      `expected`. Each other one becomes a variable such as `assert_icontains`, and a second of its
+      type `assert_icontains_2`.
     """
     return read_mapped(Path(path), ColumnMap(columns, id_from), sheet, drop_duplicates)
 

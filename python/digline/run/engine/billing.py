@@ -32,7 +32,21 @@ class Call(NamedTuple):
 
 
 class RunStopped(Exception):
-    """A run was stopped with cases left to do: by a `fault`, or else at its cost cap."""
+    """Raised when a run stops with cases left to do: by a `fault`, or else at its cost cap.
+
+    These failures stop a run:
+
+    - Status 401, 402 or `insufficient_quota`, a 403 that names the credentials, and 404, 405 or 410
+      stop it at once if they come from a provider.
+    - From an `HttpTarget` or a function they stop it after 5 calls in a row, and the last three do
+      so only if no call has succeeded.
+    - From either, these stop it after 5 calls in a row: any other 403 but a moderation filter's, a
+      400 that names the key, the balance, the model or an unsupported parameter, and a request to
+      pause for over 120 seconds.
+
+    A function's exception counts if it, or its cause, has a `status_code` or a `response`, as those
+    of the SDKs, httpx and requests do.
+    """
 
     def __init__(self, message: str, fault: "Fault | None" = None) -> None:
         super().__init__(message)
@@ -139,7 +153,15 @@ billed_by: "ContextVar[Side | None]" = ContextVar("digline_billed_by", default=N
 
 
 def record_judge_call(usage: Usage | None, cost: float | None) -> None:
-    """Put on the run's bill a judge's call that returned. None stands for not reported."""
+    """Puts a call of your own judge on the run's bill. None stands for not reported.
+
+    Give the judge the attribute `priced = True`, call this after each call that returns, and call
+    `record_judge_raised` for one that raises. A free judge calls neither.
+
+    A provider's judge bills itself, also where a custom check holds it as a global. An object with
+    `config`, `calls`, `spent_usd`, `tokens` and optionally `raised_calls` is billed by how these
+    grow during the run. Any other judge is on no bill, so `--max-cost` is refused.
+    """
     current_ledger.get().bill("judge", Call(usage, cost))
 
 

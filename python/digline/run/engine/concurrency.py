@@ -15,10 +15,25 @@ DEFAULT_JOBS = 8
 
 
 class Limits(NamedTuple):
-    """The cases in flight, the seconds that one call may take, and the USD that a run may spend.
+    """A run's `--jobs`, `--timeout` and `--max-cost`.
 
-    With `jobs` None, `default_jobs` decides, and code that is not known to be thread-safe is
-    entered by one thread at a time.
+    `jobs` is the number of cases in flight. One case's samples and checks run one after another.
+    With None, plain judges and your own checks are entered by one thread at a time. Coroutines all
+    run on one event loop, so one async client can serve them, and a call that blocks inside one
+    holds up the rest. Code that works on one thread only, such as a `sqlite3` connection opened at
+    import, is run one case at a time, with a note. If that cannot help, the run stops and asks for
+    `--jobs 1`.
+
+    `timeout` is the seconds that one call may take. A late call errors its case or, for a judge,
+    its verdict. A coroutine is cancelled. With one job a plain function is interrupted on the main
+    thread, as by Ctrl-C; with more, or on Windows, it is left behind on a thread of its own. HTTP
+    and provider calls apply the limit to each attempt, as your code can with `call_timeout`.
+
+    `max_cost` is the USD that the run may spend. A reply is billed before it is read, so one that
+    errors its case counts too. An attempt that timed out counts as the most that its prompt and
+    `max_tokens` can cost, and no less than the dearest call; if neither is known, the run stops. A
+    case that is stopped between two calls starts afresh on resuming, unless its answers were
+    recorded. On a cluster the bill can pass the cap by one case for each job.
     """
 
     jobs: int | None = None

@@ -127,10 +127,11 @@ class ReaskPlan(NamedTuple):
 
 
 class CallPlan(NamedTuple):
-    """`cases` are those still to be put to the target; `reused` ones have their results already.
+    """The calls that a run is about to make, as `digline run` prints them first.
 
-    `answered` ones have recorded answers that only a judge has yet to score.
-    `repeats` gives each `Repeated` check's name and count. `estimate_usd` goes by the last run.
+    `cases` are those still to be put to the target, and `reused` ones have their results already.
+    `answered` ones have recorded answers that only a judge has yet to score. `repeats` gives each
+    `Repeated` check's name and count. `estimate_usd` goes by the last run, or by the baseline.
     """
 
     cases: int
@@ -256,7 +257,7 @@ def planned_calls(
     judge_samples: int = 0,
     adaptive: Adaptive | None = None,
 ) -> CallPlan:
-    """The plan for the suite's cases, less those whose ids are in `done`."""
+    """The calls that a run of the suite would make, less those for the case ids in `done`."""
     active = [case for case in suite.cases if case.suspended is None]
     left = [case for case in active if stored(case.id) not in done]
     fixed = [case for case in left if case.fixed_answer] if suite.watching else []

@@ -114,7 +114,7 @@ class ContextWatch:
 
 
 def suite_notes(suite: Suite) -> tuple[str, ...]:
-    """One line for each finding. None of them changes an exit code."""
+    """The warnings that a run prints about its suite, one a line. None changes an exit code."""
     thresholds = [_threshold_note(check) for check in (*suite.assertions, *suite.run_assertions)]
     return (
         *_kind_note(suite),

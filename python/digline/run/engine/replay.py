@@ -111,9 +111,14 @@ def rejudge(
     limits: Limits = NO_LIMITS,
     on_case: Observer | None = None,
 ) -> Run:
-    """A new run of `suite` over the answers in `source`, the run filed under `key`.
+    """A replay: a new run of `suite` over the answers recorded in `source`, whose key is `key`.
 
-    With `judge_samples`, each judged check is asked that many times about each answer.
+    Each case needs as many complete answers as `source` took samples, with their tool calls or
+    steps if a check reads them. Of a response's metadata, only what was recorded comes back.
+
+    With `judge_samples`, each judged check is asked that many times about each answer. The verdict
+    takes the first score, and its metadata gains `judge_samples`, `judge_errored`, `judge_min`,
+    `judge_max` and `judge_answer`.
     """
     replay = Replay(suite, source)
     own = RunContext(created_at, pricing, git_commit, run_metadata or {})

@@ -239,15 +239,28 @@ def execute(
     around_target: AroundTarget | None = None,
     schema_version: int | None = None,
 ) -> Run:
-    """Put every case to the target, and every answer to the checks. Nothing is written.
+    """Runs a suite in memory: every case goes to the target, and every answer to the checks.
 
-    A target or a check that raises errors its own verdicts, and the run goes on. Raises
-    `RunStopped` if a key, a quota or a model is refused, and its subclass `CostCeilingReached` if
-    `max_cost` USD (the same as `limits.max_cost`) are spent with cases left to do.
-    `for_baseline` and `fail_fast` are the flags of `digline run`. Against a `baseline` that was
-    made `for_baseline`, the cases that come out worse are asked again.
-    `around_target(target, case)` is called in place of each `target(case)`, and gives its answer.
-    `schema_version` is by default the baseline's, or else 21. A store raises it to its suite's.
+    Nothing is written. `for_baseline` and `fail_fast` are the flags of `digline run`. Against a
+    `baseline` that was made `for_baseline`, the cases that come out worse are asked again. `mapper`
+    makes the checks' inputs. `around_target(target, case)` is called in place of each
+    `target(case)`, and gives its answer. `schema_version` is by default the baseline's, or else 21.
+    A store raises it to its suite's.
+
+    Raises `RunStopped` if a key, a quota or a model is refused, and its subclass
+    `CostCeilingReached` if `max_cost` USD (the same as `limits.max_cost`) are spent with cases left
+    to do. Any other failure stays in its case, and the run goes on:
+
+    - If the target raises or times out, the case takes no more samples and each of its checks
+      errors, with the `error_kind` `raised`. The kind is `shape` if it returns something
+      unreadable, a cost that is negative or not finite, or an answer that cannot be recorded.
+    - If a check or an aggregate raises, or returns no `Verdict` that can be stored, that verdict
+      errors, or with samples that sample.
+    - A verdict with another name than its check errors, with the metadata `misnamed`. One with
+      another id errors with `unreconciled`, and so does the id that it left unanswered.
+
+    An exception's type and text become the reason, cut at 500 characters and with credentials
+    masked.
     """
     refuse_stopping_early(for_baseline=for_baseline, fail_fast=fail_fast)
     if max_cost is not None:

@@ -104,6 +104,7 @@ CONTRACT_FIELDS = frozenset(
     {"provider", "model", "base_url", "region", "response_format", "json_mode"}
     | {"max_tokens", "temperature", "top_p", "top_k", "seed"}
 )
+"""The settings that an application may report at an `HttpTarget`'s `config_path`."""
 
 
 class ReportedConfig:
@@ -164,15 +165,65 @@ def _clean(found: object) -> "dict[str, ConfigValue]":
 
 
 class HttpTarget:
-    """POSTs each case as JSON, and reads the answer from the reply: JSON, plain text or a stream.
+    """A target that POSTs each case to `url` as JSON, and reads the answer from the reply.
 
-    The request is `body`, with its `case.…` references and `{name}` placeholders replaced, or what
-    `request(case)` returns.
-    Each path is keys and array positions joined by dots. An `output_path` of `""` is the whole
-    reply: its text or, if it is a model's reply or an agent's `messages`, the answer with its usage
-    and steps. `stream_end` is the name or the data of the event that ends a stream, if that is no
-    usual one, or `"EOF"` if there is none. `headers_from_env` maps a header to the environment
-    variable that holds its value. `timeout` is the seconds that a whole attempt may take.
+    **The request** is `json.dumps(payload, sort_keys=True)`, which is also the input that judges
+    see.
+
+    - `body` is the payload. At any depth, the strings `case.id`, `case.expected`, `case.context`,
+      `case.vars.<key>` and `case.metadata.<key>` are replaced by those values, types kept. All that
+      follows the second dot is one key. In any other string, `{name}` and `{{ name }}` become the
+      text of that variable; in GraphQL, only the second does.
+    - `request`, in place of `body`, is a function from a case to the payload. Several threads call
+      it, unless `--jobs` is 1.
+    - `headers` are sent as written. `Content-Type` is `application/json` unless you set it.
+    - `headers_from_env` maps a header to the environment variable that holds its whole value,
+      `Bearer ` included. Only commands that call the target read it.
+    - `timeout` is the seconds that a whole attempt may take, or None. `--timeout` overrides it.
+
+    Before the first case, one `HEAD` without your headers checks that something listens; any status
+    will do. Cookies are not kept. A 307 or 308 to the same origin is followed, and any other
+    redirect errors the case. `HTTPS_PROXY`, `NO_PROXY` and `SSL_CERT_FILE` apply.
+
+    **The reply** is UTF-8 JSON, plain text or a stream, of 64 MiB at most. A path is keys and array
+    positions joined by dots. An error status, a missing path or a wrong type errors the case.
+
+    - `output_path` holds a string, an object, or an array of messages or content blocks.
+      `choices.0.message.content`, beside a `finish_reason`, is read as a model's reply. `""` is the
+      whole reply: its text or its JSON or, if it is a model's reply or has an agent's `messages`,
+      the answer with its usage and steps.
+    - `cost_path` holds USD, and `latency_from_response` milliseconds that replace the measured
+      time.
+    - `usage_path` holds an SDK's usage, or `input_tokens` and `output_tokens` and optionally
+      `cache_read_tokens`, `cache_write_tokens` and `thinking_tokens`.
+    - `tools_path` holds an array of names, each of which may be null.
+    - `tool_calls_path` holds an SDK's calls, content blocks or messages, or an array of objects.
+      Each has `tool` (a name or null) and `status` (`success`, `error` or `not_reported`), and
+      optionally `arguments`, and `result` or `result_absence` (`not_reported` or `not_recorded`).
+    - `steps_path` holds an array of messages or of steps. These three paths must name the same
+      tools.
+    - `context_path` holds passages: strings, or objects with `text`, `content` or `page_content`.
+    - `config_path` holds an object with `provider`, `model` and any other of `CONTRACT_FIELDS`. The
+      first is the run's, with `base_url` cut to its host and port. A reply that differs from it, or
+      from an entry of `expect_config`, errors its case.
+
+    **A stream** is server-sent events or JSON Lines. One that is cut, or has an error event, errors
+    the case. That of OpenAI's, Anthropic's or Bedrock's API is put together as the unstreamed
+    reply. In any other, each path is looked for in each event:
+
+    - Lists, and text at `output_path`, are joined in order. Of any other value the last one counts.
+      With the path `""`, each event's data is a piece of text.
+    - Events are named by `event:` or by a `type` in their data, and `token.text` is `text` in those
+      named `token`. Without a name in the path, events of reasoning, tools, sources and progress
+      are no part of the output.
+    - The end is `[DONE]`, `"done": true`, or an event named `done`, `end`, `finish` or `complete`.
+      `stream_end` gives another name or data, or `"EOF"` if there is none. A cut between two events
+      is then seen only if HTTP reports it.
+
+    **Messages** name the URL by its host and port alone. Where a server's error quotes them, API
+    keys, the URL's user and password, query values named like `key` or `token`, and header values
+    other than `Accept*`, `Content-*` and `User-Agent` become `***`. A value under six characters is
+    masked only if its name marks it as a secret.
     """
 
     concurrent = True
