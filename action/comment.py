@@ -1,4 +1,8 @@
-"""Keep the pull request's comment on a suite up to date. A failure only warns."""
+"""Keep the pull request's comment on a suite up to date. A failure only warns.
+
+Without a verdict it says so and links to the log, and it never holds stderr. A suite that does not
+load starts no comment, but rewrites the one that the same inputs made.
+"""
 
 import os
 import re

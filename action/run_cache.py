@@ -1,6 +1,9 @@
 """A branch's last run in the Actions cache, for `digline run --changed` to carry over from.
 
 Whoever can open a pull request can read the cache, so the run is kept without its answers.
+
+It also lacks reasons, textual metadata, the text of files and the digests of git-ignored ones. A
+run that was interrupted, or in which nothing could be judged, is not saved.
 """
 
 import hashlib

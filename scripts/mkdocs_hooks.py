@@ -41,6 +41,11 @@ def on_page_markdown(markdown: str, **_: object) -> str:
     return re.sub(r"(?m)^::: (digline[\w.]*)$", lambda line: _exports(line[1]), markdown)
 
 
+def on_page_content(html: str, **_: object) -> str:
+    """The paragraphs that `--help` prints as they are written."""
+    return re.sub(r"<p>((?:Example|Exit codes):\n[^<]*)</p>", r"<pre><code>\1</code></pre>", html)
+
+
 def _exports(package: str) -> str:
     """A package exports lazily, so its names are known only from its stub."""
     stub = ROOT / "python" / package.replace(".", "/") / "__init__.pyi"

@@ -1,3 +1,4 @@
+# `.ci/run`, the tests on Linux and macOS, a gate in the image, and the Action on three systems.
 name: Tests
 
 on:

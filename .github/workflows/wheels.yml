@@ -1,3 +1,4 @@
+# Builds the abi3 wheels and the sdist, and tries each. They are kept as artifacts, not published.
 name: Wheels
 
 on:

@@ -1,4 +1,9 @@
-"""The decision journal: a line for each cycle, oldest first."""
+"""The decision journal: a line for each cycle, oldest first.
+
+It is .digline/<tenant>/decisions/<suite file's stem>.jsonl, and `max_cycles` is counted from it. A
+last line that was cut short is dropped, and any other bad line is an error. The workflow carries it
+from job to job as an artifact, and passes --streak-unknown if that is lost.
+"""
 
 import json
 import sys

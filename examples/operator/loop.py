@@ -1,4 +1,13 @@
-"""One cycle: run the suite, and again as the stopping rule says. Exits 0 whatever the verdict."""
+"""One cycle: run the suite, and again as the stopping rule says. Exits 0 whatever the verdict.
+
+It exits 1, having spent nothing, if there is no baseline, the cycle could exceed the budget, or
+`cadence` is no cron of the workflow. It also exits 1 if digline refuses a run. Each run has
+DIGLINE_OPERATOR_SEED set to 0, 1 and so on.
+
+cycle.json holds each run's key, cost and `explain --json`, and a `probe`. There `wall` is `intact`
+if the MCP server lists no `promote` or `register`, `collapsed` if it does, and `inconclusive` if it
+could not be asked. `policy_writable` says whether the job could edit its own operator.toml.
+"""
 
 import argparse
 import asyncio

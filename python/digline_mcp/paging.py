@@ -1,4 +1,9 @@
-"""Paging: cutting a tool's result to the size that an agent's host accepts."""
+"""Paging: cutting a tool's result to the size that an agent's host accepts.
+
+`omitted` has the `total` of rows, those `matching` the filter, those `shown`, the `next_offset` and
+a `sentence`. If another value, or a single row, is too long, it is cut and `omitted.shortened`
+names its key. A tally of `explain` lists the first 20 of what it counts, unless `limit` is null.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, chain, islice

@@ -32,7 +32,7 @@ SuitePath: TypeAlias = Annotated[
 Key: TypeAlias = Annotated[str, Field(description="A run's key, or `latest`")]
 AnyKey: TypeAlias = Annotated[str, Field(description="A run's or a trial's key, or `latest`")]
 Acknowledged: TypeAlias = Annotated[
-    int | None, Field(description="The planned number of calls to the target, less re-asks")
+    int | None, Field(description="The planned calls to the target, less re-asks. It may be 0")
 ]
 ForBaseline: TypeAlias = Annotated[
     bool, Field(description="Take five samples a case, for a person to promote")
@@ -41,7 +41,9 @@ Limit: TypeAlias = Annotated[
     int | None,
     Field(ge=0, description="The most rows to give, if they fit; null for all. See `omitted`"),
 ]
-Offset: TypeAlias = Annotated[int, Field(ge=0, description="The rows to skip")]
+Offset: TypeAlias = Annotated[
+    int, Field(ge=0, description="The rows to skip. Name the run by its key, as `latest` moves")
+]
 ChangedOnly: TypeAlias = Annotated[bool, Field(description="Leave out the unchanged rows")]
 FailingOnly: TypeAlias = Annotated[
     bool, Field(description="Give only the cases that fail, errored or are suspended")
@@ -206,7 +208,8 @@ class _Tools:
         Choose by `cases`, `groups`, `worse` or `sample`. Call it first without `acknowledge_calls`:
         nothing is spent, and the error gives the plan. State that cost to the user, then call again
         with the number. `exit_code` is 1 if a case got worse, 2 if one could not be judged, else 0.
-        Reasons and answers are never given. Never try a case until it passes.
+        Reasons and answers are never given. Never try a case until it passes. If rows are omitted,
+        give its `key` to `get_run` or `explain`: another trial would be paid for again.
         """
         chosen = {"cases": cases, "groups": groups, "worse": worse, "sample": sample}
         chosen["for_baseline"] = for_baseline

@@ -1,4 +1,8 @@
-"""Which suites and rows a session selects, by flag, ini file, node id or last failure."""
+"""Which suites and rows a session selects, by flag, ini file, node id or last failure.
+
+Beside a row's node id, another suite's rows run only if its file is an argument too. Whatever would
+select a row of a stale suite selects its `<stale>` row.
+"""
 
 import os
 import re

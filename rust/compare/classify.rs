@@ -1,4 +1,6 @@
 //! The outcome of one row.
+//!
+//! Scores have six decimals, and every limit is inclusive.
 
 use serde::Serialize;
 

@@ -1,4 +1,8 @@
 //! The noise floor: how far a score may move and still be the baseline's own noise.
+//!
+//! A case's is the baseline's score ± w·√2·sd/√samples, for the check's `floor_standard_errors` w.
+//! It needs two samples or more that vary and are not all 0 or 1. An aggregate's is the range of
+//! its samples.
 
 use std::f64::consts::SQRT_2;
 

@@ -2,6 +2,9 @@
 //!
 //! The digest of one short expectation could be guessed. A checksum is of all the expectations at
 //! once, and is keyed by one case's input, so a guess has to get all of those right together.
+//!
+//! There are up to four, each keyed by another case. They do not tell which case was edited, so
+//! every case is then unpaired, as it is if all of those inputs changed.
 
 use std::collections::BTreeSet;
 

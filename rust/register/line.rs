@@ -1,4 +1,7 @@
 //! Reading and writing one line of a register, and the faults that a line can have.
+//!
+//! Types are strict: `"1"` and `1.0` are no integers, and an integer has at most 18 digits. Unknown
+//! keys, blank lines, CRLF and a byte order mark change nothing.
 
 use serde::de::IgnoredAny;
 

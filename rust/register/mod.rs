@@ -2,6 +2,10 @@
 //!
 //! It is only appended to, and git merges it, so its lines come in any order and some twice.
 //! `parse` walks the file, `line` reads and writes an `entry`, and `block` keeps what was read.
+//!
+//! Lines with the same text count once. Entries are read in the order of their instants, and a time
+//! that cannot be parsed comes last. A damaged last line leaves the other entries readable, while
+//! any other damage hides them all.
 
 mod as_written;
 mod block;

@@ -35,6 +35,10 @@ def compare_command(
 
     Exits 0 if it was compared and is not, 1 if it is, and 2 if there is no answer.
 
+    It lists up to 50 checks, 10 groups and about 20 lines of cases, the most serious first. The
+    means leave out canaries and calibration cases. Where a paired gate finds that a mean fell,
+    Worse and Better count every case that moved. `explain` lists everything.
+
     \b
     Example:
       digline compare --suite suite.py

@@ -1,4 +1,8 @@
-"""The two output streams. Stdout carries a command's answer and nothing else."""
+"""The two output streams. Stdout carries a command's answer and nothing else.
+
+A refusal leaves stdout empty. A closed pipe keeps the exit code, and a full disk on stdout makes it
+64. Text is escaped for the terminal's encoding, while JSON and HTML are always UTF-8.
+"""
 
 import errno
 import os

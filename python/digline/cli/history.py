@@ -34,7 +34,7 @@ def list_command(project: Project, console: Console, as_json: bool) -> None:
 
 
 @suite_command("log")
-@option("--since", metavar="WHEN", help="From this date, or this instant with a zone.")
+@option("--since", metavar="WHEN", help="From this UTC date, or this instant with a zone.")
 @option("--until", metavar="WHEN", help="Up to and including this date or instant.")
 @locale_option
 @click.option("--json", "as_json", is_flag=True, help="Print the facts as JSON.")
@@ -80,6 +80,11 @@ def diff_command(
     """Say which of two runs scores higher, and at what cost. Each RUN is a key, or `latest`.
 
     A diff needs no baseline and is no verdict: it exits 0 whatever differs.
+
+    The sides are named by the first thing that differs: the model, another setting, a prompt file,
+    a --meta value, the --target, the environment, the commit, a source file, or else the time. It
+    lists 20 single checks: flips first, then the widest gaps. Aggregates have no interval, and a
+    projected run can be held only against another.
 
     \b
     Example:

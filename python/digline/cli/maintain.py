@@ -17,6 +17,10 @@ from digline.text import counted
 def delete_command(project: Project, console: Console, key: str) -> None:
     """Remove a run, its journal, and every replay of its answers. This cannot be undone.
 
+    It exits 0 whether or not anything was there. Everything is checked before anything is removed,
+    and after a crash the same command finishes the job. Files that cannot be read are left and
+    counted, since they may be replays.
+
     \b
     Example:
       digline delete --suite suite.py --run "$KEY"
@@ -51,6 +55,11 @@ def migrate_command(project: Project, console: Console, dry_run: bool, to: int |
     """Rewrite the suite's runs and baseline that are older than schema 21.
 
     Exits 64 if a file is refused; the others are migrated all the same.
+
+    Each file is validated, then replaced atomically. It keeps its permissions, its key, its
+    writer's version and any keys that digline does not know. From schema 21 on, only the number
+    changes. Journals and current files are left alone. A file that is invalid, newer than this
+    release or older than schema 4 is refused.
 
     \b
     Example:

@@ -39,7 +39,7 @@ def _needing_a_run(
     metavar="PATH",
     type=from_system,
     multiple=True,
-    help="A pinned file whose change you approve. Repeat it for each.",
+    help="A pinned file whose change you approve. Repeat it for exactly those that changed.",
 )
 @click.option(
     "--case",
@@ -69,6 +69,14 @@ def _needing_a_run(
 )
 def promote_command(project: Project, console: Console, key: str | None, **flags: Any) -> None:
     """Make a run, or some of its cases, the baseline that later runs are compared with.
+
+    A run that is worse can be promoted. One is refused if its checks or cases are not the suite's,
+    if it is a stale `latest`, a replay, a trial without --case, or stopped early, or if it has an
+    error, no score at all, a calibration case out of its band, a contradicted reviewed answer, or a
+    file from outside the project, .git or .digline.
+
+    The present baseline must be readable, and of a schema that can hold the run. Simultaneous
+    promotions wait for each other.
 
     \b
     Example:

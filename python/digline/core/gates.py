@@ -9,10 +9,17 @@ from digline.errors import RefusedError
 
 @frozen
 class PairedGate:
-    """Decide the check named `over` by all its cases together, rather than case by case.
+    """Decide a check by all of its cases together, rather than case by case.
 
-    At most the share `alpha` of unchanged runs is red. A mean drop under `min_drop` is let through;
-    one case's drop of `max_case_drop`, if given, never is.
+    - `over` is the name of exactly one per-case check.
+    - `alpha` is the share of unchanged runs that may be red, above 0 and below 0.5. The check takes
+      its part of that allowance.
+    - `min_drop` is the smallest drop of the mean that counts, however certain a smaller one is.
+    - `max_case_drop`, if given, makes one case that drops so far red, without asking it again. Such
+      alarms come on top of `alpha`.
+
+    The gate is red if it is under either the run's or the baseline's settings, so loosening or
+    removing it does not pass the same change.
     """
 
     over: str

@@ -1,4 +1,11 @@
-"""Tracks which of the project's files and modules a suite uses while it loads and runs."""
+"""Tracks which of the project's files and modules a suite uses while it loads and runs.
+
+Not sources are pytest's test modules and `conftest.py`, files that the process also wrote,
+git-ignored files named as logs or caches, and case files from `read_cases`, whose cases each have a
+digest. A listed folder counts by its names, less hidden and git-ignored ones. A module of the
+user's from outside the project counts as git-ignored, and no name or digest of such a source
+reaches a baseline. A run has the sources of every result that it reuses.
+"""
 
 import os
 import re

@@ -84,6 +84,8 @@ def _volatile_cases(project: Project, digests: CaseDigests, folder: str) -> Sequ
     """The cases that differ each time the suite is loaded, as with a timestamp or a UUID.
 
     No run could ever match their digests, so they go by the files that they come from.
+
+    Such a case, as with a UUID in its `vars`, goes by the files that it comes from.
     """
     try:
         suite, _ = load_suite(project.loaded.spec, root=project.store.project_root, to_run=False)

@@ -33,9 +33,9 @@ def compare_payload(
     **The verdict**
 
     - `exit_code`, and `sentence`, which is the headline.
-    - `worse`, `canary_moved`, `reviewed_passed_no` and `reviewed_failed_yes` are the causes of exit
-      1. The last two count the reviewed answers that the judge contradicted, and `judge_agreement`
-      is its agreement with all of them.
+    - `worse`, `canary_moved`, `reviewed_passed_no` and `reviewed_failed_yes` are what makes it
+      exit 1. The last two count the reviewed answers that the judge contradicted, and
+      `judge_agreement` is its agreement with all of them.
     - `unjudged_causes` lists the causes of exit 2. Of those, `nothing_judged`, `scale_lost`,
       `stale`, `stopped_early`, `pinned_drifted` and `pinned_lost` are also flags.
     - `run_key`, `run_created_at`, `run_git_commit`, `baseline_key` and `note` say what was read.
@@ -45,7 +45,7 @@ def compare_payload(
 
     - `checks` has each check's mean before and now. `groups` and `worst_cases` each have a `count`
       and the `first` 20.
-    - `usage` has [the cost, tokens and latency](#usage) of the `baseline` and of the `run`.
+    - `usage` has the cost, tokens and latency of the `baseline` and of the `run`.
 
     **Counts**
 

@@ -31,7 +31,7 @@ def diff_payload(
     - `tenant`, `suite`, `sentence`, `judges`, `systems_differ` and `artifacts_differ` are about
       both runs.
     - `runs` has `left` and `right`, each with `key`, `label`, `name`, `created_at`, `environment`,
-      `note` and [`usage`](#usage). A name takes only the `--meta` keys that the suite discloses.
+      `note` and `usage`. A name takes only the `--meta` keys that the suite discloses.
     - `means` has each check's `check`, `cases`, `left`, `right`, `change`, `interval` and
       `favours`.
     - `counts` has `total`, `differing`, `favours_left`, `favours_right`, `within_tolerance`,
@@ -166,7 +166,7 @@ def runs_payload(listed: SuiteRuns) -> dict[str, object]:
 
     - `tenant`, `suite`, `latest_key`, `baseline_key` and `baseline_unreadable` are about the suite.
     - `runs` has the newest first, each with `key`, `created_at`, `environment`, `git_commit`,
-      `cases`, `digline_version`, `rejudged_from`, [`usage`](#usage) and the scores of its
+      `cases`, `digline_version`, `rejudged_from`, `usage` and the scores of its
       `aggregate`.
 
     `note` and `advice` tell of the files that were left out, and these count them:

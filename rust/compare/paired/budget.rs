@@ -1,6 +1,11 @@
 //! Which checks and slices have a gate, and so share the one allowance for false alarms.
 //!
 //! They are counted in the whole baseline, so that neither a change nor a trial can move them.
+//!
+//! The allowance `alpha` is spent once for the suite: half on shifts, two fifths on single cases
+//! and a tenth on early looks. With G gated checks and slices, a shift is tested at `alpha`/2G, and
+//! an early look of `--fail-fast` at `alpha`/50G. An early look also needs the whole 95% interval
+//! of the change to reach `min_drop`.
 
 use foldhash::HashMap;
 

@@ -1,4 +1,12 @@
 //! The rules for single cases: confirmed suspects in an adaptive run, and breaks in any other.
+//!
+//! Asking stops once a check has shifted or has five confirmed cases. A suspect left open then
+//! counts as regressed. If its check is green, because a re-ask errored or the baseline was
+//! replaced, it is unconfirmed and the gate has no answer.
+//!
+//! For breaks, take k samples in the baseline and k' in the run. M cases have exactly k passing
+//! samples, and in B of them those are all the baseline's. Flakiness does that with the chance
+//! 1/C(k + k', k), and the gate is red if B or more is as unlikely as a shift would have to be.
 
 use std::collections::BTreeMap;
 

@@ -1,5 +1,15 @@
 //! The exact permutation test for a shift: if nothing changed, any of a case's values could have
 //! been the run's.
+//!
+//! 1. With b samples on the side that has fewer, a case's values are the mean of the run's first b,
+//!    and the means of the baseline's, b at a time, in whole hundredths. Re-asks never enter, nor
+//!    do cases carried over from the baseline itself.
+//! 2. Each value scores the sum of its differences from the others, each clamped to ±0.20.
+//! 3. p is the chance that one score from each case, drawn at random, sums to no more than the
+//!    run's scores do. Making a sample worse never turns a red shift green.
+//!
+//! In a large suite p is replaced by Hoeffding's bound where that already decides, and from several
+//! thousand moving cases on by a normal approximation corrected for skew.
 
 use num_integer::gcd;
 

@@ -1,4 +1,9 @@
 //! A case that came out worse than all of its baseline's samples, and what would confirm it.
+//!
+//! By chance, m samples all lie below k others at most once in C(k + m, m). The streak that
+//! confirms a case is the least m that makes this `alpha`/5N, for the baseline's N scored verdicts.
+//! For N of 20, 200, 2,000 and 20,000 that is 14, 24, 39 and 63 with five samples, and 31, 57, 103
+//! and 184 with one of them set aside. A case with fewer than three samples is judged by itself.
 
 use foldhash::HashMap;
 
