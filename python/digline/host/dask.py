@@ -1,5 +1,12 @@
 # mypy: allow-untyped-calls
-"""Running cases on a Dask cluster. Only the parent writes the journal, so no case is lost."""
+"""Running cases on a Dask cluster. Only the parent writes the journal, so no case is lost.
+
+A worker changes to the command's working directory if it has the suite there, and otherwise reads
+`--suite` from its own. It loads the suite once for each run, and its checks, cases, sources,
+artifacts, `config`, commit and release of digline must be the parent's. A case that keeps killing
+workers errors. Usage, sources and observed models come back; if workers are answered by different
+models, the cases of all but the first model error.
+"""
 
 import json
 import os
