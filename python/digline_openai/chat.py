@@ -48,7 +48,7 @@ def _message(turn: Turn) -> dict[str, Any]:
 
 
 class OpenAIChat(Chat):
-    """OpenAI, or the compatible server at `base_url`."""
+    """The connection to OpenAI, or to the server at `base_url`, of a target or a judge."""
 
     package = "openai"
     prices = PriceList(Path(__file__).with_name("prices.json"))

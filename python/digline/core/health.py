@@ -40,9 +40,12 @@ def not_run(run: Run, case_ids: Sequence[str]) -> "Listed[str]":
 
 @frozen
 class Contradiction:
-    """`check` gave `score` to the answer of `case_id`, which a person had called `good` or not.
+    """A reviewed answer that a check got wrong: `check` gave `score` to the answer of `case_id`.
 
-    `on_the_steps` says that it is not the judged check, but one on the answer's steps.
+    `good` is what the person said. `direction` is `passed_no` if the judged check passed a rejected
+    answer, and `failed_yes` if any check failed an approved one. `on_the_steps` says that it is not
+    the judged check, but one on the answer's steps. A contradiction makes the gate exit 1, but does
+    not set `worse`.
     """
 
     case_id: str

@@ -136,7 +136,11 @@ def no_price(model: str) -> str:
 
 
 class PriceList(Mapping[str, ModelPrice]):
-    """The prices in a file, read at the first look-up. `region` is asked then too."""
+    """The prices in a provider's `prices.json`, read at the first look-up, as is `region`.
+
+    The file also names its source, the day that it was read, and the models' shutdown dates, which
+    the error for an unknown model quotes. `scripts/update_prices.py` refreshes it.
+    """
 
     def __init__(self, path: Path, region: Callable[[], str] | None = None) -> None:
         self._path = path
