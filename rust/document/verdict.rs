@@ -1,10 +1,12 @@
 //! One check's answer on one case, or on the whole run.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Metadata, is_default};
 use crate::error::{Result, ensure};
-use crate::json::{Text, Value, optional_word, present};
+use crate::json::{Text, Value, optional_word, present, shared_text};
 use crate::number::round6;
 
 /// A number that is rounded to six decimals as it is read.
@@ -69,8 +71,8 @@ pub struct Verdict {
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub reasks: Box<[Option<Num>]>,
     /// Absent exactly in a redacted document.
-    #[serde(default, deserialize_with = "present", skip_serializing_if = "is_default")]
-    pub reason: Option<Box<str>>,
+    #[serde(default, deserialize_with = "reason", skip_serializing_if = "is_default")]
+    pub reason: Option<Arc<str>>,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "is_default")]
     pub sample_max: Option<Num>,
     #[serde(default, deserialize_with = "only_true", skip_serializing_if = "is_default")]
@@ -218,6 +220,10 @@ pub(super) fn check_reason(key: &str, reason: Option<&str>, redacted: bool) -> R
 
 fn score<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Num>, D::Error> {
     Option::deserialize(from)?.map(check_score).transpose().map_err(serde::de::Error::custom)
+}
+
+fn reason<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Arc<str>>, D::Error> {
+    shared_text(from).map(Some)
 }
 
 fn only_true<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {

@@ -1,6 +1,12 @@
 //! From bytes to typed values, within limits, naming the place of any fault.
 
-use serde::de::{DeserializeOwned, IntoDeserializer};
+use std::cell::RefCell;
+use std::fmt;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::fast::FixedState;
+use serde::de::{DeserializeOwned, IntoDeserializer, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::Text;
@@ -8,6 +14,8 @@ use crate::error::{Error, Result};
 
 /// serde_json's own limit, which free-form values share.
 pub const MAX_DEPTH: usize = 128;
+const SHARED_TEXTS: usize = 1024;
+const SHARED_BYTES: usize = 256;
 const PATH_CHARS: usize = 120;
 
 /// UTF-8 text, less the byte order mark that some editors add.
@@ -61,4 +69,33 @@ pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     from: D,
 ) -> Result<Option<T>, D::Error> {
     T::deserialize(from).map(Some)
+}
+
+/// For `deserialize_with`: a string that shares its memory with an equal one read not long ago.
+pub fn shared_text<'de, D: Deserializer<'de>>(from: D) -> Result<Arc<str>, D::Error> {
+    thread_local! {
+        /// By the text's hash. A new text takes the place of an old one.
+        static RECENT: RefCell<Vec<Option<Arc<str>>>> = RefCell::new(vec![None; SHARED_TEXTS]);
+    }
+    struct Shared;
+
+    impl Visitor<'_> for Shared {
+        type Value = Arc<str>;
+
+        fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+            out.write_str("a string")
+        }
+
+        fn visit_str<E>(self, text: &str) -> Result<Arc<str>, E> {
+            if text.len() > SHARED_BYTES {
+                return Ok(text.into());
+            }
+            let at = FixedState::default().hash_one(text) as usize % SHARED_TEXTS;
+            Ok(RECENT.with_borrow_mut(|recent| match &mut recent[at] {
+                Some(known) if **known == *text => Arc::clone(known),
+                slot => Arc::clone(slot.insert(text.into())),
+            }))
+        }
+    }
+    from.deserialize_str(Shared)
 }

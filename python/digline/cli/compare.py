@@ -9,7 +9,7 @@ from digline.host.project import Project, command_line
 from digline.report import summary, terminal
 
 
-@suite_command("compare")
+@suite_command("compare", reads="scores")
 @run_option()
 @against_option
 @locale_option

@@ -9,7 +9,7 @@ from digline.report.explain import Explanation
 from digline.report.summary import against_line, error_hint, latest_run
 
 
-@suite_command("explain")
+@suite_command("explain", reads="scores")
 @run_option()
 @against_option
 @locale_option

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import chdir
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import click
 
@@ -76,9 +76,16 @@ price_option = option(
 
 
 def suite_command(
-    name: str, *, creates_root: bool = False, runs: bool = False
+    name: str,
+    *,
+    creates_root: bool = False,
+    runs: bool = False,
+    reads: Literal["scores", "answers", None] = None,
 ) -> Callable[[Body], click.Command]:
-    """A command whose function takes the `Project`, the `Console` and its own flags."""
+    """A command whose function takes the `Project`, the `Console` and its own flags.
+
+    One that `reads` the latest run and the baseline, and changes neither, has them read ahead.
+    """
 
     def make(body: Body) -> click.Command:
         @click.command(name, cls=_Command)
@@ -105,7 +112,8 @@ def suite_command(
             spec: str | None, root: Path | None, tenant: str | None, env: str | None, **own: Any
         ) -> int | None:
             from digline.host.loader.user_code import UserCodeError
-            from digline.host.project import completing_commands, open_project
+            from digline.host.project import LATEST, completing_commands, open_project
+            from digline.store.documents import FileResultStore
 
             is_declared = False
             if spec is None:
@@ -115,6 +123,8 @@ def suite_command(
                 raise UsageError(
                     f"--root {root} does not exist: name the folder that holds .digline/"
                 )
+            if reads and own["key"] == LATEST and own.get("against") is None:
+                FileResultStore(root).read_ahead(answers=reads == "answers")
             console: Console = click.get_current_context().obj
             console.take_stdout()
             project = open_project(spec, root, tenant=tenant, environment=env, to_run=runs)

@@ -10,7 +10,7 @@ from digline.errors import UsageError
 from digline.host.project import Project
 
 
-@suite_command("report")
+@suite_command("report", reads="answers")
 @run_option()
 @against_option
 @locale_option

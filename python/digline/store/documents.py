@@ -1,12 +1,15 @@
 """Reading and writing the store's runs and baselines."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from digline.core.health import Declared
 from digline.core.run import Exclusion, Run
+from digline.errors import Refusal
 from digline.store import reader
 from digline.store.layout import Layout, RunRef
 from digline.store.reader import Reading, readable
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
     from digline.store.journal import Journal, Pending
 
 _RUN_FILE = r"\d{4}-\d\d-\d\d[0-9TZ-]*-[0-9a-f]{16}\.json"
+_WORTH_READING_AHEAD = 1 << 20  # bytes
 _ORDER = ".latest"
 
 
@@ -81,6 +85,17 @@ class FileResultStore(Layout):
     ) -> tuple[Run, Reading | None]:
         """A run and the baseline, read side by side."""
         return reader.read_with_baseline(self, ref, answers=answers)
+
+    def read_ahead(self, *, answers: bool) -> None:
+        """Start to read the latest run and the baseline of the suite that was run last."""
+        with suppress(Refusal, OSError, ValueError):  # That is for the real read to report.
+            folder = max(self.root.glob("*/runs/[!.]*/"), key=os.path.getmtime)
+            tenant, suite = folder.parents[1].name, folder.name
+            if self.baseline_path(tenant, suite).stat().st_size > _WORTH_READING_AHEAD and (
+                keys := self.run_keys(tenant, suite)[0]
+            ):
+                ref = RunRef(tenant, suite, self.latest(tenant, suite, keys)[0])
+                reader.ReadAhead(self, ref, answers=answers)
 
     def read_many(self, tenant: str, suite: str, keys: Sequence[str | None]) -> list[Reading]:
         """The runs with these keys, and the baseline for None, read in parallel."""

@@ -1,11 +1,12 @@
 """Reading runs and baselines, and checking that each belongs where it is filed."""
 
 import os
+import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 
 from digline import _native
 from digline.core.health import Declared
@@ -117,6 +118,44 @@ class DocumentFile(NamedTuple):
         return Refusal(str(self.path), said, f". {advice}", fix)
 
 
+_Request: TypeAlias = tuple[list[Path], bool, bool]
+"""The arguments of `_native.read_runs`."""
+
+
+class ReadAhead(threading.Thread):
+    """Reads a run and its baseline while the suite, which alone knows their names, is loading.
+
+    The next read takes them if it is for those files. Only a command that writes no baseline may
+    read ahead, since this holds no lock.
+    """
+
+    _pending: ClassVar[list["ReadAhead"]] = []
+
+    def __init__(self, store: Layout, ref: RunRef, *, answers: bool) -> None:
+        super().__init__()
+        paths = [store.run_path(ref), store.baseline_path(ref.tenant, ref.suite)]
+        self._request: _Request = paths, True, answers
+        self._found: Sequence[_native.Document | Exception] = ()
+        if all(store.inside(path).is_file() for path in paths):
+            self._pending.append(self)
+            self.start()
+            if hasattr(os, "register_at_fork"):  # A child would inherit the reader's locks.
+                os.register_at_fork(before=self.join)
+
+    def run(self) -> None:
+        self._found = _native.read_runs(*self._request)
+
+    @classmethod
+    def take(cls, request: _Request) -> Sequence[_native.Document | Exception]:
+        """What was read ahead for `request`, if anything was."""
+        if not cls._pending:
+            return ()
+        ahead = cls._pending.pop()
+        ahead.join()
+        found, ahead._found = ahead._found, ()
+        return found if ahead._request == request else ()
+
+
 def read_many(
     store: Layout,
     tenant: str,
@@ -141,9 +180,8 @@ def read_many(
 
     files = [DocumentFile(path_of(key), tenant, suite, key) for key in keys]
     checked = [(file, file.obstacle(store)) for file in files]
-    found = iter(
-        _native.read_runs([file.path for file, obstacle in checked if not obstacle], cases, answers)
-    )
+    request = [file.path for file, obstacle in checked if not obstacle], cases, answers
+    found = iter(ReadAhead.take(request) or _native.read_runs(*request))
     return [obstacle or file.reading(next(found)) for file, obstacle in checked]
 
 
