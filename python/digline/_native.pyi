@@ -40,6 +40,7 @@ __all__ = [
     "read_runs",
     "register_line",
     "release_memory",
+    "round6",
     "run_key",
     "same_artifact",
     "schema_of_file",
@@ -367,4 +368,7 @@ def check_threshold(threshold: float, tolerance: float, width: float | None) -> 
 def check_verdict(
     status: str, score: float | None, threshold: float, tolerance: float, width: float | None
 ) -> None: ...
+def round6(value: float) -> float:
+    """As `round(value, 6)`."""
+
 def check_record(kind: str, record: bytes) -> None: ...

@@ -9,7 +9,7 @@ from digline.core.replies import Completion, UnusableReply, message_completion, 
 from digline.core.usage import Usage
 from digline.errors import RefusedError
 from digline.targets.pricing import PriceList
-from digline.targets.sdk import Chat, Question, create_with
+from digline.targets.sdk import Chat, Question, create_with, parameters_of
 
 _VERSION_WITH_TEMPERATURE = {"anthropic-version": "2023-06-01"}
 """The SDK's own version of the API, 2026-10-21, answers 400 to any `temperature`."""
@@ -57,10 +57,8 @@ class AnthropicChat(Chat):
         return {"model": question.model, **request}
 
     def _send(self, client: Any, request: dict[str, Any]) -> Any:
-        import inspect
-
         create = client.messages.create
-        if "temperature" in request and "extra_headers" in inspect.signature(create).parameters:
+        if "temperature" in request and "extra_headers" in parameters_of(create):
             request = request | {"extra_headers": _VERSION_WITH_TEMPERATURE}
         return create_with(create, request)
 

@@ -62,7 +62,9 @@ mod _native {
     #[pymodule_export]
     use super::release_memory;
     #[pymodule_export]
-    use super::validators::{check_record, check_score, check_threshold, check_verdict, is_token};
+    use super::validators::{
+        check_record, check_score, check_threshold, check_verdict, is_token, round6,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -52,6 +52,11 @@ pub fn check_verdict(
 }
 
 #[pyfunction]
+pub fn round6(value: f64) -> f64 {
+    crate::number::round6(value)
+}
+
+#[pyfunction]
 pub fn check_record(kind: &str, record: &[u8]) -> PyResult<()> {
     holds(|| {
         let text = crate::json::decode(record)?;

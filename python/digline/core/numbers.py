@@ -2,6 +2,7 @@
 
 from typing import SupportsFloat, TypeAlias
 
+from digline import _native
 from digline.errors import RefusedError
 
 STORAGE_STEP = 1e-06
@@ -10,7 +11,8 @@ STORAGE_STEP = 1e-06
 
 def at_precision(value: float) -> float:
     """`value` rounded to six decimals, as scores are stored. An int stays an int."""
-    return round(value, 6)
+    # The same as `round`, which takes ten times as long.
+    return _native.round6(value) if type(value) is float else round(value, 6)
 
 
 def meets(value: float, limit: float) -> bool:

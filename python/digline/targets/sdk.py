@@ -3,8 +3,10 @@
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from importlib import import_module
+from inspect import Parameter, ismethod, signature
 from itertools import groupby
 from json import JSONDecodeError
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -194,11 +196,19 @@ def _in_full(error: Exception) -> str:
     return said
 
 
+def parameters_of(method: Callable[..., Any]) -> Mapping[str, Parameter]:
+    """Remembered, since reading an SDK's long signature takes a fifth as long as the call."""
+    return _parameters(method.__func__) if ismethod(method) else signature(method).parameters
+
+
+@lru_cache(maxsize=16)
+def _parameters(method: Callable[..., Any]) -> Mapping[str, Parameter]:
+    return signature(method).parameters
+
+
 def create_with(create: Callable[..., Any], fields: dict[str, Any]) -> Any:
     """Call an SDK's `create`. Fields that it has no parameter for go in its `extra_body`."""
-    import inspect
-
-    parameters = inspect.signature(create).parameters
+    parameters = parameters_of(create)
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return create(**fields)
     known = {name: value for name, value in fields.items() if name in parameters}
