@@ -9,7 +9,13 @@ from digline.core.run import Run, Sources
 from digline.errors import RefusedError
 from digline.host.file_tracker import HTTP, Access, FileTracker
 from digline.host.loader.python import Loaded, Spec
-from digline.host.sources import changed_sources, env_digests, listing_digest, tree_digest
+from digline.host.sources import (
+    changed_invocation,
+    changed_sources,
+    env_digests,
+    listing_digest,
+    tree_digest,
+)
 from digline.run.suite import Suite
 
 
@@ -72,7 +78,6 @@ class Provenance:
 
     def changed_since(self, sources: Sources) -> list[str]:
         """What is not as it was under `sources`, and so keeps their results from being reused."""
-        now = self.conditions
         changed = changed_sources(sources, self.tree, self._patterns, self._loaded.directory)
         # The gate may lack a git-ignored file. A run that lacks it would give other answers.
         changed += [
@@ -81,14 +86,7 @@ class Provenance:
             if digest != MISSING
             and not (os.path.isabs(key) or os.path.lexists(self.tree.path(key)))
         ]
-        changed += [
-            f"${name}"
-            for name in {*now.env, *sources.env}
-            if now.env.get(name) != sources.env.get(name)
-        ]
-        changed += ["--suite"] * (now.suite != sources.suite) + ["--target"] * (
-            now.target != sources.target
-        )
+        changed += changed_invocation(sources, self.conditions)
         if not changed:
             known = {*sources.files, *sources.ignored}
             modules = self.tracker.of_kind("module").keys() - known

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from digline.core.identity import digest
 from digline.core.provenance import MISSING, file_digests
-from digline.core.run import Sources
+from digline.core.run import Run, Sources
 from digline.errors import OWN_FOLDERS, is_installed
 from digline.text import from_system
 from digline.textfile import on_disk
@@ -225,6 +225,36 @@ def changed_sources(
     return changed + [
         f"${name}" for name, found in variables if found not in (MISSING, sources.env[name])
     ]
+
+
+def changed_invocation(then: Sources, now: Sources) -> list[str]:
+    """The environment variables and the flags in which two runs differ."""
+    variables = [name for name in {*now.env, *then.env} if now.env.get(name) != then.env.get(name)]
+    flags = [name for name in ("suite", "target") if getattr(now, name) != getattr(then, name)]
+    return [*(f"${name}" for name in variables), *(f"--{name}" for name in flags)]
+
+
+def changed_settings(run: Run, now: Sources, environment: str) -> list[str]:
+    """What else keeps the results of `run` from standing beside those of another run."""
+    differences = {
+        "the settings of the target or a judge": run.sources
+        and run.sources.settings != now.settings,
+        "the environment": run.environment != environment,
+    }
+    return [what for what, differs in differences.items() if differs]
+
+
+def have_same_conditions(run: Run, other: Run) -> bool:
+    """Whether two stored runs measured the same thing. A trial need not have read every file."""
+    if (new := run.sources) is None or (old := other.sources) is None:
+        return False
+    return (
+        not (changed_invocation(old, new) or changed_settings(other, new, run.environment))
+        and (new.unseen, new.tracked) == (old.unseen, old.tracked)
+        and all(old.files.get(key, digest) == digest for key, digest in new.files.items())
+        and run.artifacts.keys() == other.artifacts.keys()
+        and all(file.is_same_as(other.artifacts[key]) for key, file in run.artifacts.items())
+    )
 
 
 def never_imported(tree: SourceTree, modules: Iterable[str], used: Iterable[str]) -> set[str]:

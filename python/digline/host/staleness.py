@@ -50,7 +50,7 @@ def staleness_of(run: Run, project: Project, *, latest: bool, gates: bool) -> St
 
 
 def _with_provenance(found: Staleness, run: Run, sources: Sources, project: Project) -> Staleness:
-    from digline.host.sources import TRACKED, changed_sources
+    from digline.host.sources import TRACKED, changed_invocation, changed_sources
 
     loaded, suite = project.loaded, project.suite
     tree = source_tree(loaded.spec, project.store.project_root)
@@ -59,8 +59,9 @@ def _with_provenance(found: Staleness, run: Run, sources: Sources, project: Proj
         known = {*sources.files, *sources.all_skipped()}
         if names := sorted(tree.changed_since(run.git_commit) - known):
             changed = [name for name in changed if name != TRACKED] + names
-    if Spec(loaded.spec).key_in(tree, loaded.file) != sources.suite:
-        changed.append("--suite")
+    # The gate is given no `--target`, and need not have the variables.
+    now = sources._replace(suite=Spec(loaded.spec).key_in(tree, loaded.file))
+    changed += changed_invocation(sources, now)
     digests = (loaded.tracker and loaded.tracker.case_digests) or CaseDigests(
         suite.cases, suite.assertions, tree.top
     )

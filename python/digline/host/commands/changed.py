@@ -15,6 +15,7 @@ from digline.host.context import Prepared
 from digline.host.file_tracker import HTTP
 from digline.host.project import Project
 from digline.host.provenance import Provenance
+from digline.host.sources import changed_settings
 from digline.run.engine.plan import Carried, cases_lacking_samples
 from digline.run.engine.protocols import Observed, seed_observed
 from digline.run.suite import Suite
@@ -184,12 +185,9 @@ def _why_not_reusable(
         *(run.artifacts.keys() ^ now.artifacts.keys()),
     }
     changed = list(dict.fromkeys([*provenance.changed_since(sources), *sorted(files)]))
-    differences = {
-        "the checks or their settings": not suite.has_the_checks_of(run, now.pricing),
-        "the settings of the target or a judge": sources.settings != provenance.conditions.settings,
-        "the environment": run.environment != suite.environment,
-    }
-    return _changed(changed or [what for what, differs in differences.items() if differs])
+    checks = [] if suite.has_the_checks_of(run, now.pricing) else ["the checks or their settings"]
+    settings = changed_settings(run, provenance.conditions, suite.environment)
+    return _changed(changed or checks + settings)
 
 
 def _changed(names: list[str]) -> str | None:

@@ -13,6 +13,7 @@ from digline.core.verdict import Verdict
 from digline.errors import Command
 from digline.host.project import Project
 from digline.host.selection import matching, nearest
+from digline.host.sources import have_same_conditions
 from digline.run.suite import Suite
 from digline.store import errors, promotion
 from digline.text import from_system, stored
@@ -129,7 +130,7 @@ def _merged_sources(
     if new is None:
         return None
     measured = set(taken)
-    if old and _are_compatible(run, baseline, new, old):
+    if old and have_same_conditions(run, baseline):
         measured.update(ids if old.only_cases is None else old.only_cases)
         new = new._replace(
             files={**old.files, **new.files},
@@ -138,16 +139,4 @@ def _merged_sources(
         )
     return new._replace(
         only_cases=None if measured.issuperset(ids) else sorted(measured.intersection(ids))
-    )
-
-
-def _are_compatible(run: Run, baseline: Run, new: Sources, old: Sources) -> bool:
-    """Whether both can hold at once. A trial need not have read every file."""
-    same = ("suite", "target", "settings", "env", "unseen", "tracked")
-    return (
-        all(getattr(new, name) == getattr(old, name) for name in same)
-        and all(old.files.get(key, digest) == digest for key, digest in new.files.items())
-        and run.environment == baseline.environment
-        and run.artifacts.keys() == baseline.artifacts.keys()
-        and all(file.is_same_as(baseline.artifacts[key]) for key, file in run.artifacts.items())
     )
