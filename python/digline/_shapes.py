@@ -24,7 +24,7 @@ class Listed(TypedDict, Generic[T]):
     first: list[T]
 
 
-# rust/document/health.rs and rust/compare/verdict.rs
+# rust/document/health.rs and rust/compare/exit_code.rs
 
 
 class Contradiction(TypedDict):

@@ -42,6 +42,11 @@ def masked(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
+def truncated(text: str, length: int) -> str:
+    """The first `length` characters, and an ellipsis if there are more."""
+    return text if len(text) <= length else f"{text[:length]}…"
+
+
 def counted(number: int, noun: str) -> str:
     """`1 case` or `2 cases`, for the messages that are always in English."""
     return f"{number} {noun}{'' if number == 1 else 's'}"

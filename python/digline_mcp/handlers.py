@@ -40,7 +40,7 @@ def list_runs(project: Project, **window: Any) -> Result:
     from digline.wire.payloads import runs_payload
 
     payload = runs_payload(suite_runs(project.store, project.suite.tenant, project.suite.name))
-    return Window(**window, twin=RENAMED["list_runs"][1]).page_of("runs", payload)
+    return Window(**window, alias=RENAMED["list_runs"][1]).page_of("runs", payload)
 
 
 def get_run(project: Project, key: str, **window: Any) -> Result:

@@ -27,7 +27,7 @@ _FIRST = ("exit_code", "sentence", "note", "omitted")
 class Window(NamedTuple):
     """At most `limit` rows (None for all) from `offset`; if `only_notable`, among those alone.
 
-    A tool that has no next page says in `rest_from` how to read what was left out. `twin`
+    A tool that has no next page says in `rest_from` how to read what was left out. `alias`
     is a second key under which the payload has the same rows.
     """
 
@@ -35,7 +35,7 @@ class Window(NamedTuple):
     offset: int
     only_notable: bool = False
     rest_from: str = ""
-    twin: str = ""
+    alias: str = ""
 
     def page(
         self,
@@ -60,7 +60,9 @@ class Window(NamedTuple):
         start = min(self.offset, matching)
         rows = list(islice(chain(first, rest), start, start + limit))
         result = encoded(payload_of(rows))
-        shown, shortened = (len(rows), []) if self.limit is None else _fit(result, array, self.twin)
+        shown, shortened = (
+            (len(rows), []) if self.limit is None else _fit(result, array, self.alias)
+        )
         if shown < len(every) or shortened:
             span = range(start, start + shown)
             omitted = _omitted(array, len(every), matching, span, shortened, self.rest_from)
@@ -74,7 +76,7 @@ class Window(NamedTuple):
         every = range(len(items))
 
         def payload_of(rows: Sequence[int]) -> Payload:
-            keys = filter(None, [array, self.twin])
+            keys = filter(None, [array, self.alias])
             return whole | dict.fromkeys(keys, _joined([items[row] for row in rows]))
 
         return self.page(array, every, payload_of, lambda: every[::-1] if last_first else ())
@@ -93,10 +95,10 @@ def as_text(result: Result) -> bytes:
     return msgspec.json.encode({key: result[key] for key in _FIRST if key in result} | result)
 
 
-def _fit(result: Result, array: str, twin: str) -> tuple[int, list[str]]:
+def _fit(result: Result, array: str, alias: str) -> tuple[int, list[str]]:
     """Cut `result` to a page. Gives the number of rows left, and the keys that were shortened."""
     items, shortened = _items(result.pop(array)), set()
-    keys = [array, twin] if result.pop(twin, None) else [array]
+    keys = [array, alias] if result.pop(alias, None) else [array]
     # The rest may take half of the page, or whatever the rows leave.
     room = max(_PAGE_BYTES // 2, _PAGE_BYTES - len(keys) * sum(len(item) + 1 for item in items))
     while _size(result) > room:

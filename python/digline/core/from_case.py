@@ -15,6 +15,7 @@ from digline.core.conversion import converted, item_type
 from digline.core.records import is_empty
 from digline.core.verdict import Verdict, verdict_of
 from digline.errors import Private, RefusedError
+from digline.text import truncated
 
 C = TypeVar("C")
 
@@ -244,10 +245,9 @@ class _Filling(typing.NamedTuple):
         try:
             return converted(value, kind)
         except ValueError as error:
-            shown = repr(value) if len(repr(value)) <= 80 else f"{repr(value)[:80]}…"
             refusal = CellError(
                 f"`{self.key}` of the check {self.check.name!r} takes {error}, not ",
-                Private(shown, "this value"),
+                Private(truncated(repr(value), 80), "this value"),
             )
             refusal.names = (name,)
             raise refusal from None

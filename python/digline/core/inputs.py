@@ -12,6 +12,9 @@ OutputKind: TypeAlias = Literal["text", "structured", "conversation"]
 Finish: TypeAlias = Literal["stop", "length", "tool_use", "filtered", "other"]
 """Why a model stopped, as a response's metadata gives it under `finish`."""
 
+QUESTION_NAMES = ("question", "input", "query", "prompt", "message")
+"""The usual names of the variable that holds what a case asks."""
+
 TEXT_ONLY: frozenset[OutputKind] = frozenset({"text"})
 """For a check's `accepts`: it reads a `str`."""
 STRUCTURED_ONLY: frozenset[OutputKind] = frozenset({"structured"})

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 from digline._startup import frozen
 from digline.core.awaiting import awaited
-from digline.core.inputs import EvaluatorInputs, Output, output_kind, passages
+from digline.core.inputs import QUESTION_NAMES, EvaluatorInputs, Output, output_kind, passages
 from digline.core.records import canonical, is_missing
 from digline.text import stored
 
@@ -168,7 +168,7 @@ def _is_json(text: str) -> bool:
     return True
 
 
-_QUESTION_NAMES = ("question", "input", "query", "prompt", "message", "messages")
+_QUESTIONS = (*QUESTION_NAMES, "messages")
 _ANSWER_NAME = (
     r"(?:^|[\W_])(?:expected\d*|assert|ideal|gold|correct)(?:[\W_]|$)"
     r"|(?:answer|truth|output|response|reply|(?<![a-z])(?:reference|target|solution|label))s?$"
@@ -184,7 +184,7 @@ def question_in(variables: Mapping[str, object], expected: Iterable[str] = ()) -
         for name, value in variables.items()
         if not is_missing(value) and (text := readable(value))
     }
-    named = [name for name in filled if name.lower() in _QUESTION_NAMES]
+    named = [name for name in filled if name.lower() in _QUESTIONS]
     shown = named or [name for name in filled if not re.search(_ANSWER_NAME, name.lower())]
     if not named and (hidden := {name.lower() for name in expected}):
         shown = [name for name in shown if name.lower() not in hidden]

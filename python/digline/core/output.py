@@ -23,10 +23,9 @@ from digline.core.replies import (
     read_usage,
     replies_in,
     steps_in,
-    total_usage,
 )
 from digline.core.steps import steps_metadata
-from digline.core.usage import Usage
+from digline.core.usage import Usage, total_usage
 
 # Words of any provider for a generation that broke off, whatever text it left.
 _FAILED = (

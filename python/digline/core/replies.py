@@ -30,7 +30,7 @@ from digline.core.messages import (
     unwrapped,
 )
 from digline.core.steps import Step, answered, steps_metadata, with_results
-from digline.core.usage import Usage
+from digline.core.usage import Usage, total_usage
 
 
 @frozen
@@ -199,13 +199,6 @@ def usage_in(reply: object, *, cache_writes: bool = True) -> Usage | None:
         return read_usage(usage, cache_writes=cache_writes)
     except ValueError:
         return None
-
-
-def total_usage(parts: Iterable[Usage | None]) -> Usage | None:
-    """The sum, which is unknown if any part is."""
-    listed = list(parts)
-    known = [part for part in listed if part is not None]
-    return sum(known[1:], known[0]) if known and len(known) == len(listed) else None
 
 
 # One reply.

@@ -1,7 +1,7 @@
 """What calls consumed: tokens, money and time, in all and per answer."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
 from digline._native import Document
@@ -51,6 +51,13 @@ NO_USAGE = Usage(0, 0)
 """Zero tokens, for a sum of `Usage` to start from."""
 
 
+def total_usage(parts: Iterable[Usage | None]) -> Usage | None:
+    """The sum, which is unknown if any part is."""
+    listed = list(parts)
+    known = [part for part in listed if part is not None]
+    return sum(known[1:], known[0]) if known and len(known) == len(listed) else None
+
+
 @frozen
 class CallTotals:
     """The calls, tokens and cost of one side, the target or the judges. Totals add with `+`.
@@ -76,11 +83,10 @@ class CallTotals:
         return self.counted < self.calls
 
     def __add__(self, other: "CallTotals") -> "CallTotals":
-        counted = [side.tokens for side in (self, other) if side.counted] or [NO_USAGE]
         return CallTotals(
             self.calls + other.calls,
             self.counted + other.counted,
-            sum(counted[1:], counted[0]),
+            total_usage(side.tokens for side in (self, other) if side.counted) or NO_USAGE,
             self.spent_usd + other.spent_usd,
             _both(self.every_call_seen, other.every_call_seen),
             _both(self.every_cost_known, other.every_cost_known),

@@ -117,14 +117,14 @@ def _engine() -> Any:
 
 def _instrument_all(holder: Any, pricing: "Pricing | None", depth: int) -> bool:
     """Whether `holder` is a client, or holds any."""
-    homes = {kind.__module__ for kind in type(holder).__mro__}
-    if "botocore.client" in homes:
+    modules = {kind.__module__ for kind in type(holder).__mro__}
+    if "botocore.client" in modules:
         if holder.meta.service_model.service_name != "bedrock-runtime":
             return False
         _instrument(holder, "bedrock", pricing)
         return True
     for sdk in ("openai", "anthropic"):
-        if f"{sdk}._base_client" in homes:
+        if f"{sdk}._base_client" in modules:
             _instrument(holder, sdk, pricing)
             return True
     found = False

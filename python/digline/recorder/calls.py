@@ -151,7 +151,7 @@ class SdkCall:
         self.messages: Sequence[object] = list(sent) if isinstance(sent, list | tuple) else []
         self._client, self._sdk, self._request = client, sdk, request
         self._provider = "bedrock" if "Bedrock" in type(client).__name__ else sdk
-        self._started = self._heard_at = time.perf_counter()
+        self._started = self._last_read_at = time.perf_counter()
         self._error: BaseException | None = None
         self._has_returned = False
         # The reply is held in one of these forms.
@@ -168,7 +168,7 @@ class SdkCall:
         return self._has_returned and (self._response is None or self._response.is_closed)
 
     def fail(self, error: BaseException) -> None:
-        self._error, self._has_returned, self._heard_at = error, True, time.perf_counter()
+        self._error, self._has_returned, self._last_read_at = error, True, time.perf_counter()
 
     def take_reply(self, reply: Any) -> Any:
         """Keep a copy, since the application may edit its own."""
@@ -180,7 +180,7 @@ class SdkCall:
 
     def receive(self, result: Any) -> Any:
         """Take note of what the SDK is about to return."""
-        self._heard_at = time.perf_counter()
+        self._last_read_at = time.perf_counter()
         with suppress(Exception):  # Then the reply counts as unreadable.
             if self._sdk == "bedrock":
                 self._watch_bedrock(result)
@@ -202,18 +202,18 @@ class SdkCall:
         def iter_bytes(*args: Any, **kwargs: Any) -> Iterator[bytes]:
             is_first = not self._chunks
             for chunk in read(*args, **kwargs):
-                yield self._heard(self._chunks, chunk) if is_first else chunk
+                yield self._copy(self._chunks, chunk) if is_first else chunk
 
         async def aiter_bytes(*args: Any, **kwargs: Any) -> AsyncIterator[bytes]:
             is_first = not self._chunks
             async for chunk in read_async(*args, **kwargs):
-                yield self._heard(self._chunks, chunk) if is_first else chunk
+                yield self._copy(self._chunks, chunk) if is_first else chunk
 
         response.iter_bytes, response.aiter_bytes = iter_bytes, aiter_bytes
 
-    def _heard(self, pieces: list[Any], piece: Any) -> Any:
+    def _copy(self, pieces: list[Any], piece: Any) -> Any:
         pieces.append(piece)
-        self._heard_at = time.perf_counter()
+        self._last_read_at = time.perf_counter()
         return piece
 
     def _watch_bedrock(self, result: dict[str, Any]) -> None:
@@ -225,7 +225,7 @@ class SdkCall:
             self.take_reply(result)
         elif type(body) is EventStream:
             parse, events = body._parse_event, list[Any]()
-            body._parse_event = lambda event: self._heard_event(events, parse(event))
+            body._parse_event = lambda event: self._copy_event(events, parse(event))
             self._events = events
         elif type(body) is StreamingBody:
             headers = result["ResponseMetadata"]["HTTPHeaders"]
@@ -235,14 +235,14 @@ class SdkCall:
             }
             # botocore raises for a body that is short, when the application comes to read it.
             result["body"] = StreamingBody(BytesIO(), 1)
-            data = self._heard([], body.read())
+            data = self._copy([], body.read())
             result["body"] = StreamingBody(BytesIO(data), len(data))
             self._reply = json.loads(data)
 
-    def _heard_event(self, events: list[Any], event: Any) -> Any:
+    def _copy_event(self, events: list[Any], event: Any) -> Any:
         with suppress(Exception):
             chunk = member(event, "chunk", "bytes")
-            inner = self._heard(events, json.loads(chunk) if chunk else event)
+            inner = self._copy(events, json.loads(chunk) if chunk else event)
             if counts := inner.get("amazon-bedrock-invocationMetrics"):
                 self._counts = {
                     f"{s}_tokens": counts[f"{s}TokenCount"] for s in ("input", "output")
@@ -251,7 +251,7 @@ class SdkCall:
         return event
 
     def outcome(self) -> Outcome:
-        ended = self._heard_at if self._has_returned else time.perf_counter()
+        ended = self._last_read_at if self._has_returned else time.perf_counter()
         latency_ms, request = (ended - self._started) * 1000, self._request
         if self._error is not None and self._reply is None:
             failure = failure_of(self._error)
@@ -313,7 +313,7 @@ class SdkCall:
         return events
 
     def _cut_short(self, stream: Stream, latency_ms: float) -> Outcome:
-        """The application can only have run the tools that it heard of, and those are known."""
+        """The application can only have run the tools that it was sent, and those are known."""
         reply = stream.so_far()
         completion = _with_all_choices(reply) if reply else Completion("", None)
         steps = replace(completion, finish=None).steps()

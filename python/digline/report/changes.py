@@ -12,12 +12,12 @@ from digline.core.health import NAMED, first_few, named, some
 if TYPE_CHECKING:
     from digline.core.rows import ArtifactDelta, ConfigDelta, SuiteDelta
 
-_KNOWN_CHANGES = ("changed", "new", "missing")
+KNOWN_CHANGES = ("changed", "new", "missing")
 
 
 def artifact_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
     outcomes = [delta.outcome for delta in comparison.artifact_deltas]
-    if count := sum(outcome in _KNOWN_CHANGES for outcome in outcomes):
+    if count := sum(outcome in KNOWN_CHANGES for outcome in outcomes):
         yield words.count("{n} file under test changed.", "{n} files under test changed.", count)
     elif "unknown" in outcomes:
         yield words.say("Whether a file under test changed is unknown.")
@@ -115,7 +115,7 @@ def config_lines(deltas: Sequence["ConfigDelta"], words: Words) -> Iterator[str]
     """A line for each setting that is known to differ."""
     unset = words.say("unset")
     for delta in with_judges_merged(deltas):
-        if delta.outcome in _KNOWN_CHANGES:
+        if delta.outcome in KNOWN_CHANGES:
             before = unset if delta.outcome == "new" else shown_value(delta.before)
             after = unset if delta.outcome == "missing" else shown_value(delta.after)
             yield f"{delta.field} {before} → {after}"

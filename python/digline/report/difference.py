@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, TypeAlias
 from digline._i18n import Words
 from digline.core.comparison import Comparison
 from digline.core.difference import CheckDifference, Difference
-from digline.core.health import some
+from digline.core.health import first_few
 from digline.core.identity import RATE_NAMES
 from digline.core.run import Run
 from digline.report import summary
-from digline.report.changes import artifact_lines, config_lines, shown_value
+from digline.report.changes import KNOWN_CHANGES, artifact_lines, config_lines, shown_value
 from digline.report.figures import decimals, score, signed, usage_rows
 from digline.report.summary import Table
 from digline.report.terminal import aligned, clipped, padded, width
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Labels: TypeAlias = tuple[str, str]
 
-_ROWS_SHOWN, _CHECKS_NAMED = 20, 5
+_ROWS_SHOWN = 20
 _LONGEST_NAME, _WIDEST_HEAD = 60, 12
 _MODEL_FIELDS = ("model", "provider")
 
@@ -57,8 +57,9 @@ def _differences(
         both = [words.say("older {file}", file=name), words.say("newer {file}", file=name)]
         return both if runs[0].created_at <= runs[1].created_at else both[::-1]
 
-    known = ("changed", "new", "missing")
-    settings = [d for d in comparison.target_config_deltas if d.outcome in known and not d.withheld]
+    settings = [
+        d for d in comparison.target_config_deltas if d.outcome in KNOWN_CHANGES and not d.withheld
+    ]
     # What a provider reports of itself, and a price, come with a model and do not name a system.
     last = ("resolved_model", "fingerprint", "pricing", *RATE_NAMES)
     for delta in sorted(
@@ -69,7 +70,9 @@ def _differences(
     files = (
         [] if any(d.withheld for d in comparison.artifact_deltas) else comparison.artifact_deltas
     )
-    gone, new, changed = ([d.path for d in files if d.outcome == kind] for kind in known[::-1])
+    gone, new, changed = (
+        [d.path for d in files if d.outcome == kind] for kind in KNOWN_CHANGES[::-1]
+    )
     if gone and new:
         yield gone[0], new[0]
     for key in sorted((runs[0].metadata.keys() | runs[1].metadata.keys()) - {"completed_from"}):
@@ -102,7 +105,7 @@ def verdict_sentence(means: "Sequence[MeanDifference]", labels: Labels, words: W
     sentences = []
     for side, label in zip(("left", "right"), labels, strict=True):
         if checks := [mean["check"] for mean in means if mean["favours"] == side]:
-            names = some(checks[:_CHECKS_NAMED], len(checks))
+            names = first_few(checks)
             sentences.append(words.say("{run} scores higher on {checks}.", run=label, checks=names))
     if not sentences:
         left, right = labels

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from digline._i18n import Words
+from digline._i18n import Words, figure
 from digline.core.run import Run
 from digline.core.usage import usage_summary
 
@@ -23,7 +23,7 @@ def decimals(*changes: float | None) -> int:
 
 
 def score(value: float | None, digits: int = 3) -> str:
-    return UNKNOWN if value is None else f"{value:.{digits}f}"
+    return figure(value, digits)
 
 
 def signed(change: float | None, digits: int = 3) -> str:

@@ -1,4 +1,5 @@
 from digline.run.case import Calibration as Calibration
+from digline.run.case import CaptureSource as CaptureSource
 from digline.run.case import Case as Case
 from digline.run.case import Mapper as Mapper
 from digline.run.case import Response as Response
@@ -21,5 +22,4 @@ from digline.run.engine.protocols import target_config as target_config
 from digline.run.engine.replay import ReplayError as ReplayError
 from digline.run.engine.replay import rejudge as rejudge
 from digline.run.engine.runner import execute as execute
-from digline.run.suite import CaptureSource as CaptureSource
 from digline.run.suite import Suite as Suite

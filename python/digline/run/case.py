@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from digline._startup import frozen
@@ -82,6 +83,27 @@ class ReviewedAnswer:
         ):
             raise RefusedError(f"{where} needs a list of RecordedStep, indexed from 0, as `steps`")
         vars(self)["steps"] = tuple(self.steps)
+
+
+@frozen
+class CaptureSource:
+    """Names the file in which a suite keeps its reviewed answers, relative to the suite's own file.
+
+    A suite that leaves out a case of that file is refused as it is loaded. Read the file with
+    `digline.host.read_cases`, which gives `[]` while it does not exist. `repository` says whether
+    it is in a `"private"` or a `"public"` one, and `check` names the judged check that the answers
+    are for.
+    """
+
+    cases_file: Path | str
+    repository: Literal["private", "public"]
+    check: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.cases_file, str | Path) and str(self.cases_file)):
+            raise RefusedError(f"cases_file must be a file's path, not {self.cases_file!r}")
+        if self.repository not in ("private", "public"):
+            raise RefusedError(f'repository must be "private" or "public", not {self.repository!r}')
 
 
 @dataclass(frozen=True, init=False)
@@ -242,6 +264,14 @@ class Response:
     def __post_init__(self) -> None:
         if self.context is not None:
             object.__setattr__(self, "context", tuple(passages(self.context)))
+
+
+TRAJECTORY_KEYS = ("tools", "tool_calls", "steps")
+
+
+def states_trajectory(metadata: Mapping[str, object]) -> bool:
+    """Whether a response's metadata says which tools were called."""
+    return any(metadata.get(key) is not None for key in TRAJECTORY_KEYS)
 
 
 Target: TypeAlias = Callable[[Case], Response | Awaitable[Response]]

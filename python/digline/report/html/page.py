@@ -26,7 +26,7 @@ from digline.report.health import trial_heading
 from digline.report.html import charts, content, sections
 from digline.report.html.content import Alone, Compared
 from digline.report.summary import noise_hint, short_commit
-from digline.text import UNSAFE, is_plain, spelt_out
+from digline.text import UNSAFE, is_plain, spelt_out, truncated
 
 LONGEST_TEXT = 4000
 """Characters. A longer value is cut, unless a template that has measured it prints it `whole`."""
@@ -69,7 +69,7 @@ def _as_text(value: object) -> object:
         return value
     if len(value) <= LONGEST_TEXT and is_plain(value):
         return value  # Jinja escapes it.
-    return _escaped(value if len(value) <= LONGEST_TEXT else f"{value[:LONGEST_TEXT]}…")
+    return _escaped(truncated(value, LONGEST_TEXT))
 
 
 def _escaped(text: str) -> Markup:

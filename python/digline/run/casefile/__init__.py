@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from digline._startup import collector_paused
-from digline._tables import quoted
+from digline._tables import did_you_mean, quoted
+from digline.core.inputs import QUESTION_NAMES
 from digline.errors import Private, RefusedError
 from digline.run.case import Case
-from digline.run.casefile.columns import GENERATED_ID, QUESTION_NAME, ColumnMap
+from digline.run.casefile.columns import GENERATED_ID, ColumnMap
 from digline.run.casefile.records import Entries, Json, JsonLines, Yaml
 from digline.textfile import on_disk, read_bytes, read_text
 
+_QUESTION = "|".join(QUESTION_NAMES)
 _NOT_READ = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".arrow")
 
 
@@ -198,6 +200,18 @@ def unread_assertions(cases: Sequence[Case], read: Container[str]) -> Iterator[s
             )
 
 
+def unfilled_variable(check: str, name: str, cases: Sequence[Case]) -> RefusedError:
+    """The refusal of a check that reads the variable `name`, which none of the cases fills in."""
+    names = dict.fromkeys(str(each) for case in cases for each in case.vars)
+    names |= {"expected": None} if any(case.expected for case in cases) else {}
+    if any(name in case.vars for case in cases):
+        hint = "Fill it in for some case, or remove the check"
+    else:
+        hint = did_you_mean(name, names) or f"They have {quoted([*names][:30]) or 'no variables'}"
+    where = f" in {file}" if (file := file_of(cases[0])) else ""
+    return RefusedError(f"the check {check!r} reads `{name}`, which no case{where} has. {hint}")
+
+
 def file_of(case: Case) -> Path | None:
     """The file that `case` was read from, if any."""
     found = _found(case)
@@ -233,9 +247,9 @@ def row_text(case: Case, limit: int = 80) -> str | None:
     def rank(name: str) -> tuple[bool, ...]:
         return (
             bool(texts[name]),
-            bool(re.fullmatch(f"({QUESTION_NAME})s?", name, re.I)),
+            bool(re.fullmatch(f"({_QUESTION})s?", name, re.I)),
             not re.search("answer|expected|target|output|solution|^assert|^__", name, re.I),
-            bool(re.search(rf"{QUESTION_NAME}|body|scenario|\btext", name, re.I)),
+            bool(re.search(rf"{_QUESTION}|body|scenario|\btext", name, re.I)),
             texts[name][:1] not in "[{",
         )
 

@@ -23,7 +23,6 @@ from digline.errors import RefusedError
 from digline.run.case import Calibration, ReviewedAnswer, as_boolean
 
 GENERATED_ID = "row-[0-9a-f]{16}"
-QUESTION_NAME = "question|input|query|prompt|message"
 
 _OBJECT = Kind("an object", dict)
 _KINDS = {

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from digline._tables import quoted
+from digline.core.inputs import QUESTION_NAMES
 from digline.errors import RefusedError, missing_extra
-from digline.run.casefile.columns import FIELDS, QUESTION_NAME, ColumnMap, Columns, is_pandas_index
+from digline.run.casefile.columns import FIELDS, ColumnMap, Columns, is_pandas_index
 from digline.run.casefile.records import Entries
 
 # What pandas, SQL clients and spreadsheets write for a missing value. `NA` is also Namibia.
 _MISSING = frozenset({"NaN", "nan", "NaT", "<NA>", "None", "null", "NULL", "\\N", "#N/A"})
-_COMMON_NAMES = (*QUESTION_NAME.split("|"), "text", "answer", "target", "__expected")
+_COMMON_NAMES = (*QUESTION_NAMES, "text", "answer", "target", "__expected")
 _DELIMITERS = ",;\t|"
 _ROWS_SEARCHED_FOR_THE_HEADER = 50
 _LONGEST_TITLE = 3

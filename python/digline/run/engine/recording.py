@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 from digline.core.awaiting import TASK_NAME
 from digline.core.run import ConfigValue
-from digline.run.case import Response
+from digline.core.usage import total_usage
+from digline.run.case import Response, states_trajectory
 from digline.run.engine.billing import NO_LEDGER, Call, billed_by, current_ledger
 from digline.run.engine.protocols import merge_recorded
 
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 
     from digline.core.steps import Step
 
-_TRAJECTORY_KEYS = ("steps", "tools", "tool_calls", "messages")
 _STRAY = (
     "while the target answered, a wrapped client was called from a thread or task that carries no "
     "case. Open a digline.recorder.episode, and make such calls in `with recorder.attach(ep.id)`"
@@ -254,7 +254,7 @@ class Summary(NamedTuple):
         from digline.core.steps import Trajectory, steps_metadata
 
         if self.steps is None:
-            is_stated = any(stated.get(key) is not None for key in _TRAJECTORY_KEYS)
+            is_stated = states_trajectory(stated) or stated.get("messages") is not None
             return {"steps_unknown": self.unknown} if self.unknown and not is_stated else {}
         with suppress(ValueError):  # The checks will say what is wrong with what it has stated.
             trajectory, steps = Trajectory(stated), self.steps
@@ -284,11 +284,9 @@ def _with_new_results(steps: Sequence["Step"], messages: Sequence[object]) -> li
 
 def _total(calls: Sequence[Call]) -> Call:
     """The sum, in which a part is unknown if it is for any call. A free call needs no tokens."""
-    usages = [call.usage for call in calls if call.usage or call.cost != 0]
-    counted = [usage for usage in usages if usage]
     costs = [call.cost for call in calls if call.cost is not None]
     return Call(
-        sum(counted[1:], counted[0]) if counted and len(counted) == len(usages) else None,
+        total_usage(call.usage for call in calls if call.usage or call.cost != 0),
         sum(costs, 0.0) if len(costs) == len(calls) else None,
         unpriced=next(filter(None, (call.unpriced for call in calls)), None),
     )

@@ -10,6 +10,7 @@ from digline.core.records import Record, check_json, encode
 from digline.core.result import CaseResult
 from digline.core.verdict import Check, Score, Verdict, verdict_of
 from digline.secrets import Secrets
+from digline.text import truncated
 
 _LONGEST_REASON = 500
 _OUR_MARKS = frozenset({"misnamed", "unreconciled"})
@@ -26,10 +27,7 @@ def describe(error: BaseException) -> str:
 
 def failure(check: Check, reason: str, secrets: Secrets) -> Verdict:
     """An error whose reason may quote anything. Masking comes first: half a key is not found."""
-    reason = secrets.mask(reason)
-    if len(reason) > _LONGEST_REASON:
-        reason = reason[:_LONGEST_REASON] + "…"
-    return verdict_of(check, None, reason, {})
+    return verdict_of(check, None, truncated(secrets.mask(reason), _LONGEST_REASON), {})
 
 
 def asked(check: Any, question: object, secrets: Secrets) -> Verdict:

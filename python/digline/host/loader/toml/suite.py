@@ -12,9 +12,10 @@ from digline.errors import RefusedError, UsageError
 from digline.host.loader.toml.checks import build_assertion, build_gate, is_aggregate
 from digline.host.loader.toml.tables import RATIO, Folder, Table, at, refuse_keys
 from digline.host.loader.toml.target import build_target
+from digline.run.case import CaptureSource
 from digline.run.casefile import read_mapped
 from digline.run.casefile.columns import ColumnMap
-from digline.run.suite import CaptureSource, Suite
+from digline.run.suite import Suite
 from digline.textfile import read_text
 
 if TYPE_CHECKING:
