@@ -31,6 +31,11 @@ def schema_to_replay(checks: Iterable[Assertion]) -> int:
     return WITH_STEPS if any(needs(check, "steps") for check in checks) else SCHEMA
 
 
+def at_schema(run: Run, schema: int) -> Run:
+    """`run`, to be written at `schema`, or at the one that it needs if that is newer."""
+    return Run.of(run.document.at_schema(schema))
+
+
 def with_origins(run: Run, checks: Iterable[Any], target: object, judges: Sequence[object]) -> Run:
     """`run` with its verdicts' `origin`, its settings' `named`, and the judges' prompt digests."""
     config = run.judge_config

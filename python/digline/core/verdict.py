@@ -190,7 +190,7 @@ def verdict_of(
     state["status"], state["reason"] = status_of(score, threshold), reason
     state["tolerance"], state["judged"] = tolerance, False
     state["assertion_id"], state["floor_standard_errors"] = identity, width
-    state["reasks"] = ()
+    state["reasks"], state["origin"] = (), None
     return verdict
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from digline.core.comparison import compare
 from digline.core.health import Declared, first_few, health, named, some
 from digline.core.run import Exclusion, PromotedFrom, Run
+from digline.core.schemas import at_schema
 from digline.errors import Command, CrossingRefusedError, Refusal
 from digline.store import errors
 from digline.store.atomic import replacing
@@ -52,7 +53,7 @@ def replace_baseline(
             candidate = _at_schema_of(baseline, candidate)
         else:
             schema = max(suite_schema(store, ref.tenant, ref.suite), candidate.schema_version)
-            candidate = Run.of(candidate.document.at_schema(schema))
+            candidate = at_schema(candidate, schema)
         promoted = candidate.document.promoted(approval.promoted_at, with_answers)
         store.ensure_layout(ref.tenant)
         store.ensure_merge_rule(ref.tenant)
@@ -63,7 +64,7 @@ def replace_baseline(
 
 def _at_schema_of(baseline: Run, run: Run) -> Run:
     """Teammates' releases read one schema each, so only `migrate` changes a committed one."""
-    run = Run.of(run.document.at_schema(baseline.schema_version))
+    run = at_schema(run, baseline.schema_version)
     if run.schema_version > baseline.schema_version:
         what = {22: "this projection", 23: "a reviewed answer", 24: "an exclusion"}
         raise errors.SchemaTooOldError(

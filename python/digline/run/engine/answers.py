@@ -13,16 +13,7 @@ from digline.core.judge import readable
 from digline.core.result import ErrorKind, RecordedResponse
 from digline.core.run import SystemConfig
 from digline.core.usage import Usage
-from digline.run.case import (
-    TRAJECTORY_KEYS,
-    AroundTarget,
-    Calibration,
-    Case,
-    Response,
-    ReviewedAnswer,
-    Target,
-    states_trajectory,
-)
+from digline.run.case import AroundTarget, Calibration, Case, Response, ReviewedAnswer, Target
 from digline.run.engine.billing import as_call
 from digline.run.engine.calls import CaseCalls
 from digline.run.engine.protocols import target_config
@@ -133,7 +124,7 @@ def _with_usage(response: Response) -> Response:
 
 def _with_trajectory(response: Response, case: Case, is_recorded: bool) -> Response:
     metadata = response.metadata
-    if "messages" in metadata and not states_trajectory(metadata):
+    if "messages" in metadata and not _states_trajectory(metadata):
         from digline.core.messages import is_conversation
         from digline.core.output import trajectory_in
 
@@ -151,6 +142,10 @@ def _with_trajectory(response: Response, case: Case, is_recorded: bool) -> Respo
     return response
 
 
+def _states_trajectory(metadata: Mapping[str, object]) -> bool:
+    return any(metadata.get(key) is not None for key in ("tools", "tool_calls", "steps"))
+
+
 def _with_output(
     response: Response, value: object, case: Case, is_recorded: bool
 ) -> Response | None:
@@ -161,8 +156,8 @@ def _with_output(
     if is_recorded and result.is_one_reply:
         return replace(response, output=result.output)
     stated, found = response.metadata, result.metadata
-    if states_trajectory(stated):
-        found = {key: found[key] for key in found.keys() - TRAJECTORY_KEYS}
+    if _states_trajectory(stated):
+        found = {key: found[key] for key in found.keys() - {"tools", "tool_calls", "steps"}}
     usage = response.usage or (None if is_recorded else result.usage)
     return replace(response, output=result.output, usage=usage, metadata={**found, **stated})
 

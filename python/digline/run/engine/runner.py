@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from digline.core.records import NEWEST_SCHEMA, SCHEMA, Record
 from digline.core.run import Artifact, Run
-from digline.core.schemas import with_origins
+from digline.core.schemas import at_schema, with_origins
 from digline.core.usage import NO_BILL, RunUsage, per_answer, per_answer_of, weighted
 from digline.errors import RefusedError
 from digline.run.case import AroundTarget, Mapper, Target, default_mapper
@@ -215,7 +215,7 @@ def run_in_memory(
 
 def described(run: Run, evaluator: Evaluator) -> Run:
     """The finished run at its schema, with what the schemas after 21 say of checks and settings."""
-    suite, run = evaluator.suite, Run.of(run.document.at_schema(evaluator.schema))
+    suite, run = evaluator.suite, at_schema(run, evaluator.schema)
     checks = [*suite.assertions, *suite.run_assertions]
     return with_origins(run, checks, evaluator.answers.target, judges(suite.assertions))
 
