@@ -3,6 +3,10 @@
 //! serde checks presence and types; each struct's `validate` checks the rest. Every struct ends
 //! in a flattened `_unknown: ()`, which makes serde take only an object for it and parse the
 //! keys that it ignores, so that the limit on nesting holds there too.
+//!
+//! A byte order mark, CRLF, another indentation or key order, and unknown keys (but in a step, a
+//! review or an exclusion) change nothing. Anything else that digline would not have written is
+//! refused, such as a repeated key or case id, `NaN`, or a `status` that contradicts its score.
 
 mod answers;
 mod artifact;

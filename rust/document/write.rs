@@ -1,4 +1,8 @@
 //! A document's stored form, written one case at a time.
+//!
+//! It is what Python's `json.dumps(document, sort_keys=True, indent=2, ensure_ascii=False)` gives,
+//! plus a newline, but that a baseline of more than 500 cases has one compact case to a line.
+//! Scores and metadata are rounded to six decimals, and a lone surrogate is spelt out as text.
 
 use std::borrow::Cow;
 use std::io::{self, Write};

@@ -17,7 +17,7 @@ from digline.host.project import Project
 @option(
     "--out",
     type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    help="Write the page to this file instead of stdout.",
+    help="Write the page to this file, whole or not at all, instead of stdout.",
 )
 @click.option(
     "--redacted", is_flag=True, help="Leave out reasons, inputs, answers and undisclosed files."

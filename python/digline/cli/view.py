@@ -46,6 +46,11 @@ def view_command(
 ) -> None:
     """Browse the suite's runs, comparisons and cases, until Ctrl-C.
 
+    The list of runs takes the query `find`, for a part of a key, date, environment or commit. A
+    comparison takes `text`, `case`, `check`, `group` and `section`, and /suspend takes `reason`.
+    `start` skips so many runs or cards. An address needs a run's key and not `latest`, so that a
+    link always leads to the same run.
+
     \b
     Example:
       digline view --suite suite.py

@@ -1,4 +1,10 @@
-"""The viewer's access control: the token, the session cookie, and the checks of Host and Origin."""
+"""The viewer's access control: the token, the session cookie, and the checks of Host and Origin.
+
+`Host` must be the bound host, `localhost`, `127.0.0.1` or `[::1]`, with the port, or on a wildcard
+bind any IP address. A request needs the token or the cookie, and a promotion's `Origin`, if it
+sends one, must be the viewer's. Anything else is a 403. A form has at most 4,096 bytes and 30 s.
+Pages load nothing from elsewhere, may not be framed or cached, and are not logged.
+"""
 
 import asyncio
 import secrets

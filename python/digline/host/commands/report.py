@@ -38,7 +38,16 @@ def report_on(
 ) -> Reported:
     """Make the HTML page that `digline report` writes.
 
-    `redacted` leaves out all that the suite's `Disclosure` does not let through.
+    `redacted` leaves out all that the suite's `Disclosure` does not let through. The same documents
+    always give the same bytes. The page's one script is the filter, which is inline and pinned by
+    its hash, and all else reads without it. To stay under 5 MB, the page shows at most:
+
+    - 200 cards in a section of unchanged, passing or added cases, or 50 in a run of over 2,000
+      cases.
+    - 2,000 cards in any other section, or as many as fit. The filter still finds the rest.
+    - 4,000 characters of a text on a section's first 50 cards, and at least 250 on the rest. A long
+      answer starts near its first change.
+    - 50 checks, 20 variables, 20 passages and 4 other samples on a card, and 101 charts.
     """
     given = read_gate_input(project, key, against=against)
     shown = content_of(project, given, locale, redacted=redacted)
