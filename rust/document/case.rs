@@ -144,10 +144,9 @@ impl Case {
         !self.has_fixed_answer() && self.verdicts.iter().any(is_thin)
     }
 
-    /// As a baseline holds it: without re-asks, which are a biased sample.
+    /// As a baseline holds it. Its re-asks are never among the samples that later runs are held
+    /// to, but they settle its own falls when it is compared with the baseline that it replaces.
     pub(super) fn promoted(&self, with_answers: bool) -> Self {
-        let mut verdicts = self.verdicts.clone();
-        verdicts.iter_mut().for_each(|verdict| verdict.reasks = Box::default());
         Self {
             carried_from: None,
             calibration: self.calibration.clone(),
@@ -157,7 +156,7 @@ impl Case {
             reviewed: self.reviewed.clone(),
             suspended_reason: self.suspended_reason.clone(),
             variable_digests: self.variable_digests.clone(),
-            verdicts,
+            verdicts: self.verdicts.clone(),
             ..*self
         }
     }
