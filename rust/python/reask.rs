@@ -50,6 +50,10 @@ impl Reasker {
         self.0.open()
     }
 
+    fn estimate(&self) -> String {
+        json::compact(&self.0.estimate())
+    }
+
     fn recorded_in(&self, run: &Document, stopped_early: bool) -> Document {
         self.0.recorded_in(Run::clone(&run.0), stopped_early).into()
     }

@@ -56,6 +56,10 @@ class Reasker:
         """How many cases are still to be asked again."""
         return self._native.open
 
+    def estimate(self) -> "ReaskEstimate":
+        """The re-asks of the cases that are still `open`."""
+        return _estimate(self._native.estimate())
+
     def recorded_in(self, run: Run, *, stopped_early: bool = False) -> Run:
         """`run` with the recorded scores in the `reasks` of its verdicts."""
         return Run.of(self._native.recorded_in(run.document, stopped_early))
@@ -88,9 +92,11 @@ def estimate_reasks(
     empty: Run, baseline: Run, case_ids: Sequence[str], samples: int
 ) -> ReaskEstimate:
     """For a run with the header of `empty`, from the noise in the baseline's samples."""
-    found = json.loads(
-        _native.estimate_reasks(empty.document, baseline.document, case_ids, samples)
-    )
+    return _estimate(_native.estimate_reasks(empty.document, baseline.document, case_ids, samples))
+
+
+def _estimate(text: str) -> ReaskEstimate:
+    found = json.loads(text)
     checks = {assertion_id: Calls(**calls) for assertion_id, calls in found["checks"].items()}
     return ReaskEstimate(Calls(**found["target"]), checks, found["to_confirm"])
 

@@ -76,22 +76,13 @@ def with_reasks(
         with_digests = partial(provenance.digests.recorded_in, sources=Sources())
         reasking = reasking._replace(with_digests=with_digests)
     empty = prepared.context.empty_run(suite, Secrets(()))
-    asked = [key for case in suite.cases if (key := stored(case.id)) not in work.carried.picks]
-    if work.carried.picks:
-        asked += _suspects(work.carried.as_run(empty), baseline)
+    keys = (stored(case.id) for case in suite.cases if case.suspended is None)
+    left = [key for key in keys if key not in work.carried.picks and key not in work.done]
     return prepared._replace(
         header=prepared.header | {"fail_fast": fail_fast},  # for a resume
         work=work._replace(reasking=reasking),
-        plan=prepared.plan._replace(reasks=planned_reasks(suite, empty, baseline, asked)),
+        plan=prepared.plan._replace(reasks=planned_reasks(suite, empty, reasking, work, left)),
     )
-
-
-def _suspects(run: Run, baseline: Run) -> list[str]:
-    """The cases that came out worse, and are neither cleared nor confirmed."""
-    from digline.core.comparison import compare
-
-    rows = compare(run, baseline).worst_first
-    return list({row.case_id for row in rows if row.gate_effect in ("unconfirmed", "suspected")})
 
 
 def context_of(project: Project, target: object) -> RunContext:

@@ -163,6 +163,24 @@ impl Reasker {
         if self.should_stop() { 0 } else { self.queue.len() }
     }
 
+    /// The re-asks of the cases that are open.
+    pub fn estimate(&self) -> Estimate<'_> {
+        let (mut estimate, mut fewest) = (Estimate::default(), usize::MAX);
+        for (_, suspects) in self.queue.values().take(self.open()) {
+            let (mut expected, mut most) = (0.0, 0);
+            for Open { assertion_id, suspect, .. } in suspects {
+                let calls = estimate.checks.entry(assertion_id).or_default();
+                calls.expected += suspect.expected_reasks();
+                calls.most += suspect.remaining;
+                expected = suspect.expected_reasks().max(expected);
+                (most, fewest) = (most.max(suspect.remaining), fewest.min(suspect.remaining));
+            }
+            estimate.target.expected += expected;
+            estimate.target.most += most;
+        }
+        Estimate { to_confirm: fewest.min(estimate.target.most), ..estimate }
+    }
+
     /// `run` with the recorded scores after the re-asks that it already holds.
     pub fn recorded_in(&self, mut run: Run, stopped_early: bool) -> Run {
         if stopped_early {

@@ -113,6 +113,7 @@ pub struct Suspect {
     pub remaining: usize,
     /// How many re-asks were worse.
     pub reasked: usize,
+    first: usize,
     cleared: bool,
 }
 
@@ -122,6 +123,7 @@ impl Suspect {
             cutoff,
             remaining: confirmations.needed(cutoff).saturating_sub(first.len()),
             reasked: 0,
+            first: first.len(),
             cleared: false,
         })
     }
@@ -136,6 +138,13 @@ impl Suspect {
             self.remaining -= 1;
             self.reasked += 1;
         }
+    }
+
+    /// The re-asks still to come if it is noise. After s worse samples against k, the next is
+    /// worse with the chance (s + 1) / (k + s + 1), which makes (k + s) / (k - 1) on average.
+    pub fn expected_reasks(&self) -> f64 {
+        let (samples, streak) = (self.cutoff.samples, self.first + self.reasked);
+        ((samples + streak) as f64 / (samples - 1) as f64).min(self.remaining as f64)
     }
 
     pub fn standing(&self) -> Standing {

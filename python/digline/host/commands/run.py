@@ -405,9 +405,9 @@ def _refuse_unready(evaluator: Evaluator, done: Container[str] = ()) -> None:
 
 def _estimate_usd(project: Project, baseline: Run | None, target_calls: int) -> float | None:
     """The cost of so many calls and their judging, at the rate of the last run that made any."""
-    store, suite = project.store, project.suite
     if not target_calls:
         return None
+    store, suite = FileResultStore(project.store.project_root), project.suite  # A trial's too.
     with suppress(Refusal, OSError):
         refs = reversed(store.list_runs(suite.tenant, suite.name)[-_RUNS_FOR_ESTIMATE:])
         for run in chain(map(store.read_without_cases, refs), filter(None, [baseline])):

@@ -279,14 +279,27 @@ def planned_calls(
     )
 
 
-def planned_reasks(suite: Suite, empty: Run, baseline: Run, case_ids: Sequence[str]) -> ReaskPlan:
-    """For these cases of a run whose header is `empty`."""
-    from digline.core.adaptive import estimate_reasks
+def planned_reasks(
+    suite: Suite, empty: Run, reasking: Reasking, work: Work, left: Sequence[str]
+) -> ReaskPlan:
+    """For a run whose header is `empty`: of the cases `left`, and of the open ones in `work`."""
+    from digline.core.adaptive import Reasker, estimate_reasks
 
-    found = estimate_reasks(empty, baseline, case_ids, samples_taken(suite, empty.adaptive))
-    judging = sum(calls.expected * judge_calls(suite, [key]) for key, calls in found.checks.items())
+    parts = [estimate_reasks(empty, reasking.baseline, left, samples_taken(suite, empty.adaptive))]
+    if work.done or work.carried.picks:
+        reasker = Reasker(reasking.baseline, fail_fast=reasking.fail_fast)
+        finished = work.carried.as_run(empty), replace(empty, results=tuple(work.done.values()))
+        reasker.add(*map(reasking.with_digests, finished), last=not left)
+        for key, each in work.reasked.items():
+            for scores in each:
+                reasker.record(key, scores)
+        parts.append(reasker.estimate())
+    checks = (item for part in parts for item in part.checks.items())
     return ReaskPlan(
-        round(found.target.expected), found.to_confirm, found.target.most, round(judging)
+        round(sum(part.target.expected for part in parts)),
+        parts[0].to_confirm or parts[-1].to_confirm,
+        sum(part.target.most for part in parts),
+        round(sum(calls.expected * judge_calls(suite, [key]) for key, calls in checks)),
     )
 
 
