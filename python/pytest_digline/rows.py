@@ -147,7 +147,7 @@ def _red_text(
     lines = [f"digline: {row_label(row)}", f"  {sentence}"]
     if row_text:
         lines.append(f"  case: {row_text}")
-    if reason and row.current and row.current.reason:
+    if reason and row.current and row.current.reason and not row.paired:
         lines.append(f"  reason: {row.current.reason}")
     return "\n".join(map(visible, [*lines, *answers]))
 

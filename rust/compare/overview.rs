@@ -253,7 +253,14 @@ impl Comparison {
         }
         let cases = |id| checks.totals[checks.positions[&(id, None)]].1.pairs.count;
         let parts = table.totals.iter().filter(|(key, totals)| totals.pairs.count < cases(key.0));
-        parts.map(|(key, totals)| totals.line(key.1)).collect()
+        // Where a whole check shifted, every rise and fall is counted, also in groups that held.
+        let has_held = |line: &CheckLine| {
+            shifts.contains_key(&(line.assertion_id, None))
+                && !shifts.contains_key(&(line.assertion_id, line.group))
+                && line.worse.min(line.better) > 0
+                && line.interval.is_some_and(|(low, high)| low.0 < 0.0 && 0.0 < high.0)
+        };
+        parts.map(|(key, totals)| totals.line(key.1)).filter(|line| !has_held(line)).collect()
     }
 
     /// The baseline's, as for a gate's slices, or else the run's.

@@ -14,7 +14,7 @@ from digline.core.exit_codes import gate_verdict
 from digline.core.redaction import project_served, without_answers
 from digline.core.run import Run
 from digline.errors import DocumentRefusedError, RefusedError
-from digline.report import headline
+from digline.report import headline, render_html
 from digline.run import Case, Suite
 from support.documents import CHECK_ID, NOW, baseline, case, document, lay_out, parsed, verdict
 
@@ -50,6 +50,17 @@ def judged(run, before):
     comparison = compare(run, before)
     sentence = headline(comparison, run, before, locale="en", declared=None).sentence
     return gate_verdict(run, comparison).exit_code, comparison.paired[0]["gate"], sentence
+
+
+def test_groups_that_held_are_not_listed_when_the_whole_check_shifts():
+    before = [0.78, 0.79, 0.8, 0.81, 0.82]
+    rows = [(before, 0.6)] * 20 + [(before, 0.79), (before, 0.81)] * 10
+    run, old = runs(rows, group=lambda n: "fell" if n < 20 else "held")
+    comparison = compare(run, old)
+    assert [line["group"] for line in comparison.overview["groups"]] == ["fell"]
+
+    page = render_html(comparison, run, old, locale="en", declared=None)
+    assert "21 checks got worse" in page and "<b>21</b> worse" in page
 
 
 def declared(rows, **more):
@@ -260,7 +271,7 @@ def test_re_asks_survive_redaction_and_projection_but_not_promotion():
     exit_code, _, sentence = judged(*hidden)
     assert exit_code == 1 and "14 times in a row" in sentence
     assert "refunds" not in json.dumps(compare(*hidden).paired)
-    assert "reasks" not in run_to_json(Run.of(run.document.promoted(NOW)))
+    assert judged(Run.of(run.document.promoted(NOW)), before)[0] == 1
     with pytest.raises(DocumentRefusedError, match=r"results\[0\].*the re-ask 2 is outside"):
         runs([(STEADY, 0.0, 2)])
 

@@ -276,6 +276,7 @@ def test_a_change_at_the_end_of_a_long_answer_is_in_sight():
     start = "word " * 12_000
     before, now = marked(f"{start}never", f"{start}always")
     assert before.endswith("word [never]") and now.endswith("word [always]")
+    assert marked(f"{start}never", f"{start}always", 4000)[1].index("[") <= 200
 
 
 def test_a_long_answer_is_aligned_across_blocks():

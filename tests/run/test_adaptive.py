@@ -101,6 +101,17 @@ def test_the_cap_stops_the_reasks_and_a_resume_pays_for_none_twice(new):
     assert reasks(run) == {"c1": [0] * REASKS} and run["usage"]["target"]["calls"] == 15
 
 
+def test_a_resume_plans_only_the_reasks_that_are_left(repo):
+    repo.digline("run", env={"DRIFT": "c1", "AT": "c3:1:kill"}, exits=9)
+    repo.calls()
+    plan = repo.digline("run", "--resume", env={"DRIFT": "c1", "AT": "c1:8:kill"}, exits=9).stderr
+    assert f"at most {1 + 2 * REASKS}" in plan  # c3, and the re-asks of c1 and c3
+    repo.calls()
+    plan = repo.digline("run", "--resume", env={"DRIFT": "c1"}).stderr
+    assert "about 3 calls in all if nothing changed, 3 more to confirm" in plan
+    assert plan.splitlines()[0].endswith("at most 3") and repo.calls() == (3, 3)
+
+
 def test_a_resume_remembers_the_samples_and_keeps_the_answers(new):
     new.edit("suite.py", "run_assertions=", "record_responses=True, run_assertions=")
     new.digline("run", "--for-baseline", env={"AT": "c2:1:kill"}, exits=9)
@@ -180,7 +191,52 @@ def test_the_baselines_samples_never_stand_in_for_a_case_found_worse(repo):
     repo.run("--for-baseline", "--changed", env={"DRIFT": "c1"})
     repo.digline("compare", exits=1)
     repo.promote("--run", "latest")
-    assert reasks(repo.baseline()) == {}
+    assert repo.baseline()["results"][1]["verdicts"][0]["samples"] == [0] * 5
+
+
+@pytest.mark.parametrize("flags", [(), ("--redacted",), ("--case=c1",)])
+def test_a_promotion_keeps_the_reasks_that_say_what_it_accepts(new, flags):
+    new.edit("suite.py", '[Accuracy("equals", 0.1, 0.01)]', "[]")
+    repo = new.approved("--for-baseline")
+    accepts = "compare", "--run=baseline", "--against=HEAD"
+    flake = " ".join(f"c1:{n}:wrong" for n in range(1, 6))
+    repo.promote("--run", repo.run("--for-baseline", env={"AT": flake}), *flags)
+    assert "recovered when asked again" in repo.digline(*accepts).stdout
+
+    repo.git("checkout", "--", ".digline")
+    repo.promote("--run", repo.run("--for-baseline", env={"DRIFT": "c1"}), *flags)
+    assert f"c1 was worse {REASKS + 1} times in a row" in repo.digline(*accepts, exits=1).stdout
+    repo.calls()
+    repo.run(env={"DRIFT": "c1"})
+    assert repo.calls() == (4, 4)
+
+    # Against the branch's own baseline nothing fell, so nothing was asked again.
+    repo.promote("--run", repo.run("--for-baseline", env={"DRIFT": "c1"}), *flags)
+    headline = repo.digline(*accepts, exits=2).stdout.splitlines()[0]
+    assert headline.startswith("Nothing is known to be worse") and "--changed" not in headline
+
+
+def test_a_run_that_could_not_ask_again_says_so(new):
+    new.edit("suite.py", "run_assertions=", "record_responses=True, run_assertions=")
+    clause, earlier = "The reference is adaptive and this run is not", new.run()
+    repo = new.approved("--for-baseline")
+    assert clause not in repo.digline("compare").stdout
+    assert clause in repo.digline("compare", "--run", earlier).stdout
+    repo.run(env={"AT": "c1:1:wrong"})
+    assert clause not in repo.call("digline", "compare", "--suite=suite.py", exits=1).stdout
+    repo.digline("rejudge", "--run", "latest")
+    assert clause in repo.json("compare", "--json", exits=1)["sentence"]
+
+
+def test_a_trial_says_that_an_expectation_was_edited(repo):
+    repo.set_cases([case(0, expected="no"), *map(case, range(1, 5))])
+    edited, added = repo.digline("try", "--case=c[04]").stdout.split("\n\n")[:2]
+    assert "(edited since the baseline)" in edited and "(not in the baseline)" in added
+
+
+def test_a_trial_is_estimated_by_the_last_run(new):
+    plan = priced(new).approved("--for-baseline").digline("try", "--case=c[12]").stderr
+    assert "about 0.020000 USD, going by the last run" in plan
 
 
 def test_a_trial_asks_again_too(repo):
@@ -340,7 +396,8 @@ def test_pytest_asks_again_and_fails_fast(large):
     assert "2 errors" in session("--digline-try", "-k", "c11", env=unconfirmed, exits=1)
     large.calls()
     drift = {"DRIFT": " ".join(f"c{n}" for n in range(64))}
-    assert " failed" in session("--digline-run", "--digline-fail-fast", env=drift, exits=1)
+    failures = session("--digline-run", "--digline-fail-fast", env=drift, exits=1)
+    assert " failed" in failures and "[paired]" in failures and "<redacted>" not in failures
     assert large.calls()[0] < 32
     session("--digline-fail-fast", exits=4)
 

@@ -168,6 +168,10 @@ def _gate_effect(row: FindingFacts, words: Words) -> str:
             )
         case "cleared":
             return words.say("Fell ({scores}), and recovered when asked again.", scores=both)
+        case "suspected" if times == 1:
+            return words.say(
+                "Fell ({scores}), and was not asked again: its check was already red.", scores=both
+            )
         case "suspected" | "unconfirmed":
             fell = words.count(
                 "Was worse {n} time ({scores}).",
@@ -176,7 +180,7 @@ def _gate_effect(row: FindingFacts, words: Words) -> str:
                 scores=both,
             )
             if row.gate_effect == "suspected":
-                return f"{fell} " + words.say("Its check was already red, so it was left at that.")
+                return f"{fell} " + words.say("Then its check was red, so it was not asked again.")
             return f"{fell} " + words.say("That may be noise; a new run asks it again.")
         case "under_min_drop":
             return words.say("Fell ({scores}), in a mean drop too small to count.", scores=both)
@@ -206,9 +210,9 @@ def scores(before: float | None, after: float | None, words: Words) -> str:
 
 def mean_change(check: "Paired", words: Words) -> str:
     """For an item of `Comparison.paired` with at least one case."""
-    change = f"{check['mean_change']:+.{words.decimals}f}"
+    change = f"{check['mean_change']:+z.{words.decimals}f}"
     if check["interval"]:
-        low, high = (f"{end:+.{words.decimals}f}" for end in check["interval"])
+        low, high = (f"{end:+z.{words.decimals}f}" for end in check["interval"])
         interval = words.say("95% interval {low} to {high}", low=low, high=high)
         change += f", {interval}"
     return words.count(

@@ -105,6 +105,8 @@ def trial_lines(
             line = f"  {name}  {verdict.status:<5}  {figure(verdict.score.score, digits)}"
             if row and row.baseline:
                 line += f"  (baseline {figure(row.before, digits)}, {row.outcome})"
+            elif row and row.concern in ("unpaired", "replacement"):
+                line += "  (edited since the baseline)"
             elif row:
                 line += "  (not in the baseline)"
             is_fine = verdict.status == "pass" and not (row and row.outcome == "regressed")

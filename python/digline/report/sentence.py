@@ -49,6 +49,7 @@ class Sentence:
             self._verdict(),
             islice(self._shifts(), NAMED),
             self._asked_again(),
+            self._not_adaptive(),
             self._under_min_drop(),
             self._not_compared(),
             dropped_clauses(self.comparison, self.words),
@@ -109,14 +110,16 @@ class Sentence:
 
     def _verdict(self) -> Iterator[str]:
         words = self.words
-        if count := self.tally["counts"]["regressed"]:
+        if count := worse_checks(self.comparison):
             yield words.count(
                 "{n} check got worse compared with the reference.",
                 "{n} checks got worse compared with the reference.",
-                max(1, count - sum(map(_repeating_rows, self.comparison.paired))),
+                count,
             )
         elif self.run.stopped_early and self.health["contradictions"]["count"]:
             pass  # That is the answer, and little else was asked.
+        elif self.tally["unconfirmed"]["count"] and self.run.promoted_at:
+            yield words.say("Nothing is known to be worse than in the reference.")
         elif self.tally["unconfirmed"]["count"] or self.run.stopped_early:
             yield words.say("There is no answer yet: `digline run --changed` asks what is missing.")
         else:
@@ -176,6 +179,15 @@ class Sentence:
                 "{n} case fell once and recovered when asked again.",
                 "{n} cases fell once and recovered when asked again.",
                 count,
+            )
+
+    def _not_adaptive(self) -> Iterator[str]:
+        """A replay asks nothing again, nor does a run from before the baseline or by 0.34.0."""
+        is_adaptive = self.run.adaptive is not None and self.run.rejudged_from is None
+        if self.baseline.is_for_baseline and not (is_adaptive or self.baseline.projected):
+            yield self.words.say(
+                "The reference is adaptive and this run is not: no case was asked again, so "
+                "noise may count as a fall. A new `digline run` is adaptive."
             )
 
     def _under_min_drop(self) -> Iterator[str]:
@@ -336,6 +348,12 @@ class Sentence:
                 scores=f"{self.words.figure(first.before)} → {self.words.figure(first.after)}"
                 + ("" if first.noise_min is None else floor),
             )
+
+
+def worse_checks(comparison: Comparison) -> int:
+    """The rows that regressed, less those of gates that only repeat them."""
+    count = comparison.summary["counts"]["regressed"]
+    return count and max(1, count - sum(map(_repeating_rows, comparison.paired)))
 
 
 def _repeating_rows(check: "Paired") -> int:

@@ -10,6 +10,7 @@ _CONTEXT_LINES = 3
 _WORD = re.compile(r"\w+|\W")
 # A word or a sign, with the space before it. Chinese and Japanese have no spaces between words.
 _TOKEN = re.compile(r"\s*(?:[^\s!-/:-@\[-`{-~\u3000-\u9fff\uff00-\uffef]+|\S)|\s+")
+_LEAD = 200  # characters before the first change: with more, it is below the fold of its box
 _BLOCK = 1000  # tokens that are aligned at a time, which keeps the work linear
 
 
@@ -33,7 +34,7 @@ def word_diff(before: str, now: str, length: int) -> tuple[Excerpt, Excerpt]:
 
     start, shared = 0, Prefix.similarity(before, now)
     if max(len(before), len(now)) > length and shared > length // 2:
-        start = shared - length // 4
+        start = shared - min(length // 4, _LEAD)
         start = before.find(" ", start, shared) + 1 or start
     # Twice as much is compared as is shown, since a word may be further on in the other text.
     old, new = (_TOKEN.findall(text, start, start + 2 * length) for text in (before, now))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from digline.core.assertions import Assertion, expectations
+from digline.core.health import some
 from digline.core.judge import readable
 from digline.core.records import Record
 from digline.report.figures import decimals, score
@@ -16,8 +17,8 @@ from digline.text import stored
 if TYPE_CHECKING:
     from digline._shapes import CardAnswers, CardCheck, CaseCard
 
-_ITEMS = 20  # variables, passages, steps or samples
-_CHECKS = 50
+_ITEMS = 20  # variables or passages
+_CHECKS, _SCORES = 50, 10
 _SHORT_INPUT, _TITLE = 300, 80
 _SAMPLES_LISTED = re.compile(r"\Athe mean of \d+ samples \([-\de., ]*\); ")
 
@@ -208,7 +209,7 @@ def _check(check: "CardCheck", said: Mapping[int, str]) -> Check:
 
 
 def _listed(scores: Sequence[float | None]) -> str:
-    return ", ".join([*map(score, scores[:_ITEMS]), *["…"] * (len(scores) > _ITEMS)])
+    return some(map(score, scores[:_SCORES]), len(scores))
 
 
 def _sides(

@@ -11,6 +11,7 @@ from digline.core.exit_codes import GateVerdict
 from digline.core.health import listed
 from digline.core.records import Record
 from digline.core.redaction import Disclosure, redact
+from digline.core.rows import Outcome
 from digline.core.run import Run, SystemConfig
 from digline.report import figures
 from digline.report.changes import artifact_clauses, rule_line
@@ -20,6 +21,7 @@ from digline.report.health import Staleness, stale_clause
 from digline.report.html import charts
 from digline.report.html.cards import Declarations
 from digline.report.html.sections import AT_ONCE, RunRow, Sections
+from digline.report.sentence import worse_checks
 from digline.report.summary import tells_anything
 from digline.report.text_diff import edit_lines
 
@@ -47,6 +49,11 @@ class Compared(NamedTuple):
     @property
     def template(self) -> str:
         return "compared.html"
+
+    @property
+    def counts(self) -> dict[Outcome, int]:
+        """The rows by outcome, the worse ones as the sentence counts them."""
+        return {**self.headline.counts, "regressed": worse_checks(self.comparison)}
 
     @property
     def exit_code(self) -> int:
