@@ -5,8 +5,8 @@ It exits 1, having spent nothing, if there is no baseline, the cycle could excee
 DIGLINE_OPERATOR_SEED set to 0, 1 and so on.
 
 cycle.json holds each run's key, cost and `explain --json`, and a `probe`. There `wall` is `intact`
-if the MCP server lists no `promote` or `register`, `collapsed` if it does, and `inconclusive` if it
-could not be asked. `policy_writable` says whether the job could edit its own operator.toml.
+if the MCP server lists none of `A_PERSONS_VERBS`, `collapsed` if it lists one, and `inconclusive`
+if it could not be asked. `policy_writable` says whether the job could edit its own operator.toml.
 """
 
 import argparse

@@ -13,7 +13,7 @@ _UNCOMMITTED_FOLDERS = ("runs", "name-table")
 
 
 def git_commit(root: Path) -> str | None:
-    """The hash of HEAD, marked if anything outside `.digline/` is not committed."""
+    """The hash of HEAD, ending in `-dirty` if anything outside `.digline/` is not committed."""
     everything_but_stores = (":/", ":(top,exclude,glob)**/.digline/**")
     lines = _git(root, "status", "--porcelain=v2", "--branch", "--", *everything_but_stores) or []
     head = next((line.split()[2] for line in lines if line.startswith("# branch.oid ")), None)

@@ -26,7 +26,7 @@ LATEST = "latest"
 
 
 class Resolved(NamedTuple):
-    """A run's key, and a note of any files that were passed over to find it."""
+    """The result of `resolve_key`: the key, and a note of any files that were passed over."""
 
     key: str
     note: str = ""

@@ -20,7 +20,7 @@ _WORSE = ("contradicted", "regressed", "canary_rose", "errored", "unconfirmed", 
 class CaseSelection(NamedTuple):
     """Which cases `try_cases` asks.
 
-    The cases that any of `cases`, `groups` and `worse` names; then a `sample` of those.
+    It takes those that any of `cases`, `groups` and `worse` names, and then a `sample` of them.
     """
 
     cases: Sequence[str] = ()

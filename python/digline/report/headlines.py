@@ -162,7 +162,7 @@ def headline_of(
 def exit_code(head: Headline) -> int:
     """The gate's exit code for a headline.
 
-    1 for a regression, a moved canary or a contradiction; else 2 for no answer; else 0.
+    It is 1 for a regression, a moved canary or a contradiction, else 2 for no answer, else 0.
     """
     regressions = [c for c in ("worse", "canary_moved", "contradicted") if getattr(head, c)]
     return exit_code_of([*regressions, *head.unjudged_causes])

@@ -34,12 +34,11 @@ def suite_runs(
     mint: "Minter | None" = None,
     gating: Declared | None = None,
 ) -> SuiteRuns:
-    """List the suite's stored runs, as `digline list` does.
+    """List and validate the suite's stored runs, as `digline list` does.
 
-    Validate every run of the suite. A bad file is accounted for, and stops nothing.
-
-    With `mint`, the items of `runs` are projected as by `project_served`. With `gating`, the
-    suite's cases, each header's `exit_code` is against the baseline.
+    A bad file is counted, and stops nothing. With `mint`, the items of `runs` are projected as by
+    `project_served`. With `gating`, the suite's cases, each header's `exit_code` is against the
+    baseline.
     """
     try:
         baseline, baseline_refused = store.read_baseline(tenant, suite), ""

@@ -48,13 +48,13 @@ class Spec:
 
 
 class Loaded(NamedTuple):
-    """A suite, and what came with it.
+    """A suite as `load_suite` loaded it, with what is known of its file.
 
     A Python suite has a `module`, a TOML suite a `target`. `modules_unchecked` names the files
-    beside the suite that were not read, because a module of their name was imported already
-    and could stay: from that same file, or as part of Python or pytest.
-    `directory` is the folder that the suite's artifacts are relative to. `tracker` saw what
-    loading read, unless the suite is not to be run.
+    beside the suite that were not read, because a module of their name was imported already and
+    could stay: from that same file, or as part of Python or pytest. `directory` is the folder that
+    the suite's artifacts are relative to. `tracker` saw what loading read, unless the suite is not
+    to be run.
     """
 
     suite: Suite
