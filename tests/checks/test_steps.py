@@ -187,9 +187,9 @@ def test_each_case_may_give_the_arguments():
     assert statuses(run) == [["pass"] * 5, ["fail"] * 4 + ["pass"]]
 
 
-def recorded(*checks, **metadata):
+def recorded(*checks, schema=21, **metadata):
     suite = suite_of(*checks, record_responses=True)
-    return run_of(suite, lambda case: Response("yes", metadata=metadata))
+    return run_of(suite, lambda case: Response("yes", metadata=metadata), schema_version=schema)
 
 
 def replayed(source, *checks):
@@ -214,7 +214,7 @@ def test_steps_are_recorded_and_judged_again():
 @pytest.mark.parametrize(
     ("metadata", "named"),
     [
-        ({"steps": "a"}, "not a list"),
+        ({"steps": [MODEL, "a"]}, "step 1 is malformed"),
         ({"steps": [{"actor": "user"}]}, "step 0 is malformed"),
         ({"steps": [MODEL, MODEL | {"index": 0}]}, "step 1 is malformed: its index is 0"),
         ({"steps": [MODEL | {"finish": ""}]}, "step 0 is malformed"),
@@ -223,9 +223,27 @@ def test_steps_are_recorded_and_judged_again():
     ],
 )
 def test_malformed_steps_are_not_recorded(metadata, named):
-    (result,) = recorded(**metadata).results[0].verdicts
+    (result,) = recorded(schema=23, **metadata).results[0].verdicts
     assert result.status == "error"
     assert named in result.reason
+    (at_21,) = recorded(**metadata).results
+    assert (at_21.verdicts[0].status, at_21.responses[0].steps) == ("pass", None)
+
+
+@pytest.mark.parametrize("schema", [21, 23])
+@pytest.mark.parametrize("steps", [["plan", "act"], "done", {"n": 2}, [{"tool": "x"}], [], [None]])
+def test_steps_of_the_applications_own_disturb_only_the_checks_on_steps(steps, schema):
+    check = ToolCalledWith("a", {"n": 1})
+    metadata = {"steps": steps, "tool_calls": [{"tool": "a", "arguments": {"n": 1}}]}
+    source = recorded(check, ToolsCalled(["a"]), Never("x"), schema=schema, **metadata)
+    assert statuses(source) == [["pass", "pass", "error"]]
+    assert replayed(source, check) == ["pass"]
+
+
+def test_a_rejudge_does_not_pass_on_calls_that_the_steps_contradict():
+    source = recorded(steps=[tool("a"), tool("delete")], tool_calls=[{"tool": "a"}], tools=["a"])
+    with pytest.raises(ReplayError, match="no recorded tool_calls"):
+        replayed(source, Never("delete"))
 
 
 def test_metadata_of_the_applications_own_is_left_out():

@@ -61,11 +61,13 @@ def test_a_prompt_that_is_only_the_messages(server, target):
     assert prompts[0].endswith(f"Input:\n{shown}\n\nOutput to judge:\nAda.")
 
 
-def test_a_prompt_beside_the_messages_is_the_next_turn_or_else_instructions(server, target):
-    target("{q}")(Case("a", {"messages": CHAT[1:3], "q": "Who am I?"}))
-    assert sent(server) == ("", TURNS)
-    target("Work for {firm}.", system="Be kind.")(Case("a", {"messages": CHAT[1:], "firm": "Acme"}))
-    assert sent(server) == ("Be kind.\n\nWork for Acme.", TURNS)
+@pytest.mark.parametrize("messages", [CHAT, CHAT[1:3], [{"role": "user"}, "odd"]])
+def test_messages_that_the_prompt_does_not_name_are_not_sent(server, target, messages):
+    case = Case("a", {"messages": messages, "q": "Who am I?"})
+    for text in ("{q}", "Who am I?"):
+        (chat := target(text, system="Be kind.")).preflight([case])
+        chat(case)
+        assert sent(server) == ("Be kind.", [("user", "Who am I?")])
 
 
 def test_a_spreadsheets_cell_may_hold_the_messages(server, target):
@@ -93,6 +95,7 @@ def test_earlier_calls_go_as_the_api_takes_them(server, api, target):
         (CHAT[:3], "ends with the assistant's turn"),
         (CHAT[:1], "no message of the user"),
         ([{"role": "user", "content": [{"type": "image_url"}]}], "image_url"),
+        ([*WITH_TOOLS[:2], WITH_TOOLS[2] | {"content": [{"base64": "aGk="}]}], "binary data"),
         ([CHAT[1], {"role": "agent", "content": "Hello."}, CHAT[3]], "message 2"),
     ],
 )

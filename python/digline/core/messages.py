@@ -240,7 +240,25 @@ def result_text(result: object) -> str:
     blocks = content if isinstance(content, list) else ()
     if blocks and all(member(b, "text") is not None and _is_bare_text(b) for b in blocks):
         return text_of(blocks)
-    return "" if content is None else as_text(content)
+    if content is None or isinstance(content, str):
+        return content or ""
+    return as_text(_without_binary(canonical(content), isinstance(content, bytes)))
+
+
+_BINARY = "[binary data]"
+
+
+def _without_binary(value: Any, is_binary: bool = False) -> Any:
+    """JSON data without the bodies of images and files, which would crowd out the answer."""
+    if isinstance(value, list):
+        return list(map(_without_binary, value))
+    if isinstance(value, dict):
+        # Converse has `bytes`, LangChain `base64`, and the others `data` beside a media type.
+        is_media = not value.keys().isdisjoint(("media_type", "mime_type", "mimeType"))
+        keys = ("bytes", "base64", *["data"] * is_media) if value.get("type") != "text" else ()
+        return {key: _without_binary(item, key in keys) for key, item in value.items()}
+    encoded = r"[\w+/-]+=*$" if is_binary else r"data:[^,\s]*;base64,"
+    return _BINARY if isinstance(value, str) and re.match(encoded, value) else value
 
 
 _UNREADABLE = ToolCall(None, None, "not_reported", None, "not_reported")
@@ -355,7 +373,9 @@ def read_conversation(messages: Iterable[object]) -> list[Message]:
 def attachments_in(messages: Iterable[object]) -> list[str]:
     """The kinds of the content, such as images, that turns leave out."""
     blocks = [b for message in messages for b in blocks_of(unwrapped(message))]
-    return sorted({kind_of(b) or "unknown" for b in blocks if not (is_call(b) or is_prose(b))})
+    kinds = {kind_of(b) or "unknown" for b in blocks if not (is_call(b) or is_prose(b))}
+    in_results = any(f'"{_BINARY}"' in result_text(each) for each in results_in(messages))
+    return sorted(kinds) + ["binary data"] * in_results
 
 
 def results_in(messages: Iterable[object]) -> list[object]:

@@ -15,7 +15,7 @@ from digline.core.messages import (
     results_in,
     with_result,
 )
-from digline.core.result import RecordedStep
+from digline.core.result import RecordedStep, RecordedToolCall
 
 Actor: TypeAlias = Literal["model", "tool"]
 
@@ -130,19 +130,28 @@ class Trajectory:
             raise ValueError("the response's tools are not a list of names")
         return list(names)
 
-    def recorded(self) -> dict[str, Any]:
-        """`finish`, `tools`, `tool_calls` and `steps` as a `RecordedResponse` takes them."""
+    def recorded(self, *, stores_steps: bool) -> dict[str, Any]:
+        """`finish`, `tools`, `tool_calls` and `steps` as a `RecordedResponse` takes them.
+
+        Malformed steps are refused if the run `stores_steps`, and are otherwise left out.
+        """
         finish, entries, listed = map(self._get, ("finish", "steps", "tool_calls"))
         calls = steps = names = None
         if listed is not None:
             calls = tuple(read_call(entry).recorded() for entry in call_entries(listed))
-        # A number is a count of the application's own, which no check reads.
-        if entries is not None and not isinstance(entries, int | float):
-            steps = _recorded_steps(entries)
-            in_steps = tuple(step.call for step in steps if step.call)
-            if calls is not None and calls != in_steps:
-                raise ValueError("the calls in its steps differ from its tool_calls")
-            calls = in_steps
+        # Anything else under that key, such as a count or a list of texts, is the application's.
+        has_steps = isinstance(entries, list | tuple) and (
+            any(member(entry, "actor") for entry in entries) if entries else not calls
+        )
+        try:
+            if has_steps:
+                steps = _recorded_steps(entries, calls)
+                calls = tuple(step.call for step in steps if step.call)
+        except ValueError:
+            if stores_steps:
+                raise
+            if _has_other_calls(entries, calls):
+                return {}  # A rejudge must not take those for all that was called.
         with suppress(ValueError):
             names = self.listed_names()
         try:
@@ -180,7 +189,9 @@ def read_steps(entries: object) -> list[Step]:
     return steps
 
 
-def _recorded_steps(entries: Any) -> tuple[RecordedStep, ...]:
+def _recorded_steps(
+    entries: Any, calls: tuple[RecordedToolCall, ...] | None
+) -> tuple[RecordedStep, ...]:
     recorded = []
     for position, (step, entry) in enumerate(zip(read_steps(entries), entries, strict=True)):
         index = entry.get("index", position)
@@ -190,7 +201,14 @@ def _recorded_steps(entries: Any) -> tuple[RecordedStep, ...]:
             recorded.append(step.recorded(position))
         except ValueError as error:
             raise ValueError(f"the response's step {position} is malformed: {error}") from None
+    if calls is not None and calls != tuple(step.call for step in recorded if step.call):
+        raise ValueError("the calls in its steps differ from its tool_calls")
     return tuple(recorded)
+
+
+def _has_other_calls(entries: Any, calls: Iterable[RecordedToolCall] | None) -> bool:
+    names = [call.tool for call in calls or ()]
+    return any(is_name(tool := member(entry, "tool")) and tool not in names for entry in entries)
 
 
 def _step(entry: object) -> Step:

@@ -43,8 +43,7 @@ class Transcript(str):
 class ProviderTarget(ModelCaller):
     """The base of a provider's target. Both prompts are templates over the case's `vars`.
 
-    A list of messages is sent as a conversation if the prompt is only its placeholder, or if it is
-    the variable `messages` and neither prompt names that.
+    A list of messages is sent as a conversation if the prompt is only its placeholder.
 
     A subclass sets `provider` and implements `_complete`; it may override `parse` and extend
     `config`.
@@ -144,31 +143,23 @@ class ProviderTarget(ModelCaller):
 
     def __prompts(self, case: Case) -> list[str]:
         """The prompt, and the system prompt if there is one."""
-        name, turns = self.__conversation(case)
-        templates = self.__templates()[1:] if name in self.__sole_variable else self.__templates()
+        turns = self.__conversation(case)
+        templates = self.__templates()[1:] if turns else self.__templates()
         texts = [stored(template.render(case.vars, case_id=case.id)) for template in templates]
         if not turns:
             return texts
-        # Beside a conversation, the prompt is the user's turn if one is due, else instructions.
-        if turns[-1].role == "assistant":
-            turns.append(type(turns[-1])("user", texts.pop(0)))
         prompt = Transcript("\n".join(f"{turn.role}: {turn.shown()}" for turn in turns))
         prompt.turns = turns
-        system = "\n\n".join(filter(str.strip, reversed(texts)))
-        return [prompt, system] if system else [prompt]
+        return [prompt, *filter(str.strip, texts)]
 
-    def __conversation(self, case: Case) -> "tuple[str | None, list[Turn]]":
-        """The variable that holds the case's conversation, and its turns."""
-        names = [name for name in (*self.__sole_variable, "messages") if name in case.vars]
-        if not names:
-            return None, []
+    def __conversation(self, case: Case) -> "list[Turn]":
+        """The turns in the prompt's only variable, if that holds a list of messages."""
+        if (name := self.__sole_variable) is None or name not in case.vars:
+            return []
         from digline.core.messages import attachments_in, is_message, listed_messages, read_turns
 
-        name = next((name for name in names if listed_messages(case.vars[name])), None)
-        is_sole = name in self.__sole_variable
-        if name is None or not (is_sole or self.__is_unnamed(name)):
-            return None, []
-        messages = listed_messages(case.vars[name])
+        if not (messages := listed_messages(case.vars[name])):
+            return []
         if odd := [number for number, each in enumerate(messages, 1) if not is_message(each)]:
             raise ValueError(
                 f"message {odd[0]} of `{name}` needs the role system, user, assistant or tool"
@@ -178,12 +169,9 @@ class ProviderTarget(ModelCaller):
         turns = [turn._replace(text=stored(turn.text)) for turn in read_turns(messages)]
         if not any(turn.role != "system" for turn in turns):
             raise ValueError(f"`{name}` has no message of the user")
-        if turns[-1].role == "assistant" and (is_sole or not placeholders(self.template.text)):
+        if turns[-1].role == "assistant":
             raise ValueError(f"`{name}` ends with the assistant's turn, so nothing is asked")
-        return name, turns
-
-    def __is_unnamed(self, name: str) -> bool:
-        return not any(name in placeholders(template.text) for template in self.__templates())
+        return turns
 
     def __conversation_problems(self, cases: Sequence[Case]) -> list[str]:
         for case in cases:
@@ -191,14 +179,15 @@ class ProviderTarget(ModelCaller):
                 if case.calls_target:
                     self.__conversation(case)
             except ValueError as error:
-                return [f"in case {case.id!r}, {error}"]
+                way_out = "To send the list as JSON, put text around the prompt's placeholder"
+                return [f"in case {case.id!r}, {error}. {way_out}"]
         return []
 
     @cached_property
-    def __sole_variable(self) -> set[str]:
+    def __sole_variable(self) -> str | None:
         """The variable's name, if the prompt is one placeholder and nothing else."""
         text = self.template.text.strip()
-        return placeholders(text) if re.fullmatch(PLACEHOLDER, text) else set()
+        return placeholders(text).pop() if re.fullmatch(PLACEHOLDER, text) else None
 
     def __chat_template(self) -> "ChatTemplate":
         from digline.core.output import ChatTemplate

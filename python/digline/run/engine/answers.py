@@ -171,7 +171,7 @@ def declared_answer(answer: Calibration | ReviewedAnswer, check: Assertion) -> R
     return Response(answer.output, answer.input, metadata=steps_metadata(answer.steps))
 
 
-def recorded(response: Response) -> RecordedResponse:
+def recorded(response: Response, *, stores_steps: bool) -> RecordedResponse:
     """Raises `ValueError` or `TypeError` for an answer that no document could hold."""
     from digline.core.messages import as_text
     from digline.core.steps import Trajectory
@@ -181,7 +181,8 @@ def recorded(response: Response) -> RecordedResponse:
         raise ValueError(f"its output is of type {type(response.output).__name__}")
     output = as_text(response.output)
     prompt = None if response.input is None else as_text(response.input)
-    trajectory = Trajectory(response.metadata).recorded() if response.metadata else {}
+    metadata = response.metadata
+    trajectory = Trajectory(metadata).recorded(stores_steps=stores_steps) if metadata else {}
     cost, latency, usage = response.cost_usd, response.latency_ms, response.usage
     context = None if response.context is None else tuple(response.context)
     in_context = sum(map(len, context)) if context else 0

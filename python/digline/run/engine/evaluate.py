@@ -16,7 +16,7 @@ from digline.core.records import SCHEMA
 from digline.core.result import CalibrationBand, CaseResult, ErrorKind, RecordedResponse, Reviewed
 from digline.core.run import Adaptive, ConfigValue
 from digline.core.sampling import combine_samples, counting_judgements, with_judge_range
-from digline.core.schemas import WITH_JUDGEMENTS, schema_to_replay
+from digline.core.schemas import WITH_JUDGEMENTS, WITH_STEPS, schema_to_replay
 from digline.core.verdict import Verdict
 from digline.run.case import Case, Mapper, Response, ReviewedAnswer, default_mapper
 from digline.run.engine import sanitize
@@ -270,7 +270,7 @@ class Evaluator:
                     self._context.saw(response.context)
             answers.append(self._mapped(response, case, read))
             if self.suite.record_responses and not (known or task.reask):
-                kept.append(_recorded(response))
+                kept.append(_recorded(response, self.schema))
         return self._judged(task, checks, answers, kept, {}, calls)
 
     def _judged_again(
@@ -370,8 +370,8 @@ def _with_question(answer: EvaluatorInputs, case: Case, suite: Suite) -> Evaluat
     return answer
 
 
-def _recorded(response: Response) -> RecordedResponse:
+def _recorded(response: Response, schema: int) -> RecordedResponse:
     try:
-        return recorded(response)
+        return recorded(response, stores_steps=schema >= WITH_STEPS)
     except Exception as error:
         raise NoAnswer.malformed(f"an answer that cannot be recorded: {error}") from None
