@@ -12,6 +12,7 @@ from mcp_server.client import serving
 from support.documents import (
     BASELINE_FILE,
     CHECK_ID,
+    Names,
     baseline,
     case,
     document,
@@ -213,6 +214,27 @@ def test_what_a_list_of_runs_left_out(folder):
     assert key_of(baseline()) in absent.lead and absent.items == ()
     assert left_out(listed(), locale="en").endswith(f"{unreadable.items[0]}); {absent.lead}")
     assert left_out_parts(listed(), locale="it")[0].lead != unreadable.lead
+
+
+def test_a_list_of_runs_has_what_scripts_read_and_quotes_no_file_when_projected(folder):
+    good = document(case("a", 0.9))
+    invalid = document(case("a", 0.9), created_at="2020-01-01T00:00:00+00:00", results="SECRET")
+    odd = document(case("a", 0.9), created_at="SECRET")
+    files = {key_of(each): dumps(each) for each in (good, invalid, odd)}
+    files |= {"SECRET-junk": "junk", "SECRET-copy": dumps(good), "old": '{"schema_version": 3}'}
+    for name, text in files.items():
+        folder.write(f".digline/acme/runs/support/{name}.json", text.encode())
+    store = FileResultStore(folder.path)
+    clear = suite_runs(store, "acme", "support")
+    projected = suite_runs(store, "acme", "support", mint=Names().mint)
+    for listed, unnamed in ((clear, 0), (projected, 1)):
+        assert (listed.unreadable_count, listed.misfiled, listed.unnamed) == (1, 1, unnamed)
+        assert [key for key, _ in listed.refused] == [key_of(invalid)]
+        assert "digline delete" in listed.advice()[0]
+    assert [ref.key for ref in clear.listing.runs] == [key for key, _ in clear.runs]
+    assert clear.listing.unreadable == ("SECRET-junk.json",) and "SECRET" in clear.note()
+    assert [key for key, _ in projected.runs] == [key_of(good)]
+    assert projected.listing is None and "SECRET" not in projected.note()
 
 
 def test_tokens():

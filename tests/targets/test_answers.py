@@ -231,3 +231,32 @@ def test_another_reply_shows_that_the_template_opens_the_reasoning(server, chat,
     run = run_of(suite, chat, jobs=1)
     assert statuses(run) == [["pass"], ["error"]]
     assert "raise max_tokens" in run.results[1].verdicts[0].reason
+
+
+@pytest.mark.parametrize(("cut_model", "status"), [("m", "error"), ("another", "pass")])
+def test_a_functions_replies_show_it_for_the_model_that_gave_them(cut_model, status):
+    replies = {
+        "a": openai_reply("Porto?</think>Lisbon", model="m"),
+        "b": openai_reply(CUT, "length", cut_model),
+    }
+    suite = suite_of(Contains("Lisbon"), cases=[Case("a"), Case("b")])
+    assert statuses(run_of(suite, lambda case: replies[case.id])) == [["pass"], [status]]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_no_later_run_scores_or_keeps_the_cut_reasoning(folder, order):
+    replies = [openai_reply("Porto?</think>Lisbon"), openai_reply(CUT, "length")][::order]
+    source = f"""
+        from digline.core import Contains
+        from digline.run import Case, Suite
+
+        suite = Suite("acme", "test", "support", [Contains("Lisbon")], [Case("0"), Case("1")])
+
+        def target(case):
+            return {replies!r}[int(case.id)]
+    """
+    folder.write("suite.py", source)
+    folder.run()
+    assert "Raise max_tokens" in folder.refused("run", "--retry-errors")
+    assert "all 2 cases" in folder.digline("run", "--changed").stderr
+    folder.digline("explain", exits=2)

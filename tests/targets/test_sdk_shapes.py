@@ -5,7 +5,7 @@ import json
 import pytest
 
 from digline import recorder
-from digline.core import Contains, Message, Never, Usage
+from digline.core import Contains, EvaluatorInputs, Message, Never, Usage
 from digline.core.replies import read_usage
 from digline.run import Case, Response
 from digline.targets import HttpTarget
@@ -378,3 +378,32 @@ def test_a_reply_without_an_answer_is_an_error_and_is_billed():
     blank = Response([{"type": "text", "text": ""}], cost_usd=0.5)
     run = run_of(suite_of(), lambda case: blank)
     assert (statuses(run), run.usage.target.spent_usd) == ([["error"]], 0.5)
+
+
+def test_a_check_or_a_mapper_may_be_written_for_the_mappings_that_the_target_gave():
+    messages = [QUESTION, {"role": "assistant", "content": "Sunny.", "mood": "glad"}]
+    assert seen(Response(messages))[0].output[-1]["content"] == "Sunny."
+    run = run_of(
+        suite_of(Contains("glad")),
+        lambda case: Response(messages),
+        mapper=lambda response, case: EvaluatorInputs(response.output[-1]["mood"]),
+    )
+    assert statuses(run) == [["pass"]]
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        {"image": {"format": "png", "source": {"bytes": b"\x89PNG" * 20_000}}},
+        {"type": "image", "source": {"media_type": "image/png", "data": "iVBO" * 20_000}},
+        {"type": "input_image", "image_url": "data:image/png;base64," + "iVBO" * 20_000},
+        {"type": "image", "mime_type": "image/png", "base64": "iVBO" * 20_000},
+    ],
+)
+def test_an_image_in_a_tools_result_is_recorded_without_its_body(image):
+    row = {"json": {"data": "abcd", "bytes": 12}}
+    result = {"type": "tool_result", "tool_use_id": "c1", "content": [row, image]}
+    messages = [{"role": "assistant", "content": [USE]}, {"role": "user", "content": [result]}]
+    [call] = seen(Response("Sunny.", metadata={"messages": messages}))[1].tool_calls
+    assert json.loads(call.result)[0] == row
+    assert "[binary data]" in call.result and len(call.result) < 200

@@ -8,7 +8,7 @@ from digline.cli.options import locale_option, option, suite_command
 from digline.host.commands.history import Diffed, diff_runs, read_log, suite_runs
 from digline.host.project import Project
 from digline.report import difference
-from digline.report.listing import advice, left_out_lines, table_lines
+from digline.report.listing import left_out_lines, table_lines
 from digline.report.log import log_lines
 from digline.report.summary import quotable
 
@@ -30,7 +30,7 @@ def list_command(project: Project, console: Console, as_json: bool) -> None:
         write_json(console.write, runs_payload(listed))
         return
     console.lines(table_lines(listed))
-    console.block([*left_out_lines(listed, causes=True), *advice(listed)])
+    console.block([*left_out_lines(listed, causes=True), *listed.advice()])
 
 
 @suite_command("log")

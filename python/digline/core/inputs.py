@@ -36,6 +36,10 @@ class Message:
     role: str
     content: str
 
+    def __getitem__(self, key: str) -> str:
+        # A check may be written for the mappings that the target gave.
+        return {"role": self.role, "content": self.content}[key]
+
 
 Output: TypeAlias = str | Mapping[str, object] | Sequence[Message]
 """An answer, as checks read it: text, a mapping or a conversation.

@@ -375,7 +375,7 @@ def attachments_in(messages: Iterable[object]) -> list[str]:
     blocks = [b for message in messages for b in blocks_of(unwrapped(message))]
     kinds = {kind_of(b) or "unknown" for b in blocks if not (is_call(b) or is_prose(b))}
     in_results = any(f'"{_BINARY}"' in result_text(each) for each in results_in(messages))
-    return sorted(kinds) + ["binary data"] * in_results
+    return ["binary data"] * in_results + sorted(kinds)
 
 
 def results_in(messages: Iterable[object]) -> list[object]:

@@ -1,7 +1,7 @@
 """The output in what a model or an agent gave: its answer without reasoning, and its steps."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import is_dataclass
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from digline.core.replies import (
     replies_in,
     steps_in,
 )
+from digline.core.result import CaseResult
 from digline.core.steps import steps_metadata
 from digline.core.usage import Usage, total_usage
 
@@ -62,6 +63,7 @@ _MUSING = (
     r"(?i)\s*(?:(?:okay|ok|alright|hmm+)\W+(?:so|let|the user|i need|we)\b|let me think|we need to"
     r"|first, (?:i need|the user)|the user (?:is|has|asks|asked|wants|says)|thinking process)"
 )
+_OPENED = "the model's replies have shown that they begin in its reasoning"
 
 
 class ChatTemplate:
@@ -73,34 +75,43 @@ class ChatTemplate:
 
     def __init__(self, model: str = "") -> None:
         self._model = model
-        self._opens_reasoning = False
-        self._scored_cut_replies = 0
+        # By the name in the reply, since a function may call several models.
+        self._opens_reasoning: set[str | None] = set()
+        self._was_cut: set[str | None] = set()
 
     def answer_of(self, reply: Completion, **options: Any) -> str:
         """As the function `answer_of`, but reasoning that was cut is no answer."""
         text, limit = reply.text or "", token_limit(reply, options.get("limit"))
-        if _lone_closing_tag(text) and not self._opens_reasoning:
-            self._opens_reasoning = True
-            if self._scored_cut_replies:  # Those verdicts are given, so the run must not pass.
+        if _lone_closing_tag(text) and reply.model not in self._opens_reasoning:
+            self._opens_reasoning.add(reply.model)
+            if reply.model in self._was_cut:  # That verdict is given, so the run must not pass.
                 raise ValueError(
-                    "this reply shows that the model's replies begin in its reasoning, so an "
-                    "earlier one that the token limit cut was scored by mistake: raise "
-                    "max_tokens, and start a new run"
+                    f"{_OPENED}, so an earlier one that the token limit cut was scored by mistake: "
+                    "raise max_tokens, and start a new run"
                 )
         answer = answer_of(reply, **options)
         if reply.finish == "length" and answer == text and not _reasoned_apart(reply):
             if self._is_reasoning(reply):
                 raise ValueError(f"the model was still reasoning at {limit}")
-            self._scored_cut_replies += 1
+            self._was_cut.add(reply.model)  # first, so that one of two threads sees the other
+            if reply.model in self._opens_reasoning:
+                raise ValueError(f"{_OPENED}, so it was still reasoning at {limit}")
         return answer
 
     def _is_reasoning(self, reply: Completion) -> bool:
         names = f"{reply.model or ''} {self._model}".strip()
-        if self._opens_reasoning or (reply.usage and reply.usage.thinking_tokens):
-            return True
-        if re.search(_OPENS_REASONING, names):
+        if (reply.usage and reply.usage.thinking_tokens) or re.search(_OPENS_REASONING, names):
             return True
         return not re.search(_HIDES_REASONING, names) and bool(re.match(_MUSING, reply.text))
+
+
+def had_cut_reasoning(results: Iterable[CaseResult]) -> bool:
+    """Whether it took two replies of their run to tell cut reasoning from an answer.
+
+    Asking only its errored cases again would then score what was cut, or keep such a score.
+    """
+    errors = (v for result in results for v in result.verdicts if v.status == "error")
+    return any(_OPENED in verdict.reason for verdict in errors)
 
 
 def _reasoned_apart(reply: Completion) -> bool:

@@ -1,7 +1,7 @@
 """A suite's runs as a table, and what was left out of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from digline._i18n import Locale, words_in
 from digline.core.browse import Header, header_record
@@ -19,12 +19,23 @@ _USAGE_HEADS = ("SPENT", "USD/ANSWER", "TOK/ANSWER", "LATENCY")
 _NAMED = 3
 
 
+class Listing(NamedTuple):
+    """Each valid run's `RunRef`, the count of each schema skipped, and other files by name."""
+
+    runs: tuple[Any, ...]
+    skipped: Mapping[int, int]
+    unreadable: tuple[str, ...]
+    misfiled: tuple[str, ...]
+
+
 class SuiteRuns(NamedTuple):
     """The valid runs of a suite, oldest first. `runs` reads each whole when it is asked for.
 
     The run that is `latest_key` comes last, whatever its time.
     `older` counts those among them that `migrate` would rewrite, and `skipped` counts files by a
-    schema that this release cannot read. The last three give a message for each file's name.
+    schema that this release cannot read. The three `*_files` give a message for each file's name.
+    If the runs are projected, no message quotes a file, `listing` is None, and `unnamed` counts
+    the files that are left out because their names are no keys.
     """
 
     tenant: str
@@ -37,9 +48,43 @@ class SuiteRuns(NamedTuple):
     baseline_refused: str
     older: int
     skipped: Mapping[int, int]
-    unreadable: Mapping[str, str]
-    refused: Mapping[str, str]
-    misfiled: Mapping[str, str]
+    unreadable_files: Mapping[str, str]
+    refused_files: Mapping[str, str]
+    misfiled_files: Mapping[str, str]
+    unnamed: int
+    listing: Listing | None
+
+    @property
+    def unreadable_count(self) -> int:
+        return len(self.unreadable_files)
+
+    @property
+    def refused(self) -> tuple[tuple[str, str], ...]:
+        """The key of each file that is no valid run of the suite, and why."""
+        return tuple((name.removesuffix(".json"), why) for name, why in self.refused_files.items())
+
+    @property
+    def misfiled(self) -> int:
+        return len(self.misfiled_files)
+
+    def note(self) -> str:
+        """What was left out, on one line. Empty if nothing was."""
+        return left_out(self, locale="en")
+
+    def advice(self) -> tuple[str, ...]:
+        """What to do about runs of other schemas."""
+        lines = []
+        if self.older:
+            lines += [
+                f"runs with an older schema: {self.older}. To rewrite them: `digline migrate`"
+            ]
+        if any(schema > SCHEMA for schema in self.skipped):
+            lines += ["upgrade digline-rs to read the newer schemas"]
+        if any(schema < SCHEMA for schema in self.skipped):
+            lines += [
+                "the oldest schemas cannot be migrated: remove those runs with `digline delete`"
+            ]
+        return tuple(lines)
 
     @property
     def schema_version(self) -> int:
@@ -108,11 +153,13 @@ def left_out_parts(listed: SuiteRuns, *, locale: Locale) -> tuple[LeftOutPart, .
         for schema, count in sorted(listed.skipped.items())
     ]
     faulty = [
-        (say("left out, as unreadable: {n}", n=len(listed.unreadable)), listed.unreadable),
-        (say("left out, as invalid: {n}", n=len(listed.refused)), listed.refused),
-        (say("left out, as misfiled: {n}", n=len(listed.misfiled)), listed.misfiled),
+        (say("left out, as unreadable: {n}", n=listed.unreadable_count), listed.unreadable_files),
+        (say("left out, as invalid: {n}", n=len(listed.refused_files)), listed.refused_files),
+        (say("left out, as misfiled: {n}", n=listed.misfiled), listed.misfiled_files),
     ]
     parts += [LeftOutPart(lead, tuple(files.values())) for lead, files in faulty if files]
+    if listed.unnamed:
+        parts.append(LeftOutPart(say("left out, as invalid: {n}", n=listed.unnamed)))
     if headers and (key := listed.latest_key) not in (None, headers[-1].key):
         parts.append(LeftOutPart(say("the latest run, {key}, is not among these", key=key)))
     if listed.baseline_refused:
@@ -136,12 +183,3 @@ def left_out_lines(listed: SuiteRuns, *, causes: bool) -> Iterator[str]:
         else:
             yield lead
             yield from (f"  {message}" for message in items[: _NAMED if causes else 0])
-
-
-def advice(listed: SuiteRuns) -> Iterator[str]:
-    if listed.older:
-        yield f"runs with an older schema: {listed.older}. To rewrite them: `digline migrate`"
-    if any(schema > SCHEMA for schema in listed.skipped):
-        yield "upgrade digline-rs to read the newer schemas"
-    if any(schema < SCHEMA for schema in listed.skipped):
-        yield "the oldest schemas cannot be migrated: remove those runs with `digline delete`"

@@ -17,7 +17,7 @@ from digline.store.reader import Reading, readable
 if TYPE_CHECKING:
     from digline.store.journal import Journal, Pending
 
-_RUN_FILE = r"\d{4}-\d\d-\d\d[0-9TZ-]*-[0-9a-f]{16}\.json"
+RUN_KEY = r"\d{4}-\d\d-\d\d[0-9TZ-]*-[0-9a-f]{16}"
 _WORTH_READING_AHEAD = 1 << 20  # bytes
 _ORDER = ".latest"
 
@@ -30,7 +30,7 @@ class FileResultStore(Layout):
 
     def run_keys(self, tenant: str, suite: str) -> tuple[list[str], list[str]]:
         """The keys of the suite's runs, oldest first, and the names of any other files there."""
-        is_run = re.compile(_RUN_FILE).fullmatch
+        is_run = re.compile(rf"{RUN_KEY}\.json").fullmatch
         names = [name for name, _ in self.run_files(tenant, suite)]
         keys = [name.removesuffix(".json") for name in names if is_run(name)]
         return keys, [name for name in names if not is_run(name)]

@@ -14,7 +14,7 @@ from digline.host.project import Project
 from digline.host.staleness import staleness_of
 from digline.report import figures
 from digline.report.health import stale_clauses
-from digline.report.listing import SuiteRuns, advice, left_out_lines
+from digline.report.listing import SuiteRuns, left_out_lines
 from digline.store.register import read_register
 from digline.viewer.request import PageRequest
 
@@ -100,7 +100,7 @@ def context(project: Project, config_hash: str, page_request: PageRequest) -> Re
         "checks": checks,
         "aggregates": aggregates,
         "usage": _usage_series(oldest_first, baseline, page_request.words),
-        "notes": [*left_out_lines(listed, causes=True), *advice(listed), *register_notes],
+        "notes": [*left_out_lines(listed, causes=True), *listed.advice(), *register_notes],
     }
 
 

@@ -9,7 +9,7 @@ from digline.core.records import SCHEMA, Record
 from digline.core.run import Run
 from digline.core.usage import CallTotals, RunUsage, usage_summary
 from digline.report.explain import Explanation, Setting, Tally
-from digline.report.listing import SuiteRuns, advice, left_out_lines
+from digline.report.listing import SuiteRuns, left_out_lines
 from digline.report.log import Log
 from digline.run.engine.plan import CallPlan
 from digline.store.layout import RunRef
@@ -185,11 +185,11 @@ def runs_payload(listed: SuiteRuns) -> dict[str, object]:
         "baseline_unreadable": bool(listed.baseline_refused),
         "runs": [_run(header) for header in reversed(listed.headers)],
         "note": "; ".join(left_out_lines(listed, causes=False)),
-        "advice": list(advice(listed)),
+        "advice": list(listed.advice()),
         "skipped": {str(schema): count for schema, count in listed.skipped.items()},
-        "unreadable": len(listed.unreadable),
+        "unreadable": listed.unreadable_count,
         "refused": len(listed.refused),
-        "misfiled": len(listed.misfiled),
+        "misfiled": listed.misfiled,
     }
     return both_spellings("list_runs", payload)
 

@@ -64,6 +64,11 @@ def carrying_over(
     if not keeps_aggregates and any(_lacks_aggregated_text(suite, runs[n]) for n in used):
         why = "an aggregate reads text that was left out of the earlier run"
         return prepared._replace(notes=[f"{why}: all {counted(active, 'case')}"])
+    if len(picks) < active and _had_cut_reasoning(
+        runs[0], [key for key in ids if key not in picks]
+    ):
+        why = f"the token limit cut the model's reasoning in {runs[0].key}"
+        return prepared._replace(notes=[f"{why}: all {counted(active, 'case')}"])
     for run in (runs[which] for which in used):
         assert run.sources is not None
         provenance.inherit(run.sources)
@@ -102,6 +107,13 @@ def _with_all_samples(
         other if pick and key in thin[pick[0]] else pick
         for key, pick, other in zip(ids, picks, older, strict=True)
     ]
+
+
+def _had_cut_reasoning(run: Run, left: Sequence[str]) -> bool:
+    from digline.core.output import had_cut_reasoning
+
+    positions = (position for key in left if (position := run.position(key)) is not None)
+    return had_cut_reasoning(run.results[position] for position in positions)
 
 
 def _lacks_aggregated_text(suite: Suite, run: Run) -> bool:

@@ -14,16 +14,19 @@ from digline.core.run import Run
 from digline.errors import Refusal, RegisterRefusedError, UsageError
 from digline.host.project import Project, command_line, resolve_key
 from digline.report.difference import Labels, side_names, verdict_sentence
-from digline.report.listing import SuiteRuns, schema_in_use
+from digline.report.listing import Listing, SuiteRuns, schema_in_use
 from digline.report.log import Log
-from digline.store.documents import FileResultStore
+from digline.store.documents import RUN_KEY, FileResultStore
 from digline.store.errors import PathRefusedError
-from digline.store.reader import readable, scan
+from digline.store.layout import RunRef
+from digline.store.reader import Scan, readable, scan
 from digline.store.register import Register, read_register
 
 if TYPE_CHECKING:
     from digline._shapes import LogFacts
     from digline.core.redaction import Minter
+
+_WITHHELD = "the cause is withheld"
 
 
 def suite_runs(
@@ -46,8 +49,15 @@ def suite_runs(
         baseline, baseline_refused = None, str(error)
     found = scan(store, tenant, suite, baseline if gating else None, gating)
     latest = latest_key(store, tenant, suite)
+    unnamed = 0
+    if mint:
+        found, unnamed = _without_text(found)
+        baseline_refused = baseline_refused and _WITHHELD
+        latest = latest if latest and re.fullmatch(RUN_KEY, latest) else None
     headers = sorted(found.runs, key=lambda header: header.key == latest)
     keys = [header.key for header in headers]
+    refs = tuple(RunRef(tenant, suite, key) for key in keys)
+    listing = Listing(refs, found.skipped, tuple(found.unreadable), tuple(found.misfiled))
     return SuiteRuns(
         tenant=tenant,
         suite=suite,
@@ -59,10 +69,24 @@ def suite_runs(
         baseline_refused=baseline_refused,
         older=sum(header.upgraded_from is not None for header in headers),
         skipped=found.skipped,
-        unreadable=found.unreadable,
-        refused=found.refused,
-        misfiled=found.misfiled,
+        unreadable_files=found.unreadable,
+        refused_files=found.refused,
+        misfiled_files=found.misfiled,
+        unnamed=unnamed,
+        listing=None if mint else listing,
     )
+
+
+def _without_text(found: Scan) -> tuple[Scan, int]:
+    """The scan without names and messages that a projection must not show, and a count of those."""
+    runs = [run for run in found.runs if re.fullmatch(RUN_KEY, run.key)]
+    refused = {name: _WITHHELD for name in found.refused if re.fullmatch(rf"{RUN_KEY}\.json", name)}
+    unreadable, misfiled = (
+        {str(number): _WITHHELD for number in range(len(files))}
+        for files in (found.unreadable, found.misfiled)
+    )
+    unnamed = len(found.runs) + len(found.refused) - len(runs) - len(refused)
+    return Scan(runs, found.skipped, unreadable, refused, misfiled), unnamed
 
 
 def latest_key(store: FileResultStore, tenant: str, suite: str) -> str | None:

@@ -1,7 +1,7 @@
 """`--resume` and `--retry-errors`: which earlier results a run can reuse."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeAlias
@@ -82,6 +82,7 @@ def from_journal(
             again[key] = result
         else:
             done[key] = replace(result, responses=())  # They stay in the journal.
+    _refuse_cut_reasoning(refusal, again.values())
     if journal.observed:
         seed_observed(suite, target, journal.observed)
     stopped = {key: CaseResult.from_record(case) for key, case in journal.stopped.items()}
@@ -146,6 +147,7 @@ def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Pre
         or any(None in v.reasks[-1:] for case in done.values() for v in case.verdicts)
     ):
         raise ResumeRefusedError(f"{refusal}: none of the suite's cases errored in it")
+    _refuse_cut_reasoning(refusal, again.values())
     metadata = {**source.metadata, "completed_from": source.key, **new.context.metadata}
     retrying = Counter("target" if result.error_kind else "assertion" for result in again.values())
     work = Work(done, _answered(again, done, new.plan.samples), completes=source)
@@ -193,6 +195,19 @@ def _refuse_changes(refusal: str, fields: Sequence[str]) -> None:
         raise ResumeRefusedError(
             f"{refusal}: since it began, {first_few(fields)} changed. "
             "Undo that, or start a new run with ",
+            Command("run"),
+        )
+
+
+def _refuse_cut_reasoning(refusal: str, errored: Collection[CaseResult]) -> None:
+    if not errored:
+        return
+    from digline.core.output import had_cut_reasoning
+
+    if had_cut_reasoning(errored):
+        raise ResumeRefusedError(
+            f"{refusal}: the token limit cut the model's reasoning, which could be scored as an "
+            "answer. Raise max_tokens, and start a new run with ",
             Command("run"),
         )
 

@@ -222,7 +222,8 @@ def measure(
         prepared = prepared._replace(provenance=None)  # Its paths start from another root.
     prepared = with_reasks(prepared._replace(context=context), suite, baseline)
     schema = store.schema_of(suite.tenant, suite.name)
-    evaluator = Evaluator(suite, TargetAnswers(target), mapper, limits, 0, adaptive, schema)
+    answers = TargetAnswers(target, mapper=mapper)
+    evaluator = Evaluator(suite, answers, mapper, limits, 0, adaptive, schema)
     return _run_and_store(store, prepared, Executor(evaluator, prepared.work))
 
 

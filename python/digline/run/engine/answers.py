@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import Any, Literal, Protocol, Self, TypeAlias, cast
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeAlias, cast
 
 from digline.core.assertions import Assertion, needs
 from digline.core.inputs import EvaluatorInputs, Message, output_kind
@@ -13,11 +13,23 @@ from digline.core.judge import readable
 from digline.core.result import ErrorKind, RecordedResponse
 from digline.core.run import SystemConfig
 from digline.core.usage import Usage
-from digline.run.case import AroundTarget, Calibration, Case, Response, ReviewedAnswer, Target
+from digline.run.case import (
+    AroundTarget,
+    Calibration,
+    Case,
+    Mapper,
+    Response,
+    ReviewedAnswer,
+    Target,
+    default_mapper,
+)
 from digline.run.engine.billing import as_call
 from digline.run.engine.calls import CaseCalls
 from digline.run.engine.protocols import target_config
 from digline.run.engine.sanitize import describe
+
+if TYPE_CHECKING:
+    from digline.core.output import ChatTemplate
 
 Cause: TypeAlias = Literal["", "target", "mapper", "assertion", "stopped"]
 """Why a case has an errored verdict. One that was `stopped` is still to be done."""
@@ -57,11 +69,17 @@ class AnswerSource(Protocol):
 
 
 class TargetAnswers:
-    """Answers that the target is asked for, through `around` if that is given."""
+    """Answers that the target is asked for, through `around` if that is given.
 
-    def __init__(self, target: Target, around: AroundTarget | None = None) -> None:
+    A `mapper` of the user's own gets a response's output as the target gave it.
+    """
+
+    def __init__(
+        self, target: Target, around: AroundTarget | None = None, mapper: Mapper = default_mapper
+    ) -> None:
         self.target = target
         self._ask = target if around is None else partial(around, target)
+        self._converts_output = mapper is default_mapper
 
     def config(self) -> SystemConfig:
         return target_config(self.target)
@@ -71,7 +89,7 @@ class TargetAnswers:
 
     def answer(self, case: Case, sample: int, calls: CaseCalls) -> Response:
         try:
-            response = calls.ask_target(self._ask, case, as_response)
+            response = calls.ask_target(self._ask, case, self._as_response)
         except Exception as error:
             raise NoAnswer(f"the target raised {describe(error)}", "target", "raised") from None
         if not isinstance(response, Response):
@@ -84,28 +102,48 @@ class TargetAnswers:
             raise NoAnswer.malformed(f"a {kind} as usage: give Usage(input_tokens, output_tokens)")
         return response
 
+    def _as_response(self, answer: object, case: Case, is_recorded: bool) -> object:
+        """What a target returned, with whatever it holds in an SDK's shape converted.
 
-def as_response(answer: object, case: Case, is_recorded: bool = False) -> object:
-    """What a target returned, with whatever it holds in an SDK's shape converted.
+        If the calls of wrapped clients are recorded, they say more than any one reply does.
+        """
+        if not isinstance(answer, Response):
+            return self._with_output(Response(""), answer, case, is_recorded) or answer
+        usage, metadata = answer.usage, answer.metadata
+        if usage is not None and not isinstance(usage, Usage):
+            answer = _with_usage(answer)
+        if metadata and isinstance(metadata, Mapping):
+            answer = _with_trajectory(answer, case, is_recorded)
+        if isinstance(answer.input, list | tuple) and not all(map(_is_plain_turn, answer.input)):
+            from digline.core.messages import is_conversation, read_conversation
 
-    If the calls of wrapped clients are recorded, they say more than any one reply does.
-    """
-    if not isinstance(answer, Response):
-        return _with_output(Response(""), answer, case, is_recorded) or answer
-    usage, metadata = answer.usage, answer.metadata
-    if usage is not None and not isinstance(usage, Usage):
-        answer = _with_usage(answer)
-    if metadata and isinstance(metadata, Mapping):
-        answer = _with_trajectory(answer, case, is_recorded)
-    if isinstance(answer.input, list | tuple) and not all(map(_is_plain_turn, answer.input)):
-        from digline.core.messages import is_conversation, read_conversation
+            if is_conversation(answer.input):
+                answer = replace(answer, input=readable(read_conversation(answer.input)))
+        # A mapping is structured output, even if it looks like a message.
+        if output_kind(answer.output) is None and self._converts_output:
+            return self._with_output(answer, answer.output, case, is_recorded) or answer
+        return answer
 
-        if is_conversation(answer.input):
-            answer = replace(answer, input=readable(read_conversation(answer.input)))
-    # A mapping is structured output, even if it looks like a message.
-    if output_kind(answer.output) is None:
-        return _with_output(answer, answer.output, case, is_recorded) or answer
-    return answer
+    def _with_output(
+        self, response: Response, value: object, case: Case, is_recorded: bool
+    ) -> Response | None:
+        from digline.core.output import read_result
+
+        if (result := read_result(value, case.vars, self._template)) is None:
+            return None
+        if is_recorded and result.is_one_reply:
+            return replace(response, output=result.output)
+        stated, found = response.metadata, result.metadata
+        if _states_trajectory(stated):
+            found = {key: found[key] for key in found.keys() - {"tools", "tool_calls", "steps"}}
+        usage = response.usage or (None if is_recorded else result.usage)
+        return replace(response, output=result.output, usage=usage, metadata={**found, **stated})
+
+    @cached_property
+    def _template(self) -> "ChatTemplate":
+        from digline.core.output import ChatTemplate
+
+        return ChatTemplate()
 
 
 def _is_plain_turn(turn: object) -> bool:
@@ -144,22 +182,6 @@ def _with_trajectory(response: Response, case: Case, is_recorded: bool) -> Respo
 
 def _states_trajectory(metadata: Mapping[str, object]) -> bool:
     return any(metadata.get(key) is not None for key in ("tools", "tool_calls", "steps"))
-
-
-def _with_output(
-    response: Response, value: object, case: Case, is_recorded: bool
-) -> Response | None:
-    from digline.core.output import read_result
-
-    if (result := read_result(value, case.vars)) is None:
-        return None
-    if is_recorded and result.is_one_reply:
-        return replace(response, output=result.output)
-    stated, found = response.metadata, result.metadata
-    if _states_trajectory(stated):
-        found = {key: found[key] for key in found.keys() - {"tools", "tool_calls", "steps"}}
-    usage = response.usage or (None if is_recorded else result.usage)
-    return replace(response, output=result.output, usage=usage, metadata={**found, **stated})
 
 
 def declared_answer(answer: Calibration | ReviewedAnswer, check: Assertion) -> Response:

@@ -281,7 +281,7 @@ def execute(
     schema = schema_version or (baseline.schema_version if baseline else SCHEMA)
     if not SCHEMA <= schema <= NEWEST_SCHEMA:
         raise RefusedError(f"schema_version must be {SCHEMA} to {NEWEST_SCHEMA}, not {schema!r}")
-    answers = TargetAnswers(target, around_target)
+    answers = TargetAnswers(target, around_target, mapper)
     evaluator = Evaluator(suite, answers, mapper, limits, adaptive=adaptive, schema=schema)
     reasking = Reasking(baseline, fail_fast) if baseline and is_adaptive(baseline) else None
     return run_in_memory(context, evaluator, reasking=reasking)
