@@ -8,7 +8,7 @@ import pytest
 from digline.core import run_from_json, run_to_json
 from digline.errors import DocumentRefusedError
 from digline.store import FileResultStore
-from support.documents import BASELINE_FILE, baseline, case, document, dumps, lay_out
+from support.documents import BASELINE_FILE, baseline, case, document, dumps, key_of, lay_out
 
 
 def cases(count):
@@ -85,3 +85,18 @@ sys.exit(main(["compare", "--suite", "suite.py"]))
     env = {"MIMALLOC_ARENA_RESERVE": "32MiB", "MALLOC_ARENA_MAX": "1"}
     ended = folder.call(sys.executable, "-c", capped, exits=70, env=env)
     assert "digline: out of memory" in ended.stderr
+
+
+def test_the_gate_reads_its_own_suite_whichever_was_run_last(folder):
+    """What is read ahead, before the suite has loaded, is only a guess. A suite may fork, too."""
+    many = cases(4000)
+    lay_out(folder, document(*many[1:], case("caffè-0", 0.1)), baseline=baseline(*many))
+    assert (folder.path / BASELINE_FILE).stat().st_size > 1 << 20
+    fork = "import os\nif hasattr(os, 'fork'):\n    os.wait() if os.fork() else os._exit(0)\n"
+    folder.write("suite.py", (fork + (folder.path / "suite.py").read_text("utf-8")).encode())
+    assert folder.json("compare", "--json", exits=1)["counts"]["regressed"] == 1
+
+    other = document(*many, suite="other")
+    folder.write(BASELINE_FILE.replace("support", "other"), dumps(baseline(*many, suite="other")))
+    folder.write(f".digline/acme/runs/other/{key_of(other)}.json", dumps(other))
+    assert folder.json("compare", "--json", exits=1)["counts"]["regressed"] == 1
