@@ -13,6 +13,7 @@ __all__ = [
     "NEWEST_SCHEMA",
     "SCHEMA",
     "VERSION",
+    "CaseList",
     "Comparison",
     "DeclaredCases",
     "Difference",
@@ -22,7 +23,6 @@ __all__ = [
     "History",
     "Reasker",
     "Register",
-    "Sheet",
     "check_record",
     "check_register",
     "check_score",
@@ -339,12 +339,12 @@ def visible_json(text: str) -> str:
     """A JSON text with the characters that hide or reorder text spelt out."""
 
 @final
-class Sheet:
+class CaseList:
     """The cases of a page. `runs` are those behind a baseline, and have its answers."""
 
     def __new__(
         cls, source: Comparison | Document, is_diff: bool, runs: Sequence[Document]
-    ) -> Sheet: ...
+    ) -> CaseList: ...
     def cards(self, selection: bytes) -> str:
         """The `Cards` that the record of a `Selection` asks for."""
     def index(self, length: int) -> str:

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::sections::{Filters, Line, Section, Selection, Sheet, Subject};
+use super::sections::{CaseList, Filters, Line, Section, Selection, Subject};
 use crate::compare::{Concern, Delta, Outcome, Scope, Step};
 use crate::document::{Band, Case, ErrorKind, Listed, Num, Response, Run, Status, Verdict};
 
@@ -22,21 +22,25 @@ pub struct Cards<'a> {
     filters: Filters<'a>,
 }
 
-pub fn cards<'a>(sheet: &Sheet<'a>, selection: &Selection) -> Cards<'a> {
+pub fn cards<'a>(case_list: &CaseList<'a>, selection: &Selection) -> Cards<'a> {
     let window = |(section, cases): (Section, Vec<&[Line<'a>]>)| {
         let is_unremarkable = section.is_quiet() || section == Section::AddedOrRemoved;
         let limit = if is_unremarkable { selection.unremarkable_limit } else { selection.limit };
         let mut bytes = 0;
         let cards = cases.iter().skip(selection.start).take(limit);
-        let first = cards.map(|lines| Card::new(sheet, lines)).take_while(|card| {
+        let first = cards.map(|lines| Card::new(case_list, lines)).take_while(|card| {
             let has_room = bytes < SECTION_BYTES;
             bytes += card.texts().iter().flatten().map(|text| text.len()).sum::<usize>();
             has_room
         });
         (section, Listed { count: cases.len(), first: first.collect() })
     };
-    let sections = sheet.sections(selection).into_iter().map(window).collect();
-    Cards { sections, run_rows: run_rows(sheet.subject, selection), filters: sheet.filters() }
+    let sections = case_list.sections(selection).into_iter().map(window).collect();
+    Cards {
+        sections,
+        run_rows: run_rows(case_list.subject, selection),
+        filters: case_list.filters(),
+    }
 }
 
 fn run_rows(subject: Subject, selection: &Selection) -> Vec<usize> {
@@ -68,9 +72,12 @@ fn run_rows(subject: Subject, selection: &Selection) -> Vec<usize> {
 pub struct IndexEntry<'a>(&'a str, Option<&'a str>, Vec<&'a str>, [String; 4]);
 
 /// An entry for every case that changed, in the order of the cards. `length` is in characters.
-pub fn index<'a>(sheet: &Sheet<'a>, length: usize) -> BTreeMap<Section, Vec<IndexEntry<'a>>> {
+pub fn index<'a>(
+    case_list: &CaseList<'a>,
+    length: usize,
+) -> BTreeMap<Section, Vec<IndexEntry<'a>>> {
     let entry = |lines: &&[Line<'a>]| {
-        let card = Card::new(sheet, lines);
+        let card = Card::new(case_list, lines);
         let moved = card.checks.iter().filter(|check| check.moved).map(|check| check.check);
         let texts = card.texts().map(|texts| {
             let lines = texts.iter().flat_map(|text| "\n".chars().chain(text.chars()));
@@ -78,7 +85,7 @@ pub fn index<'a>(sheet: &Sheet<'a>, length: usize) -> BTreeMap<Section, Vec<Inde
         });
         IndexEntry(card.case_id, card.group, moved.collect(), texts)
     };
-    let changed = sheet.sections(&Selection::default()).into_iter().filter(|s| !s.0.is_quiet());
+    let changed = case_list.sections(&Selection::default()).into_iter().filter(|s| !s.0.is_quiet());
     changed.map(|(section, cases)| (section, cases.iter().map(entry).collect())).collect()
 }
 
@@ -103,13 +110,14 @@ pub struct Card<'a> {
 }
 
 impl<'a> Card<'a> {
-    pub(super) fn new(sheet: &Sheet<'a>, lines: &[Line<'a>]) -> Self {
+    pub(super) fn new(case_list: &CaseList<'a>, lines: &[Line<'a>]) -> Self {
         let case_id = lines[0].case_id;
         let find = |run: &'a Run| Some(&run.results[run.results.position(case_id)?]);
-        let (now, before) = (find(sheet.run), sheet.comparison.and_then(|c| find(&c.baseline)));
+        let (now, before) =
+            (find(case_list.run), case_list.comparison.and_then(|c| find(&c.baseline)));
         let case = now.or(before).expect("a line has a case");
-        let delta = |line: &Line| sheet.comparison?.delta(line.row? as usize);
-        let checks = lines.iter().filter_map(|line| Check::new(sheet, line, delta(line), case));
+        let delta = |line: &Line| case_list.comparison?.delta(line.row? as usize);
+        let checks = lines.iter().filter_map(|line| Check::new(case_list, line, delta(line), case));
         let [verdict_now, verdict_before] = match delta(&lines[0]) {
             Some(delta) => [delta.now, delta.before],
             None => [lines[0].verdict, None],
@@ -117,7 +125,7 @@ impl<'a> Card<'a> {
         // What shows a change is the worst answer of the lower side, beside a typical one.
         let rose = verdict_now.zip(verdict_before).is_some_and(|(a, b)| a.score > b.score);
         let is_asked = |case: &&Case| !case.suspended && !case.has_fixed_answer();
-        let answers_before = before.filter(is_asked).zip(sheet.answers_before.as_ref());
+        let answers_before = before.filter(is_asked).zip(case_list.answers_before.as_ref());
         Self {
             case_id,
             group: case.group.as_deref().or_else(|| before?.group.as_deref()),
@@ -133,7 +141,7 @@ impl<'a> Card<'a> {
                 .filter(|_| !case.suspended)
                 .map(|(case, answers)| Answers::new(answers.of(case), verdict_before, rose)),
             now: (now.filter(is_asked))
-                .map(|case| Answers::new(sheet.answers_now.of(case), verdict_now, !rose)),
+                .map(|case| Answers::new(case_list.answers_now.of(case), verdict_now, !rose)),
             checks: with_edits_joined(checks.collect()),
         }
     }
@@ -218,11 +226,16 @@ struct Check<'a> {
 }
 
 impl<'a> Check<'a> {
-    fn new(sheet: &Sheet, line: &Line<'a>, delta: Option<Delta<'a>>, case: &Case) -> Option<Self> {
+    fn new(
+        case_list: &CaseList,
+        line: &Line<'a>,
+        delta: Option<Delta<'a>>,
+        case: &Case,
+    ) -> Option<Self> {
         let verdict = line.verdict?;
         let now = delta.map_or(Some(verdict), |delta| delta.now);
         let moved = !line.section.is_quiet();
-        let (mark, needs_words) = match (sheet.subject, delta) {
+        let (mark, needs_words) = match (case_list.subject, delta) {
             (Subject::Gate(_), Some(delta)) => (mark_of(delta, line.section), !is_plain(delta)),
             (Subject::Diff(_), _) => (if moved { "differs" } else { "unchanged" }, moved),
             _ => (mark_alone(verdict, case), false),

@@ -11,4 +11,4 @@ pub use cards::{cards, index};
 pub use header::Header;
 pub use movements::movements;
 pub use scores::check_scores;
-pub use sections::{Selection, Sheet, Subject};
+pub use sections::{CaseList, Selection, Subject};

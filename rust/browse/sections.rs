@@ -78,7 +78,7 @@ pub enum Subject<'a> {
 }
 
 /// The lines of all cases, each case's together, and where their answers are.
-pub struct Sheet<'a> {
+pub struct CaseList<'a> {
     pub subject: Subject<'a>,
     pub run: &'a Run,
     pub comparison: Option<&'a Comparison>,
@@ -94,7 +94,7 @@ pub struct Filters<'a> {
     groups: BTreeSet<&'a str>,
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> CaseList<'a> {
     /// `runs` are the stored runs behind either side, if that is a baseline.
     pub fn new(subject: Subject<'a>, runs: &[&'a Run]) -> Self {
         let (run, comparison, mut lines) = match subject {
@@ -173,7 +173,7 @@ fn gate_lines(comparison: &Comparison) -> Vec<Line<'_>> {
     let line = |(index, delta): (usize, _)| {
         let place = places.get(&index).copied();
         let section = section_of(delta, place.is_some())?;
-        let change = delta.change().map_or(0, |change| steps(change.0));
+        let change = delta.change_in_steps();
         let size = if section == Section::Improved { -change } else { change };
         Some(line_of(delta, index, section, place.unwrap_or((u32::MAX, size))))
     };

@@ -11,6 +11,7 @@ use super::noise::Floor;
 use super::paired::samples_of;
 use super::row::{Concern, GateEffect, Row, Scope};
 use crate::document::{Num, Status, Verdict};
+use crate::number::steps;
 
 #[derive(Clone, Copy)]
 pub struct Delta<'a> {
@@ -26,6 +27,11 @@ pub struct Delta<'a> {
 impl<'a> Delta<'a> {
     pub fn change(self) -> Option<Num> {
         change(self.now?, self.before?)
+    }
+
+    /// The change in whole storage steps, to sort and to add up by. 0 where there is none.
+    pub fn change_in_steps(self) -> i64 {
+        self.change().map_or(0, |change| steps(change.0))
     }
 
     pub fn within_noise(self) -> bool {

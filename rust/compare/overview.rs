@@ -169,7 +169,7 @@ impl Comparison {
             let (row, outcome) = (delta.row, self.direction(delta, &shifts));
             if row.scope == Scope::Run {
                 if delta.concern() < Concern::Unpaired {
-                    run_rows.push((delta.concern(), row.rank(), change_of(delta), index));
+                    run_rows.push((delta.concern(), row.rank(), delta.change_in_steps(), index));
                 }
                 if row.decision.step != Step::Gate {
                     let line = aggregate_line(delta);
@@ -234,12 +234,14 @@ impl Comparison {
     fn flagged<'a>(&self, index: usize, delta: Delta<'a>, shifts: &Shifts) -> Option<Flagged<'a>> {
         let concern = match delta.concern() {
             concern if concern < Concern::Unpaired => (concern, delta.row.rank().1),
-            _ if self.shift_of(delta, shifts)? == Outcome::Regressed && change_of(delta) < 0 => {
+            _ if self.shift_of(delta, shifts)? == Outcome::Regressed
+                && delta.change_in_steps() < 0 =>
+            {
                 (Concern::Regressed, true)
             }
             _ => return None,
         };
-        Some(Flagged { concern, change: change_of(delta), index, case_id: delta.case_id })
+        Some(Flagged { concern, change: delta.change_in_steps(), index, case_id: delta.case_id })
     }
 
     /// A line for each group of each check, but for a group that holds all of the check's cases.
@@ -279,7 +281,7 @@ impl Comparison {
     /// A row's outcome. A gate excuses single cases, but where it found that their mean shifted,
     /// those that rose are better; and if it shifted down, those that fell are worse.
     fn direction(&self, delta: Delta, shifts: &Shifts) -> Outcome {
-        match self.shift_of(delta, shifts).map(|shift| (shift, change_of(delta))) {
+        match self.shift_of(delta, shifts).map(|shift| (shift, delta.change_in_steps())) {
             Some((Outcome::Regressed, ..=-1)) => Outcome::Regressed,
             Some((_, 1..)) => Outcome::Improved,
             _ => delta.row.outcome(),
@@ -334,10 +336,6 @@ impl CheckLine<'_> {
         let change = self.change.map_or(0, |change| steps(change.0));
         if self.status == Status::Better { -change } else { change }
     }
-}
-
-fn change_of(delta: Delta) -> i64 {
-    delta.change().map_or(0, |change| steps(change.0))
 }
 
 fn aggregate_line(delta: Delta) -> CheckLine {

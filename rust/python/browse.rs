@@ -9,7 +9,7 @@ use crate::json;
 
 /// The cases of a comparison, of a diff or of a run alone.
 #[pyclass(frozen, module = "digline._native")]
-pub struct Sheet {
+pub struct CaseList {
     source: Source,
     is_diff: bool,
     runs: Vec<Py<Document>>,
@@ -21,19 +21,22 @@ enum Source {
     Alone(Py<Document>),
 }
 
-impl Sheet {
-    fn sheet(&self) -> browse::Sheet<'_> {
+impl CaseList {
+    fn case_list(&self) -> browse::CaseList<'_> {
         let subject = match &self.source {
             Source::Compared(comparison) if self.is_diff => Subject::Diff(&comparison.get().0),
             Source::Compared(comparison) => Subject::Gate(&comparison.get().0),
             Source::Alone(run) => Subject::Alone(&run.get().0),
         };
-        browse::Sheet::new(subject, &self.runs.iter().map(|run| &*run.get().0).collect::<Vec<_>>())
+        browse::CaseList::new(
+            subject,
+            &self.runs.iter().map(|run| &*run.get().0).collect::<Vec<_>>(),
+        )
     }
 }
 
 #[pymethods]
-impl Sheet {
+impl CaseList {
     #[new]
     fn new(source: Source, is_diff: bool, runs: Vec<Py<Document>>) -> Self {
         Self { source, is_diff, runs }
@@ -41,11 +44,11 @@ impl Sheet {
 
     fn cards(&self, selection: &[u8]) -> PyResult<String> {
         let selection: Selection = json::parse(json::decode(selection)?)?;
-        Ok(json::compact(&browse::cards(&self.sheet(), &selection)))
+        Ok(json::compact(&browse::cards(&self.case_list(), &selection)))
     }
 
     fn index(&self, length: usize) -> String {
-        json::compact(&browse::index(&self.sheet(), length))
+        json::compact(&browse::index(&self.case_list(), length))
     }
 }
 

@@ -34,7 +34,7 @@ fn release_memory() {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::browse::{Sheet, check_scores, movements};
+    use super::browse::{CaseList, check_scores, movements};
     #[pymodule_export]
     use super::comparison::{Comparison, compare_documents};
     #[pymodule_export]

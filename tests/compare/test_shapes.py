@@ -10,7 +10,7 @@ import pytest
 import digline
 from digline import _native, _shapes
 from digline.core import compare, diff, usage_summary
-from digline.core.browse import Selection, Sheet, check_scores, movements
+from digline.core.browse import CaseList, Selection, check_scores, movements
 from digline.store.register import read_register
 from support.documents import CHECK_ID, baseline, case, document, dumps, parsed, suspended, verdict
 from support.registers import day, entry
@@ -66,8 +66,8 @@ def payloads(folder):
     yield comparison.shape(), list[_shapes.Shape]
     yield check_scores(run), list[_shapes.CheckScores]
     yield movements(comparison), dict[str, _shapes.Movement]
-    yield Sheet(comparison).cards(Selection()), _shapes.Cards
-    yield Sheet(run).cards(Selection()), _shapes.Cards
+    yield CaseList(comparison).cards(Selection()), _shapes.Cards
+    yield CaseList(run).cards(Selection()), _shapes.Cards
     paths = [folder.write(f"{n}.json", dumps(data)) for n, data in enumerate([BEFORE, REPLAY, NOW])]
     register = read_register(folder.write("register.jsonl", json.dumps(entry(day(1)))))
     history = register.history(_native.read_headers(paths), before, None, None)

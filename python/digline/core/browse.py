@@ -67,14 +67,14 @@ IndexEntry: TypeAlias = tuple[str, str | None, list[str], list[str]]
 """A case's id, its group, the checks that moved, and its input, two answers and other texts."""
 
 
-class Sheet:
+class CaseList:
     """The cases of a comparison, a diff or a run alone. `runs` have the answers of a baseline."""
 
     def __init__(
         self, source: Comparison | Run, runs: Sequence[Run] = (), *, is_diff: bool = False
     ) -> None:
         native = source.document if isinstance(source, Run) else source.native
-        self._native = _native.Sheet(native, is_diff, [run.document for run in runs])
+        self._native = _native.CaseList(native, is_diff, [run.document for run in runs])
 
     def cards(self, selection: Selection, declaring: Sequence[str] = ()) -> "Cards":
         """By section, the worst first. The cases `declaring` count as holding the wanted text."""

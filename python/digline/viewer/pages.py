@@ -6,13 +6,13 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from digline._i18n import Words
-from digline.core.browse import Selection, Sheet
+from digline.core.browse import CaseList, Selection
 from digline.core.records import Record
 from digline.core.run import Run
 from digline.errors import Refusal, UsageError
 from digline.host.commands.compare import GateInput, read_gate_input
 from digline.host.commands.history import Diffed, diff_runs, latest_key
-from digline.host.commands.report import background_of, content_of, declarations_of
+from digline.host.commands.report import card_data_of, content_of, declarations_of
 from digline.host.project import LATEST, Project
 from digline.report.cases import CaseEntry, case_history, suspension_snippet
 from digline.report.changes import artifact_clauses
@@ -20,7 +20,7 @@ from digline.report.difference import column_heads, counts_sentence, how_it_diff
 from digline.report.figures import decimals
 from digline.report.html import charts, content
 from digline.report.html.cards import Declaration
-from digline.report.html.content import Secrecy
+from digline.report.html.content import RedactionPolicy
 from digline.report.html.sections import RunRow, Sections
 from digline.store.errors import RunNotFoundError
 from digline.viewer.request import PageRequest
@@ -81,8 +81,10 @@ def _baseline_key(project: Project) -> str | None:
 
 def _diff(project: Project, diffed: Diffed, selection: Selection, words: Words) -> Record:
     difference = diffed.difference
-    secrecy = Secrecy(project.suite.disclosure, diffed.left.redacted or diffed.right.redacted)
-    comparison, right, left = secrecy.compared(difference.comparison, diffed.right, diffed.left)
+    policy = RedactionPolicy(
+        project.suite.disclosure, diffed.left.redacted or diffed.right.redacted
+    )
+    comparison, right, left = policy.compared(difference.comparison, diffed.right, diffed.left)
 
     def describe(rows: Sequence[int]) -> list[str]:
         return [
@@ -94,9 +96,9 @@ def _diff(project: Project, diffed: Diffed, selection: Selection, words: Words) 
         made = zip(comparison.rows(rows), describe(rows), strict=True)
         return [RunRow.compared(row, "")._replace(mark="differs", why=why) for row, why in made]
 
-    declarations = background_of(project, right, left, secrecy).declarations
-    sheet, differing = Sheet(comparison, is_diff=True), selection._replace(section="differs")
-    cases = Sections(sheet, differing, declarations, describe)
+    declarations = card_data_of(project, right, left, policy).declarations
+    case_list, differing = CaseList(comparison, is_diff=True), selection._replace(section="differs")
+    cases = Sections(case_list, differing, declarations, describe)
     return content.cases_context(cases, (left, right), diffed.labels, selection, words) | {
         **content.run_rows_context(cases.run_rows, run_rows, selection),
         "diffed": diffed,

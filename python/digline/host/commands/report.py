@@ -58,35 +58,33 @@ def content_of(
     project: Project, given: GateInput, locale: Locale, *, redacted: bool = False
 ) -> content.Compared | content.Alone:
     suite, words, staleness = project.suite, page_words(locale), given.staleness
-    secrecy = content.Secrecy(suite.disclosure, redacted or given.run.redacted)
-    background = background_of(project, given.run, given.baseline, secrecy)
-    if secrecy.redacted and not suite.disclosure.artifacts:
+    policy = content.RedactionPolicy(suite.disclosure, redacted or given.run.redacted)
+    card_data = card_data_of(project, given.run, given.baseline, policy)
+    if policy.redacted and not suite.disclosure.artifacts:
         staleness = content.without_paths(staleness, words)
         given = given._replace(run=replace(given.run, sources=None))  # or the headline names them
     if given.baseline is None:
-        alone = content.alone(
-            given.run, verdict_on(project, given, None), secrecy, staleness, words
-        )
-        return alone._replace(background=background)
+        alone = content.alone(given.run, verdict_on(project, given, None), policy, staleness, words)
+        return alone._replace(card_data=card_data)
     gated = decide(project, given._replace(staleness=staleness), locale)
     sides = gated.comparison, gated.run, gated.baseline
     headline = headline_of(gated.verdict, *sides, staleness, words)
-    compared = content.compared(*sides, headline, secrecy, staleness, words)
-    return compared._replace(background=background)
+    compared = content.compared(*sides, headline, policy, staleness, words)
+    return compared._replace(card_data=card_data)
 
 
-def background_of(
-    project: Project, run: Run, other: Run | None, secrecy: content.Secrecy
-) -> content.Background:
+def card_data_of(
+    project: Project, run: Run, other: Run | None, policy: content.RedactionPolicy
+) -> content.CardData:
     """What the suite and the store add to the cards on `run`. To a redacted page, nothing."""
-    if secrecy.redacted or run.projected:
-        return content.Background()
+    if policy.redacted or run.projected:
+        return content.CardData()
     is_recording = project.suite.record_responses or run.has_responses
     runs: list[Run] = []
     for side in (run, other):
         if is_recording and side and side.promoted_at and not side.has_responses:
             runs += runs_behind(project.store, side)
-    return content.Background(declarations_of(project, run), runs)
+    return content.CardData(declarations_of(project, run), runs)
 
 
 def declarations_of(project: Project, run: Run | None = None) -> Declarations:

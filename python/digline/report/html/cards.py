@@ -145,9 +145,9 @@ class Card(NamedTuple):
 
 
 def card(
-    case: "CaseCard", declared: Declaration | None, said: Mapping[int, str], length: int
+    case: "CaseCard", declared: Declaration | None, sentences: Mapping[int, str], length: int
 ) -> Card:
-    """`said` has the sentence on each row that needs one."""
+    """`sentences` has the sentence on each row that needs one."""
     declared = declared or _UNDECLARED
     answers = case["before"], case["now"]
     before, now = (side["shown"] or {} if side else {} for side in answers)
@@ -170,7 +170,7 @@ def card(
         ("expected", is_todays, declared.expected[:_ITEMS]),
         ("answer", is_todays, declared.fixed_answer),
     ]
-    checks = [_check(check, said) for check in case["checks"][:_CHECKS]]
+    checks = [_check(check, sentences) for check in case["checks"][:_CHECKS]]
     return Card(
         case,
         checks[0].mark if checks else "suspended",
@@ -184,7 +184,7 @@ def card(
     )
 
 
-def _check(check: "CardCheck", said: Mapping[int, str]) -> Check:
+def _check(check: "CardCheck", sentences: Mapping[int, str]) -> Check:
     before, now, bar, row = check["before"], check["now"], check["below"], check["row"]
     digits = 3
     if now is not None and (check["moved"] or bar):
@@ -202,7 +202,7 @@ def _check(check: "CardCheck", said: Mapping[int, str]) -> Check:
         scores,
         "" if bar is None else score(bar, digits),
         reason,
-        "" if row is None else said[row],
+        "" if row is None else sentences[row],
         _listed(samples) if samples and (check["moved"] or len(set(samples)) > 1) else "",
         _listed(reasks) if reasks else "",
     )

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple, TypeVar
 
 from digline._i18n import Words
-from digline.core.browse import Selection, Sheet
+from digline.core.browse import CaseList, Selection
 from digline.core.comparison import Comparison, compare
 from digline.core.exit_codes import GateVerdict
 from digline.core.health import listed
@@ -28,7 +28,7 @@ from digline.report.text_diff import edit_lines
 T = TypeVar("T")
 
 
-class Background(NamedTuple):
+class CardData(NamedTuple):
     """What cards show besides the two documents: the suite's cases, and a baseline's answers."""
 
     declarations: Declarations = Declarations()
@@ -44,7 +44,7 @@ class Compared(NamedTuple):
     headline: Headline
     files: str
     stale: str
-    background: Background = Background()
+    card_data: CardData = CardData()
 
     @property
     def template(self) -> str:
@@ -68,14 +68,14 @@ class Alone(NamedTuple):
     systems: dict[Side, SystemConfig]
     exit_code: int
     stale: str
-    background: Background = Background()
+    card_data: CardData = CardData()
 
     @property
     def template(self) -> str:
         return "alone.html"
 
 
-class Secrecy(NamedTuple):
+class RedactionPolicy(NamedTuple):
     """Whether the whole report is `redacted`, and what redaction lets through."""
 
     disclosure: Disclosure
@@ -96,25 +96,25 @@ def compared(
     run: Run,
     baseline: Run,
     headline: Headline,
-    secrecy: Secrecy,
+    policy: RedactionPolicy,
     staleness: Staleness | None,
     words: Words,
 ) -> Compared:
     """The verdict is that of the documents as given, since redaction would hide a drifted pin."""
     files = " ".join(artifact_clauses(comparison, words))
-    comparison, run, baseline = secrecy.compared(comparison, run, baseline)
+    comparison, run, baseline = policy.compared(comparison, run, baseline)
     return Compared(run, baseline, comparison, headline, files, _stale_note(staleness, words))
 
 
 def alone(
     run: Run,
     verdict: GateVerdict,
-    secrecy: Secrecy,
+    policy: RedactionPolicy,
     staleness: Staleness | None,
     words: Words,
 ) -> Alone:
     sentence, note = alone_sentence(run, verdict, staleness, words), _stale_note(staleness, words)
-    return Alone(secrecy.applied(run), sentence, public_systems(run), verdict.exit_code, note)
+    return Alone(policy.applied(run), sentence, public_systems(run), verdict.exit_code, note)
 
 
 def _stale_note(staleness: Staleness | None, words: Words) -> str:
@@ -136,9 +136,9 @@ def without_paths(staleness: Staleness | None, words: Words) -> Staleness | None
 
 def context(report: Compared | Alone, selection: Selection, words: Words) -> Record:
     """What the report's templates take, but for the three sizes and the viewer's `links`."""
-    run, background = report.run, report.background
+    run, card_data = report.run, report.card_data
     if isinstance(report, Alone):
-        cases = Sections(Sheet(run), selection, background.declarations, lambda rows: [])
+        cases = Sections(CaseList(run), selection, card_data.declarations, lambda rows: [])
         verdicts = [v for v in run.aggregate if selection.check in ("", v.name)]
         verdicts.sort(key=lambda verdict: verdict.status == "pass")
         values = cases_context(cases, (run, run), ("", words.say("Answer")), selection, words)
@@ -158,8 +158,8 @@ def context(report: Compared | Alone, selection: Selection, words: Words) -> Rec
     def run_rows(rows: Sequence[int]) -> list[RunRow]:
         return [*map(RunRow.compared, comparison.rows(rows), describe(rows))]
 
-    sheet = Sheet(comparison, background.runs)
-    cases = Sections(sheet, selection, background.declarations, describe)
+    case_list = CaseList(comparison, card_data.runs)
+    cases = Sections(case_list, selection, card_data.declarations, describe)
     return cases_context(cases, (report.baseline, run), names, selection, words) | {
         "report": report,
         **run_rows_context(cases.run_rows, run_rows, selection),

@@ -106,24 +106,24 @@ def render_html(
     """
     words, verdict = page_words(locale), gate_verdict(run, comparison, declared=declared)
     sides = comparison, run, baseline, headline_of(verdict, comparison, run, baseline, None, words)
-    return page(content.compared(*sides, _secrecy_of(run, baseline), None, words), locale)
+    return page(content.compared(*sides, _policy_of(run, baseline), None, words), locale)
 
 
 def render_run_html(run: Run, *, locale: Locale) -> str:
     """The HTML report on a run that has no baseline."""
     return page(
-        content.alone(run, gate_verdict(run), _secrecy_of(run), None, page_words(locale)), locale
+        content.alone(run, gate_verdict(run), _policy_of(run), None, page_words(locale)), locale
     )
 
 
-def _secrecy_of(run: Run, *others: Run) -> content.Secrecy:
+def _policy_of(run: Run, *others: Run) -> content.RedactionPolicy:
     """With no suite at hand, files are shown if whoever redacted the runs left them in."""
     disclosed = all(
         any(not file.withheld for file in side.artifacts.values())
         for side in (run, *others)
         if side.redacted
     )
-    return content.Secrecy(Disclosure(artifacts=disclosed), run.redacted)
+    return content.RedactionPolicy(Disclosure(artifacts=disclosed), run.redacted)
 
 
 def page(report: Compared | Alone, locale: Locale) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self, TypeAlias
 
 from markupsafe import Markup
 
-from digline.core.browse import IndexEntry, Selection, Sheet, visible_json
+from digline.core.browse import CaseList, IndexEntry, Selection, visible_json
 from digline.core.records import REDACTED
 from digline.core.rows import AssertionDelta
 from digline.core.verdict import Verdict
@@ -71,20 +71,24 @@ class RunRow(NamedTuple):
 
 
 class Sections:
-    """The selected cards of a `sheet`. `describe` gives a sentence for each of some rows."""
+    """The selected cards of a `case_list`. `describe` gives a sentence for each of some rows."""
 
     def __init__(
         self,
-        sheet: Sheet,
+        case_list: CaseList,
         selection: Selection,
         declarations: Declarations,
         describe: Callable[[Sequence[int]], Sequence[str]],
     ) -> None:
-        found = sheet.cards(selection, declarations.holding(selection.text))
-        self._sheet, self._declarations, self._found = sheet, declarations, found["sections"]
+        found = case_list.cards(selection, declarations.holding(selection.text))
+        self._case_list, self._declarations, self._found = (
+            case_list,
+            declarations,
+            found["sections"],
+        )
         cases = [case for listed in self._found.values() for case in listed["first"]]
         rows = [row for case in cases for c in case["checks"] if (row := c["row"]) is not None]
-        self._said = dict(zip(rows, describe(rows), strict=True))
+        self._sentences = dict(zip(rows, describe(rows), strict=True))
         self._declared = declarations.of(case["case_id"] for case in cases)
         self._is_cut = False
         self.run_rows = found["run_rows"]
@@ -134,7 +138,7 @@ class Sections:
                 self._declared.get(case["case_id"]),
                 length if at < AT_ONCE else shorter,
             )
-            html = template(card(case, declared, self._said, limit))
+            html = template(card(case, declared, self._sentences, limit))
             self.shown[name].cards.append(html)
             self._is_cut |= name not in _QUIET and '<i class="more">' in html
             size += (taken := len(html.encode()))
@@ -153,7 +157,9 @@ class Sections:
         """Compressed JSON in base64, with as much of each text as there is room for."""
         count = sum(one.total for name, one in self.shown.items() if name not in _QUIET)
         length, share = min(length * 4, _INDEX_CHARACTERS // (count or 1)), 1.0
-        index = {name: self._entries(listed) for name, listed in self._sheet.index(length).items()}
+        index = {
+            name: self._entries(listed) for name, listed in self._case_list.index(length).items()
+        }
         longest = max((len(t) for one in index.values() for *_, ts in one for t in ts), default=0)
         while True:
             cut = {
