@@ -173,6 +173,14 @@ def test_a_replay_judges_all_five_answers(new):
     assert new.calls() == (0, 20) and replay["aggregate"] == source["aggregate"]
 
 
+def test_a_replay_says_that_a_baseline_carried_no_answers_over(new, tmp_path):
+    new.edit("suite.py", "run_assertions=", "record_responses=True, run_assertions=")
+    clone = new.approved("--for-baseline").clone(tmp_path / "clone")
+    clone.set_cases(map(case, range(5)))
+    clone.run("--changed")
+    assert "run without --changed" in clone.refused("rejudge", "--run", "latest")
+
+
 def test_changed_pays_only_for_the_cases_that_lack_samples(repo):
     repo.run("--changed")
     assert repo.calls() == (0, 0)

@@ -168,19 +168,17 @@ def _gate_effect(row: FindingFacts, words: Words) -> str:
             )
         case "cleared":
             return words.say("Fell ({scores}), and recovered when asked again.", scores=both)
-        case "suspected" if times == 1:
+        case "suspected":
             return words.say(
                 "Fell ({scores}), and was not asked again: its check was already red.", scores=both
             )
-        case "suspected" | "unconfirmed":
+        case "unconfirmed":
             fell = words.count(
                 "Was worse {n} time ({scores}).",
                 "Was worse {n} times ({scores}).",
                 times,
                 scores=both,
             )
-            if row.gate_effect == "suspected":
-                return f"{fell} " + words.say("Then its check was red, so it was not asked again.")
             return f"{fell} " + words.say("That may be noise; a new run asks it again.")
         case "under_min_drop":
             return words.say("Fell ({scores}), in a mean drop too small to count.", scores=both)

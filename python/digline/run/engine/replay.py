@@ -57,6 +57,11 @@ class Replay:
                 wanted = max(samples, len(answers)) if source.carried_over else samples
                 if suite.case_fields:
                     needed = _needed(suite.checks_of(case))
+                if source.carried_over and not answers and stored(case.id) in kept:
+                    raise ReplayError(
+                        f"run {source.key} has no recorded answer to the case {case.id!r}. A case "
+                        "that is carried over from a baseline has none: run without --changed"
+                    )
                 if lack := _lack(answers, wanted, needed):
                     raise ReplayError(
                         f"for the case {case.id!r}, run {source.key} has {lack}: "
