@@ -90,7 +90,7 @@ sys.exit(main(["compare", "--suite", "suite.py"]))
 def test_the_gate_reads_its_own_suite_whichever_was_run_last(folder):
     """What is read ahead, before the suite has loaded, is only a guess. A suite may fork, too."""
     many = cases(4000)
-    lay_out(folder, document(*many[1:], case("caffè-0", 0.1)), baseline=baseline(*many))
+    lay_out(folder, document(*many[1:], case("caffè-0", 0.1)), baseline(*many))
     assert (folder.path / BASELINE_FILE).stat().st_size > 1 << 20
     fork = "import os\nif hasattr(os, 'fork'):\n    os.wait() if os.fork() else os._exit(0)\n"
     folder.write("suite.py", (fork + (folder.path / "suite.py").read_text("utf-8")).encode())
