@@ -317,6 +317,24 @@ def test_a_hosted_agent_s_steps_are_unknown_and_so_is_the_cost_of_an_image(serve
         assert run.usage.target.spent_usd == pytest.approx(COST[GPT])
 
 
+@pytest.mark.parametrize("path", ["chat/completions", "{base}/chat/completions?a=1"])
+def test_a_call_is_seen_however_its_path_is_spelt(path):
+    client = wrap(O())
+    url = path.format(base=str(client.base_url).rstrip("/"))
+    with_post = asking(lambda q: client.post(url, cast_to=object, body=chat(q)))
+    assert statuses(seen(with_post, Never("find0"))[0]) == [["fail"]]
+
+
+def test_a_stream_that_is_read_as_raw_bytes_passes_no_check():
+    create = wrap(O()).chat.completions.with_streaming_response.create
+
+    def relay(question):
+        with create(**chat(question), stream=True) as reply:
+            return list(reply.http_response.iter_raw())
+
+    assert statuses(seen(asking(relay), Never("find0"))[0]) == [["error"]]
+
+
 def test_the_tool_calls_of_every_choice_are_steps(server):
     def two_choices(request):
         reply = answer(request)

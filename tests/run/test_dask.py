@@ -174,3 +174,31 @@ def test_a_lost_worker_loses_no_case(cli, folder, project, cluster, start):
     assert running.returncode == 0, err
     assert 30 < project.calls().total() <= 30 + 8
     assert outcome(project.document(key.strip())) == outcome(project.document(cli("run").key))
+
+
+def test_workers_hold_the_judge_to_reviewed_answers_across_a_resume(folder, cluster):
+    source = """
+        from digline.core import JudgeReply, LlmRubric, Never, RecordedStep, RecordedToolCall
+        from digline.run import Case, Response, ReviewedAnswer, Suite
+
+        def judge(prompt):
+            return JudgeReply(0.9, "fine")
+
+        def target(case):
+            return Response("yes", cost_usd=1.0, metadata={"tools": []})
+
+        target.priced = judge.priced = True
+        steps = [RecordedStep(0, "tool", call=RecordedToolCall("delete"))]
+        cases = [
+            Case("no", reviewed_answer=ReviewedAnswer("Go away", "llm_rubric", False, "Hi")),
+            *(Case(str(n)) for n in range(20)),
+            Case("yes", reviewed_answer=ReviewedAnswer("Done", "llm_rubric", True, "Hi", steps)),
+        ]
+        checks = [LlmRubric("Be kind.", judge, 0.5, 0.1), Never("delete")]
+        suite = Suite("acme", "test", "support", checks, cases, samples=2, min_agreement="2/2")
+    """
+    folder.write("suite.py", source)
+    folder.digline("run", *cluster.flags, "--max-cost", "1", exits=2)
+    said = folder.digline("run", "--resume", *cluster.flags).stderr
+    assert "that a person rejected: no" in said and "that a person approved: yes" in said
+    assert folder.json("explain", "--json", exits=1)["output_version"] == 5

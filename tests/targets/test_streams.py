@@ -273,3 +273,21 @@ def test_a_check_without_its_path_is_refused_before_any_call(server, check, path
     with pytest.raises(RefusedError, match=path):
         run_of(suite_of(check), HttpTarget(server.url, body={}, output_path="a", tools_path="t"))
     assert not server.posts
+
+
+@pytest.mark.parametrize(
+    ("parts", "names"),
+    [
+        ([("c", "del"), (None, "ete")], ["delete"]),
+        ([("c", "del"), ("c", "e"), ("c", "te")], ["delete"]),
+        ([("c", "delete"), ("c", "delete")], ["delete"]),
+        ([("c", "find"), ("d", "delete")], ["find", "delete"]),
+        ([(None, "find"), (None, "delete")], ["find", "delete"]),
+    ],
+)
+def test_a_tools_name_may_come_in_pieces(parts, names):
+    stream = Stream()
+    for call_id, name in parts:
+        stream.add(chunk(tool_calls=[{"index": 0, "id": call_id, "function": {"name": name}}]))
+    stream.add(chunk(finish="tool_calls"))
+    assert list(read_completion(stream.reply()).tools) == names

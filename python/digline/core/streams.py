@@ -124,9 +124,11 @@ class _Choice:
         kind = "custom" if member(part, "custom") else "function"
         index, call_id, name = member(part, "index"), member(part, "id"), member(part, kind, "name")
         call = self._open.get(index)
+        if call and name and _continues_name(call, call_id, name):
+            call["name"] += name
         # Gemini gives all calls one index. A second name, with no sign that it is the same call's,
         # begins another.
-        if call is None or (name and call["name"] and not (call_id and call_id == call["id"])):
+        elif call is None or (name and call["name"] and not (call_id and call_id == call["id"])):
             call = self._open[index] = {"id": None, "kind": kind, "name": None, "pieces": []}
             self._calls.append(call)
         call["id"], call["name"] = call["id"] or call_id, call["name"] or name
@@ -142,6 +144,12 @@ class _Choice:
             whole = {"id": call["id"], "type": kind, kind: {"name": call["name"], **given}}
             message["tool_calls"].append(whole)
         return {"message": message, "finish_reason": self.finish}
+
+
+def _continues_name(call: dict[str, Any], call_id: object, name: str) -> bool:
+    """Whether `name` is the next piece of the call's name, as OpenAI's SDK would take it."""
+    is_same_call = call["id"] and (call_id or call["id"]) == call["id"]
+    return bool(is_same_call and call["name"] not in (None, name) and not any(call["pieces"]))
 
 
 class _Chat:

@@ -23,6 +23,7 @@ from importlib import import_module
 from inspect import isawaitable
 from io import BytesIO
 from typing import Any, Literal, NamedTuple, TypeAlias
+from urllib.parse import urlsplit
 
 from digline.core.messages import member
 from digline.core.replies import (
@@ -46,9 +47,9 @@ Kind: TypeAlias = Literal["chat", "agent", "paid"]
 
 # By the path of a POST, or by the name of Bedrock's operation. The first match decides.
 _KINDS: dict[Kind, str] = {
-    "chat": r"/chat/completions$|^(/v1)?/(responses|messages)$|^Converse|^InvokeModel",
+    "chat": r"/chat/completions$|(^|/v1)/(responses|messages)$|^Converse|^InvokeModel",
     "agent": r"/threads/(.*/)?runs|/sessions|/invocations",
-    "paid": r"^/(completions$|images/|audio/|videos|responses/compact)|^StartAsyncInvoke",
+    "paid": r"(^|/v1)/(completions$|images/|audio/|videos|responses/compact)|^StartAsyncInvoke",
 }
 _AN_ID = r"/[a-z]+_[^/]*[0-9A-Z][^/]*"
 _OFFERS_TOOLS = ("tools", "functions", "toolConfig", "mcp_servers")
@@ -119,7 +120,7 @@ def _kind_of(route: str) -> Kind | None:
 
 
 def _http_request(options: Any) -> Request | None:
-    path = str(options.url).partition("?")[0]
+    path = "/" + urlsplit(str(options.url)).path.strip("/")  # `client.post` takes any spelling.
     if options.method.lower() != "post" or not (kind := _kind_of(path)):
         return None
     parts = (options.json_data, options.extra_json)
@@ -299,6 +300,8 @@ class SdkCall:
         """The events that have come, if the reply is a stream."""
         if self._response is None:
             return self._events and list(self._events)
+        if self._response.num_bytes_downloaded and not self._chunks:
+            raise UnusableReply("the application read the raw bytes")
         content_type = self._response.headers.get("content-type", "")
         if "amazon.eventstream" in content_type:
             decoder = self._client._make_sse_decoder()
