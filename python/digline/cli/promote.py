@@ -1,3 +1,5 @@
+"""`digline promote`."""
+
 from collections.abc import Sequence
 from typing import Any
 

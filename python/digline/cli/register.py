@@ -1,3 +1,5 @@
+"""`digline register`."""
+
 import click
 
 from digline.cli.console import Console

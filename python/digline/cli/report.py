@@ -1,3 +1,5 @@
+"""`digline report`."""
+
 import os
 from pathlib import Path
 

@@ -1,14 +1,17 @@
-"""The conditions of a run: reading them from a project, and writing them as a journal's header."""
+"""Preparing a run: its conditions, its baseline, its estimated cost, and its journal's header."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from digline import __version__
 from digline.core.identity import digest
-from digline.core.records import Record
+from digline.core.records import SCHEMA, Record
 from digline.core.run import Artifact, Run, Sources, run_key
+from digline.errors import Refusal, SchemaRefusedError, UsageError
 from digline.host.artifacts import read_artifacts, read_pinned
 from digline.host.git import git_commit
 from digline.host.loader.user_code import user_code
@@ -26,8 +29,11 @@ from digline.run.engine.plan import (
 from digline.run.engine.protocols import Observed, judge_config, price_digest_of
 from digline.run.suite import Suite
 from digline.secrets import Secrets
+from digline.store.documents import FileResultStore
 from digline.store.journal import JOURNAL_VERSION, Pending, configs_record
 from digline.text import stored
+
+_RUNS_FOR_ESTIMATE = 5
 
 _READING_CONFIG = "cannot read the configuration of the target or a judge"
 
@@ -83,6 +89,40 @@ def with_reasks(
         work=work._replace(reasking=reasking),
         plan=prepared.plan._replace(reasks=planned_reasks(suite, empty, reasking, work, left)),
     )
+
+
+def readable_baseline(
+    store: FileResultStore, suite: Suite, accepting_schema: int | None
+) -> Run | None:
+    """Refuse to pay for a run that could not be compared, unless that is known and accepted."""
+    try:
+        baseline = store.read_baseline(suite.tenant, suite.name)
+    except SchemaRefusedError as error:
+        if error.found != accepting_schema:
+            advice = f"To run all the same, pass --accepting-baseline-schema {error.found}"
+            raise SchemaRefusedError(f"{error}. {advice}", error.found) from None
+        return None
+    found = baseline and (baseline.upgraded_from or baseline.schema_version)
+    if accepting_schema is not None and (accepting_schema != found or found == SCHEMA):
+        raise UsageError(
+            f"--accepting-baseline-schema {accepting_schema} has nothing to accept, as no baseline "
+            "is at that schema: leave it out"
+        )
+    return baseline
+
+
+def estimate_usd_of(project: Project, baseline: Run | None, target_calls: int) -> float | None:
+    """The cost of so many calls and their judging, at the rate of the last run that made any."""
+    if not target_calls:
+        return None
+    store, suite = FileResultStore(project.store.project_root), project.suite  # A trial's too.
+    with suppress(Refusal, OSError):
+        refs = reversed(store.list_runs(suite.tenant, suite.name)[-_RUNS_FOR_ESTIMATE:])
+        for run in chain(map(store.read_without_cases, refs), filter(None, [baseline])):
+            if run.usage and run.usage.target.calls:
+                spent = run.usage.target.spent_usd + run.usage.judge.spent_usd
+                return spent / run.usage.target.calls * target_calls or None
+    return None
 
 
 def context_of(project: Project, target: object) -> RunContext:

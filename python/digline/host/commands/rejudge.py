@@ -1,13 +1,8 @@
 """`digline rejudge`: a stored run's recorded answers, judged again and stored as a replay."""
 
 from digline.host.commands.resume import to_resume
-from digline.host.commands.run import (
-    Measured,
-    RunOptions,
-    carry_out,
-    new_or_resumed,
-    readable_baseline,
-)
+from digline.host.commands.run import Measured, RunOptions, carry_out, new_or_resumed
+from digline.host.context import readable_baseline
 from digline.host.git import git_commit
 from digline.host.loader.python import price_for
 from digline.host.progress import Echo, Watch, unwatched

@@ -1,15 +1,14 @@
 """`digline run`: from a loaded project to a stored run."""
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
-from itertools import chain
+from contextlib import closing, contextmanager, nullcontext
 from typing import NamedTuple
 
 from digline._i18n import words_in
 from digline.core.health import health
 from digline.core.records import SCHEMA, canonical
 from digline.core.run import Artifact, Run
-from digline.errors import Refusal, SchemaRefusedError, UsageError
+from digline.errors import Refusal
 from digline.host.commands.changed import carrying_over
 from digline.host.commands.resume import (
     Flags,
@@ -19,7 +18,14 @@ from digline.host.commands.resume import (
     resume_hint,
     to_resume,
 )
-from digline.host.context import Prepared, context_of, pricing_of, with_reasks
+from digline.host.context import (
+    Prepared,
+    context_of,
+    estimate_usd_of,
+    pricing_of,
+    readable_baseline,
+    with_reasks,
+)
 from digline.host.git import unignored_notes
 from digline.host.loader.imports import refuse_shadowing
 from digline.host.loader.python import load_target, loaded_as, source_tree
@@ -42,7 +48,6 @@ from digline.store.journal import Journal, Pending
 from digline.store.layout import RunRef
 from digline.text import counted
 
-_RUNS_FOR_ESTIMATE = 5
 _REASONS_SHOWN = 3
 
 
@@ -162,7 +167,7 @@ def _planned(
         prepared = carrying_over(project, prepared, target, baseline)
     charge = options.charge_reask
     prepared = with_reasks(prepared, suite, baseline, fail_fast=fail_fast, charge=charge)
-    estimate = _estimate_usd(project, baseline, prepared.plan.expected_calls)
+    estimate = estimate_usd_of(project, baseline, prepared.plan.expected_calls)
     return prepared._replace(plan=prepared.plan._replace(estimate_usd=estimate)), evaluator
 
 
@@ -375,26 +380,6 @@ def _plan_lines(prepared: Prepared, notes: Sequence[str]) -> Iterator[str]:
         yield f"retrying {counted(prepared.plan.retried, 'errored case')}: {causes}"
 
 
-def readable_baseline(
-    store: FileResultStore, suite: Suite, accepting_schema: int | None
-) -> Run | None:
-    """Refuse to pay for a run that could not be compared, unless that is known and accepted."""
-    try:
-        baseline = store.read_baseline(suite.tenant, suite.name)
-    except SchemaRefusedError as error:
-        if error.found != accepting_schema:
-            advice = f"To run all the same, pass --accepting-baseline-schema {error.found}"
-            raise SchemaRefusedError(f"{error}. {advice}", error.found) from None
-        return None
-    found = baseline and (baseline.upgraded_from or baseline.schema_version)
-    if accepting_schema is not None and (accepting_schema != found or found == SCHEMA):
-        raise UsageError(
-            f"--accepting-baseline-schema {accepting_schema} has nothing to accept, as no baseline "
-            "is at that schema: leave it out"
-        )
-    return baseline
-
-
 def _refuse_unready(evaluator: Evaluator, done: Container[str] = ()) -> None:
     """Turn whatever a `preflight` raises into a refusal that shows no credential."""
     try:
@@ -402,17 +387,3 @@ def _refuse_unready(evaluator: Evaluator, done: Container[str] = ()) -> None:
             preflight(evaluator.suite, evaluator.answers.target, done)
     except Refusal as refusal:
         raise refusal.masked(evaluator.secrets.mask) from None
-
-
-def _estimate_usd(project: Project, baseline: Run | None, target_calls: int) -> float | None:
-    """The cost of so many calls and their judging, at the rate of the last run that made any."""
-    if not target_calls:
-        return None
-    store, suite = FileResultStore(project.store.project_root), project.suite  # A trial's too.
-    with suppress(Refusal, OSError):
-        refs = reversed(store.list_runs(suite.tenant, suite.name)[-_RUNS_FOR_ESTIMATE:])
-        for run in chain(map(store.read_without_cases, refs), filter(None, [baseline])):
-            if run.usage and run.usage.target.calls:
-                spent = run.usage.target.spent_usd + run.usage.judge.spent_usd
-                return spent / run.usage.target.calls * target_calls or None
-    return None
