@@ -222,13 +222,17 @@ def _gate(config: pytest.Config, named: Named, loader: Loader) -> SuiteResult:
                 lines = ["There is no run yet.", _first_run_advice(project)]
                 return SuiteResult(replacing(NO_RUN, lines), EXIT_USAGE, visible(" ".join(lines)))
             notes, details = [*map(visible, gated.notes)], [*map(visible, _details(gated))]
+            cases = summary.quotable(project.suite.cases, (gated.run, gated.baseline))
             if gated.staleness and gated.staleness.gates:
                 advice = _run_advice(gated.staleness.command)
-                lines = [stale_clause(gated.staleness, words_in("en")), f"It is stale. {advice}"]
+                clause = summary.with_row_texts(
+                    stale_clause(gated.staleness, words_in("en")), cases
+                )
+                lines = [clause, f"It is stale. {advice}"]
                 rows, headline, details = replacing(STALE, lines), " ".join(lines), details[:1]
             else:
                 rows = rows_of(named.label, _path(named, project), project.suite, gated)
-                headline = gated.headline.sentence
+                headline = summary.with_row_texts(gated.headline.sentence, cases)
     return SuiteResult(rows, gated.exit_code, visible(headline), notes, details)
 
 

@@ -1,6 +1,7 @@
 """A file without ids, through the commands: what is shown of a row, and what is stored."""
 
 import re
+import subprocess
 
 import openpyxl
 import pytest
@@ -57,3 +58,39 @@ def test_a_workbook_is_stale_by_its_cases_and_unread_assertions_are_named(folder
     assert "stale" in folder.digline("compare", exits=2).stdout
     plan = folder.digline("run", "--changed").stderr
     assert "1 case carried over" in plan and "no check reads `assert_is_json`." in plan
+
+
+CSV = "question,assert_contains\nIs Kim's parcel late?,soon\n"
+
+
+def test_the_gate_s_sentences_show_the_text_and_say_how_to_keep_an_id(folder):
+    folder.write("suite.py", SUITE.format(name="cases.csv"))
+    folder.write("cases.csv", CSV)
+    folder.run_and_promote()
+    folder.write("cases.csv", CSV.replace("soon", "so"))
+    shown = r"""did not run row-[0-9a-f]{16} "Is Kim's parcel late\?"; the suite no longer"""
+    assert re.search(shown, folder.digline("compare", exits=2).stdout)
+    assert re.search(shown, folder.call("pytest", "--digline-suite", "suite.py", exits=1).stdout)
+    assert "Kim" not in folder.digline("compare", "--json", exits=2).stdout
+    folder.run()
+    said = folder.digline("compare", exits=2).stdout
+    assert "name the input's columns in `id_from`" in said
+    assert re.search(r"""cases added: row-[0-9a-f]{16} "Is Kim's""", said)
+
+
+def test_a_pull_request_is_shown_only_text_that_git_has(folder):
+    def comment():
+        return folder.digline("compare", "--markdown", exits=1).stdout
+
+    folder.write("suite.py", SUITE.format(name="cases.csv"))
+    folder.write("cases.csv", CSV)
+    folder.run_and_promote()
+    folder.run(env={"ANSWER": "never"})
+    assert "`row-" in comment() and "Kim" not in comment()
+    subprocess.run(["git", "init", "-q"], cwd=folder.path, check=True)
+    assert "Kim" not in comment()
+    for tracked, is_shown in [("question\nA sample\n", False), (CSV, True)]:
+        folder.write("cases.csv", tracked)
+        subprocess.run(["git", "add", "cases.csv"], cwd=folder.path, check=True)
+        folder.write("cases.csv", CSV)
+        assert ("Kim" in comment()) is is_shown

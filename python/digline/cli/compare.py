@@ -4,7 +4,7 @@ from digline._i18n import Locale, words_in
 from digline.cli.console import VERDICT_COLOURS, Console
 from digline.cli.options import against_option, locale_option, option, run_option, suite_command
 from digline.core.exit_codes import EXIT_OK
-from digline.host.commands.compare import Gated, gate
+from digline.host.commands.compare import Gated, gate, published_cases
 from digline.host.project import Project, command_line
 from digline.report import summary, terminal
 
@@ -70,18 +70,18 @@ def _print_markdown(gated: Gated, project: Project, console: Console) -> None:
 
     parts = gated.run, gated.baseline, gated.comparison, gated.headline.sentence, gated.exit_code
     words = words_in(gated.locale)
-    quotable = summary.quotable(project.suite.cases, (gated.run, gated.baseline))
-    console.write(render_markdown(*parts, words, quotable).encode())
+    console.write(render_markdown(*parts, words, published_cases(project, gated)).encode())
 
 
 def _print_text(gated: Gated, project: Project, console: Console, flags: list[str]) -> None:
     """`flags` name the same two sides to another command."""
     words, comparison = words_in(gated.locale), gated.comparison
-    console.out(gated.headline.sentence, colour=VERDICT_COLOURS[gated.exit_code], bold=True)
-    console.out(summary.against_line(gated.run, gated.baseline, words, latest=gated.latest))
     quotable = summary.quotable(project.suite.cases, (gated.run, gated.baseline))
+    sentence = summary.with_row_texts(gated.headline.sentence, quotable)
+    console.out(sentence, colour=VERDICT_COLOURS[gated.exit_code], bold=True)
+    console.out(summary.against_line(gated.run, gated.baseline, words, latest=gated.latest))
     cases = summary.worst_cases(comparison, words, terminal.ROWS_SHOWN, quotable)
-    parts = comparison, (gated.baseline, gated.run), cases, words
+    parts = comparison, (gated.baseline, gated.run), cases, words, quotable
     if gated.exit_code == EXIT_OK:
         console.lines(terminal.green_lines(*parts))
         return

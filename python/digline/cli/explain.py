@@ -6,7 +6,7 @@ from digline.cli.options import against_option, locale_option, run_option, suite
 from digline.host.commands.explain import explain_run
 from digline.host.project import Project
 from digline.report.explain import Explanation
-from digline.report.summary import against_line, error_hint, latest_run
+from digline.report.summary import against_line, error_hint, latest_run, quotable, with_row_texts
 
 
 @suite_command("explain", reads="scores")
@@ -40,7 +40,9 @@ def explain_command(
 
 def _print_text(project: Project, explanation: Explanation, console: Console, words: Words) -> None:
     run, baseline = explanation.run, explanation.baseline
-    console.out(explanation.sentence, colour=VERDICT_COLOURS[explanation.exit_code], bold=True)
+    cases = quotable(project.suite.cases, filter(None, (run, baseline)))
+    sentence = with_row_texts(explanation.sentence, cases)
+    console.out(sentence, colour=VERDICT_COLOURS[explanation.exit_code], bold=True)
     if baseline:
         console.out(against_line(run, baseline, words, latest=explanation.latest))
     elif explanation.latest:

@@ -40,6 +40,11 @@ def tracked_files(top: Path) -> list[str] | None:
     return None if output is None else os.fsdecode(output).split("\0")[:-1]
 
 
+def tracked_content(path: Path) -> bytes | None:
+    """What git's index holds for the file, before any filter that decrypts it. None if nothing."""
+    return _output(path.parent, ["cat-file", "blob", f":./{path.name}"]) or None
+
+
 def changed_files(top: Path, commit: str) -> list[str]:
     """The tracked paths that differ from `commit`. Empty if this clone lacks it."""
     output = _output(top, ["diff", "--name-only", "-z", "--end-of-options", commit, "--"])

@@ -197,3 +197,8 @@ def dropped_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
             tally["dropped"],
             gone="; ".join(gone),
         )
+    if tally["cases_added"] and any(case_id.startswith("row-") for case_id in cases["first"]):
+        yield words.say(
+            "A row's generated id changes with any of its variables: to keep it when an "
+            "expectation is edited, name the input's columns in `id_from`."
+        )

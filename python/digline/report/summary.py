@@ -1,5 +1,6 @@
 """What `compare` says under its headline, for the terminal, Markdown and pytest to lay out."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -72,7 +73,9 @@ def short_commit(commit: str) -> str:
     return commit[:7] + ("-dirty" if commit.endswith("-dirty") else "")
 
 
-def change_lines(comparison: Comparison, run: Run, words: Words) -> list[str]:
+def change_lines(
+    comparison: Comparison, run: Run, words: Words, texts_of: "Iterable[Case]" = ()
+) -> list[str]:
     """Files, target, judge, rules with the loosened first, cases, and modules not read."""
     added, removed = ([first_few(ids)] if ids else [] for ids in comparison.cases_changed())
     rules = sorted(comparison.suite_deltas, key=lambda delta: not delta.loosened)
@@ -81,7 +84,7 @@ def change_lines(comparison: Comparison, run: Run, words: Words) -> list[str]:
         words.say("target"): config_lines(comparison.target_config_deltas, words),
         words.say("judge"): config_lines(comparison.judge_config_deltas, words),
         words.say("rule"): (rule_line(delta, words) for delta in rules),
-        words.say("cases added"): added,
+        words.say("cases added"): (with_row_texts(line, texts_of) for line in added),
         words.say("cases removed"): removed,
         words.say("module not read"): iter(run.modules_unchecked or ()),
     }
@@ -163,6 +166,18 @@ def row_texts_of(cases: "Iterable[Case]", ids: Iterable[str]) -> Mapping[str, st
     from digline.run.casefile import row_texts
 
     return row_texts(cases, generated, _ROW_TEXT_CHARS)
+
+
+def with_row_texts(sentence: str, cases: "Iterable[Case]") -> str:
+    """The sentence with each row's text after the first mention of its generated id."""
+    if "row-" not in sentence:
+        return sentence
+    from digline.run.casefile.columns import GENERATED_ID
+
+    texts = dict(row_texts_of(cases, re.findall(GENERATED_ID, sentence)))
+    # What is between backticks is a command, to be typed as it stands.
+    mention = f"`[^`]*`|{GENERATED_ID}"
+    return re.sub(mention, lambda found: case_label(found[0], texts.pop(found[0], None)), sentence)
 
 
 def case_label(case_id: str, row_text: str | None) -> str:

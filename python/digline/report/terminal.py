@@ -1,6 +1,7 @@
 """The terminal's layout: aligned tables, and all that `compare` prints under its headline."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from digline._i18n import Words
 from digline.core.comparison import Comparison
@@ -9,6 +10,9 @@ from digline.report import summary
 from digline.report.figures import UsageRow, usage_rows
 from digline.report.summary import ShownCase, Table
 from digline.text import visible
+
+if TYPE_CHECKING:
+    from digline.run.case import Case
 
 COLUMNS = 80
 _GREEN_LINES = 8  # with the headline and the line under it, ten
@@ -67,9 +71,10 @@ def compare_blocks(
     sides: tuple[Run, Run],
     cases: Sequence[ShownCase],
     words: Words,
+    texts_of: "Sequence[Case]" = (),
 ) -> list[list[str]]:
     """For a gate that is not green. `sides` are the baseline and the run."""
-    changes = summary.change_lines(comparison, sides[1], words)
+    changes = summary.change_lines(comparison, sides[1], words, texts_of)
     return [
         *table_blocks(comparison, words),
         _first(list(summary.note_lines(comparison, words)), ROWS_SHOWN, words),
@@ -90,6 +95,7 @@ def green_lines(
     sides: tuple[Run, Run],
     cases: Sequence[ShownCase],
     words: Words,
+    texts_of: "Sequence[Case]" = (),
 ) -> list[str]:
     """The same for a green gate, in eight lines. The sections take turns at what room there is."""
     table = summary.check_table(comparison, words)
@@ -97,7 +103,7 @@ def green_lines(
         list(summary.note_lines(comparison, words)),
         [f"{case.label} · {row.check} · {row.text}" for case in cases for row in case.rows],
         list(usage_lines(usage_rows(*sides, words), words)),
-        [f"  {line}" for line in summary.change_lines(comparison, sides[1], words)],
+        [f"  {line}" for line in summary.change_lines(comparison, sides[1], words, texts_of)],
     ]
     wanted = [len(table.rows) + bool(table.rows), *map(len, sections)]
     shares = [min(count, least) for count, least in zip(wanted, (3, 1, 1, 2, 1), strict=True)]

@@ -1,7 +1,8 @@
 """`digline compare`: the gate, which pytest, the MCP server and the viewer call too."""
 
-from functools import cached_property
-from typing import NamedTuple
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from digline._i18n import Locale, words_in
 from digline._startup import frozen
@@ -16,6 +17,9 @@ from digline.report.health import Staleness, stale_clause
 from digline.store.errors import NoBaselineError
 from digline.store.layout import RunRef
 from digline.store.reader import DocumentFile, read_file, readable
+
+if TYPE_CHECKING:
+    from digline.run.case import Case
 
 BASELINE = "baseline"
 
@@ -148,6 +152,27 @@ def verdict_on(project: Project, given: GateInput, comparison: Comparison | None
     """The verdict on the run, against the baseline or, with no `comparison`, alone."""
     stale = given.staleness is not None and given.staleness.gates
     return gate_verdict(given.run, comparison, declared=project.suite.declared(), stale=stale)
+
+
+def published_cases(project: Project, gated: Gated) -> "list[Case]":
+    """The worst cases whose rows' text may go into a pull request, since git has it in clear."""
+    from digline.host.git import tracked_content
+    from digline.report.summary import quotable
+    from digline.run.casefile import file_of
+    from digline.textfile import on_disk
+
+    @cache
+    def is_published(file: Path | None) -> bool:
+        if file is None or (tracked := tracked_content(on_disk(file))) is None:
+            return False
+        # promptfoo's `file://` takes a variable from another file.
+        here = on_disk(file).read_bytes()
+        return b"file://" not in here and here.splitlines() == tracked.splitlines()
+
+    worst = (case["case_id"] for case in gated.comparison.overview["worst"]["first"])
+    generated = {case_id for case_id in worst if case_id.startswith("row-")}
+    cases = quotable(project.suite.cases, (gated.run, gated.baseline)) if generated else ()
+    return [case for case in cases if case.id in generated and is_published(file_of(case))]
 
 
 def no_baseline(project: Project, key: str = LATEST) -> NoBaselineError:
