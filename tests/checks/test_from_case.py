@@ -43,7 +43,7 @@ from digline.core import (
 )
 from digline.core.conversion import converted
 from digline.core.exit_codes import gate_verdict
-from digline.run import Calibration, Case, Response, rejudge
+from digline.run import Calibration, Case, Response, read_cases, rejudge
 from digline.run.engine.plan import planned_judge_calls
 from support.running import NOW, Custom, run_of, statuses, suite_of
 
@@ -131,6 +131,16 @@ class Not(AssertionBase):
         (Subsequence(X), "find, reply", "reply, find"),
         (Before(X, "reply"), "find", "refund"),
         (Never(X), "refund", "find"),
+        (Never(X), "refund, delete", "refund, find"),
+        (Never(X), [], " find\xa0"),
+        (Never(X), "[]", '["refund", "find"]'),
+        (Before("reply", X), "refund", "find "),
+        (ToolsCalled(X), "find -> reply", "- reply\n- find"),
+        (ToolsCalled(X), "[find, reply]", '["Web Search"]'),
+        (ToolCalledWith("reply", X), "{}", '{"a": 1}'),
+        (ToolCalledWith("find", X), "{“order”: “4821”, “days”: 3}", {}),
+        (JsonSchema({"additionalProperties": X}), "TRUE", "FALSE"),
+        (JsonSchema({"properties": {"total": X}}), '{"type": "integer"}', '{"type": "string"}'),
         (MaxSteps(X, "tool"), "2", 1),
         (MaxWords(X), "2", "1"),
         (OwnId(X), "2", "1"),
@@ -169,6 +179,23 @@ def test_the_id_tells_variables_from_each_other_and_from_texts():
         ("Words", Literal["characters", "words"], "words"),
         ("a, b; c", Sequence[str], ["a, b", "c"]),
         ("a\r\nb\n", list[str], ["a", "b"]),
+        *(
+            (text, list[str], ["b", "a"])
+            for text in [
+                "['b' 'a']",
+                "['b'\n \"a\"]",
+                "('b', 'a')",
+                "{'b', 'a'}",
+                '"b", "a"',
+                "[“b”, “a”]",
+                "[b, a]",
+                "1. b\n2. a",
+                "• b\n\n• a",
+            ]
+        ),
+        ("['it\\'s', \"b's\", '']", list[str], ["it's", "b's", ""]),
+        ('["say “hi”"]', list[str], ["say “hi”"]),
+        ("(a) or (b), c", list[str], ["(a) or (b)", "c"]),
         ("1|2", tuple[int, ...], (1, 2)),
         (3, frozenset[str], frozenset({"3"})),
         ('["a"]', str | list[str], ["a"]),
@@ -201,6 +228,13 @@ def test_any_text_is_converted_or_refused(text):
         (Contains(X), "a", ["a"], "takes one text"),
         (Repeated(Regex(X), 2, 1), "a", "(a", "'(a' is no regular expression"),
         (ToolsCalled(X), "a", '["a", ', "takes a list"),
+        (Length(maximum=X), "1000.0", "1.000", "not '1.000'"),
+        (NotContains(X), "[1]", '["a", "b"]', "one text, not a list"),
+        (Never(X), "a", "find and reply", "takes names of tools"),
+        (ToolsCalled(X), "a", "none", "or [] for none"),
+        (ToolsCalled(X), "a", "find(order)", "takes names of tools"),
+        (Before("a", X), "b", "b, c", "takes the name of one tool"),
+        (ToolsCalled(X), "a", '["a", b]', "takes a list"),
         (ToolsCalled(X), "a", [["a"]], "takes one text for each item"),
         (JsonSchema(X), {}, "{", "takes a JSON object"),
         (JsonSchema(X), {}, '{"uniqueItems": 3}', "uniqueItems"),
@@ -230,6 +264,8 @@ def test_a_suspended_case_may_hold_anything():
         (lambda: Contains("a", name=X), "name must be a string"),
         (lambda: Repeated(Contains("a"), X, 1), "samples must be 2 or more"),
         (lambda: f"Mentions {X}", "cannot be part of a text"),
+        (lambda: "Mentions " + X, "cannot be part of a text"),
+        (lambda: "Mentions " + str(X), "cannot be part of a text"),
         (lambda: FromCase(""), "takes the name of a variable"),
     ],
 )
@@ -321,3 +357,31 @@ def test_a_variable_that_a_custom_check_reads_is_an_expectation():
     assert not causes(x="no", q="How?")
     assert "unpaired" in causes(x="yes", q="Why?")
     assert "unpaired" in causes(q="Why?")
+
+
+@pytest.mark.parametrize(
+    ("cell", "sent", "status"),
+    [
+        ("48.8583701", 48.8583701, "pass"),
+        ("48.8583701", 48.85838, "fail"),
+        ("12,50", 12.5, "pass"),
+        ("12,50", "12,50", "pass"),
+        ("1,000", 1.0, "fail"),
+    ],
+)
+def test_a_cell_equals_the_number_that_a_tool_was_sent(cell, sent, status):
+    calls = {"response": {"tool_calls": [{"tool": "pay", "arguments": {"sum": sent}}]}}
+    inputs = EvaluatorInputs("", metadata=calls, vars={"x": cell})
+    assert ToolCalledWith("pay", {"sum": X})(inputs).status == status
+
+
+def test_no_arguments_are_not_matched_by_no_call():
+    run = run_of(suite_of(ToolCalledWith("time", X), cases=cases_of("{}")), answer)
+    assert statuses(run) == [["fail"]]
+
+
+def test_none_for_the_tools_is_refused_since_it_may_mean_no_call(tmp_path):
+    (file := tmp_path / "cases.csv").write_text("id,X,y\na,find,None\nb,None,total\n")
+    suite = suite_of(ToolsCalled(X), Contains(FromCase("y")), cases=read_cases(file))
+    with pytest.raises(RefusedError, match=r"line 3, column `X`: `None` is ambiguous. Write \[\]"):
+        run_of(suite, answer)

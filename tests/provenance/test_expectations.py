@@ -170,3 +170,39 @@ def test_a_path_in_a_variable_moves_with_the_checkout(folder, tmp_path_factory):
     folder.path = folder.path.rename(tmp_path_factory.mktemp("other") / "clone")
     folder.run()
     folder.digline("compare")
+
+
+def test_the_plan_says_how_many_cases_each_check_reaches(sheet):
+    said = sheet.digline("run").stderr
+    assert "of 3 cases: contains checks 2, length checks 2, regex checks 1" in said
+
+
+def test_removing_a_column_that_a_check_found_by_going_through_them_is_an_edit(folder):
+    folder.write(
+        "suite.py",
+        """
+        from dataclasses import dataclass
+
+        from digline.core import AssertionBase
+        from digline.run import Response, Suite, read_cases
+
+        @dataclass(frozen=True)
+        class Musts(AssertionBase):
+            KIND = "deterministic"
+            name: str = "musts"
+            threshold: float = 1.0
+            tolerance: float = 0.0
+
+            def __call__(self, inputs):
+                words = [inputs.vars[name] for name in inputs.vars if name.startswith("must")]
+                return self._binary(all(word in inputs.output for word in words), "searched")
+
+        suite = Suite("acme", "test", "support", [Musts()], read_cases("cases.csv"))
+        target = lambda case: Response("Lisbon, Portugal")
+        """,
+    )
+    folder.write("cases.csv", "id,must1,must2\na,Lisbon,Portugal\n")
+    folder.run_and_promote()
+    folder.write("cases.csv", "id,must1\na,Lisbon\n")
+    folder.run()
+    assert "The expectation of 1 case was edited" in folder.digline("compare", exits=2).stdout

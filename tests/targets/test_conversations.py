@@ -71,8 +71,10 @@ def test_messages_that_the_prompt_does_not_name_are_not_sent(server, target, mes
 
 
 def test_a_spreadsheets_cell_may_hold_the_messages(server, target):
-    target("{messages}")(Case("a", {"messages": json.dumps(CHAT)}))
-    assert sent(server) == ("Be brief.", TURNS)
+    typed = json.dumps(CHAT).replace('"user"', "“User”")
+    for cell in (json.dumps(CHAT), repr(CHAT), f" {typed}"):
+        target("{messages}")(Case("a", {"messages": cell}))
+        assert sent(server) == ("Be brief.", TURNS)
 
 
 def test_messages_amid_a_prompts_text_are_json(server, target):

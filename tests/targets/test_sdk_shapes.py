@@ -222,6 +222,8 @@ def test_langchain(server):
     assert steps_of(state) == ["model", *WHOLE_TURN]
     inputs, kept = seen(state, Case("a", {"messages": history}))
     assert (inputs.output, kept.usage) == ("Sunny.", Usage(20, 10))
+    inputs, kept = seen(Response(state, context=["A forecast."]))
+    assert (inputs.output, kept.context, kept.tools) == ("Sunny.", ("A forecast.",), ("weather",))
     asks = messages[3]
     assert (
         calls_of(asks)

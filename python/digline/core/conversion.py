@@ -9,7 +9,7 @@ from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Any, Literal
 
-from digline.core.records import as_boolean
+from digline.core.records import ToolName, as_boolean, canonical
 
 
 def converted(value: Any, kind: Any) -> object:
@@ -20,7 +20,7 @@ def converted(value: Any, kind: Any) -> object:
     if origin is Literal:
         return _as_choice(value, typing.get_args(kind))
     if origin in (Any, object) or not isinstance(origin, type):
-        return Untyped(value) if isinstance(value, str) and _decoded(value) != value else value
+        return Untyped(value) if isinstance(value, str) and _spelt(value) != value else value
     return _as_instance(value, origin, item_type(kind))
 
 
@@ -48,8 +48,10 @@ class Untyped(str):
     __hash__ = str.__hash__
 
     def __eq__(self, other: object) -> bool:
-        decoded = _decoded(str(self))
-        return bool(decoded == other) or (isinstance(other, str) and str(self) == str(other))
+        if isinstance(other, str) and str(self) == str(other):
+            return True
+        spelt = _spelt(str(self))
+        return bool(spelt == other or canonical(spelt) == other)  # A call's floats are rounded.
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -64,24 +66,51 @@ def item_type(kind: object) -> object:
     return given[-1] if given and is_one_type else object
 
 
-def _decoded(value: object) -> object:
+def decoded(value: object) -> object:
     """What a text spells in JSON, or as pandas writes lists and dicts. Else the value itself."""
     if not isinstance(value, str):
         return value
     text = value.strip()
     with suppress(ValueError, RecursionError):  # A spreadsheet writes TRUE.
         return json.loads(text.lower() if text.lower() in ("true", "false") else text)
-    if text.startswith(("[", "{")):
-        from ast import literal_eval
+    if not text.startswith(("[", "{")):
+        return value
+    from ast import literal_eval
 
+    # Spreadsheets curl the quotes that are typed into a cell.
+    for spelling in dict.fromkeys([text, text.translate(_STRAIGHT), text.translate(_ALL_STRAIGHT)]):
+        with suppress(ValueError, RecursionError):
+            return json.loads(spelling)
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            return literal_eval(text)
+            spelling = re.sub(_STRING_AND_GAP, _with_comma, spelling)
+            found = literal_eval(spelling)
+            return literal_eval(f"[{spelling[1:-1]}]") if isinstance(found, set) else found
     return value
+
+
+_STRAIGHT = str.maketrans("“”„", '"""')
+_ALL_STRAIGHT = _STRAIGHT | str.maketrans("\u2018\u2019", "''")
+_STRING_AND_GAP = r"""((['"])(?:\\.|(?!\2)[^\\])*+\2?)(\s*(?=['"]))?"""
+
+
+def _with_comma(string: re.Match[str]) -> str:
+    """NumPy writes ['a' 'b'], which Python would read as ['ab']."""
+    return string[1] if string[3] is None else f"{string[1]}, "
+
+
+def _with_decimal_point(text: str) -> str:
+    """Where a spreadsheet writes 0,5 the comma is a decimal point. 1,000 could be either."""
+    is_decimal = re.fullmatch(r"\s*-?(0,\d+|\d+,(\d\d?|\d{4,}))\s*", text)
+    return text.replace(",", ".") if is_decimal else text
+
+
+def _spelt(text: str) -> object:
+    return decoded(_with_decimal_point(text))
 
 
 def _as_any_of(value: object, kinds: list[Any]) -> object:
     """A value keeps its type where that will do, unless it spells a list and a list will do too."""
-    is_list = isinstance(_decoded(value), list)
+    is_list = isinstance(decoded(value), list)
     if type(value) in kinds and not is_list:
         return value
     wanted = []
@@ -109,9 +138,8 @@ def _as_text(value: object) -> str:
 
 
 def _as_number(value: Any) -> float:
-    # Where a spreadsheet writes 0,5 the comma is a decimal point. 1,000 could be either.
-    if isinstance(value, str) and re.fullmatch(r"\s*-?(0,\d+|\d+,(\d\d?|\d{4,}))\s*", value):
-        value = value.replace(",", ".")
+    if isinstance(value, str):
+        value = _with_decimal_point(value)
     with suppress(TypeError, ValueError, OverflowError):
         if not isinstance(value, bool) and math.isfinite(number := float(value)):
             return number
@@ -122,7 +150,8 @@ def _as_integer(value: Any) -> int:
     with suppress(ValueError):
         return int(str(value))
     with suppress(ValueError):
-        if (number := _as_number(value)).is_integer():
+        is_ambiguous = re.fullmatch(r"\s*-?[1-9]\d{0,2}\.000\s*", str(value))  # 1, or 1000
+        if not is_ambiguous and (number := _as_number(value)).is_integer():
             return int(number)
     raise ValueError("a whole number, such as 1500")
 
@@ -133,34 +162,73 @@ def _as_flag(value: object) -> bool:
     return flag
 
 
+_BETWEEN_TOOLS = r"[\n,;|\uff0c、→]|[-=]?>"
+
+
+def _as_tool_name(value: object) -> str:
+    if not (name := _as_text(value).strip()) or re.search(rf"{_BETWEEN_TOOLS}|[][\"“]", name):
+        raise ValueError("the name of one tool")
+    return name
+
+
 _SCALARS: dict[type, Callable[[Any], object]] = {
     str: _as_text,
     float: _as_number,
     int: _as_integer,
     bool: _as_flag,
+    ToolName: _as_tool_name,
 }
 
 
 def _as_mapping(value: object, item: object) -> dict[object, object]:
-    if not isinstance(table := _decoded(value), Mapping):
+    if not isinstance(table := decoded(value), Mapping):
         raise ValueError('a JSON object, as in {"key": "value"}')
     return {key: _as_item(each, item) for key, each in table.items()}
 
 
 def _as_list(value: Any, item: object) -> list[object]:
-    items = _decoded(value.tolist() if hasattr(value, "tolist") else value)
-    if isinstance(items, list | tuple | set | frozenset):
+    items = decoded(value.tolist() if hasattr(value, "tolist") else value)
+    if isinstance(items, set | frozenset):
+        items = sorted(items, key=str)
+    if isinstance(items, list | tuple):
         return [_as_item(each, item) for each in items]
-    if isinstance(items, Mapping) or str(value).lstrip().startswith(("[", "{")):
-        raise ValueError('a list, as in ["a", "b"] or a, b')
-    text = _as_text(value)
-    separator = next((mark for mark in "\n;|" if mark in text.strip()), ",")
-    return [converted(part.strip(), item) for part in text.split(separator) if part.strip()]
+    if isinstance(items, Mapping):
+        raise ValueError(_A_LIST)
+    text = _as_text(value).strip()
+    inner = text[1:-1].strip() if re.fullmatch(r"\[[^][]*\]|\([^()]*\)", text) else text
+    if inner.startswith(tuple(_QUOTES)) and isinstance(items := decoded(f"[{inner}]"), list):
+        return [_as_item(each, item) for each in items]
+    if inner.startswith(("[", "{")) or (text.startswith("[") and set(inner) & set(_QUOTES)):
+        raise ValueError(_A_LIST)
+    return [converted(part, item) for part in _typed_items(inner, item)]
+
+
+_A_LIST = 'a list, as in ["a", "b"] or a, b'
+_QUOTES = "\"'“„\u2018"
+_BULLET = r"(?m)^[ \t]*(?:[-*•]|\d+[.)])[ \t]+"
+
+
+def _typed_items(text: str, item: object) -> list[str]:
+    """The items of a list that a person typed."""
+    if len(re.findall(_BULLET, text)) == len([line for line in text.split("\n") if line.strip()]):
+        text = re.sub(_BULLET, "", text)
+    if item is ToolName:
+        parts = re.split(_BETWEEN_TOOLS, text)
+    else:
+        parts = text.split(next((mark for mark in "\n;|" if mark in text), ","))
+    parts = list(filter(None, map(str.strip, parts)))
+    # No agent would call a tool "none" or "search and refund", so that `Never` could not fail.
+    if item is ToolName and (
+        as_boolean(text) is False or not all(re.fullmatch(r"[\w.:/@-]+", part) for part in parts)
+    ):
+        raise ValueError('names of tools, as in search, refund or ["Web Search"], or [] for none')
+    return parts
 
 
 def _as_item(value: object, kind: object) -> object:
     """Inside JSON, a value has the type that it was written with."""
-    if kind is str and isinstance(value, Mapping):  # Data sets list tools as {"name": "search"}.
+    # Data sets list tools as {"name": "search"}.
+    if kind in (str, ToolName) and isinstance(value, Mapping):
         value = value.get("name") or value.get("tool") or value
     try:
         return value if kind in (Any, object) else converted(value, kind)

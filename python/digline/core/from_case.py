@@ -51,6 +51,14 @@ class FromCase(_FitsAnyArgument):  # type: ignore[misc]
             "part of a text: put the whole text in the cases"
         )
 
+    def __str__(self) -> NoReturn:
+        self.__format__("")
+
+    def __add__(self, text: object) -> NoReturn:
+        self.__format__("")
+
+    __radd__ = __add__
+
 
 class HasVariables(Protocol):
     """What is read of a `Case`."""
@@ -129,6 +137,7 @@ def for_case(check: C, case: HasVariables) -> C:
     filled: Any = template.__new__(type(check), **arguments)
     state = getattr(filled, "__dict__", {})
     state["_is_template"] = False  # which saves searching it for a FromCase
+    state["_is_for_a_case"] = True
     try:
         filled.__init__(**arguments)
     except Exception as error:
@@ -202,6 +211,8 @@ def _names_in(value: object) -> Iterator[str]:
 @lru_cache
 def _annotation(kind: type, key: str) -> object:
     """The type of a field. `object` if it names something that only a type checker imports."""
+    if key in (stated := getattr(kind, "CELL_TYPES", {})):
+        return stated[key]
     owner = next(each for each in kind.__mro__ if key in getattr(each, "__annotations__", {}))
     holder = type("Field", (), {"__annotations__": {key: owner.__annotations__[key]}})
     names = {**vars(typing), **getattr(sys.modules.get(owner.__module__), "__dict__", {})}

@@ -7,7 +7,6 @@ object or as its JSON. None of the libraries is imported.
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import field, replace
 from typing import Any, NamedTuple, TypeGuard
 
@@ -312,7 +311,7 @@ def role_of(message: object) -> str | None:
     role = member(message, "role")
     if role is None and member(message, "content") is not None:
         role = member(message, "type")
-    return _ROLES.get(role) if isinstance(role, str) else None
+    return _ROLES.get(role) or _ROLES.get(role.lower()) if isinstance(role, str) else None
 
 
 def is_conversation(value: object) -> TypeGuard[Sequence[object]]:
@@ -328,9 +327,10 @@ def is_message(value: object) -> bool:
 
 def listed_messages(variable: object) -> Sequence[object]:
     """A case's variable if it is a list that holds a message, or the JSON of one; else nothing."""
-    if isinstance(variable, str) and variable.startswith("[") and '"role"' in variable:
-        with suppress(ValueError, RecursionError):
-            variable = json.loads(variable)
+    if isinstance(variable, str) and variable.lstrip().startswith("[") and "role" in variable:
+        from digline.core.conversion import decoded
+
+        variable = decoded(variable)
     return variable if isinstance(variable, list | tuple) and any(map(role_of, variable)) else ()
 
 

@@ -43,6 +43,8 @@ class VariablesRead(Mapping[str, object]):
             self.note(name, value)
 
     def __iter__(self) -> Iterator[str]:
+        # A check that goes through the names would otherwise lose a removed column unseen.
+        self.note("*", sorted(str(k) for k, v in self._variables.items() if not is_empty(v)))
         return iter(self._variables)
 
     def __len__(self) -> int:

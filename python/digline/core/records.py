@@ -122,6 +122,10 @@ _ADDED = "digline.added"
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 
 
+class ToolName(str):
+    """Among a check's `CELL_TYPES`: a cell that names a tool, whose stray spaces do not count."""
+
+
 def is_missing(value: object) -> bool:
     """Whether `value` is None, or the NaN that data tools put in an empty cell."""
     return value is None or (isinstance(value, float) and math.isnan(value))

@@ -1,7 +1,7 @@
 """What the built-in checks share."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import wraps
 from inspect import iscoroutinefunction
 from typing import Any, ClassVar, NoReturn
@@ -34,6 +34,9 @@ class BuiltIn(AssertionBase):
     """
 
     KIND: ClassVar[CheckKind] = "deterministic"
+    CELL_TYPES: ClassVar[Mapping[str, object]] = {}
+    """What a `FromCase` is converted to, where an argument's annotation does not say."""
+    _is_for_a_case = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

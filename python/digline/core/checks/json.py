@@ -91,7 +91,14 @@ class JsonSchema(BuiltIn):
     - In a structured output, only a `dict` is a nested object and only a `list` is an array.
     """
 
-    ENTRY_TYPES = _SHAPES | {"required": list[str], "pattern": str, "type": str | list[str]}
+    ENTRY_TYPES = _SHAPES | {
+        "required": list[str],
+        "pattern": str,
+        "type": str | list[str],
+        "uniqueItems": bool,
+        "properties": dict[str, dict[str, object] | bool],
+        **dict.fromkeys(["additionalProperties", "items", "contains", "not"], dict | bool),
+    }
     """What a `FromCase` under one of these keywords is converted to."""
 
     schema: Mapping[str, object]

@@ -1,5 +1,6 @@
 """Checks on text: substrings, affixes, patterns, length, edit distance and equality."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 from typing import Literal, SupportsFloat
@@ -62,6 +63,12 @@ class NotContains(Search):
     tolerance: float = 0.0
     floor_standard_errors: float | None = field(default=None, kw_only=True)
     accepts: frozenset[OutputKind] = TEXT_ONLY
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # No answer would contain the list as it is spelt, so the check could never fail.
+        if self._is_for_a_case and re.fullmatch(r"(?s)\s*\[\s*[\"'“].*\]\s*", self.needle):
+            self._refuse("the needle is one text, not a list: give each its own column and check")
 
     def _check(self, text: str, inputs: EvaluatorInputs) -> Verdict:
         return self._search(text, wanted=False)

@@ -10,7 +10,7 @@ from digline._startup import frozen
 from digline.core.checks import matching
 from digline.core.checks.base import BuiltIn
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs, OutputKind
-from digline.core.records import added_field, canonical
+from digline.core.records import ToolName, added_field, canonical
 from digline.core.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -24,6 +24,10 @@ class TrajectoryCheck(BuiltIn):
     """A check of what the agent did, as the metadata of its response reports it."""
 
     NEEDS: "ClassVar[tuple[Need, ...]]" = ("tool_calls",)
+    CELL_TYPES: ClassVar[Mapping[str, object]] = {
+        **dict.fromkeys(("tool", "first", "then"), ToolName),
+        **dict.fromkeys(("expected", "tools"), list[ToolName]),
+    }
 
     def __call__(self, inputs: EvaluatorInputs) -> Verdict:
         from digline.core.steps import Trajectory
@@ -121,7 +125,8 @@ class ToolCalledWith(TrajectoryCheck):
         super().__post_init__()
         self._require_text("tool")
         self._require_one_of("match", "exact", "subset")
-        if not isinstance(self.arguments, Mapping) or not self.arguments:
+        # A case has no other way to say that its tool takes no argument.
+        if not isinstance(self.arguments, Mapping) or not (self.arguments or self._is_for_a_case):
             self._refuse("arguments must be a mapping that is not empty; else use ToolsCalled")
         canonical(self.arguments, self._refuse_opaque)
 
@@ -144,7 +149,7 @@ class ToolCalledWith(TrajectoryCheck):
         differences = [self._differences(wanted, given) for given in ours if given is not None]
         wrong, extra = min(differences, key=_sizes, default=(list(wanted), 0))
         counts = {"arguments_matched": len(wanted) - len(wrong), "arguments_expected": len(wanted)}
-        if not wrong and not extra:
+        if differences and not wrong and not extra:
             return self._graded(1.0, f"{self.tool!r} was called with these arguments", counts)
         if None in ours or not all(call and call.tool for call in calls):
             return self._error("no call matches, but one has an unreadable name or arguments")
@@ -296,6 +301,9 @@ class Never(TrajectoryCheck):
     The metadata has `occurrences`. A suite refuses it beside a check that expects the same tool.
     """
 
+    CELL_TYPES: ClassVar[Mapping[str, object]] = {"tool": list[ToolName]}
+    """A cell may forbid several tools."""
+
     tool: str
     name: str = "never"
     threshold: float = 1.0
@@ -305,7 +313,8 @@ class Never(TrajectoryCheck):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_text("tool")
+        if not self._is_for_a_case or isinstance(self.tool, str):
+            self._require_text("tool")
 
     def _contradiction(self, other: object) -> str | None:
         named = other._named_tools() if isinstance(other, TrajectoryCheck) else ()
@@ -315,12 +324,15 @@ class Never(TrajectoryCheck):
 
     def _check(self, trajectory: "Trajectory") -> Verdict:
         called = trajectory.names_in_steps()
-        metadata = {"occurrences": called.count(self.tool)}
-        if self.tool in called:
-            return self._graded(0.0, f"called {self.tool!r}, among {called}", metadata)
+        forbidden = [self.tool] if isinstance(self.tool, str) else self.tool
+        found = [name for name in called if name in forbidden]
+        metadata = {"occurrences": len(found)}
+        if found:
+            return self._graded(0.0, f"called {found[0]!r}, among {called}", metadata)
         if None in called:
             return self._error(f"called {called}: {_UNNAMED}")
-        return self._graded(1.0, f"did not call {self.tool!r}", metadata)
+        named = " or ".join(map(repr, forbidden)) or "a forbidden tool"
+        return self._graded(1.0, f"did not call {named}", metadata)
 
 
 @frozen

@@ -61,7 +61,9 @@ _BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 class Variables(dict[str, object]):
     """A row's variables, which answer to their names in any letter case."""
 
-    __slots__ = ()
+    __slots__ = ("written_as_none",)
+    written_as_none: list[str]
+    """Set only if there are any: those whose cell said `None`, and was read as empty."""
 
     def __missing__(self, name: str) -> object:
         for key, value in self.items():
@@ -263,6 +265,10 @@ class Columns:
         if "id" not in fields:
             fields["id"] = "" if self._needs_id else self._mapping.generated_id(fields)
         return fields
+
+    def variables_at(self, indexes: Collection[int]) -> list[str]:
+        """The names, in lower case, of the variables in these places of a row."""
+        return [name.lower() for name, index in self._variables if index in indexes]
 
     def _refusal(self, field: str, column: str, error: ValueError) -> RefusedError:
         fault = f"{'column' if self._cells else 'key'} `{column}`: {error}"

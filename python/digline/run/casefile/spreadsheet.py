@@ -49,6 +49,7 @@ class Table(Entries):
 
     def _fields(self, row: list[str], lines: Collection[str] = ()) -> dict[str, Any]:
         """A word for a missing value is emptied, unless it is in quotes in the `lines`."""
+        nones, cells = [], row
         if not _MISSING.isdisjoint(map(str.strip, row)):
             written = "".join(lines)
             row = [
@@ -57,7 +58,10 @@ class Table(Entries):
                 else cell
                 for n, cell in enumerate(row)
             ]
+            nones = [n for n, cell in enumerate(cells) if cell.strip() == "None" and not row[n]]
         fields = self._columns.read(row)
+        if nones:
+            fields["vars"].written_as_none = self._columns.variables_at(nones)
         return self.with_assertions(fields) if self._columns.has_assertions else fields
 
     def _check_shape(self, row: list[str]) -> bool:

@@ -120,7 +120,8 @@ class TargetAnswers:
             if is_conversation(answer.input):
                 answer = replace(answer, input=readable(read_conversation(answer.input)))
         # A mapping is structured output, even if it looks like a message.
-        if output_kind(answer.output) is None and self._converts_output:
+        is_foreign = output_kind(answer.output) is None or _is_agent_state(answer.output)
+        if is_foreign and self._converts_output:
             return self._with_output(answer, answer.output, case, is_recorded) or answer
         return answer
 
@@ -144,6 +145,12 @@ class TargetAnswers:
         from digline.core.output import ChatTemplate
 
         return ChatTemplate()
+
+
+def _is_agent_state(output: object) -> bool:
+    """LangGraph's result is a mapping too, of messages that JSON could not hold."""
+    messages = output.get("messages") if isinstance(output, dict) else None
+    return isinstance(messages, list) and any(hasattr(each, "model_dump") for each in messages)
 
 
 def _is_plain_turn(turn: object) -> bool:

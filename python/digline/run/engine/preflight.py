@@ -11,7 +11,7 @@ from digline.core.verdict import Check
 from digline.errors import RefusedError
 from digline.run.engine.protocols import judges
 from digline.run.suite import Suite
-from digline.text import stored
+from digline.text import counted, stored
 
 if TYPE_CHECKING:
     from digline.run.case import Case
@@ -35,7 +35,7 @@ def preflight(suite: "Suite", target: object, done: Container[str] = ()) -> None
 
 def _refuse_unusable_cells(suite: "Suite", cases: "Iterable[Case]") -> None:
     """Refuse a value that a check's `FromCase` cannot take, and a case that has no check."""
-    from digline.core.from_case import CellError, cell, cell_error, for_case
+    from digline.core.from_case import CellError, FromCase, cell, cell_error, for_case
     from digline.run.casefile import place_of
 
     fields = {check.identity: case_fields(check) for check in suite.assertions}
@@ -51,7 +51,16 @@ def _refuse_unusable_cells(suite: "Suite", cases: "Iterable[Case]") -> None:
             except Exception as error:
                 raise cell_error(check, case, error) from None
 
+    # Data tools write None for an empty cell, and people for "no tool is called".
+    tools = [getattr(c, "expected", None) for c in suite.assertions if needs(c, "tool_calls")]
+    lists_of_tools = [each.from_case for each in tools if isinstance(each, FromCase)]
     for case in cases:
+        for name in lists_of_tools:
+            if name.lower() in getattr(case.vars, "written_as_none", ()):
+                raise RefusedError(
+                    f"{place_of(case, name)}: `None` is ambiguous. Write [] if no tool may be "
+                    "called, or empty the cell to leave the case unchecked"
+                )
         if not (checks := suite.checks_of(case)):
             raise RefusedError(
                 f"{place_of(case)}: no check applies to this case. Fill in what a check reads "
@@ -121,8 +130,22 @@ def suite_notes(suite: Suite) -> tuple[str, ...]:
         *filter(None, thresholds),
         *_group_notes(suite),
         *_idle_note(suite),
+        *_coverage_note(suite),
         *_assertion_notes(suite),
     )
+
+
+def _coverage_note(suite: Suite) -> Iterator[str]:
+    """How many cases each check reaches, if an empty cell keeps it from some."""
+    cases = [case for case in suite.cases if case.calls_target] if suite.case_fields else []
+    counts = [
+        f"{check.name} checks {count}"
+        for check in filter(case_fields, suite.assertions)
+        if (count := sum(applies(check, case) for case in cases)) < len(cases)
+    ]
+    if counts:
+        total = counted(len(cases), "case")
+        yield f"an empty cell skips its check, so of {total}: {', '.join(counts)}"
 
 
 def _assertion_notes(suite: Suite) -> Iterator[str]:

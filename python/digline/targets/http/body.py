@@ -153,7 +153,8 @@ class StreamedReply(Reply):
         else:
             found = {at: v.value if isinstance(v, Event) else v for at, v in found.items()}
         if not found:
-            raise ValueError("no event has a value there")
+            way_out = ": send [] where there is nothing to list" if shape == "list" else ""
+            raise ValueError(f"no event has a value there{way_out}")
         if shape == "list":
             return self._joined({at: v if isinstance(v, list) else [v] for at, v in found.items()})
         if shape == "output" and all(isinstance(value, str) for value in found.values()):
