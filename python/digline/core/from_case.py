@@ -27,13 +27,32 @@ else:
 
 @frozen
 class FromCase(_FitsAnyArgument):  # type: ignore[misc]
-    """In place of an argument of a check: the case's variable of this name, or its `expected`.
+    """Stands for an argument of a check, and reads it from each case: a variable, or `expected`.
 
         Contains(FromCase("keyword"))
         ToolCalledWith("lookup", {"order": FromCase("order_id")})
 
-    Text is converted to the type that the argument is annotated with. A case that leaves the
-    variable empty gets no verdict from the check, whose id is the same for all cases.
+    It also works under `Repeated` and in your own checks, but not for `name`, `threshold`,
+    `tolerance`, `accepts` or `judge`. The check has one id for all cases.
+
+    A cell's text is converted to the type that the argument is annotated with:
+
+    - Text is used as written, spaces included.
+    - A number is `1500`, `0.5` or `0,5`. `1,500` is refused, as it could be either.
+    - A list is `["a", "b"]`, `['a', 'b']`, or items separated by line breaks, or else by `;`, `|`
+      or `,`. `[]` is the empty list.
+    - A mapping is a JSON object, or a dict as Python prints it.
+    - A `bool`, a `Literal`, a date, a `Decimal` or an enum has its usual spelling.
+    - With no type, as inside `arguments`, text also equals its reading as JSON: `4821` matches both
+      the number and the string.
+
+    A case that leaves the cell empty gets no verdict from the check, whose aggregates and gates are
+    over the other cases. Where a check reads several cells, an empty one is left out: an optional
+    argument takes its default, and a list or a mapping loses that entry. There is no verdict if all
+    are empty, or all that a required argument reads.
+
+    Before any call, a run refuses a variable that no case has, a case that no check applies to, and
+    a cell that its check cannot take.
     """
 
     from_case: str

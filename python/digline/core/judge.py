@@ -13,6 +13,7 @@ from digline.core.records import canonical, is_missing
 from digline.text import stored
 
 JUDGE_OUTPUT_LABEL = "Output to judge:"
+"""The line of a judge's prompt after which the output comes, where a fake judge can cut it."""
 
 Reply = TypeVar("Reply")
 
@@ -56,14 +57,18 @@ class NoJudgement(Exception):
 
 @runtime_checkable
 class Judge(Protocol):
-    """Scores the output in a prompt."""
+    """The judge of `LlmRubric`: a function, `async def` or callable object that scores a prompt.
+
+    To decline, it raises `JudgeAbstained`. That, any other exception and a reply of another type
+    make the verdict an error. `digline.run.record_judge_call` says how it gets on the run's bill.
+    """
 
     def __call__(self, prompt: str, /) -> JudgeReply | Awaitable[JudgeReply]: ...
 
 
 @runtime_checkable
 class ClaimJudge(Protocol):
-    """Counts the claims of the output in a prompt."""
+    """The judge of `Faithfulness`. It is like a `Judge`, but counts the output's claims."""
 
     def __call__(self, prompt: str, /) -> ClaimReply | Awaitable[ClaimReply]: ...
 

@@ -41,12 +41,37 @@ class Transcript(str):
 
 
 class ProviderTarget(ModelCaller):
-    """The base of a provider's target. Both prompts are templates over the case's `vars`.
+    """The base of a provider's target. Its prompt and its system prompt are `PromptTemplate`s.
 
-    A list of messages is sent as a conversation if the prompt is only its placeholder.
+    A subclass sets `provider` and implements `_complete(prompt, system)`. It may override `parse`
+    and extend `config`. Retries are up to `_complete`, and an error with a `status_code` can stop
+    the run. It gets one call at a time unless `--jobs` is given or it sets `concurrent = True`.
 
-    A subclass sets `provider` and implements `_complete`; it may override `parse` and extend
-    `config`.
+    **Conversations.** A variable may be a list of messages in an SDK's shape, or the JSON text of
+    one. If the prompt is only its placeholder, it is sent as the conversation. Amid other text it
+    is JSON, in one message. Its own text is never filled in.
+
+    Judges are shown the turns, one `role: text` each, and a provider of your own gets that as its
+    prompt. Earlier tool calls and their results go to OpenAI as such, and to Anthropic and Bedrock
+    as text. An image, an unknown role or a conversation that asks nothing is refused.
+
+    **Replies.** Checks see the model's answer alone.
+
+    - Reasoning is left out: a field or block of its own, a leading `<think>`, `<thinking>`,
+      `<thought>`, `<reasoning>` or `[THINK]`, or all before a lone `</think>`. A tag that your
+      prompt names is kept, unless it is `<think>`.
+    - A refusal's text, or a Bedrock guardrail's, is the answer. Tool calls and no text give `""`.
+    - An answer that the token limit cut short is scored as it is, with the `finish` `length`.
+    - No answer is an error: a blank reply, unfinished reasoning or a spent token limit. Where the
+      server's chat template opened `<think>`, cut reasoning has no tag. It is told by the token
+      counts, the model's name, its opening words or a lone `</think>` in another reply. A reply
+      that shows this after a cut one was scored is itself an error.
+    - A reply that a content filter stopped, or a failed generation, is an error whatever its text.
+      An `error` in a reply with status 200 is handled as its code says.
+
+    The response's metadata has `model` and, where they are reported, the four token counts,
+    `finish`, `finish_raw`, `tools`, `tool_calls`, `steps`, `resolved_model` and `fingerprint`. For
+    a built-in provider, a reply without tool calls means that no tool was called.
     """
 
     _billed_side = "target"
