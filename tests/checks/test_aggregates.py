@@ -115,3 +115,14 @@ def test_what_cannot_be_grouped_is_refused():
         expand_by_group([Ungrouped()], ["en"])
     with pytest.raises(RefusedError, match="rename it"):
         expand_by_group([Recall("c", 0.5, 0, "r[group=en]")], [])
+
+
+def test_an_aggregate_that_counted_no_case_is_an_error_whatever_it_computes():
+    class Lenient(MeanScore):
+        def __call__(self, outcomes):
+            return self._graded(1.0, "fine", build_matrix(outcomes))
+
+    check = Lenient("contains", 0.5, 0.1)
+    assert check([CaseOutcome("a", None, PASS)]).status == "pass"
+    left_out = check([CaseOutcome("a", None, ERROR), CaseOutcome("b", None, PASS, canary=True)])
+    assert (left_out.status, "no case was counted" in left_out.reason) == ("error", True)

@@ -59,7 +59,8 @@ def test_the_baseline_is_the_run_without_its_answers(folder):
     promote(folder, document(answered))
     expected = document(case("a", 0.0), promoted_at="2026-03-10T00:00:00+00:00")
     assert (folder.path / BASELINE_FILE).read_text("utf-8") == dumps(expected)
-    assert "*/runs/\n" in (folder.path / ".digline/.gitignore").read_text()
+    ignored = (folder.path / ".digline/.gitignore").read_text().splitlines()
+    assert {"*/runs/", "*/recordings/", "*/recorder.toml"} <= set(ignored)
     assert "merge=union" in (folder.path / ".digline/.gitattributes").read_text()
 
 
