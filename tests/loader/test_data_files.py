@@ -158,7 +158,9 @@ def test_a_name_one_edit_from_a_field_is_refused(read, name):
         assert read(text, file, columns={f"vars.{name}": name})[0].vars[name] == "b"
 
 
-@pytest.mark.parametrize("name", ["content", "idx", "qid", "ip", "cars", "expected_output"])
+@pytest.mark.parametrize(
+    "name", ["content", "idx", "qid", "ip", "cars", "expected_output", "contexto", "groupe", "ide"]
+)
 def test_an_ordinary_word_is_a_variable(read, name):
     assert read(json.dumps({name: "b"}), "c.jsonl")[0].vars == {name: "b"}
 

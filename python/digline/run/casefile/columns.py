@@ -54,7 +54,10 @@ _REVIEWED_KEYS = {
     "steps": Kind("an array of objects", list, type(None), items=lambda one: type(one) is dict),
 }
 # One edit away from a field's name, and yet no slip of the finger.
-_WORDS = r"conte[ns]t|[bcejmw]ars|van?s|vals|vary|lapel|libel|[a-z_]id|idx|(?!di)..?"
+_WORDS = (
+    r"conte[ns]t|context[eo]|kontext|groupe|[bcejmw]ars|van?s|vals|var[ay]?|lapel|libel"
+    r"|[a-z_]id|id[ex]|ind|(?!di)..?"
+)
 _BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 
 
