@@ -187,7 +187,7 @@ runs = st.builds(document, results=cases, aggregate=st.lists(verdicts, max_size=
 @given(runs, runs)
 def test_each_line_says_what_the_comparison_says_of_its_row(run, before):
     comparison = compare(parsed(run), parsed(before))
-    groups = check_groups(Findings(comparison), comparison, words_in("en"))
+    groups = check_groups(Findings(comparison), comparison, words_in("en"), ())
     moved = (row for row in comparison.deltas if row.outcome != "unchanged" or row.delta)
     expected = sorted(f"{row_label(row)} · {row.reason}" for row in moved)
     assert sorted(line for _, lines in groups for line in lines) == expected
@@ -238,4 +238,5 @@ def test_errors_are_counted_by_their_source_and_never_quoted(folder, has_baselin
             "Why: the target raised an error (2 cases), too few samples of quality agree (1 case), "
             "tone gave no score (1 case)."
         ) in output
-        assert "`digline report`" in output and "SECRET" not in output
+        hint = "`digline report`" if command == "explain" else "error's message: digline report"
+        assert hint in output and "SECRET" not in output
