@@ -45,6 +45,7 @@ from digline.core.conversion import converted
 from digline.core.exit_codes import gate_verdict
 from digline.run import Calibration, Case, Response, read_cases, rejudge
 from digline.run.engine.plan import planned_judge_calls
+from digline.run.engine.preflight import suite_notes
 from support.running import NOW, Custom, run_of, statuses, suite_of
 
 X = FromCase("x")
@@ -385,3 +386,9 @@ def test_none_for_the_tools_is_refused_since_it_may_mean_no_call(tmp_path):
     suite = suite_of(ToolsCalled(X), Contains(FromCase("y")), cases=read_cases(file))
     with pytest.raises(RefusedError, match=r"line 3, column `X`: `None` is ambiguous. Write \[\]"):
         run_of(suite, answer)
+
+
+@pytest.mark.parametrize("text", ["{x}", "{{ x }}", "case.vars.x"])
+def test_a_placeholder_in_place_of_from_case_is_pointed_out(text):
+    [note] = suite_notes(suite_of(NotContains(text), NotContains("{y}"), cases=cases_of("a")))
+    assert f"takes {text!r} as it is written" in note and 'FromCase("x")' in note

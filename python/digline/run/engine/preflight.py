@@ -1,5 +1,6 @@
 """Preflight: what refuses a run before it is paid for, and the warnings about its suite."""
 
+import re
 from collections.abc import Container, Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -131,6 +132,7 @@ def suite_notes(suite: Suite) -> tuple[str, ...]:
         *_group_notes(suite),
         *_idle_note(suite),
         *_coverage_note(suite),
+        *_placeholder_notes(suite),
         *_assertion_notes(suite),
     )
 
@@ -146,6 +148,22 @@ def _coverage_note(suite: Suite) -> Iterator[str]:
     if counts:
         total = counted(len(cases), "case")
         yield f"an empty cell skips its check, so of {total}: {', '.join(counts)}"
+
+
+def _placeholder_notes(suite: Suite) -> Iterator[str]:
+    """An argument that is written as a variable would be in a prompt or a request's body."""
+    for check in suite.assertions:
+        for text in getattr(innermost(check), "__dict__", {}).values():
+            found = isinstance(text, str) and re.fullmatch(_PLACEHOLDER, text)
+            if found and any(found["name"] in case.vars for case in suite.cases):
+                yield (
+                    f"the check {check.name!r} takes {text!r} as it is written. For each case's "
+                    f'value, give it FromCase("{found["name"]}"), or in TOML '
+                    f'{{ from_case = "{found["name"]}" }}'
+                )
+
+
+_PLACEHOLDER = r"(?:case\.vars\.|\$?\{\{? ?)(?P<name>\w+(?: \w+)*) ?\}{0,2}"
 
 
 def _assertion_notes(suite: Suite) -> Iterator[str]:
