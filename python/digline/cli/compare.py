@@ -1,3 +1,5 @@
+"""`digline compare`."""
+
 import click
 
 from digline._i18n import Locale, words_in

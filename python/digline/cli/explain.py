@@ -1,3 +1,5 @@
+"""`digline explain`."""
+
 import click
 
 from digline._i18n import Locale, Words, words_in

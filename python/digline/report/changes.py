@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from digline._i18n import Words
 from digline.core.comparison import Comparison
 from digline.core.health import NAMED, first_few, named, some
+from digline.run.case import GENERATED_PREFIX
 
 if TYPE_CHECKING:
     from digline.core.rows import ArtifactDelta, ConfigDelta, SuiteDelta
@@ -197,7 +198,9 @@ def dropped_clauses(comparison: Comparison, words: Words) -> Iterator[str]:
             tally["dropped"],
             gone="; ".join(gone),
         )
-    if tally["cases_added"] and any(case_id.startswith("row-") for case_id in cases["first"]):
+    if tally["cases_added"] and any(
+        case_id.startswith(GENERATED_PREFIX) for case_id in cases["first"]
+    ):
         yield words.say(
             "A row's generated id changes with any of its variables: to keep it when an "
             "expectation is edited, name the input's columns in `id_from`."

@@ -12,12 +12,12 @@ from digline.core.health import first_few
 from digline.core.run import Run
 from digline.report.changes import artifact_lines, config_lines, rule_line
 from digline.report.figures import AT_LEAST, UsageRow, check_cells, decimals, duration
+from digline.run.case import GENERATED_PREFIX, Case
 
 if TYPE_CHECKING:
     from digline._shapes import CheckLine, Paired
     from digline.core.difference import CheckDifference
     from digline.core.rows import AssertionDelta
-    from digline.run.case import Case
 
 RUN_SCOPE = "<run>"
 """Stands where a case id would, for an aggregate or a paired gate."""
@@ -74,7 +74,7 @@ def short_commit(commit: str) -> str:
 
 
 def change_lines(
-    comparison: Comparison, run: Run, words: Words, texts_of: "Iterable[Case]" = ()
+    comparison: Comparison, run: Run, words: Words, texts_of: Iterable[Case] = ()
 ) -> list[str]:
     """Files, target, judge, rules with the loosened first, cases, and modules not read."""
     added, removed = ([first_few(ids)] if ids else [] for ids in comparison.cases_changed())
@@ -140,7 +140,7 @@ def tells_anything(rows: Sequence[UsageRow]) -> bool:
 
 
 def worst_cases(
-    comparison: Comparison, words: Words, limit: int, texts_of: "Iterable[Case]" = ()
+    comparison: Comparison, words: Words, limit: int, texts_of: Iterable[Case] = ()
 ) -> list[ShownCase]:
     """The first cases, as many as have about `limit` rows. `texts_of` has their rows' texts."""
     overview, shown = comparison.overview, list[ShownCase]()
@@ -154,23 +154,23 @@ def worst_cases(
     return shown
 
 
-def quotable(cases: "Sequence[Case]", runs: Iterable[Run]) -> "Sequence[Case]":
+def quotable(cases: Sequence[Case], runs: Iterable[Run]) -> Sequence[Case]:
     """The cases whose own text may be shown beside these runs: none, if one was redacted."""
     return () if any(run.redacted or run.projected for run in runs) else cases
 
 
-def row_texts_of(cases: "Iterable[Case]", ids: Iterable[str]) -> Mapping[str, str]:
+def row_texts_of(cases: Iterable[Case], ids: Iterable[str]) -> Mapping[str, str]:
     """By id, the text of each of those cases whose id is generated."""
-    if not (generated := {case_id for case_id in ids if case_id.startswith("row-")}):
+    if not (generated := {case_id for case_id in ids if case_id.startswith(GENERATED_PREFIX)}):
         return {}
     from digline.run.casefile import row_texts
 
     return row_texts(cases, generated, _ROW_TEXT_CHARS)
 
 
-def with_row_texts(sentence: str, cases: "Iterable[Case]") -> str:
+def with_row_texts(sentence: str, cases: Iterable[Case]) -> str:
     """The sentence with each row's text after the first mention of its generated id."""
-    if "row-" not in sentence:
+    if GENERATED_PREFIX not in sentence:
         return sentence
     from digline.run.casefile.columns import GENERATED_ID
 

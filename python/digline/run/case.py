@@ -106,6 +106,10 @@ class CaptureSource:
             raise RefusedError(f'repository must be "private" or "public", not {self.repository!r}')
 
 
+GENERATED_PREFIX = "row-"
+"""Begins the id that is generated for a case whose file gives it none."""
+
+
 @dataclass(frozen=True, init=False)
 class Case:
     """One input to the target, and what is expected of its answer.

@@ -2,7 +2,7 @@
 
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from digline._i18n import Locale, words_in
 from digline._startup import frozen
@@ -14,12 +14,10 @@ from digline.host.project import LATEST, Project, command_line, refuse_trial, re
 from digline.host.staleness import newer_unfinished, staleness_of
 from digline.report.headlines import Headline, headline_of
 from digline.report.health import Staleness, stale_clause
+from digline.run.case import GENERATED_PREFIX, Case
 from digline.store.errors import NoBaselineError
 from digline.store.layout import RunRef
 from digline.store.reader import DocumentFile, read_file, readable
-
-if TYPE_CHECKING:
-    from digline.run.case import Case
 
 BASELINE = "baseline"
 
@@ -154,7 +152,7 @@ def verdict_on(project: Project, given: GateInput, comparison: Comparison | None
     return gate_verdict(given.run, comparison, declared=project.suite.declared(), stale=stale)
 
 
-def published_cases(project: Project, gated: Gated) -> "list[Case]":
+def published_cases(project: Project, gated: Gated) -> list[Case]:
     """The worst cases whose rows' text may go into a pull request, since git has it in clear."""
     from digline.host.git import tracked_content
     from digline.report.summary import quotable
@@ -170,7 +168,7 @@ def published_cases(project: Project, gated: Gated) -> "list[Case]":
         return b"file://" not in here and here.splitlines() == tracked.splitlines()
 
     worst = (case["case_id"] for case in gated.comparison.overview["worst"]["first"])
-    generated = {case_id for case_id in worst if case_id.startswith("row-")}
+    generated = {case_id for case_id in worst if case_id.startswith(GENERATED_PREFIX)}
     cases = quotable(project.suite.cases, (gated.run, gated.baseline)) if generated else ()
     return [case for case in cases if case.id in generated and is_published(file_of(case))]
 

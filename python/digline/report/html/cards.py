@@ -11,8 +11,8 @@ from digline.core.judge import readable
 from digline.core.records import Record
 from digline.report.figures import decimals, score
 from digline.report.text_diff import Excerpt, excerpt, word_diff
-from digline.run.case import Case
-from digline.text import stored
+from digline.run.case import GENERATED_PREFIX, Case
+from digline.text import stored, truncated
 
 if TYPE_CHECKING:
     from digline._shapes import CardAnswers, CardCheck, CaseCard
@@ -78,11 +78,11 @@ class Declarations:
         variables = {name: value for name, value in case.vars.items() if name not in expected}
         if fixed := case.fixed_answer:
             variables |= {"input": fixed.input}
-        if case.id.startswith("row-"):
+        if case.id.startswith(GENERATED_PREFIX):
             from digline.run.casefile import row_text
 
             title = self._mask(row_text(case, 1000) or "")  # Whole, or a part of a key might stay.
-            title = title if len(title) <= _TITLE else f"{title[:_TITLE]}…"
+            title = truncated(title, _TITLE)
         context = [self._text(passage) for passage in case.context]
         answer = self._named({"": fixed.output}) if fixed else ()
         wanted = self._named({"": case.expected} | expected)
@@ -275,13 +275,10 @@ def _steps(response: Record, length: int) -> str | None:
 
 
 def _step_lines(steps: Sequence[Record], length: int) -> Iterator[str]:
-    def short(text: str) -> str:
-        return text if len(text) <= length else f"{text[:length]}…"
-
     for step in steps:
         if step.get("actor") == "model":
             yield f"model: {step['finish']}" if "finish" in step else "model"
             continue
-        line = f"{step.get('tool') or '?'}({short(step.get('arguments', ''))})"
+        line = f"{step.get('tool') or '?'}({truncated(step.get('arguments', ''), length)})"
         line += " ✕" * (step.get("status") == "error")
-        yield f"{line} → {short(step['result'])}" if "result" in step else line
+        yield f"{line} → {truncated(step['result'], length)}" if "result" in step else line

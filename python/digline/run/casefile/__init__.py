@@ -11,7 +11,7 @@ from digline._startup import collector_paused
 from digline._tables import did_you_mean, quoted
 from digline.core.inputs import QUESTION_NAMES
 from digline.errors import Private, RefusedError
-from digline.run.case import Case
+from digline.run.case import GENERATED_PREFIX, Case
 from digline.run.casefile.columns import GENERATED_ID, ColumnMap
 from digline.run.casefile.records import Entries, Json, JsonLines, Yaml
 from digline.textfile import on_disk, read_bytes, read_text
@@ -240,7 +240,7 @@ def row_text(case: Case, limit: int = 80) -> str | None:
 
     It is the user's data: never store it, and keep it from redacted reports and from agents.
     """
-    if not (case.id.startswith("row-") and re.fullmatch(GENERATED_ID, case.id)):
+    if not (case.id.startswith(GENERATED_PREFIX) and re.fullmatch(GENERATED_ID, case.id)):
         return None
     texts = {str(name): " ".join(_text(value).split()) for name, value in case.vars.items()}
 

@@ -20,9 +20,9 @@ from digline._tables import (
 )
 from digline.core.identity import digest
 from digline.errors import RefusedError
-from digline.run.case import Calibration, ReviewedAnswer, as_boolean
+from digline.run.case import GENERATED_PREFIX, Calibration, ReviewedAnswer, as_boolean
 
-GENERATED_ID = "row-[0-9a-f]{16}"
+GENERATED_ID = GENERATED_PREFIX + "[0-9a-f]{16}"
 
 _OBJECT = Kind("an object", dict)
 _KINDS = {
@@ -171,7 +171,7 @@ class ColumnMap:
             if value and not value.isspace():
                 parts.append(f"{name.lower()}\x1f{_BOOLEANS.get(value, value)}")
         parts.sort()
-        return "row-" + digest("\x1e".join(parts).replace("\r\n", "\n"))
+        return GENERATED_PREFIX + digest("\x1e".join(parts).replace("\r\n", "\n"))
 
 
 def _pairs(columns: object) -> Iterator[tuple[str, str]]:

@@ -14,6 +14,7 @@ from digline.core.result import ErrorKind, RecordedResponse
 from digline.core.run import SystemConfig
 from digline.core.usage import Usage
 from digline.run.case import (
+    TRAJECTORY_KEYS,
     AroundTarget,
     Calibration,
     Case,
@@ -22,6 +23,7 @@ from digline.run.case import (
     ReviewedAnswer,
     Target,
     default_mapper,
+    states_trajectory,
 )
 from digline.run.engine.billing import as_call
 from digline.run.engine.calls import CaseCalls
@@ -135,8 +137,8 @@ class TargetAnswers:
         if is_recorded and result.is_one_reply:
             return replace(response, output=result.output)
         stated, found = response.metadata, result.metadata
-        if _states_trajectory(stated):
-            found = {key: found[key] for key in found.keys() - {"tools", "tool_calls", "steps"}}
+        if states_trajectory(stated):
+            found = {key: found[key] for key in found.keys() - TRAJECTORY_KEYS}
         usage = response.usage or (None if is_recorded else result.usage)
         return replace(response, output=result.output, usage=usage, metadata={**found, **stated})
 
@@ -169,7 +171,7 @@ def _with_usage(response: Response) -> Response:
 
 def _with_trajectory(response: Response, case: Case, is_recorded: bool) -> Response:
     metadata = response.metadata
-    if "messages" in metadata and not _states_trajectory(metadata):
+    if "messages" in metadata and not states_trajectory(metadata):
         from digline.core.messages import is_conversation
         from digline.core.output import trajectory_in
 
@@ -185,10 +187,6 @@ def _with_trajectory(response: Response, case: Case, is_recorded: bool) -> Respo
     if response.output is None and response.metadata.get("tool_calls"):
         return replace(response, output="")
     return response
-
-
-def _states_trajectory(metadata: Mapping[str, object]) -> bool:
-    return any(metadata.get(key) is not None for key in ("tools", "tool_calls", "steps"))
 
 
 def declared_answer(answer: Calibration | ReviewedAnswer, check: Assertion) -> Response:
