@@ -40,7 +40,7 @@ impl Cutoff {
         if (now.threshold, now.tolerance) == (before.threshold, before.tolerance) {
             return own;
         }
-        std::cmp::max_by_key(own, under(before), |cutoff| (cutoff.below, !cutoff.set_aside))
+        std::cmp::max_by_key(own, under(before), |cutoff| cutoff.below)
     }
 
     pub fn is_worse(self, score: Num) -> bool {

@@ -177,3 +177,31 @@ fn a_changed_hash_may_hide_a_changed_agreement() {
         assert_eq!((changes.rules.len(), changes.config_changed), (rows, hash == "other"));
     }
 }
+
+#[test]
+fn a_prompts_digest_is_compared_only_if_both_sides_have_one() {
+    let judge = |more| {
+        let values = with(json!({"provider": "p", "model": "m"}), more);
+        json!({"judge_config": {"identities": ["p/m"], "values": values}})
+    };
+    let digest = |digit: &str| judge(json!({"score_prompt_digest": digit.repeat(16)}));
+    let is_listed = |before| {
+        json!(of_headers(digest("1"), before).changes).to_string().contains("score_prompt_digest")
+    };
+    assert_eq!([digest("2"), judge(json!({}))].map(is_listed), [true, false]);
+}
+
+#[test]
+fn samples_are_no_changed_rule_if_they_are_a_checks_own_or_for_a_baseline() {
+    let changed = |before: Value, more| {
+        let before = run([case("a", [with(before, json!({"metadata": {"samples": 5}}))])], more);
+        columns(
+            &json!(compare(run([plain("a", 1.0)], json!({})), before).unwrap().changes.rules),
+            "field",
+        )
+    };
+    let five = || verdict(1.0, json!({"samples": vec![1.0; 5]}));
+    assert_eq!(changed(five(), json!({})), json!([["samples"]]));
+    assert_eq!(changed(five(), json!({"adaptive": {"for_baseline": true}})), json!([]));
+    assert_eq!(changed(scored(1.0), json!({})), json!([]));
+}

@@ -81,3 +81,65 @@ fn differences_are_counted_and_listed_without_a_gates_row() {
     );
     assert_eq!(comparison.widest_first(), [8, 7, 5, 6, 4, 3, 2, 1]);
 }
+
+#[test]
+fn on_a_rejected_answer_the_lower_score_is_favoured() {
+    for (good, favours) in [(true, "right"), (false, "left")] {
+        let comparison = of_cases([reviewed("a", good, 0.4)], [reviewed("a", good, 0.2)]);
+        assert_eq!(json!(CheckDifference::of(comparison.delta(0).unwrap()))["favours"], favours);
+    }
+}
+
+/// Each of `checks` has these scores on the right, and `left` on the left in as many cases.
+fn mean_difference(left: Value, right: &[f64], checks: usize) -> Value {
+    let of = |verdict: &Value| {
+        Vec::from_iter(
+            (0..checks).map(|id| with(verdict.clone(), json!({"assertion_id": id.to_string()}))),
+        )
+    };
+    let (mut before, mut now): (Vec<_>, Vec<_>) = (right.iter().enumerate())
+        .map(|(at, score)| {
+            (case(&at.to_string(), of(&left)), case(&at.to_string(), of(&scored(score))))
+        })
+        .unzip();
+    // A check with one case has no interval, and so widens no other's.
+    [&mut before, &mut now].into_iter().for_each(|side| side.push(plain("once", 1.0)));
+    pick(&json!(of_cases(now, before).mean_differences())[0], "change interval favours")
+}
+
+#[test]
+fn a_mean_favours_the_side_that_its_whole_interval_does() {
+    // From `scipy.stats.t`, over the changes with one more rise and fall of the largest size.
+    let falls = [[0.6; 10], [0.7; 10]].concat();
+    for (left, right, checks, expected) in [
+        (scored(0.8), &falls[..], 1, json!([-0.15, [-0.176620, -0.096107], "left"])),
+        (scored(0.8), &falls, 3, json!([-0.15, [-0.186854, -0.085873], "left"])),
+        (scored(0.5), &falls, 1, json!([0.15, [0.096107, 0.176620], "right"])),
+        (scored(0.8), &[0.8; 20], 1, json!([0.0, [-0.137711, 0.137711], "neither"])),
+        (scored(1.0), &[0.0; 3], 1, json!([-1.0, [-1.0, 1.0], "neither"])),
+        (sampled(0.8, [0.6, 1.0]), &[0.81; 20], 1, json!([0.01, [-0.046009, 0.064191], "neither"])),
+        (scored(0.8), &[0.800001; 6], 1, json!([0.000001, [0.0, 0.000001], "neither"])),
+        (scored(0.8), &[0.799999; 6], 1, json!([-0.000001, [-0.000001, 0.0], "neither"])),
+        (scored(0.8), &[0.6], 1, json!([-0.2, null, "neither"])),
+    ] {
+        assert_eq!(mean_difference(left, right, checks), expected);
+    }
+}
+
+#[test]
+fn the_means_end_with_the_aggregates_of_the_whole_run() {
+    let named = |name, score| verdict(score, json!({"assertion": name, "assertion_id": name}));
+    let header = |score| {
+        with(
+            gate(json!({})),
+            json!({"aggregate": [named("f1", score), named("f1[group=a]", score)]}),
+        )
+    };
+    assert_eq!(
+        columns(
+            &json!(of_headers(header(0.7), header(0.9)).mean_differences()),
+            "check scope left right change"
+        ),
+        json!([["quality", "case", 1.0, 1.0, 0.0], ["f1", "run", 0.9, 0.7, -0.2]])
+    );
+}

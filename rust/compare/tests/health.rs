@@ -65,3 +65,61 @@ fn a_scored_verdict_with_errored_samples_is_partly_judged() {
     let cases = [of_five("a", Some(1.0), 2), of_five("b", Some(1.0), 0), of_five("c", None, 5)];
     assert_eq!(run(cases, json!({})).partly_judged(), [(("a", "quality"), 3, 5)]);
 }
+
+#[test]
+fn a_contradicted_review_is_red_with_no_baseline_and_enters_no_count() {
+    let cases = |yes, no| {
+        [
+            plain("a", 1.0),
+            reviewed("n", false, no),
+            reviewed("y", true, yes),
+            reviewed("z", true, yes),
+        ]
+    };
+    let (agreeing, contradicting) =
+        (run(cases(0.9, 0.1), json!({})), run(cases(0.1, 0.9), json!({})));
+    let alone = |run| {
+        let verdict = crate::compare::verdict(run, None, Context::default());
+        json!([
+            verdict.exit_code,
+            verdict.causes,
+            verdict.health.passed_no,
+            verdict.health.failed_yes
+        ])
+    };
+    assert_eq!(alone(&agreeing), json!([0, [], 0, 0]));
+    assert_eq!(alone(&contradicting), json!([1, ["contradicted"], 1, 2]));
+    let stopped = run(cases(0.1, 0.9), json!({"adaptive": {"stopped_early": true}}));
+    assert_eq!(alone(&stopped)[1], json!(["contradicted"]));
+
+    let comparison = compare(Arc::clone(&contradicting), Arc::clone(&agreeing)).unwrap();
+    assert_eq!(
+        columns(&details(&comparison), "concern"),
+        json!([["none"], ["contradicted"], ["contradicted"], ["contradicted"]])
+    );
+    assert_eq!(
+        pick(&json!(comparison.tally.counts), "regressed improved unchanged"),
+        json!([0, 0, 1])
+    );
+    assert_eq!(json!(comparison.tally.agreement_before)["agreed"], 3);
+    assert_eq!(pick(&json!(contradicting.health(None).agreement), "agreed judged"), json!([0, 3]));
+}
+
+#[test]
+fn errors_are_counted_by_kind_once_a_case_and_the_commonest_first() {
+    let failed = |id, kind| with(case(id, [scored(()), scored(())]), json!({"error_kind": kind}));
+    let split = |id| case(id, [errored(json!({"agreement": 0.4}))]);
+    let cases = [failed("a", "raised"), failed("b", "shape"), split("c"), split("d")];
+    assert_eq!(
+        columns(&json!(run(cases, json!({})).health(None).errors), "kind check cases"),
+        json!([["disagreement", "quality", 2], ["target_raised", "", 1], ["target_shape", "", 1]])
+    );
+}
+
+#[test]
+fn a_baselines_error_is_named_and_is_no_dropped_score() {
+    let before = [plain("a", 1.0), case("b", [errored(json!({"unreconciled": true}))])];
+    let comparison = of_cases([plain("a", 1.0)], before);
+    assert_eq!(json!(comparison.tally.reference_unreconciled), json!([["b", "quality"]]));
+    assert_eq!(details(&comparison)[1]["concern"], "missing");
+}

@@ -1,13 +1,18 @@
 //! The comparison's rules, from documents as text to answers as JSON.
 
+mod adaptive;
 mod causes;
 mod changes;
 mod diff;
 mod explain;
 mod health;
+mod overview;
 mod paired;
 mod properties;
+mod provenance;
+mod reask;
 mod rows;
+mod schema;
 mod shift;
 
 use std::sync::Arc;
@@ -60,6 +65,14 @@ pub fn canary(id: &str, score: f64) -> Value {
 pub fn calibration(id: &str, score: f64) -> Value {
     let band = json!({"assertion_id": "q", "check": "quality", "low": 0.4, "high": 0.6});
     with(plain(id, score), json!({"calibration": band}))
+}
+
+/// An answer that a person called `good`, or did not.
+pub fn reviewed(id: &str, good: bool, score: f64) -> Value {
+    with(
+        plain(id, score),
+        json!({"reviewed": {"assertion_id": "q", "check": "quality", "good": good}}),
+    )
 }
 
 pub fn suspended(id: &str) -> Value {

@@ -1,3 +1,4 @@
+use super::adaptive::{cases, grouped};
 use super::*;
 
 pub fn gate(more: Value) -> Value {
@@ -27,7 +28,7 @@ fn draws(samples: &[f64]) -> Value {
     verdict(f64::from(samples.iter().all(|&x| x == 1.0)), json!({"samples": samples}))
 }
 
-fn gate_result(comparison: &Comparison, keys: &str) -> Value {
+pub fn gate_result(comparison: &Comparison, keys: &str) -> Value {
     pick(&json!(comparison.paired)[0]["gate"], keys)
 }
 
@@ -225,4 +226,60 @@ fn a_changed_gate_is_a_changed_rule() {
         json!([["alpha", "tightened"], ["min_drop", "tightened"], ["max_case_drop", "tightened"]])
     );
     assert_eq!(rules(json!({}), strict()), json!([["", "loosened"]]));
+}
+
+#[test]
+fn a_whole_runs_shift_goes_by_the_mean_and_the_least_drop_is_inclusive() {
+    let keys = "outcome shift_p under_min_drop";
+    let wide = gated(&[moved(7, 0.9, 0.89), moved(1, 0.9, 0.0)]);
+    assert_eq!(gate_result(&wide, keys), json!(["regressed", 1.0 / 256.0, false]));
+    let least = gated(&[moved(8, 0.9, 0.89)]);
+    assert_eq!(gate_result(&least, keys), json!(["regressed", 1.0 / 256.0, false]));
+    assert_eq!(gate_result(&gated(&[moved(8, 0.89, 0.9)]), keys), json!(["improved", null, false]));
+    let unclear = gated(&[moved(5, 0.9, 0.89), moved(3, 0.89, 0.9)]);
+    assert_eq!(gate_result(&unclear, keys), json!(["unchanged", null, false]));
+
+    let any_drop = || gate(json!({"min_drop": 0.0}));
+    let level = judged(&[moved(90, 0.9, 0.89), moved(1, 0.1, 1.0)], any_drop(), any_drop());
+    assert_eq!(gate_result(&level, "outcome fired"), json!(["regressed", ["shift"]]));
+}
+
+#[test]
+fn samples_that_are_averaged_count_as_fewer_values() {
+    // Each case has three values, and 1/3^5 is the first within the level.
+    let too_few = |count| {
+        gate_result(&gated(&[(count, draws(&[1.0; 4]), draws(&[1.0; 2]))]), "too_few_cases")
+    };
+    assert_eq!([too_few(4), too_few(5)], [json!([true]), json!([false])]);
+}
+
+#[test]
+fn a_gate_that_the_run_adds_takes_no_alpha_from_the_baselines() {
+    let both = json!({"gates": [gate(json!({}))["gates"][0], gate(json!({"assertion_id": "t"}))["gates"][0]]});
+    let fired = |before| {
+        let tone = case("z", [verdict(1.0, json!({"assertion": "tone", "assertion_id": "t"}))]);
+        let side =
+            |score, more| run([cases("a", 8, &scored(score)), vec![tone.clone()]].concat(), more);
+        gate_result(&compare(side(0.8, both.clone()), side(0.9, before)).unwrap(), "fired")
+    };
+    assert_eq!(fired(gate(json!({}))), json!([["shift"]]));
+    assert_eq!([fired(both.clone()), fired(json!({}))], [json!([[]]), json!([[]])]);
+}
+
+#[test]
+fn a_slice_that_can_just_fire_is_tested_and_takes_its_share() {
+    // Two tests share 0.25 / 2, and four cases reach 1/16.
+    let outcomes = |last| {
+        let side = |scores: [f64; 2]| {
+            let last = with(plain("z", scores[1]), json!({"group": "a"}));
+            run(
+                [grouped("a", 3, &scored(scores[0])), vec![last]].concat(),
+                gate(json!({"alpha": 0.25})),
+            )
+        };
+        let check = &json!(compare(side([0.8, last]), side([0.9; 2])).unwrap().paired)[0];
+        json!([check["gate"]["outcome"], check["slices"][0]["gate"]["outcome"]])
+    };
+    assert_eq!(outcomes(0.8), json!(["regressed", "regressed"]));
+    assert_eq!(outcomes(0.9), json!(["unchanged", "unchanged"]));
 }

@@ -245,3 +245,21 @@ fn each_case_pairs_by_id_whatever_order_the_case_before_it_had() {
         json!(["x", "y", "x", "y"].map(|name| [name, "unchanged"]))
     );
 }
+
+#[test]
+fn over_unlabelled_cases_only_a_rise_is_set_aside_when_some_are_suspended() {
+    let moved = |origin, considered: [i64; 2], unlabelled: [i64; 2], score| {
+        let side = |at: usize, score| {
+            let suspended = 9 - considered[at] - unlabelled[at];
+            let metadata = json!({"considered": considered[at], "unlabelled_excluded": unlabelled[at], "suspended_excluded": suspended});
+            json!({"schema_version": 22, "aggregate": [verdict(score, json!({"metadata": metadata, "origin": origin}))]})
+        };
+        details(&of_headers(side(1, score), side(0, 0.8)))[1]["denominators"].clone()
+    };
+    assert_eq!(moved("builtin", [0, 0], [9, 7], 0.9), json!([9, 7]));
+    assert_eq!(moved("builtin", [0, 0], [9, 7], 0.8), json!(null));
+    assert_eq!(moved("builtin", [0, 0], [9, 7], 0.7), json!(null));
+    assert_eq!(moved("foreign", [5, 4], [4, 3], 0.9), json!([9, 7]));
+    assert_eq!(moved("builtin", [5, 4], [4, 3], 0.9), json!([5, 4]));
+    assert_eq!(moved("foreign", [9, 7], [0, 0], 0.7), json!([9, 7]));
+}

@@ -39,12 +39,21 @@ fn samples_are_taken_as_many_at_a_time_as_the_smaller_side_has() {
 }
 
 #[test]
+fn a_mean_is_rounded_to_hundredths_half_up() {
+    let total = |now: &[f64]| shift(&[(vec![0.5; now.len()], now.to_vec())]).total;
+    assert_eq!([total(&[0.504999]), total(&[0.505])], [0, 1]);
+    assert_eq!(shift(&moved(1, 0.01, 0.0)).total, -1);
+    assert_eq!([total(&[0.5, 0.509999]), total(&[0.5, 0.51])], [0, 1]);
+}
+
+#[test]
 fn a_large_suite_skips_the_convolution_only_where_a_bound_decides() {
     let p = |fell, rose, level| {
         shift(&[moved(fell, 1.0, 0.0), moved(rose, 0.0, 1.0)].concat()).p(level)
     };
     let exact = |fell, rose| Binomial::new(0.5, fell + rose).unwrap().cdf(rose);
     assert!((p(1_050, 950, 0.005) / exact(1_050, 950) - 1.0).abs() < 1e-9);
+    assert!((p(100, 50, 0.005) / exact(100, 50) - 1.0).abs() < 1e-9);
     assert!((exact(1_100, 900)..0.005).contains(&p(1_100, 900, 0.005)));
 }
 
@@ -58,6 +67,13 @@ fn the_approximation_for_a_very_large_suite_allows_for_skew() {
     let exact = Binomial::new(1.0 / 6.0, 12_000).unwrap().sf(2_119);
     let test = shift(&cases.concat());
     assert!((test.distribution().approximate_cdf(test.total) / exact - 1.0).abs() < 5e-3);
+}
+
+#[test]
+fn a_convolution_that_would_take_seconds_is_approximated() {
+    let test =
+        shift(&[moved(22_100, 1.0, 0.0), moved(21_900, 0.0, 1.0), moved(1, 0.9, 0.89)].concat());
+    assert_eq!(test.p(0.005), test.distribution().approximate_cdf(test.total));
 }
 
 fn cases() -> impl Strategy<Value = Vec<Case>> {
