@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,11 +47,18 @@ class FileResultStore(Layout):
         That is the greatest key, unless a run was resumed, was overtaken, or had its clock behind
         another's. Storing it then leaves a note of the runs and journals that it comes after.
         """
-        try:
-            key, *earlier = (self.suite_dir(tenant, suite) / _ORDER).read_text("ascii").split()
-        except (OSError, ValueError):
+        if not (note := self._latest_note(tenant, suite, keys)):
             return keys[-1], ()
-        return (max(set(keys) - set(earlier) | {key}), earlier) if key in keys else (keys[-1], ())
+        key, *earlier = note
+        return max(set(keys) - set(earlier) | {key}), earlier
+
+    def _latest_note(self, tenant: str, suite: str, keys: Collection[str]) -> list[str]:
+        """The first line of the note that starts with one of `keys`."""
+        try:
+            lines = (self.suite_dir(tenant, suite) / _ORDER).read_text("ascii").splitlines()
+        except (OSError, ValueError):
+            return []
+        return next((note for note in map(str.split, lines) if note and note[0] in keys), [])
 
     def journal_keys(self, tenant: str, suite: str) -> list[str]:
         """The keys of the runs that have a journal, whether or not it can be read."""
@@ -123,21 +130,29 @@ class FileResultStore(Layout):
         self.inside(path.parent).mkdir(exist_ok=True)
         answers = journal.line_with_answers if journal and journal.answered else None
         schema = max(self.schema_of(run.tenant, run.suite), run.schema_version)
-        with write_lock(self, run.tenant, run.suite), replacing(path, 0o600) as file:
+        as_latest = self._as_latest(ref) if journal and not run.trial else nullcontext()
+        with write_lock(self, run.tenant, run.suite), as_latest, replacing(path, 0o600) as file:
             run.document.at_schema(schema).write(file.write, answers)
-            if journal and not run.trial:
-                self._make_latest(ref)
         return ref
 
-    def _make_latest(self, ref: RunRef) -> None:
+    @contextmanager
+    def _as_latest(self, ref: RunRef) -> Iterator[None]:
+        """Make the run `latest` at the moment that the block stores it.
+
+        The note keeps the line that holds until then, in case the run is never stored.
+        """
         from digline.store.atomic import replacing
 
         path = self.suite_dir(ref.tenant, ref.suite) / _ORDER
-        keys = [*self.run_keys(ref.tenant, ref.suite)[0], *self.journal_keys(ref.tenant, ref.suite)]
-        if greater := [key for key in keys if key > ref.key]:
+        stored = self.run_keys(ref.tenant, ref.suite)[0]
+        keys = [*stored, *self.journal_keys(ref.tenant, ref.suite)]
+        greater = [key for key in keys if key > ref.key]
+        if (before := self._latest_note(ref.tenant, ref.suite, stored)) or greater:
+            lines = "\n".join(map(" ".join, ([ref.key, *greater], before)))
             with replacing(path) as file:
-                file.write("\n".join([ref.key, *greater, ""]).encode("ascii", "replace"))
-        else:
+                file.write(lines.encode("ascii", "replace"))
+        yield
+        if not greater:
             path.unlink(missing_ok=True)
 
     def promote_baseline(
