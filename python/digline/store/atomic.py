@@ -12,14 +12,16 @@ _CONTENT = "draft"
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o666, *, outcome: str = "") -> Iterator[BinaryIO]:
+def replacing(
+    path: Path, mode: int = 0o666, *, outcome: str = "", temporary_name: str = ""
+) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path`, whole and durably, if the block ends well.
 
     A new file has `mode` less the umask. One that is replaced keeps its own. Until then it is a
     temporary file, in a hidden folder that tells git to ignore it, since a kill leaves it behind.
     `outcome` goes in the error of a failure that leaves `path` as it was.
     """
-    folder = path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
+    folder = path.with_name(f".{temporary_name or path.name}.{os.urandom(6).hex()}.tmp")
     temporary = folder / _CONTENT
     with naming(path, outcome):
         try:

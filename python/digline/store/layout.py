@@ -141,7 +141,7 @@ class Layout:
         for folder in (self.baselines_dir(tenant), self.runs_dir(tenant)):
             _make_folder(self.inside(folder))
 
-    def ensure_merge_rule(self, tenant: str) -> None:
+    def ensure_merge_rule(self, tenant: str, suite: str) -> None:
         """Put the rule for merging beside the baselines, unless the store's own file has one."""
         from digline.store.atomic import replacing
 
@@ -149,7 +149,8 @@ class Layout:
         if not (
             os.path.lexists(own) or (shared.is_file() and b"baselines/" in shared.read_bytes())
         ):
-            with replacing(own) as file:
+            # Named so that the suite's next writer removes what a kill leaves.
+            with replacing(own, temporary_name=self.baseline_path(tenant, suite).name) as file:
                 file.write(_BASELINE_MERGE.replace("*/baselines/", "").encode())
 
     def ensure_suite_dir(self, tenant: str, suite: str) -> None:

@@ -56,7 +56,7 @@ def replace_baseline(
             candidate = at_schema(candidate, schema)
         promoted = candidate.document.promoted(approval.promoted_at, with_answers)
         store.ensure_layout(ref.tenant)
-        store.ensure_merge_rule(ref.tenant)
+        store.ensure_merge_rule(ref.tenant, ref.suite)
         with replacing(store.baseline_path(ref.tenant, ref.suite)) as file:
             promoted.write(file.write)
     return Run.of(promoted)
