@@ -1,6 +1,7 @@
 """`digline init`: a starter suite that runs offline, its cases, and the setting that names it."""
 
 import json
+import tomllib
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -41,11 +42,12 @@ def write_scaffold(folder: Path) -> Scaffold:
                 file.write((files("digline.host") / "starter" / name).read_bytes())
         if settings and not declared:
             _declare(folder, settings)
-        declared = find_settings(folder)
     except BaseException:
-        for name in names:
-            (folder / name).unlink(missing_ok=True)
+        if declared or not (settings and find_settings(folder)):  # or pyproject.toml names them
+            for name in names:
+                (folder / name).unlink(missing_ok=True)
         raise
+    declared = find_settings(folder)
     suites = [declared.file.parent / suite for suite in declared.suites] if declared else []
     is_ours = suites == [folder / "suite.py"]
     return Scaffold(names, settings, declared.file if declared and is_ours else None)
@@ -59,5 +61,13 @@ def _declare(folder: Path, pytest_settings: Path) -> None:
     before = path.read_bytes() if path.exists() else b""
     lines = ["", "[tool.digline]", f"suite = {json.dumps(suite, ensure_ascii=False)}", ""]
     table = (b"\r\n" if b"\r\n" in before else b"\n").join(map(str.encode, lines))
+    after = (before + table) if before else table.lstrip()
+    try:
+        tomllib.loads(after.decode("utf-8-sig"))
+    except ValueError as error:
+        raise UsageError(
+            f"{path} would not be valid with [tool.digline] at its end, so nothing was written: "
+            f'{error}. Add `digline = {{ suite = "{suite}" }}` to its `tool`, and try again'
+        ) from None
     with replacing(path.resolve()) as file:
-        file.write((before + table) if before else table.lstrip())
+        file.write(after)
