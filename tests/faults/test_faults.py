@@ -1,10 +1,12 @@
 """Each command that writes meets each fault, at each change that it makes to the disk.
 
-`pytest tests/faults -s` prints how many points that is.
+`pytest tests/faults -s` prints how many points that is. Of the `SAMPLED` scenes it takes a seeded
+sample, unless ALL_FAULTS=1 is set.
 """
 
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -13,15 +15,19 @@ from collections import Counter
 
 import pytest
 
-from faults.scenes import PRIVATE, REGISTER, RUNS, SCENES, Stage
+from faults.scenes import PRIVATE, REGISTER, RUNS, SAMPLED, SCENES, Stage
 
 TIME = r"\d{4}-\d\d-\d\dT\d\d[:-]\d\d[:-]\d\d(?:[.-]\d{6})?"
-WORKING_FILE = re.compile(r"\.tmp(/|$)|\.lock$|/\.pending/")
+WORKING_FILE = re.compile(r"\.tmp(/|$)|\.lock$|/\.pending/|/\.latest$")
 
 
 def everything(folder):
     paths = (path for path in folder.rglob("*") if path.is_file())
     return {str(p.relative_to(folder)): p.read_bytes().decode("latin-1") for p in paths}
+
+
+def journals(folder):
+    return set(folder.glob(f"{RUNS}/**/.pending/*.jsonl"))
 
 
 class Trial:
@@ -32,19 +38,20 @@ class Trial:
         self.original = home / "original"
         self.original.mkdir()
         subprocess.run(["git", "init", "-q", "--bare", home / "git"], check=True)
-        self.words = scene(Stage(machine, self.original))
+        stage = Stage(machine, self.original)
+        self.words = scene(stage)
+        self.is_sampled = scene in SAMPLED and not os.environ.get("ALL_FAULTS")
         self.times = set(re.findall(TIME, str(everything(self.original))))
         self.old, self.old_gate = self.kept(self.original), self.gate(self.original)
         folder = self.copy(self.original, "project")
-        self.whole = machine(folder, *self.words, exits=None)
-        assert self.whole.code == (self.words[0] == "report"), self.whole.err
+        self.whole = machine(folder, *self.words, exits=stage.exits)
         assert self.points("sync")
         self.new, self.new_gate = self.kept(folder), self.gate(folder)
         self.checked = []
 
     def copy(self, folder, name):
         shutil.rmtree(self.home / name, ignore_errors=True)
-        return shutil.copytree(folder, self.home / name)
+        return shutil.copytree(folder, self.home / name, symlinks=True)
 
     def steady(self, text):
         """Without what differs from one attempt to the next."""
@@ -53,11 +60,20 @@ class Trial:
 
     def kept(self, folder):
         """The files that are meant to last."""
-        files = everything(folder).items()
-        return {self.steady(n): self.steady(t) for n, t in files if not WORKING_FILE.search(n)}
+        return {
+            self.steady(name): (self.steady(text), (folder / name).lstat().st_mode)
+            for name, text in everything(folder).items()
+            if not WORKING_FILE.search(name)
+        }
 
     def gate(self, folder):
-        return None if self.words == ["init"] else self.machine(folder, "compare", exits=None).code
+        """Its exit code, and the run that it takes for the latest."""
+        if self.words == ["init"]:
+            return None
+        done = self.machine(folder, "compare", "--json", "full", exits=None)
+        if self.words[0] == "delete":  # replays go one by one, and each was the latest
+            return done.code, None
+        return done.code, done.out and self.steady(json.loads(done.out)["run_key"])
 
     def points(self, *kinds):
         changes = enumerate(self.whole.changes)
@@ -110,7 +126,7 @@ class Trial:
         """Deleting each private run or journal, but no replay by name, leaves no trace of them."""
         keys = {
             path.name.split(".")[0]
-            for path in [*(folder / RUNS).glob("[0-9]*.json"), *folder.glob(f"{RUNS}/*/[0-9]*l")]
+            for path in [*(folder / RUNS).rglob("[0-9]*.json"), *journals(folder)]
             if PRIVATE in path.read_text() and '"rejudged_from"' not in path.read_text()
         }
         for key in keys:
@@ -122,23 +138,25 @@ class Trial:
     def go_on(self, folder):
         """The same command, or the one that it points to, finishes the job and tidies up."""
         words = self.words
-        if words == ["run"] and list(folder.glob(f"{RUNS}/.pending/*.jsonl")):
-            words = ["run", "--resume"]
-        if words == ["init"] and self.kept(folder):
+        if words[0] in ("run", "try", "rejudge") and "--resume" not in words and journals(folder):
+            words = [*words, "--resume"]
+        if words == ["init"] and self.kept(folder) != self.old:
             assert "exists already" in self.machine(folder, "init", exits=64).err
             return
         self.machine(folder, *words, exits=self.whole.code)
-        assert self.kept(folder) == self.new
+        assert (self.kept(folder), self.gate(folder)) == (self.new, self.new_gate)
         assert list(folder.glob(".digline/acme/**/.*.tmp")) == []
-        assert words[0] != "run" or not (folder / RUNS / ".pending").exists()
+        assert words[0] not in ("run", "try", "rejudge") or not list(folder.rglob(".pending"))
 
     def tell(self, fault, points):
+        if self.is_sampled:
+            points = random.Random(f"{self.home.name} {fault}").sample(points, min(len(points), 1))
         kinds = Counter(self.whole.changes[at][0] for at in points)
         print(f"\n{self.home.name}: {fault} at {len(points)} points: {json.dumps(kinds)}")
         return points
 
 
-@pytest.fixture(scope="module", params=SCENES, ids=lambda scene: scene.__name__)
+@pytest.fixture(scope="module", params=SCENES + SAMPLED, ids=lambda scene: scene.__name__)
 def trial(request, machine, tmp_path_factory):
     return Trial(machine, request.param, tmp_path_factory.mktemp(request.param.__name__))
 
@@ -147,12 +165,20 @@ def assert_refused(done, cause):
     """It says which file could not be written, and why."""
     assert done.code == 64, done.err
     told = [line for line in done.err.splitlines() if cause in line]
-    assert told and all(re.search(r"\.digline|\.(html|py|csv|ini)", line) for line in told), told
+    assert told and all(re.search(r"\.digline|\.(html|py|csv|ini|toml)", line) for line in told), (
+        told
+    )
     assert ".tmp" not in done.err
 
 
 def test_killed(trial):
     for at in trial.tell("kill", trial.points()):
+        assert trial.strike("kill", at).code == -signal.SIGKILL
+
+
+def test_killed_at_the_last_rename(trial):
+    """All that prepares for it has been done by then, and must not count yet."""
+    for at in trial.points("rename")[-1:]:
         assert trial.strike("kill", at).code == -signal.SIGKILL
 
 
@@ -189,7 +215,7 @@ def test_read_only(trial, frozen):
             path.chmod(mode & ~0o222)
         done = trial.machine(folder, *trial.words, exits=None, fault="read-only")
         if trial.words != ["init"]:
-            trial.machine(folder, "compare", exits=trial.old_gate, fault="read-only")
+            trial.machine(folder, "compare", exits=trial.old_gate[0], fault="read-only")
             for words in (["list"], ["log"], ["migrate", "--dry-run"]):
                 trial.machine(folder, *words, fault="read-only")
     finally:

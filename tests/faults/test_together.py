@@ -4,7 +4,16 @@ import json
 
 import pytest
 
-from faults.scenes import BASELINE, PRIVATE, RECORD, REGISTER, RUNS, Stage
+from faults.scenes import (
+    BASELINE,
+    PRIVATE,
+    PYPROJECT,
+    RECORD,
+    REGISTER,
+    RUNS,
+    Stage,
+    init_beside_pyproject,
+)
 
 
 def at_once(machine, folder, seed, commands):
@@ -92,3 +101,55 @@ def test_a_link_that_is_named_like_a_temporary_file_is_not_followed(machine, tmp
     (tmp_path / BASELINE).with_name(f".support.json.{'0' * 12}.tmp").symlink_to(tmp_path)
     stage.digline("promote", "--run", key)
     assert (tmp_path / ".gitignore").read_text() == "mine"
+
+
+@pytest.mark.parametrize("seed", [0, 100])
+def test_trials_adaptive_runs_and_promotions_at_once(machine, tmp_path, seed):
+    stage = Stage(machine, tmp_path)
+    stage.adaptive()
+    old = json.loads(stage.digline("try", "--case", "a", "--json", exits=1))["key"]
+    [good] = (path.stem for path in (tmp_path / RUNS).glob("*.json"))
+    stage.digline("rejudge", "--run", good, "--max-cost", "0.001", exits=2)
+    new = stage.digline("run", "--for-baseline")
+    (tmp_path / ".digline/.gitattributes").write_text("")
+    promote = ["promote", "--run", new, "--replacing", good]
+    promotions = [[*promote, flag] for flag in ("--case=a", "--redacted", "--with-answers")]
+    runs = [["run", flag] for flag in ("--changed", "--fail-fast", "--for-baseline")]
+    runs += [["rejudge", "--run", good, "--resume"]]
+    others = [["delete", "--run", old], ["migrate", "--to", "24"], ["try", "--case=b", "--json"]]
+    results = at_once(machine, tmp_path, seed, [*promotions, *runs, *others])
+
+    assert sorted(done.code for done in results[:3]) == [0, 64, 64], results
+    assert all("Look at `digline compare`" in done.err for done in results[:3] if done.code)
+    assert [done.code for done in results[3:-1]] == [0] * 6, results
+    made = {done.out.strip() for done in results[3:7]} | {json.loads(results[-1].out)["key"]}
+    assert {path.stem for path in (tmp_path / RUNS).rglob("*.json")} == {good, new, *made}
+    assert json.loads((tmp_path / BASELINE).read_bytes())["schema_version"] == 24
+    assert "merge=binary" in (tmp_path / BASELINE).with_name(".gitattributes").read_text()
+    assert list(tmp_path.rglob(".*.tmp")) == list(tmp_path.rglob(".pending")) == []
+
+
+def test_of_two_resumes_at_once_that_were_overtaken_one_is_the_latest(machine, tmp_path):
+    stage = Stage(machine, tmp_path)
+    stage.regressed()
+    keys = [stage.unfinished("run"), stage.unfinished("run")]
+    stage.digline("run")
+    at_once(machine, tmp_path, 0, [["run", "--resume", key] for key in keys])
+    assert json.loads(stage.digline("compare", "--json", "full", exits=1))["run_key"] in keys
+
+
+def test_many_inits_at_once_declare_the_suite_once(machine, tmp_path):
+    words = init_beside_pyproject(Stage(machine, tmp_path))
+    results = at_once(machine, tmp_path, 0, [words] * 4)
+    assert {done.code for done in results} in ({0}, {0, 64}), results
+    table = b'\r\n[tool.digline]\r\nsuite = "suite.py"\r\n'
+    project = tmp_path / "pyproject.toml"
+    assert (project.read_bytes(), project.stat().st_mode & 0o777) == (PYPROJECT + table, 0o640)
+    assert project.is_symlink() and (tmp_path / "suite.py").exists()
+
+
+def test_init_leaves_a_pyproject_that_cannot_take_another_table(machine, tmp_path):
+    text = 'tool = { pytest = { ini_options = { testpaths = ["tests"] } } }\n'
+    (tmp_path / "pyproject.toml").write_text(text)
+    assert "pyproject.toml would not be valid" in machine(tmp_path, "init", exits=64).err
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"pyproject.toml": text}
