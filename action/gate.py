@@ -33,7 +33,7 @@ _COMMENT_BYTES = 65_000  # GitHub takes 65,536 characters
 _ACCEPTS = {
     EXIT_OK: "accepts nothing worse",
     EXIT_WORSE: "accepts worse results",
-    EXIT_UNJUDGED: "drops or changes what was checked",
+    EXIT_UNJUDGED: "cannot be compared in full",
 }
 _AGAINST_BASE = "This pull request changes the baseline. Against the base branch's:"
 _BASELINE_NOTES = {

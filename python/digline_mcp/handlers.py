@@ -91,7 +91,7 @@ def diff(project: Project, first: str, second: str, **window: Any) -> Result:
     from digline.host.commands.history import diff_runs
     from digline.wire.payloads import diff_payload
 
-    diffed = diff_runs(project, first, second)
+    diffed = diff_runs(project, first, second, answers=False)
     difference = diffed.difference
     payload = diff_payload(*diffed, full=True)
     return Window(**window).page(

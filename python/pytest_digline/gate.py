@@ -192,7 +192,7 @@ def _check_comparable(named: Named, project: Project, arguments: RowArguments) -
 
 def comparable_baseline(project: Project) -> Run | None:
     suite = project.suite
-    baseline = project.store.read_baseline(suite.tenant, suite.name)
+    baseline = project.store.read_baseline(suite.tenant, suite.name, answers=False)
     if baseline and baseline.projected:
         raise DifferentRegimesError(
             f"{project.store.baseline_path(suite.tenant, suite.name)} is projected, so a run that "

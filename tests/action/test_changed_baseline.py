@@ -46,7 +46,7 @@ def test_a_baseline_that_loses_a_case_says_so(origin, github, tmp_path):
     origin.set_cases(map(case, range(3)))
     origin.promote("--case", "c3")
     pull_request(origin, github, tmp_path).take(STEPS)
-    assert github.titles == ["### The new baseline drops or changes what was checked"]
+    assert github.titles == ["### The new baseline cannot be compared in full"]
 
 
 def test_a_baseline_under_a_new_name_is_not_passed_over(origin, github, tmp_path):

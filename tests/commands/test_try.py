@@ -78,3 +78,31 @@ def test_an_unfinished_trial_is_resumed_and_makes_no_run_stale(repo):
     repo.calls()
     assert tried(repo, "--group", "odd", "--resume") == ["c1", "c3", "c5"]
     assert repo.calls() == (2, 2)
+
+
+def test_worse_leaves_out_the_noise_that_an_adaptive_run_did_not_ask_again(folder):
+    suite = """
+        import os
+        import random
+
+        from digline.core import JudgeReply, LlmRubric
+        from digline.run import Case, Response, Suite
+
+        noise, broken = random.Random(os.environ["SEED"]), int(os.environ["BROKEN"])
+
+        def target(case):
+            return Response("bad" if int(case.id) < broken else "good")
+
+        def judge(prompt):
+            return JudgeReply((0.2 if prompt.endswith("bad") else 0.8) + noise.gauss(0, 0.02), "So.")
+
+        checks = [LlmRubric("It helps.", judge, 0.5, 0.0)]
+        suite = Suite("acme", "dev", "desk", checks, [Case(str(n)) for n in range(600)])
+    """
+    folder.write("suite.py", suite)
+    env = {"SEED": "1", "BROKEN": "0"}
+    folder.digline("promote", "--run", folder.run("--for-baseline", env=env), env=env)
+    folder.run(env=env | {"SEED": "2", "BROKEN": "8"})
+    assert folder.json("compare", "--json", exits=1, env=env)["counts"]["regressed"] > 50
+    said = folder.digline("try", "--worse", exits=None, env=env).stdout
+    assert "a trial of 8 cases" in said

@@ -90,7 +90,7 @@ def diff_command(
     Example:
       digline diff --suite suite.py "$KEY" latest
     """
-    diffed = diff_runs(project, *runs, locale=locale, any_metadata=not detail)
+    diffed = diff_runs(project, *runs, locale=locale, any_metadata=not detail, answers=False)
     console.notes(diffed.notes)
     if detail:
         from digline.wire.encoding import write_json

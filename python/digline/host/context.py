@@ -92,11 +92,11 @@ def with_reasks(
 
 
 def readable_baseline(
-    store: FileResultStore, suite: Suite, accepting_schema: int | None
+    store: FileResultStore, suite: Suite, accepting_schema: int | None, *, answers: bool = False
 ) -> Run | None:
     """Refuse to pay for a run that could not be compared, unless that is known and accepted."""
     try:
-        baseline = store.read_baseline(suite.tenant, suite.name)
+        baseline = store.read_baseline(suite.tenant, suite.name, answers=answers)
     except SchemaRefusedError as error:
         if error.found != accepting_schema:
             advice = f"To run all the same, pass --accepting-baseline-schema {error.found}"

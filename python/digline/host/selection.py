@@ -1,13 +1,14 @@
 """Choosing cases by id, pattern, group, last result or at random."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from digline.core.comparison import compare
 from digline.core.health import first_few
+from digline.core.rows import AssertionDelta
 from digline.errors import UsageError
 from digline.host.project import LATEST, Project, resolve_key
 from digline.store.layout import RunRef
@@ -83,14 +84,33 @@ def _worse(project: Project) -> set[str]:
     """The cases that regressed or errored in the latest run, stale or not."""
     store, suite = project.store, project.suite
     ref = RunRef(suite.tenant, suite.name, resolve_key(store, suite, LATEST).key)
-    run, baseline = store.read_with_baseline(ref)
+    run, baseline = store.read_with_baseline(ref, answers=False)
     # Against itself, a run shows its errors, new cases' included.
     sides = [run] if baseline is None else [run, readable(baseline)]
-    rows = (row for side in sides for row in compare(run, side).worst_first)
-    return {
-        row.case_id
-        for row in rows
+    rows = [
+        row
+        for side in sides
+        for row in compare(run, side).worst_first
         if row.scope == "case"
         and row.concern in _WORSE
         and (row.concern != "errored" or (row.current and row.current.status == "error"))
-    }
+    ]
+    return {row.case_id for row in _without_likely_noise(rows)}
+
+
+def _without_likely_noise(rows: Sequence[AssertionDelta]) -> Iterator[AssertionDelta]:
+    """Once a check has five confirmed cases, its other falls are not asked again.
+
+    Noise lowers a sixth of all cases, so only a fall of at least half a confirmed one is chosen.
+    """
+
+    def check(row: AssertionDelta) -> object:
+        return row.current and row.current.assertion_id
+
+    least_fall: dict[object, float] = {}
+    for row in rows:
+        if row.gate_effect == "confirmed":
+            least_fall[check(row)] = min(-(row.delta or 0), least_fall.get(check(row), 1))
+    for row in rows:
+        if row.gate_effect != "suspected" or -2 * (row.delta or 0) >= least_fall.get(check(row), 0):
+            yield row

@@ -75,17 +75,17 @@ class FileResultStore(Layout):
         found, _ = journals(self, tenant, suite)
         return tuple(Pending(one) for one in found if one.segments() and not one.is_finished())
 
-    def read_run(self, ref: RunRef) -> Run:
-        return readable(self.read_many(ref.tenant, ref.suite, [ref.key])[0])
+    def read_run(self, ref: RunRef, *, answers: bool = True) -> Run:
+        return readable(self.read_many(ref.tenant, ref.suite, [ref.key], answers=answers)[0])
 
     def read_without_cases(self, ref: RunRef) -> Run:
         """The run as if it had no case, in memory that does not grow with them."""
         return readable(reader.read_many(self, ref.tenant, ref.suite, [ref.key], cases=False)[0])
 
-    def read_baseline(self, tenant: str, suite: str) -> Run | None:
+    def read_baseline(self, tenant: str, suite: str, *, answers: bool = True) -> Run | None:
         if not self.has_baseline(tenant, suite):
             return None
-        return readable(self.read_many(tenant, suite, [None])[0])
+        return readable(self.read_many(tenant, suite, [None], answers=answers)[0])
 
     def read_with_baseline(
         self, ref: RunRef, *, answers: bool = True
@@ -104,9 +104,14 @@ class FileResultStore(Layout):
                 ref = RunRef(tenant, suite, self.latest(tenant, suite, keys)[0])
                 reader.ReadAhead(self, ref, answers=answers)
 
-    def read_many(self, tenant: str, suite: str, keys: Sequence[str | None]) -> list[Reading]:
-        """The runs with these keys, and the baseline for None, read in parallel."""
-        return reader.read_many(self, tenant, suite, keys)
+    def read_many(
+        self, tenant: str, suite: str, keys: Sequence[str | None], *, answers: bool = True
+    ) -> list[Reading]:
+        """The runs with these keys, and the baseline for None, read in parallel.
+
+        Without `answers`, a large run keeps no recorded one, and must not be stored again.
+        """
+        return reader.read_many(self, tenant, suite, keys, answers=answers)
 
     def schema_of(self, tenant: str, suite: str) -> int:
         """The schema that the suite's documents are written at: as a rule, its baseline's."""

@@ -185,9 +185,9 @@ def read_many(
     return [obstacle or file.reading(next(found)) for file, obstacle in checked]
 
 
-def read_file(file: DocumentFile) -> Run:
+def read_file(file: DocumentFile, *, answers: bool) -> Run:
     """A document that is outside the store."""
-    return readable(file.reading(*_native.read_runs([file.path], True)))
+    return readable(file.reading(*_native.read_runs([file.path], True, answers)))
 
 
 def read_with_baseline(

@@ -15,6 +15,7 @@ from digline.host.staleness import staleness_of
 from digline.report import figures
 from digline.report.health import stale_clauses
 from digline.report.listing import SuiteRuns, left_out_lines
+from digline.store.layout import RunRef
 from digline.store.register import read_register
 from digline.viewer.request import PageRequest
 
@@ -132,7 +133,10 @@ def _stale_sentence(project: Project, listed: SuiteRuns, words: Words) -> str:
     """What the gate says of the latest run, if that is stale."""
     if not (listed.headers and listed.headers[-1].key == listed.latest_key):
         return ""
-    staleness = staleness_of(listed.runs[-1][1], project, latest=True, gates=True)
+    ref = RunRef(listed.tenant, listed.suite, listed.headers[-1].key)
+    staleness = staleness_of(
+        project.store.read_run(ref, answers=False), project, latest=True, gates=True
+    )
     return " ".join(stale_clauses(staleness, words)) if staleness else ""
 
 

@@ -97,8 +97,8 @@ def read_gate_input(
     resolved = resolve_key(store, suite, key)
     ref = RunRef(suite.tenant, suite.name, resolved.key)
     if against is not None:
-        run = _own_baseline(project) if key == BASELINE else store.read_run(ref)
-        baseline, origin = _baseline_at(project, against)
+        run = _own_baseline(project) if key == BASELINE else store.read_run(ref, answers=answers)
+        baseline, origin = _baseline_at(project, against, answers=answers)
     elif key == BASELINE:
         raise UsageError("the baseline cannot be compared with itself: add --against REV")
     else:
@@ -189,7 +189,7 @@ def _own_baseline(project: Project) -> Run:
     return baseline
 
 
-def _baseline_at(project: Project, revision: str) -> tuple[Run | None, str]:
+def _baseline_at(project: Project, revision: str, *, answers: bool) -> tuple[Run | None, str]:
     """The baseline that is committed in `revision`, and a note that says so."""
     from digline.host.git import checked_out, commit_of
 
@@ -202,7 +202,8 @@ def _baseline_at(project: Project, revision: str) -> tuple[Run | None, str]:
                 f"the revision {revision} has no {path}: name one that does, or leave --against out"
             )
         file = DocumentFile(copy, suite.tenant, suite.name, None, f"{path} in {revision}")
-        return read_file(file), f"the baseline is the one in {revision}, commit {commit[:12]}"
+        baseline = read_file(file, answers=answers)
+    return baseline, f"the baseline is the one in {revision}, commit {commit[:12]}"
 
 
 def _of_latest(project: Project, run: Run, baseline: Run | None) -> list[str]:

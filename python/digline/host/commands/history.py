@@ -44,7 +44,7 @@ def suite_runs(
     baseline.
     """
     try:
-        baseline, baseline_refused = store.read_baseline(tenant, suite), ""
+        baseline, baseline_refused = store.read_baseline(tenant, suite, answers=False), ""
     except (Refusal, OSError) as error:
         baseline, baseline_refused = None, str(error)
     found = scan(store, tenant, suite, baseline if gating else None, gating)
@@ -118,7 +118,7 @@ def read_log(project: Project, *, since: str | None = None, until: str | None = 
     """
     store, tenant, suite = project.store, project.suite.tenant, project.suite.name
     window = _bound("since", since), _bound("until", until)
-    baseline = store.read_baseline(tenant, suite)
+    baseline = store.read_baseline(tenant, suite, answers=False)
     found = scan(store, tenant, suite)
     path, refusal = store.register_path(tenant, suite), None
     try:
@@ -175,11 +175,18 @@ class Diffed(NamedTuple):
 
 
 def diff_runs(
-    project: Project, first: str, second: str, *, locale: Locale = "en", any_metadata: bool = False
+    project: Project,
+    first: str,
+    second: str,
+    *,
+    locale: Locale = "en",
+    any_metadata: bool = False,
+    answers: bool = True,
 ) -> Diffed:
     """Diff the runs at two keys, either of which may be `latest`. Writes nothing.
 
     Only metadata that the suite discloses can name a side, unless `any_metadata`.
+    Without `answers`, large runs are read without their recorded ones.
     """
     store, suite = project.store, project.suite
     one, other = (resolve_key(store, suite, key) for key in (first, second))
@@ -187,7 +194,8 @@ def diff_runs(
         raise UsageError(
             f"both sides are the run {one.key}. For the keys: {command_line(*project, 'list')}"
         )
-    left, right = map(readable, store.read_many(suite.tenant, suite.name, [one.key, other.key]))
+    readings = store.read_many(suite.tenant, suite.name, [one.key, other.key], answers=answers)
+    left, right = map(readable, readings)
     difference = diff(left, right)
     words = words_in(locale)
     keys = {*left.metadata, *right.metadata} if any_metadata else suite.disclosure.run_metadata

@@ -147,8 +147,9 @@ def _planned(
     if suite is not project.suite:
         context = context._replace(trial_of=context.config_hash(project.suite))
     journal, source = to_resume(project, options.resume, options.to_repeat(), echo), None
-    baseline = readable_baseline(store, suite, options.accepting_baseline_schema)
     began = journal.headers[0] if journal else {}
+    carries = options.changed or bool(began.get("changed"))
+    baseline = readable_baseline(store, suite, options.accepting_baseline_schema, answers=carries)
     if options.retry_errors is not None:
         key = resolve_key(store, suite, options.retry_errors).key
         source = store.read_run(RunRef(suite.tenant, suite.name, key))
