@@ -94,7 +94,7 @@ def test_worse_leaves_out_the_noise_that_an_adaptive_run_did_not_ask_again(folde
             return Response("bad" if int(case.id) < broken else "good")
 
         def judge(prompt):
-            return JudgeReply((0.2 if prompt.endswith("bad") else 0.8) + noise.gauss(0, 0.02), "So.")
+            return JudgeReply((0.2 if prompt.endswith("bad") else 0.8) + noise.gauss(0, 0.02), "So")
 
         checks = [LlmRubric("It helps.", judge, 0.5, 0.0)]
         suite = Suite("acme", "dev", "desk", checks, [Case(str(n)) for n in range(600)])
