@@ -209,3 +209,32 @@ fn a_gate_that_excuses_nothing_leaves_the_cases_their_own_outcomes() {
     assert!(comparison.is_worse());
     assert_eq!(lines(&comparison, "checks", "worse change"), json!([[0, -0.1]]));
 }
+
+#[test]
+fn under_a_shift_a_group_that_moved_both_ways_and_held_has_no_line() {
+    let has_line = |scores: &[f64], more: Value| {
+        let side = |scores: &[f64], others| {
+            let of_group = scores
+                .iter()
+                .enumerate()
+                .map(|(at, score)| with(plain(&format!("a{at}"), score), json!({"group": "a"})));
+            run([of_group.collect(), cases("s", 30, &scored(others))].concat(), more.clone())
+        };
+        let comparison = compare(side(scores, 0.7), side(&vec![0.8; scores.len()], 0.8)).unwrap();
+        lines(&comparison, "groups", "group") == json!([["a"]])
+    };
+    assert!(!has_line(&[0.79, 0.81], gate(json!({}))));
+    assert!(has_line(&[0.79, 0.81], json!({})));
+    let shifted_itself = [&[0.79; 14][..], &[0.0, 0.81]].concat();
+    for scores in [
+        &[0.79, 0.8][..],
+        &[0.7, 0.7, 0.7, 0.7, 0.81],
+        &[0.9, 0.9, 0.9, 0.9, 0.79],
+        &shifted_itself,
+        // Their intervals end at 0.
+        &[0.800001, 0.800001, 0.800001, 0.799999],
+        &[0.799999, 0.799999, 0.799999, 0.800001],
+    ] {
+        assert!(has_line(scores, gate(json!({}))), "{scores:?}");
+    }
+}

@@ -181,3 +181,15 @@ fn one_confirmed_case_does_not_end_the_reasks_of_another() {
     let asked = Vec::from_iter((0..30).flat_map(|_| answer(&mut reasker, 1, Some(0.0))));
     assert_eq!(asked, [["a00"; 13], ["a01"; 13]].concat());
 }
+
+#[test]
+fn an_open_suspect_costs_more_the_longer_it_has_been_worse() {
+    let mut reasker = reasker(&[0.0, 0.1], false);
+    (0..2).for_each(|_| drop(answer(&mut reasker, 1, Some(0.0))));
+    // (5 + 3) / 4 for the one that was asked twice, and (5 + 1) / 4 for the other.
+    let calls = json!({"expected": 3.5, "most": 24});
+    assert_eq!(
+        json!(reasker.estimate()),
+        json!({"target": calls, "checks": {"q": calls}, "to_confirm": 11})
+    );
+}
