@@ -23,6 +23,7 @@ __all__ = [
     "History",
     "Reasker",
     "Register",
+    "ascii_json",
     "check_record",
     "check_register",
     "check_score",
@@ -335,6 +336,9 @@ def file_digests(paths: Sequence[str]) -> list[str | None]:
 
 def run_key(created_at: str, config_hash: str) -> str: ...
 def same_artifact(a: bytes, b: bytes) -> bool: ...
+def ascii_json(value: object) -> str | None:
+    """Compact JSON with sorted keys. None unless `value` is of exactly JSON's types."""
+
 def visible_json(text: str) -> str:
     """A JSON text with the characters that hide or reorder text spelt out."""
 

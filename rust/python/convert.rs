@@ -1,12 +1,14 @@
-//! Conversions: strings from Python, and streams of bytes to it.
+//! Conversions: strings and plain data from Python, and streams of bytes to it.
 
 use std::borrow::Cow;
+use std::fmt::Write as _;
 use std::io::{self, BufWriter, Write};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
+use serde::ser::{Error as _, Serialize, Serializer};
 
 use crate::json;
 
@@ -65,4 +67,54 @@ pub fn stream<'a, 'py>(
 #[pyfunction]
 pub fn visible_json(text: &str) -> Cow<'_, str> {
     json::visible(text)
+}
+
+/// Data of exactly JSON's types, and how many levels may still be inside it.
+struct Plain<'py>(Bound<'py, PyAny>, usize);
+
+impl Serialize for Plain<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let (value, other) = (&self.0, || S::Error::custom("not plain data"));
+        let levels = self.1.checked_sub(1).ok_or_else(other)?;
+        if let Ok(text) = value.cast_exact::<PyString>() {
+            to.serialize_str(text.to_str().map_err(|_| other())?)
+        } else if let Ok(float) = value.cast_exact::<PyFloat>() {
+            to.serialize_f64(Some(float.value()).filter(|x| x.is_finite()).ok_or_else(other)?)
+        } else if let Ok(dict) = value.cast_exact::<PyDict>() {
+            let keys: Vec<_> = dict.iter().collect();
+            let mut members = Vec::with_capacity(keys.len());
+            for (key, item) in &keys {
+                let key = key.cast_exact::<PyString>().ok().and_then(|key| key.to_str().ok());
+                members.push((key.ok_or_else(other)?, Plain(item.clone(), levels)));
+            }
+            members.sort_by_key(|member| member.0);
+            to.collect_map(members)
+        } else if let Ok(list) = value.cast_exact::<PyList>() {
+            to.collect_seq(list.iter().map(|item| Plain(item, levels)))
+        } else if let Ok(flag) = value.cast_exact::<PyBool>() {
+            to.serialize_bool(flag.is_true())
+        } else if value.is_exact_instance_of::<PyInt>() {
+            to.serialize_i64(value.extract().map_err(|_| other())?)
+        } else if value.is_none() {
+            to.serialize_none()
+        } else {
+            Err(other())
+        }
+    }
+}
+
+#[pyfunction]
+pub fn ascii_json(value: Bound<PyAny>) -> Option<String> {
+    let text = serde_json::to_string(&Plain(value, json::MAX_DEPTH)).ok()?;
+    if text.bytes().max() <= Some(b'~') {
+        return Some(text);
+    }
+    let mut ascii = String::with_capacity(2 * text.len());
+    for unit in text.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ ..=b'~') => ascii.push(byte.into()),
+            _ => write!(ascii, "\\u{unit:04x}").ok()?,
+        }
+    }
+    Some(ascii)
 }

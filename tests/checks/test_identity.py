@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import pytest
 from hypothesis import given
@@ -189,7 +189,7 @@ def test_a_check_makes_the_verdicts_that_the_constructors_make(
             check._graded(value, reason, {"key": 1})
     else:
         made = check._graded(value, reason, {"key": 1})
-        assert (vars(made), vars(made.score)) == (vars(due), vars(due.score))
+        assert asdict(made) == asdict(due)
 
 
 def test_any_set_is_sorted_and_so_are_the_fields_of_its_items():

@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Awaitable
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     import asyncio
@@ -23,10 +23,9 @@ _here = threading.local()
 
 def awaited(value: T | Awaitable[T]) -> T:
     """`value`, or what it gives when awaited. Safe on any thread, and inside a running loop."""
+    result: Any = value
     kind: type = type(value)
-    if not _is_awaitable(kind):
-        return cast("T", value)
-    return _run_to_end(cast("Awaitable[T]", value))
+    return _run_to_end(result) if _is_awaitable(kind) else result  # type: ignore[no-any-return]
 
 
 @lru_cache

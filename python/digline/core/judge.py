@@ -113,7 +113,7 @@ def ask(
 def _prompt(task: str, inputs: EvaluatorInputs, reference: object, show_tool_calls: bool) -> str:
     # Users' fake judges cut this text at its labels, so every byte of it is a contract.
     blocks = [task]
-    if context := "\n".join(passages(inputs.context)):
+    if inputs.context != () and (context := "\n".join(passages(inputs.context))):
         blocks.append(f"Context:\n{context}")
     if inputs.input:
         blocks.append(f"Input:\n{readable(inputs.input)}")

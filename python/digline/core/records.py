@@ -14,7 +14,6 @@ from typing import Any, TypeAlias, TypeVar, overload
 
 from digline import _native
 from digline._native import MAX_DEPTH
-from digline.core.numbers import at_precision
 
 Record: TypeAlias = dict[str, Any]
 Sink: TypeAlias = Callable[[bytes], object]
@@ -42,6 +41,11 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators
 def utf8_json(text: str) -> bytes:
     """A JSON text as UTF-8, in which a lone surrogate becomes six ordinary characters."""
     return text.encode("utf-8", "digline.json")
+
+
+def ascii_json(value: object) -> str:
+    """Compact JSON with sorted keys. A run makes it for each case, so Rust writes what it can."""
+    return _native.ascii_json(value) or json.dumps(value, sort_keys=True, separators=(",", ":"))
 
 
 def visible_json(text: str) -> str:
@@ -180,7 +184,9 @@ def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> A
     kind: type = type(value)
     if kind in _AS_THEY_ARE:
         return value
-    if kind is dict and levels:  # The commonest container, whose values are mostly plain.
+    if kind is float:
+        return _native.round6(value) if math.isfinite(value) else repr(value)
+    if isinstance(value, dict) and levels:  # The commonest container. Its values are mostly plain.
         return {
             str(key): item
             if type(item := value[key]) in _AS_THEY_ARE
@@ -189,7 +195,7 @@ def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> A
             for key in sorted(value, key=str)
         }
     if isinstance(value, float):
-        return at_precision(float(value)) if math.isfinite(value) else repr(float(value))
+        return _canonical(float(value), levels, opaque)
     if isinstance(value, (int, str)):
         return value
     if isinstance(value, (bytes, bytearray)):

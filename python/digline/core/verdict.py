@@ -169,6 +169,7 @@ def verdict_of(
 
     It equals what the constructors would give, in a third of their time: a frozen dataclass sets
     each field through a call, and would validate and round the same threshold for every case.
+    The fields that it leaves out have the class's defaults.
     """
     width = getattr(check, "floor_standard_errors", None)
     threshold, tolerance = _stored_limits(check.threshold, check.tolerance, width)
@@ -181,16 +182,14 @@ def verdict_of(
     measured = object.__new__(Score)
     state = measured.__dict__
     state["name"], state["score"], state["metadata"] = name, score, metadata
-    state["samples"], state["sample_min"], state["sample_max"] = (), None, None
-    state["sample_means"] = False
 
     verdict = object.__new__(Verdict)
     state = verdict.__dict__
     state["score"], state["threshold"] = measured, threshold
     state["status"], state["reason"] = status_of(score, threshold), reason
-    state["tolerance"], state["judged"] = tolerance, False
-    state["assertion_id"], state["floor_standard_errors"] = identity, width
-    state["reasks"], state["origin"] = (), None
+    state["tolerance"], state["assertion_id"] = tolerance, identity
+    if width is not None:
+        state["floor_standard_errors"] = width
     return verdict
 
 

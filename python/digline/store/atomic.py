@@ -64,14 +64,19 @@ def write_all(file: FileIO, data: bytes) -> None:
         data = data[file.write(data) :]
 
 
-@contextmanager
-def naming(path: Path, outcome: str = "") -> Iterator[None]:
+class naming:
     """Put `path` in the block's `OSError`. That of a write or a sync names no file by itself."""
-    try:
-        yield
-    except OSError as error:
-        cause = f"{error.strerror}; {outcome}" if outcome else error.strerror
-        raise OSError(error.errno, cause, str(path)) from error
+
+    def __init__(self, path: Path, outcome: str = "") -> None:
+        self._path, self._outcome = path, outcome
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, OSError):
+            cause = f"{error.strerror}; {self._outcome}" if self._outcome else error.strerror
+            raise OSError(error.errno, cause, str(self._path)) from error
 
 
 def sync_folder(folder: Path) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from digline import __version__
-from digline.core.records import Record, canonical, check
+from digline.core.records import Record, ascii_json, canonical, check
 from digline.core.run import SystemConfig
 from digline.core.schemas import as_declared
 from digline.core.usage import NO_BILL, NO_CALLS, CallTotals, RunUsage
@@ -32,7 +32,6 @@ SYNC_SECONDS = 1.0
 _KEY = r"([A-Za-z0-9][A-Za-z0-9._-]*)"
 _SEGMENT_NAME = re.compile(rf"{_KEY}\.([1-9][0-9]*)\.jsonl")
 _LOCK_NAME = re.compile(rf"{_KEY}\.lock")
-_compact = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 class JournalBusyError(Refusal):
@@ -57,6 +56,7 @@ class Segment:
     def __init__(self, path: Path, file: FileIO, answered: dict[str, Line]) -> None:
         self._path = path
         self._file = file
+        self._naming = naming(path)
         self._answered = answered
         self._observed: Observed | None = None
         self._synced_at = time.monotonic()
@@ -64,12 +64,12 @@ class Segment:
     def write(self, evaluated: Evaluated, observed: Observed, accesses: Sequence[object]) -> None:
         """Record a case with the files newly accessed, after the configurations if they changed."""
         lines = b""
-        if observed != self._observed:
+        if observed is not self._observed and observed != self._observed:
             self._observed = observed
             lines = _line({"kind": "observed", **configs_record(observed)})
         rest: Record = {"cause": evaluated.cause, "kind": "reask" if evaluated.reask else "case"}
         rest["usage"] = totals_record(evaluated.target_calls)
-        rest["latencies"] = evaluated.latencies
+        rest["latencies"] = [*evaluated.latencies]
         if evaluated.judge_calls:
             rest["judge_usage"] = totals_record(evaluated.judge_calls)
         if evaluated.result.responses:
@@ -78,15 +78,15 @@ class Segment:
         elif self._answered and not evaluated.reask:
             self._answered.pop(stored(evaluated.result.case_id), None)
         # The case is JSON already, and its key sorts between these.
-        first = b'"accesses":%b,' % _compact(accesses).encode("ascii") if accesses else b""
+        first = b'"accesses":%b,' % ascii_json(accesses).encode("ascii") if accesses else b""
         lines += b'{%b"case":%b,%b' % (first, evaluated.text.encode("ascii"), _line(rest)[1:])
-        with naming(self._path):
+        with self._naming:
             write_all(self._file, lines)
         if time.monotonic() - self._synced_at >= SYNC_SECONDS:
             self.sync()
 
     def sync(self) -> None:
-        with naming(self._path):
+        with self._naming:
             os.fsync(self._file.fileno())
         self._synced_at = time.monotonic()
 
@@ -191,7 +191,7 @@ def configs_record(observed: Observed) -> Record:
 
 
 def _line(record: Record) -> bytes:
-    return _compact(record).encode("ascii") + b"\n"
+    return ascii_json(record).encode("ascii") + b"\n"
 
 
 IDENTITY = (

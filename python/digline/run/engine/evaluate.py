@@ -232,24 +232,29 @@ class Evaluator:
                 return sanitize.asked(judging.asked, answer, self.secrets)
 
     def _combined(self, judging: Judging, samples: Sequence[Verdict]) -> Verdict:
-        check, agreement = judging.check, self.suite.min_agreement or 0.0
-        if self._for_baseline:
-            # Samples may disagree, but one or two would be too few to hold later runs to.
-            errors = [sample for sample in samples if sample.status == "error"]
-            samples, agreement = errors[:1] if 2 * len(errors) > len(samples) else samples, 0.0
-        try:
-            verdict = sanitize.misnamed(check, samples) or combine_samples(
-                samples, min_agreement=float(agreement)
-            )
-        except Exception as error:
-            reason = f"the check's verdicts cannot be combined: {sanitize.describe(error)}"
-            verdict = sanitize.failure(check, reason, self.secrets)
+        check, verdict = judging.check, samples[0]
+        if len(samples) > 1 or verdict.score.name != check.name:
+            verdict = self._folded(check, samples)
         if (
             judging.asked is not check
             and verdict.assertion_id == judging.asked.identity != check.identity
         ):
             verdict = replace(verdict, assertion_id=check.identity)  # It computes its own id.
         return verdict.as_judged() if judging.judged else verdict
+
+    def _folded(self, check: Assertion, samples: Sequence[Verdict]) -> Verdict:
+        agreement = self.suite.min_agreement or 0.0
+        if self._for_baseline:
+            # Samples may disagree, but one or two would be too few to hold later runs to.
+            errors = [sample for sample in samples if sample.status == "error"]
+            samples, agreement = errors[:1] if 2 * len(errors) > len(samples) else samples, 0.0
+        try:
+            return sanitize.misnamed(check, samples) or combine_samples(
+                samples, min_agreement=float(agreement)
+            )
+        except Exception as error:
+            reason = f"the check's verdicts cannot be combined: {sanitize.describe(error)}"
+            return sanitize.failure(check, reason, self.secrets)
 
     def _result(
         self, task: Task, read: VariablesRead | None, calls: CaseCalls

@@ -110,11 +110,12 @@ class Executor:
 
     def observed(self) -> Observed:
         """The configurations now; if they can no longer be read, the last that could."""
-        with suppress(Exception):
-            configs: list[object] = [dict(system.config) for system in self._configured]
-            configs.append(self.evaluator.recorded_config)
-            if configs != self._configs:
-                self._configs, self._observed = configs, self._observe()
+        if self._configured or self.evaluator.recorded_config:
+            with suppress(Exception):
+                configs: list[object] = [dict(system.config) for system in self._configured]
+                configs.append(self.evaluator.recorded_config)
+                if configs != self._configs:
+                    self._configs, self._observed = configs, self._observe()
         return self._observed
 
     def _observe(self) -> Observed:

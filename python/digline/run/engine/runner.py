@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from digline.core.records import NEWEST_SCHEMA, SCHEMA, Record
+from digline.core.result import CaseResult
 from digline.core.run import Artifact, Run
 from digline.core.schemas import at_schema, with_origins
 from digline.core.usage import NO_BILL, RunUsage, per_answer, per_answer_of, weighted
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
 
 Observer: TypeAlias = Callable[[Evaluated], None]
 """Is given each case as it ends, on the thread that called `run_cases`."""
+_NO_RESULT = CaseResult("-")
 
 
 class StopRule(Protocol):
@@ -119,12 +121,15 @@ class _Sampler:
 
     def first_samples(self, keys: Sequence[str]) -> None:
         work, adopt = self._work, self._executor.evaluator.adopt
+        has_aggregates = bool(self._executor.evaluator.suite.run_assertions)
 
         def finish(evaluated: Evaluated) -> None:
-            if evaluated.result.responses and not work.keeps_answers:
-                bare = adopt(replace(evaluated.result, responses=()))
-                evaluated = evaluated._replace(result=bare.result, text=bare.text)
-            self.finished[stored(evaluated.result.case_id)] = evaluated
+            result, text, *rest = evaluated
+            key = stored(result.case_id)
+            if result.responses and not work.keeps_answers:
+                result, text, *_ = adopt(replace(result, responses=()))
+            # Only aggregates read it, and it takes four times the memory of its text.
+            self.finished[key] = Evaluated(result if has_aggregates else _NO_RESULT, text, *rest)  # type: ignore[arg-type]
 
         for key in filter(work.done.__contains__, keys):
             finish(adopt(work.done[key]))

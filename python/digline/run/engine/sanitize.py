@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from digline.core.awaiting import awaited
-from digline.core.records import Record, check_json, encode
+from digline.core.records import Record, ascii_json, check_json, encode
 from digline.core.result import CaseResult
 from digline.core.verdict import Check, Score, Verdict, verdict_of
 from digline.secrets import Secrets
@@ -14,7 +14,6 @@ from digline.text import truncated
 
 _LONGEST_REASON = 500
 _OUR_MARKS = frozenset({"misnamed", "unreconciled"})
-_COMPACT = json.JSONEncoder(check_circular=False, sort_keys=True, separators=(",", ":"))
 
 
 def describe(error: BaseException) -> str:
@@ -64,6 +63,8 @@ def misnamed(check: Check, verdicts: Sequence[Verdict]) -> Verdict | None:
 
 def reconciled(verdicts: list[Verdict], checks: Sequence[Check]) -> list[Verdict]:
     """Exactly one verdict for each check's id. Any other becomes an error, as does each gap."""
+    if [verdict.assertion_id for verdict in verdicts] == [check.identity for check in checks]:
+        return verdicts
     waiting = {check.identity: check for check in checks}
     accounted = []
     for verdict in verdicts:
@@ -117,8 +118,8 @@ def _storable_verdict(verdict: Verdict) -> Verdict:
 
 
 def _checked_json(to_record: Callable[[], Record]) -> str:
-    text = _COMPACT.encode(record := to_record())
+    text = ascii_json(record := to_record())
     if "\\ud" in text:  # A lone surrogate is stored spelt out, and one of a pair as it is.
-        text = _COMPACT.encode(json.loads(encode(record)))
+        text = ascii_json(json.loads(encode(record)))
     check_json("case", text.encode("ascii"))
     return text
