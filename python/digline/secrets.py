@@ -92,7 +92,7 @@ class Secrets:
 
     def mask(self, message: str) -> str:
         """A reason or a message without credentials, or passwords in URLs."""
-        return _without(message, self._all)
+        return _without(message, self._all) if self._all or "://" in message else message
 
     def mask_shown(self, data: Any) -> Any:
         """As `mask`, for JSON data that a person wrote and no check reads. Ordinary words stay."""

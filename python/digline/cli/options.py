@@ -80,11 +80,12 @@ def suite_command(
     *,
     creates_root: bool = False,
     runs: bool = False,
-    reads: Literal["scores", "answers", None] = None,
+    reads: Literal["baseline", "scores", "answers", None] = None,
 ) -> Callable[[Body], click.Command]:
     """A command whose function takes the `Project`, the `Console` and its own flags.
 
-    One that `reads` the latest run and the baseline, and changes neither, has them read ahead.
+    What it `reads` first and does not change is read ahead: the baseline, or with the latest run
+    their scores, or their answers too.
     """
 
     def make(body: Body) -> click.Command:
@@ -123,8 +124,9 @@ def suite_command(
                 raise UsageError(
                     f"--root {root} does not exist: name the folder that holds .digline/"
                 )
-            if reads and own["key"] == LATEST and own.get("against") is None:
-                FileResultStore(root).read_ahead(answers=reads == "answers")
+            if reads and own.get("key", LATEST) == LATEST and own.get("against") is None:
+                answers = reads == "answers" or bool(own.get("changed"))
+                FileResultStore(root).read_ahead(latest=reads != "baseline", answers=answers)
             console: Console = click.get_current_context().obj
             console.take_stdout()
             project = open_project(spec, root, tenant=tenant, environment=env, to_run=runs)

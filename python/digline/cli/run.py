@@ -155,7 +155,7 @@ def _print_next_step(
     console.err(f"digline: next: {command_line(store, project.loaded, *step)}")
 
 
-@suite_command("run", creates_root=True, runs=True)
+@suite_command("run", creates_root=True, runs=True, reads="baseline")
 @_target_option
 @click.option(
     "--changed", is_flag=True, help="Pay only for the cases whose earlier results no longer hold."

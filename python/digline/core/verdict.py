@@ -85,7 +85,7 @@ class Verdict:
     def as_judged(self) -> Self:
         """As `replace(self, judged=True)`, which would check every field again."""
         judged = object.__new__(type(self))
-        vars(judged).update(vars(self), judged=True)
+        judged.__dict__.update(self.__dict__, judged=True)
         return judged
 
     def to_record(self, *, redacted: bool = False) -> Record:

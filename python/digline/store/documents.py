@@ -93,16 +93,17 @@ class FileResultStore(Layout):
         """A run and the baseline, read side by side."""
         return reader.read_with_baseline(self, ref, answers=answers)
 
-    def read_ahead(self, *, answers: bool) -> None:
-        """Start to read the latest run and the baseline of the suite that was run last."""
+    def read_ahead(self, *, latest: bool, answers: bool) -> None:
+        """Start to read the baseline of the suite that was run last, and its `latest` run."""
         with suppress(Refusal, OSError, ValueError):  # That is for the real read to report.
             folder = max(self.root.glob("*/runs/[!.]*/"), key=os.path.getmtime)
             tenant, suite = folder.parents[1].name, folder.name
-            if self.baseline_path(tenant, suite).stat().st_size > _WORTH_READING_AHEAD and (
-                keys := self.run_keys(tenant, suite)[0]
-            ):
-                ref = RunRef(tenant, suite, self.latest(tenant, suite, keys)[0])
-                reader.ReadAhead(self, ref, answers=answers)
+            paths = [self.baseline_path(tenant, suite)]
+            if paths[0].stat().st_size > _WORTH_READING_AHEAD:
+                if latest and (keys := self.run_keys(tenant, suite)[0]):
+                    key, _ = self.latest(tenant, suite, keys)
+                    paths.insert(0, self.run_path(RunRef(tenant, suite, key)))
+                reader.ReadAhead(self, paths, answers=answers)
 
     def read_many(
         self, tenant: str, suite: str, keys: Sequence[str | None], *, answers: bool = True

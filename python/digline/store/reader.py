@@ -123,7 +123,7 @@ _Request: TypeAlias = tuple[list[Path], bool, bool]
 
 
 class ReadAhead(threading.Thread):
-    """Reads a run and its baseline while the suite, which alone knows their names, is loading.
+    """Reads documents while the suite, which alone knows their names, is loading.
 
     The next read takes them if it is for those files. Only a command that writes no baseline may
     read ahead, since this holds no lock.
@@ -131,9 +131,8 @@ class ReadAhead(threading.Thread):
 
     _pending: ClassVar[list["ReadAhead"]] = []
 
-    def __init__(self, store: Layout, ref: RunRef, *, answers: bool) -> None:
+    def __init__(self, store: Layout, paths: list[Path], *, answers: bool) -> None:
         super().__init__()
-        paths = [store.run_path(ref), store.baseline_path(ref.tenant, ref.suite)]
         self._request: _Request = paths, True, answers
         self._found: Sequence[_native.Document | Exception] = ()
         if all(store.inside(path).is_file() for path in paths):

@@ -202,7 +202,7 @@ def latency_of(reported_ms: Any, seconds: float) -> float:
     """An answer's latency as its target reported it, or else as measured. No check sees this."""
     if isinstance(reported_ms, int | float) and 0 <= reported_ms < _LARGEST:
         return float(reported_ms)
-    return round(seconds * 1000, 1)
+    return round(seconds * 10_000) / 10
 
 
 def totals(calls: Sequence[Call | None]) -> CallTotals:
@@ -211,15 +211,20 @@ def totals(calls: Sequence[Call | None]) -> CallTotals:
 
 def totals_record(calls: Sequence[Call | None]) -> Record:
     """The record of these calls' totals, which the journal takes for every case."""
-    returned = [call for call in calls if call is not None]
-    tokens = [call.usage for call in returned if call.usage is not None]
-    costs = [call.cost for call in returned if call.cost is not None]
+    returned, tokens, spent, is_known = 0, [], 0.0, True
+    for call in calls:
+        if call is not None:
+            usage, cost, estimated, _ = call
+            returned += 1
+            tokens += [] if usage is None else [usage]
+            spent += cost or 0.0
+            is_known &= cost is not None and not estimated
     record: Record = {
-        "calls": len(returned),
+        "calls": returned,
         "counted": len(tokens),
-        "every_call_seen": len(returned) == len(calls),
-        "every_cost_known": not any(call.cost is None or call.estimated for call in returned),
-        "spent_usd": sum(costs, 0.0),
+        "every_call_seen": returned == len(calls),
+        "every_cost_known": is_known,
+        "spent_usd": spent,
     }
     if tokens:
         record["tokens"] = sum(tokens[1:], tokens[0]).to_record()

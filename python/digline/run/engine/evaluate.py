@@ -216,6 +216,8 @@ class Evaluator:
             answers = [_with_question(answer, case, self.suite) for answer in answers]
         times = self._judge_samples
         if not (times and judging.judged):
+            if len(answers) == 1:
+                return self._combined(judging, [self._ask(judging, answers[0], calls)])
             return self._combined(judging, [self._ask(judging, one, calls) for one in answers])
         rounds = [[self._ask(judging, one, calls) for _ in range(times)] for one in answers]
         firsts = [next((v for v in each if v.status != "error"), each[0]) for each in rounds]

@@ -32,8 +32,10 @@ def failure(check: Check, reason: str, secrets: Secrets) -> Verdict:
 def asked(check: Any, question: object, secrets: Secrets) -> Verdict:
     """What a check or an aggregate answers, or an error if that is no verdict."""
     try:
-        verdict = awaited(check(question))
-        if not isinstance(verdict, Verdict):
+        verdict = check(question)
+        if not isinstance(verdict, Verdict) and not isinstance(
+            verdict := awaited(verdict), Verdict
+        ):
             kind = type(verdict).__name__
             return failure(check, f"the check returned {kind}, not a Verdict", secrets)
         metadata = verdict.score.metadata
