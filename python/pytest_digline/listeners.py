@@ -13,6 +13,7 @@ _INDIFFERENT = OURS_AND_PYTESTS | {
     "__channelexec__",  # pytest-xdist, in a worker
     "_hypothesis_pytestplugin",
     "anyio",
+    "langsmith",  # installed with LangChain; it acts only on tests with its marker
     "pytest_asyncio",
     "pytest_cov",
     "pytest_randomly",

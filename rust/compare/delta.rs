@@ -222,8 +222,8 @@ impl Comparison {
 
     /// The rows that a summary lists, the worst first: by concern, by rank, then by the drop.
     pub fn worst_first(&self) -> Vec<usize> {
-        let mut ranked: Vec<_> = (self.deltas().zip(0..))
-            .map(|(delta, index)| (delta.concern(), delta, index))
+        let mut ranked: Vec<_> = (self.deltas_as_stored())
+            .map(|(index, delta)| (delta.concern(), delta, index))
             .filter(|&(concern, ..)| concern < Concern::Unpaired)
             .map(|(concern, delta, index)| {
                 let change = delta.change().map_or(0, |change| crate::number::steps(change.0));

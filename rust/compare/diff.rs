@@ -205,7 +205,8 @@ impl Comparison {
 
     pub fn difference_counts(&self) -> DifferenceCounts {
         let mut counts = DifferenceCounts::default();
-        self.verdict_rows().for_each(|(_, row)| counts.add(&CheckDifference::of(row)));
+        let rows = self.deltas_as_stored().filter(|(_, row)| row.row.decision.step != Step::Gate);
+        rows.for_each(|(_, row)| counts.add(&CheckDifference::of(row)));
         counts
     }
 

@@ -48,6 +48,8 @@ pub struct Comparison {
     pub paired: Vec<Paired>,
     pub tally: Tally,
     rows: Vec<Row>,
+    /// The indices of the cases' rows, in the order of the run's cases.
+    as_stored: Vec<u32>,
     /// The means that the rows of paired gates show in place of verdicts.
     means: Vec<Verdict>,
 }
@@ -78,7 +80,7 @@ pub fn compare(run: Arc<Run>, baseline: Arc<Run>) -> Result<Comparison> {
     let baseline = if run.is_partial() { Arc::new(whole.narrowed_to(&run)) } else { baseline };
     // A checksum tells that an expectation was edited, but not which, so that all of them count.
     let any_edited = whole.expects_as(&run) == Some(false);
-    let (rows, (mut changes, budget)) = on_threads(2, || {
+    let ((rows, as_stored), (mut changes, budget)) = on_threads(2, || {
         rayon::join(
             || pair::rows(&run, &baseline, any_edited),
             || rayon::join(|| Changes::between(&run, &baseline), || Budget::of(&run, &whole)),
@@ -86,7 +88,8 @@ pub fn compare(run: Arc<Run>, baseline: Arc<Run>) -> Result<Comparison> {
     });
     changes.provenance.unknown_expectation_edited = any_edited;
     let (paired, tally, means) = Default::default();
-    let mut comparison = Comparison { run, baseline, changes, paired, tally, rows, means };
+    let mut comparison =
+        Comparison { run, baseline, changes, paired, tally, rows, as_stored, means };
     comparison.judge_checks(&budget);
     comparison.tally = Tally::of(&comparison);
     Ok(comparison)
@@ -100,6 +103,13 @@ impl Comparison {
     /// One for each verdict on either side: cases by id, then aggregates and gates.
     pub fn deltas(&self) -> impl ExactSizeIterator<Item = Delta<'_>> + Clone {
         self.rows.iter().map(|row| self.delta_of(row))
+    }
+
+    /// The same with their indices, for a pass whose order is free: this one has few cache misses.
+    fn deltas_as_stored(&self) -> impl Iterator<Item = (usize, Delta<'_>)> {
+        let of_cases = self.as_stored.iter().map(|&index| index as usize);
+        let indices = of_cases.chain(self.as_stored.len()..self.rows.len());
+        indices.map(|index| (index, self.delta_of(&self.rows[index])))
     }
 
     pub fn delta(&self, index: usize) -> Option<Delta<'_>> {

@@ -8,7 +8,7 @@ use super::classify::{Outcome, Step};
 use super::delta::Delta;
 use super::paired::Sums;
 use super::row::{At, Concern, GateEffect, Scope};
-use crate::document::{Listed, Num, split_group};
+use crate::document::{Listed, Num, Run, split_group};
 use crate::number::steps;
 
 const CASES_LISTED: usize = 50;
@@ -67,6 +67,7 @@ pub struct WorstCase<'a> {
 /// The rows of one check or aggregate, or those of one group of its cases.
 struct Totals<'a> {
     first: Delta<'a>,
+    first_index: usize,
     pairs: Sums,
     /// The scores that have no counterpart: before, and now.
     unpaired: [Sums; 2],
@@ -78,7 +79,7 @@ struct Totals<'a> {
 impl<'a> Totals<'a> {
     fn new(first: Delta<'a>) -> Self {
         let (pairs, unpaired) = Default::default();
-        Self { first, pairs, unpaired, worse: 0, better: 0, errored: 0 }
+        Self { first, first_index: usize::MAX, pairs, unpaired, worse: 0, better: 0, errored: 0 }
     }
 
     fn add(&mut self, delta: Delta, outcome: Outcome) {
@@ -144,7 +145,7 @@ struct Table<'a> {
 type Key<'a> = (&'a str, Option<&'a str>);
 
 impl<'a> Table<'a> {
-    fn add(&mut self, key: Key<'a>, delta: Delta<'a>, outcome: Outcome) {
+    fn add(&mut self, key: Key<'a>, (index, delta): (usize, Delta<'a>), outcome: Outcome) {
         let mut at = if self.next < self.totals.len() { self.next } else { 0 };
         if self.totals.get(at).is_none_or(|(found, _)| *found != key) {
             at = *self.positions.entry(key).or_insert_with(|| {
@@ -152,8 +153,19 @@ impl<'a> Table<'a> {
                 self.totals.len() - 1
             });
         }
-        self.totals[at].1.add(delta, outcome);
+        let totals = &mut self.totals[at].1;
+        if index < totals.first_index {
+            (totals.first_index, totals.first) = (index, delta);
+        }
+        totals.add(delta, outcome);
         self.next = at + 1;
+    }
+
+    /// By their first rows, so that the order of the stored cases changes nothing.
+    fn in_order(&self) -> impl Iterator<Item = &(Key<'a>, Totals<'a>)> {
+        let mut all: Vec<_> = self.totals.iter().collect();
+        all.sort_by_key(|(_, totals)| totals.first_index);
+        all.into_iter()
     }
 }
 
@@ -165,7 +177,7 @@ impl Comparison {
         let (shifts, mut by_check) = (self.shifts(), Table::default());
         let (mut checks, mut groups, mut run_rows) = (Vec::new(), Vec::new(), Vec::new());
         let (mut has_moved, mut flagged) = (false, Vec::new());
-        for (index, delta) in self.deltas().enumerate() {
+        for (index, delta) in self.deltas_as_stored() {
             let (row, outcome) = (delta.row, self.direction(delta, &shifts));
             if row.scope == Scope::Run {
                 if delta.concern() < Concern::Unpaired {
@@ -180,11 +192,13 @@ impl Comparison {
             has_moved |= matches!(outcome, Outcome::Regressed | Outcome::Improved);
             flagged.extend(self.flagged(index, delta, &shifts));
             if row.is_ordinary() && !row.repeat {
-                by_check.add((&delta.verdict.assertion_id, None), delta, outcome);
+                by_check.add((&delta.verdict.assertion_id, None), (index, delta), outcome);
             }
         }
-        checks.extend(by_check.totals.iter().map(|(_, totals)| totals.line(None)));
-        if has_moved {
+        flagged.sort_unstable_by_key(|row| row.index);
+        checks.extend(by_check.in_order().map(|(_, totals)| totals.line(None)));
+        let has_groups = |run: &Run| run.results.iter().any(|case| case.group.is_some());
+        if has_moved && (has_groups(&self.run) || has_groups(&self.baseline)) {
             groups.extend(self.group_lines(&by_check, &shifts));
         }
         groups.retain(|line| line.worse + line.better > 0);
@@ -225,9 +239,10 @@ impl Comparison {
     /// The cases that need a look: by their most serious row, then by the sum of their falls.
     pub fn worst_cases(&self) -> Vec<WorstCase<'_>> {
         let shifts = self.shifts();
-        let rows = self.deltas().enumerate().filter(|(_, delta)| delta.row.scope == Scope::Case);
-        let flagged: Vec<_> =
+        let rows = self.deltas_as_stored().filter(|(_, delta)| delta.row.scope == Scope::Case);
+        let mut flagged: Vec<_> =
             rows.filter_map(|(index, delta)| self.flagged(index, delta, &shifts)).collect();
+        flagged.sort_unstable_by_key(|row| row.index);
         ranked_cases(&flagged, usize::MAX).1
     }
 
@@ -247,14 +262,17 @@ impl Comparison {
     /// A line for each group of each check, but for a group that holds all of the check's cases.
     fn group_lines<'a>(&'a self, checks: &Table, shifts: &Shifts) -> Vec<CheckLine<'a>> {
         let mut table = Table::default();
-        for delta in self.deltas().filter(|delta| delta.row.is_ordinary() && !delta.row.repeat) {
-            if let Some(group) = self.group_of(delta) {
+        for (index, delta) in self.deltas_as_stored() {
+            if delta.row.is_ordinary()
+                && !delta.row.repeat
+                && let Some(group) = self.group_of(delta)
+            {
                 let key = (delta.verdict.assertion_id.as_str(), Some(group));
-                table.add(key, delta, self.direction(delta, shifts));
+                table.add(key, (index, delta), self.direction(delta, shifts));
             }
         }
         let cases = |id| checks.totals[checks.positions[&(id, None)]].1.pairs.count;
-        let parts = table.totals.iter().filter(|(key, totals)| totals.pairs.count < cases(key.0));
+        let parts = table.in_order().filter(|(key, totals)| totals.pairs.count < cases(key.0));
         // Where a whole check shifted, every rise and fall is counted, also in groups that held.
         let has_held = |line: &CheckLine| {
             shifts.contains_key(&(line.assertion_id, None))

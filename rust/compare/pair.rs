@@ -1,12 +1,13 @@
 //! Lining up two runs: by case id, then by assertion id, then by occurrence.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use foldhash::HashSet;
 
 use super::classify::decide;
 use super::row::{At, Role, Row, Scope};
-use crate::document::{Case, Run, Verdict};
+use crate::document::{Case, Cases, Run, Verdict};
 
 /// Walks two sorted sequences together, pairing the items that `order` finds equal.
 pub(super) fn merge<T>(
@@ -79,24 +80,53 @@ struct Pairing<'a> {
 /// A case and its position in its document.
 type Entry<'a> = (u32, &'a Case);
 
-pub(super) fn rows(run: &Run, baseline: &Run, any_edited: bool) -> Vec<Row> {
-    fn by_id(run: &Run) -> Vec<Entry<'_>> {
-        run.results.by_id().iter().map(|&at| (at as u32, &run.results[at])).collect()
-    }
+/// The rows by case id, then the aggregates'; and the indices of the cases' rows as they are stored.
+///
+/// Cases are paired in the order in which they lie in memory, which is three times as fast.
+pub(super) fn rows(run: &Run, baseline: &Run, any_edited: bool) -> (Vec<Row>, Vec<u32>) {
+    let (now, before) = (&*run.results, &*baseline.results);
     let mut pairing = Pairing { any_edited, ..Pairing::default() };
-    pairing.rows.reserve(run.results.iter().map(|case| case.verdicts.len()).sum());
-    for (now, before) in merge(by_id(run), by_id(baseline), |a, b| a.1.case_id.cmp(&b.1.case_id)) {
-        pairing.now.follow(now.map_or(&[], |(_, case)| &case.verdicts));
-        pairing.before.follow(before.map_or(&[], |(_, case)| &case.verdicts));
-        pairing.add(now, before);
+    pairing.rows.reserve(now.iter().map(|case| case.verdicts.len()).sum());
+    let (mut spans, mut is_paired) = (Vec::with_capacity(now.len()), vec![false; before.len()]);
+    for (at, found) in before.positions(now.iter().map(|case| case.case_id.as_str())).enumerate() {
+        found.inspect(|&found| is_paired[found] = true);
+        spans.push(pairing.add_case(Some((at, now)), found.map(|at| (at, before))));
     }
+    let removed = before.by_id().iter().filter(|&&at| !is_paired[at]);
+    let removed: Vec<_> =
+        removed.map(|&at| (&before[at], pairing.add_case(None, Some((at, before))))).collect();
+    let of_cases = pairing.rows.len();
     pairing.now.follow(&run.aggregate);
     pairing.before.follow(&baseline.aggregate);
     pairing.add(None, None);
-    pairing.rows
+
+    let kept = now.by_id().iter().map(|&at| (&now[at], spans[at].clone()));
+    let (mut rows, mut as_stored) = (Vec::with_capacity(pairing.rows.len()), vec![0; of_cases]);
+    for (kept, removed) in merge(kept, removed, |a, b| a.0.case_id.cmp(&b.0.case_id)) {
+        for at in kept.or(removed).into_iter().flat_map(|(_, span)| span) {
+            as_stored[at] = rows.len() as u32;
+            rows.push(pairing.rows[at]);
+        }
+    }
+    rows.extend(&pairing.rows[of_cases..]);
+    (rows, as_stored)
 }
 
-impl Pairing<'_> {
+impl<'a> Pairing<'a> {
+    /// Gives the indices of the case's rows.
+    fn add_case(
+        &mut self,
+        now: Option<(usize, &'a Cases)>,
+        before: Option<(usize, &'a Cases)>,
+    ) -> Range<usize> {
+        let [now, before] = [now, before].map(|side| side.map(|(at, all)| (at as u32, &all[at])));
+        let start = self.rows.len();
+        self.now.follow(now.map_or(&[], |(_, case)| &case.verdicts));
+        self.before.follow(before.map_or(&[], |(_, case)| &case.verdicts));
+        self.add(now, before);
+        start..self.rows.len()
+    }
+
     /// Adds the rows of one case; with no case on either side, those of the aggregates.
     fn add(&mut self, now_case: Option<Entry>, before_case: Option<Entry>) {
         let case = now_case.or(before_case).map(|(_, case)| case);

@@ -55,7 +55,7 @@ pub enum GateEffect {
     OverLimit,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Row {
     pub now: Option<At>,
     pub before: Option<At>,

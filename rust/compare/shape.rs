@@ -52,7 +52,7 @@ impl Comparison {
     /// One entry for each check that asked a judge in the run, by name.
     pub fn shape(&self) -> Vec<Shape<'_>> {
         let mut checks: BTreeMap<&str, (Vec<&Verdict>, Vec<&Verdict>)> = BTreeMap::new();
-        for delta in self.deltas().filter(|delta| delta.row.is_ordinary()) {
+        for (_, delta) in self.deltas_as_stored().filter(|(_, delta)| delta.row.is_ordinary()) {
             let (now, before) = checks.entry(&delta.verdict.assertion_id).or_default();
             now.extend(delta.now);
             before.extend(delta.before);

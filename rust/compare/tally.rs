@@ -103,8 +103,11 @@ impl Tally {
             ..Self::default()
         };
         let (mut last_dropped_case, mut last_suspects) = (None, [None; 3]);
-        for delta in comparison.deltas() {
-            tally.add(delta);
+        comparison.deltas_as_stored().for_each(|(_, delta)| tally.add(delta));
+        let is_listed = |row: &&Row| {
+            row.dropped || row.gate_effect.is_some_and(|effect| effect != GateEffect::Excused)
+        };
+        for delta in comparison.rows.iter().filter(is_listed).map(|row| comparison.delta_of(row)) {
             tally.add_suspect(delta, &mut last_suspects);
             if !delta.row.dropped {
                 continue;

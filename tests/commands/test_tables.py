@@ -193,7 +193,7 @@ def test_a_generated_id_comes_with_its_text_unless_the_baseline_is_redacted(fold
     good = folder.run_and_promote()
     folder.run(env={"NO": "parcel"})
     assert '"Where is my parcel?"\n  contains · 1.000' in folder.digline("compare", exits=1).stdout
-    assert "`Where is my parcel?`" in folder.digline("compare", "--markdown", exits=1).stdout
+    assert "parcel" not in folder.digline("compare", "--markdown", exits=1).stdout  # not in git
     assert "parcel" in folder.digline("diff", good, "latest").stdout
     assert "parcel" not in folder.digline("compare", "--json", "full", exits=1).stdout
     folder.digline("promote", "--run", good, "--replacing", good, "--redacted")

@@ -291,7 +291,9 @@ def test_the_last_reply_as_the_answer_hides_no_earlier_call(ask, pool, as_answer
 
     run, answers = seen(target, Never("delete"), count=2)
     assert statuses(run) == [["fail"], ["error"]]
-    assert (answers["c0"].output, answers["c0"].usage) == ("done", Usage(200, 20))
+    output = answers["c0"].output  # A mapper of one's own gets a Response's output as it was given.
+    text = output.choices[0].message.content if as_answer is Response else output
+    assert (text, answers["c0"].usage) == ("done", Usage(200, 20))
     assert run.usage.target.spent_usd == pytest.approx(4 * COST[GPT])
 
 

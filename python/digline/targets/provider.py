@@ -183,7 +183,12 @@ class ProviderTarget(ModelCaller):
             return []
         from digline.core.messages import attachments_in, is_message, listed_messages, read_turns
 
-        if not (messages := listed_messages(case.vars[name])):
+        value = case.vars[name]
+        if isinstance(value, list) and value and all(map(listed_messages, value)):
+            if len(value) > 1:  # BFCL has a list of messages for each turn.
+                raise ValueError(f"`{name}` has several turns to answer, and only one is sent")
+            value = value[0]
+        if not (messages := listed_messages(value)):
             return []
         if odd := [number for number, each in enumerate(messages, 1) if not is_message(each)]:
             raise ValueError(

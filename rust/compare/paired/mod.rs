@@ -217,7 +217,7 @@ impl Comparison {
                 .insert(id, Check { is_gated: true, slices: slices.collect(), ..Check::default() });
         }
         let baseline_key = self.baseline.key();
-        for (delta, row) in self.deltas().zip(0..) {
+        for (row, delta) in self.deltas_as_stored() {
             let Some((now, before)) = delta.now.zip(delta.before) else { continue };
             let Some((after, was)) = now.score.zip(before.score) else { continue };
             if !delta.row.is_ordinary() || delta.row.repeat {
@@ -225,7 +225,7 @@ impl Comparison {
             }
             let (was, change) = (steps(was.0), steps(after.0) - steps(was.0));
             let (case_id, verdicts) = (delta.case_id, [now, before]);
-            let pair = Pair { row, change_steps: change as i32, case_id, verdicts };
+            let pair = Pair { row: row as u32, change_steps: change as i32, case_id, verdicts };
             let origin = case_at(&self.run, delta.row.now).carried_from.as_deref();
             // The baseline may itself have taken the result over from an older run. Keys sort by time.
             let is_carried = origin.is_some_and(|origin| {
@@ -238,12 +238,19 @@ impl Comparison {
             check.regressed |= delta.row.outcome() == Outcome::Regressed;
             if !check.slices.is_empty()
                 && let Some(group) = &case_at(&self.baseline, delta.row.before).group
-                && let Some((slice, positions)) = check.slices.get_mut(group.as_str())
+                && let Some((slice, _)) = check.slices.get_mut(group.as_str())
             {
                 slice.add(pair, was, is_carried, true);
-                positions.extend((!is_carried).then_some(check.pairs.list.len()));
             }
             check.pairs.add(pair, was, is_carried, check.is_gated);
+        }
+        for Check { pairs, slices, .. } in checks.values_mut() {
+            pairs.list.sort_unstable_by_key(Pair::row);
+            for (slice, positions) in slices.values_mut() {
+                slice.list.sort_unstable_by_key(Pair::row);
+                let position = |pair: &Pair| pairs.list.partition_point(|one| one.row < pair.row);
+                positions.extend(slice.list.iter().map(position));
+            }
         }
         // Only a declared gate is an error for having nothing to pair, and only in a whole run.
         checks.retain(|&id, check| {

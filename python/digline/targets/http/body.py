@@ -203,7 +203,7 @@ class StreamedReply(Reply):
                 f"the events {names} all have text there: put one's name before the path"
             )
         grows = all(later[: len(sooner)] == sooner for sooner, later in pairwise(pieces))
-        is_repeated = len(pieces) > 2 and grows and len(last) > len(pieces[0])
+        is_repeated = len(pieces) > 2 and grows and len(pieces[1]) > len(pieces[0])
         return last if is_repeated else _concatenated(pieces)
 
 
