@@ -145,7 +145,14 @@ class OpenAIChat(Chat):
         return {"model": question.model, "messages": messages, **request, **self._extra_body}
 
     def _send(self, client: Any, request: dict[str, Any]) -> Any:
-        return create_with(client.chat.completions.create, request)
+        if self.given_client is not None:
+            return create_with(client.chat.completions.create, request)
+        # `create` would convert the request and the reply, which is a quarter of a call's CPU time.
+        body = dict(request)
+        options = {"headers": body.pop("extra_headers", {}), "params": body.pop("extra_query", {})}
+        options["security"] = {"bearer_auth": True}  # as `create` has it, so no admin key is sent
+        body |= body.pop("extra_body", {})
+        return client.post("/chat/completions", body=body, cast_to=object, options=options)
 
     def _completion(self, reply: Any, usage: Usage | None, request: Any) -> Completion:
         return chat_completion(reply, usage)

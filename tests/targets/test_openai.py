@@ -200,3 +200,14 @@ def test_one_turn_in_a_list_of_turns_is_a_conversation_and_several_are_refused(s
     assert server.posts[0].json["messages"] == turn
     with pytest.raises(RefusedError, match="`question` has several turns"):
         target.preflight([Case("a", {"question": [turn, turn]})])
+
+
+def test_an_admin_key_in_the_environment_is_never_sent(server, prompt, monkeypatch):
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", "sk-admin-0123456789abcdef")
+    prompt.write_text("{q}", encoding="utf-8")
+    server.answers(openai_reply("x"))
+    extra = {"seed": 1, "extra_headers": {"X-Team": "evals"}}
+    OpenAITarget(prompt, "m", 9, pricing=FREE, extra_body=extra)(Case("a", {"q": "Why?"}))
+    (sent,) = server.posts
+    assert "sk-admin" not in str(sent.headers) and sent.headers["X-Team"] == "evals"
+    assert sent.json["seed"] == 1 and "extra_headers" not in sent.json
