@@ -1,6 +1,5 @@
 """Loading each suite and gating it, after a run under `--digline-run`."""
 
-import gc
 import os
 import sys
 from argparse import Namespace
@@ -15,7 +14,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from digline._i18n import words_in
-from digline._startup import collector_paused
+from digline._startup import collector_paused, long_lived
 from digline.core.exit_codes import EXIT_UNJUDGED, EXIT_USAGE
 from digline.core.health import health
 from digline.core.records import release_memory
@@ -128,8 +127,8 @@ class Loader:
         self._loaded.clear()
         self._unloading.close()
         # Suites and documents make room for the items.
-        gc.collect()
-        release_memory()
+        with long_lived():
+            release_memory()
 
     def _is_test(self, module: str) -> bool:
         return any(fnmatch(f"{module}.py", pattern) for pattern in self._test_files)
