@@ -34,6 +34,7 @@ __all__ = [
     "estimate_reasks",
     "exit_code",
     "file_digests",
+    "is_token",
     "migrate",
     "movements",
     "read_headers",
