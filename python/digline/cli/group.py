@@ -1,7 +1,12 @@
 """`main`: the group of commands, each imported on demand, and the exit code of an exception."""
 
+import atexit
 import gc
+import os
+import sys
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -75,16 +80,27 @@ def digline() -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Carry out a command line and return its exit code. Without `argv`, the process is ours."""
-    console = Console()
+    console, codes = Console(), list[int]()
     if argv is None:
+        atexit.register(_exit_if_interrupted, codes)  # first, so that it runs last
         collect_seldom()  # a run keeps every result, and each collection walks them
     try:
-        return _outcome(argv, console)
+        codes.append(_outcome(argv, console))
+        return codes[0]
     finally:
         if argv is None:
             gc.freeze()  # or the interpreter's last collection walks every case of the suite
         else:
             console.give_back()
+
+
+def _exit_if_interrupted(codes: list[int]) -> None:
+    """Skip Python's teardown, which frees what threads that were left in C code are still using."""
+    if codes == [_EXIT_INTERRUPTED] and threading.active_count() > 1:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(_EXIT_INTERRUPTED)
 
 
 def _outcome(argv: Sequence[str] | None, console: Console) -> int:
