@@ -1,8 +1,9 @@
-"""Copy the conformance corpus, with `dropped` counted as its own rule says.
+"""Copy the conformance corpus, with `dropped` counted as its own rule says, and one schema raised.
 
 A case that the run suspends is never dropped. The corpus counts it all the same if its id has a
 character that JSON output spells out, so those scenarios get their count again from their two
-documents. Every scenario is kept, and one that is right already stays as it is.
+documents. The scenario of a schema that is too new has 22, which is read, so it gets 25.
+Every scenario is kept, and one that is right already stays as it is.
 """
 
 import gzip
@@ -42,6 +43,11 @@ def unmatched(verdicts: list[Any], others: list[Any]) -> list[Any]:
 def correct(scenario: Any) -> bool:
     """Whether there was anything to correct."""
     expect, run = scenario["expect"], scenario["run"]
+    if scenario["name"] == "refused-other-schema":
+        newer = [side for side in (run, scenario["baseline"]) if side["schema_version"] == 22]
+        for side in newer:
+            side["schema_version"] = 25
+        return bool(newer)
     head = expect["json"]
     if not (
         head and any(c["suspended"] and SPELT_OUT.search(c["case_id"]) for c in run["results"])

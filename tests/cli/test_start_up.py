@@ -13,7 +13,7 @@ open("modules.json", "w").write(json.dumps(list(sys.modules)))
 # Beyond what click and these import, the gate may import only digline itself.
 ALLOWED = """
 import click, dataclasses, encodings.utf_8_sig, gc, hashlib, importlib.machinery, json, locale
-import math, pathlib
+import atexit, math, pathlib
 """
 
 
