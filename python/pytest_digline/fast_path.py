@@ -31,7 +31,10 @@ class _Reporter:
         # Unless it is verbose, pytest's terminal needs to hear only that a file starts.
         bounds = self._hooks.pytest_runtest_logstart, self._hooks.pytest_runtest_logfinish
         of_tests = getattr(pytest.Config, "VERBOSITY_TEST_CASES", None)  # new in pytest 8.1
-        is_verbose = suite.config.get_verbosity(of_tests) > 0
+        config = suite.config
+        is_verbose = (
+            config.pluginmanager.has_plugin("terminal") and config.get_verbosity(of_tests) > 0
+        )
         self._announces_each = is_verbose or not has_only_pytests_listeners(*bounds)
 
     def report(self, row: pytest.Item, *, follows_a_row: bool = False) -> None:
