@@ -66,6 +66,7 @@ output_path = "token"
 steps_path = "steps"
 context_path = "passages"
 stream_end = "bye"
+stream_pieces = { token = "delta" }
 
 [[assertions]]
 type = "subsequence"

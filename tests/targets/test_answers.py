@@ -224,9 +224,14 @@ def test_a_cut_answer_after_the_reasoning_is_scored(server, chat, reply):
     assert chat(CASE).output == CUT
 
 
+APART = openai_reply("Lisbon", model="m")
+APART["choices"][0]["message"]["reasoning_content"] = "Porto?"
+
+
 @pytest.mark.parametrize("order", [1, -1])
-def test_another_reply_shows_that_the_template_opens_the_reasoning(server, chat, order):
-    server.answers(*[openai_reply("Porto?</think>Lisbon"), openai_reply(CUT, "length")][::order])
+@pytest.mark.parametrize("whole", [openai_reply("Porto?</think>Lisbon", model="m"), APART])
+def test_another_reply_shows_that_the_template_opens_the_reasoning(server, chat, whole, order):
+    server.answers(*[whole, openai_reply(CUT, "length", "m")][::order])
     suite = suite_of(Contains("Lisbon"), cases=[Case(name, CASE.vars) for name in "ab"])
     run = run_of(suite, chat, jobs=1)
     assert statuses(run) == [["pass"], ["error"]]
@@ -260,3 +265,21 @@ def test_no_later_run_scores_or_keeps_the_cut_reasoning(folder, order):
     assert "Raise max_tokens" in folder.refused("run", "--retry-errors")
     assert "all 2 cases" in folder.digline("run", "--changed").stderr
     folder.digline("explain", exits=2)
+
+
+def test_a_model_that_reasons_apart_and_only_at_times_has_its_cut_answer_scored():
+    replies = {"c0": APART | {"model": "gemini-3"}, "c1": openai_reply(CUT, "length", "gemini-3")}
+    run = run_of(suite_of(Contains("Lisbon"), cases=2), lambda case: replies[case.id])
+    assert statuses(run) == [["pass"], ["pass"]]
+
+
+def test_a_path_to_the_text_of_any_models_reply_leads_to_its_answer(server):
+    facts = {"role": "assistant", "model": "deepseek-r1"}
+    server.answers(
+        anthropic_reply("Lisbon?</think>Porto", **facts),
+        anthropic_reply(CUT, "max_tokens", **facts),
+    )
+    target = HttpTarget(server.url, body={}, output_path="content.0.text")
+    assert target(CASE).output == "Porto"
+    with pytest.raises(ValueError, match="still reasoning"):
+        target(CASE)

@@ -158,7 +158,11 @@ SUN, NY = {"token": "Sun"}, {"token": "ny."}
         (sse(SUN | {"type": "reasoning"}, SUN, NY, {"type": "finish"}), "token", {}),
         (sse(SUN, NY, {"done": True, "token": "Sunny."}), "token", {}),
         (sse({"token": "Sunny."}, ("done", {"token": "Sunny."})), "token", {}),
-        (sse({"token": "S"}, SUN, {"token": "Sunny."}, "[DONE]"), "token", {}),
+        (
+            sse({"token": "S"}, SUN, {"token": "Sunny."}, "[DONE]"),
+            "token",
+            {"stream_pieces": {"token": "cumulative"}},
+        ),
         (sse(SUN, NY, ("bye", "")), "token", {"stream_end": "bye"}),
         (sse(SUN, ("tool_error", {"error": "busy"}), NY, "[DONE]"), "token", {}),
         (sse(SUN, NY), "token", {"stream_end": "EOF"}),
@@ -291,3 +295,58 @@ def test_a_tools_name_may_come_in_pieces(parts, names):
         stream.add(chunk(tool_calls=[{"index": 0, "id": call_id, "function": {"name": name}}]))
     stream.add(chunk(finish="tool_calls"))
     assert list(read_completion(stream.reply()).tools) == names
+
+
+def tokens(*pieces):
+    return sse(*({"token": piece} for piece in pieces), "[DONE]")
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ["a", "ab"],
+        ["1", "1"],
+        ["1", "10", "100"],
+        ["S", "S", "Sun", "Sunny."],
+        ["S", "S\ufffd", "Sø", "Søl"],
+        ["Sun", "ny. ", "Sunny."],
+    ],
+)
+def test_pieces_that_could_be_deltas_or_cumulative_need_the_setting(ask, pieces):
+    with pytest.raises(ValueError, match='stream_pieces to map "token"'):
+        ask(tokens(*pieces), "token")
+    for how, text in (("delta", "".join(pieces)), ("cumulative", pieces[-1])):
+        assert ask(tokens(*pieces), "token", stream_pieces={"token": how}).output == text
+
+
+def test_a_repeated_token_among_others_is_a_delta(ask):
+    assert ask(tokens("ha", "ha", "hah", "!"), "token").output == "hahahah!"
+
+
+def test_the_last_token_may_come_with_the_end(ask):
+    body = sse({"token": "1"}, {"token": "1", "done": True})
+    with pytest.raises(ValueError, match="stream_pieces"):
+        ask(body, "token")
+    assert ask(body, "token", stream_pieces={"token": "delta"}).output == "11"
+
+
+def test_each_path_has_its_own_kind_of_pieces(ask):
+    body = sse(SUN | {"docs": ["a"]}, NY | {"docs": ["a", "b"]}, "[DONE]")
+    with pytest.raises(ValueError, match='stream_pieces to map "docs"'):
+        ask(body, "token", context_path="docs")
+    response = ask(body, "token", context_path="docs", stream_pieces={"docs": "cumulative"})
+    assert (response.output, response.context) == ("Sunny.", ("a", "b"))
+    twice = sse(SUN, *[{"call": {"name": "f", "args": {}}}] * 2, "[DONE]")
+    assert ask(twice, "token", tool_calls_path="call").metadata["tools"] == ["f", "f"]
+
+
+@pytest.mark.parametrize("pieces", ["delta", {"token": "deltas"}, {"text": "delta"}])
+def test_a_setting_that_would_do_nothing_is_refused(ask, pieces):
+    with pytest.raises(RefusedError, match='"token": "delta"'):
+        ask(b"", "token", stream_pieces=pieces)
+
+
+@pytest.mark.parametrize("events", [MESSAGES, [{"type": "response.created"}, *RESPONSES], CONVERSE])
+def test_a_later_reply_in_a_stream_hides_no_earlier_one(ask, events):
+    with pytest.raises(ValueError, match="several replies"):
+        ask(sse(*events, *events))

@@ -82,7 +82,7 @@ class ChatTemplate:
     def answer_of(self, reply: Completion, **options: Any) -> str:
         """As the function `answer_of`, but reasoning that was cut is no answer."""
         text, limit = reply.text or "", token_limit(reply, options.get("limit"))
-        if _lone_closing_tag(text) and reply.model not in self._opens_reasoning:
+        if reply.model not in self._opens_reasoning and self._began_in_reasoning(reply):
             self._opens_reasoning.add(reply.model)
             if reply.model in self._was_cut:  # That verdict is given, so the run must not pass.
                 raise ValueError(
@@ -98,8 +98,18 @@ class ChatTemplate:
                 raise ValueError(f"{_OPENED}, so it was still reasoning at {limit}")
         return answer
 
+    def _names(self, reply: Completion) -> str:
+        return f"{reply.model or ''} {self._model}".strip()
+
+    def _began_in_reasoning(self, reply: Completion) -> bool:
+        # A server that takes the reasoning out at its closing tag leaves it in if that never comes.
+        is_apart = reply.has_reasoning and bool(reply.text or reply.tools)
+        if is_apart and not re.search(_HIDES_REASONING, self._names(reply)):
+            return True
+        return bool(_lone_closing_tag(reply.text or ""))
+
     def _is_reasoning(self, reply: Completion) -> bool:
-        names = f"{reply.model or ''} {self._model}".strip()
+        names = self._names(reply)
         if (reply.usage and reply.usage.thinking_tokens) or re.search(_OPENS_REASONING, names):
             return True
         return not re.search(_HIDES_REASONING, names) and bool(re.match(_MUSING, reply.text))
@@ -187,6 +197,18 @@ class Result(NamedTuple):
     usage: Usage | None
     metadata: dict[str, object]
     is_one_reply: bool = False
+
+    @property
+    def asks_for_a_tool(self) -> bool:
+        """Whether a call is still to be run, so that this is no agent's closing answer."""
+        calls: Any = self.metadata.get("tool_calls", ())
+        return any(call["status"] == "not_reported" for call in calls)
+
+    def without_steps(self, why: str) -> "Result":
+        """For a reply that may be the last of several. The checks on tools error, and say `why`."""
+        kept = self.metadata.keys() - {"tools", "tool_calls", "steps"}
+        metadata = {key: value for key, value in self.metadata.items() if key in kept}
+        return self._replace(metadata=metadata | {"steps_unknown": why})
 
 
 def read_result(

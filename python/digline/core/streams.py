@@ -7,6 +7,7 @@ from typing import Any
 from digline.core.messages import kind_of, member, text_of
 from digline.core.replies import UnusableReply, raise_reported_error
 
+_STARTS = ("message_start", "response.created")
 _RESPONSE_ENDS = ("response.completed", "response.incomplete", "response.failed")
 _CONVERSE_EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "messageStop")
 
@@ -37,6 +38,8 @@ class Stream:
             raise_error_event(event)
             if self._api is None:
                 self._api = _api_of(event)
+            elif self._api.ended and (kind_of(event) in _STARTS or member(event, "messageStart")):
+                raise UnusableReply("the stream holds several replies of a model: send only one")
             if self._api is not None:
                 self._api.add(event)
         except UnusableReply as error:

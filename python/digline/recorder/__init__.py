@@ -60,7 +60,9 @@ def wrap(
     steps are those that arrived, unless the provider could run tools itself. Both are unknown:
 
     - if the target makes no wrapped call, outside an `episode`;
-    - for every case in flight, if a call comes from a thread without a case;
+    - if it also calls a model through a client of these SDKs that is not wrapped;
+    - for every case in flight, if a call comes from a thread without a case, or from a task that
+      outlives the case that started it;
     - if a reply is unreadable, made in the background, or still awaited when the target answers
       (the steps only if tools were offered);
     - if the application uses Assistants or a hosted agent.
@@ -112,7 +114,7 @@ def attach(id: str) -> AbstractContextManager[None]:
 def _engine() -> Any:
     """The engine's side of the recorder, which only a process that runs suites has loaded."""
     module = sys.modules.get("digline.run.engine.recording")
-    return module if hasattr(module, "Summary") else None  # It may be half imported.
+    return module if hasattr(module, "_watcher") else None  # It may be half imported.
 
 
 def _instrument_all(holder: Any, pricing: "Pricing | None", depth: int) -> bool:

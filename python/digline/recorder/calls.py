@@ -12,7 +12,6 @@ from collections.abc import (
     Callable,
     Iterable,
     Iterator,
-    Mapping,
     Sequence,
 )
 from contextlib import suppress
@@ -22,8 +21,7 @@ from functools import cache
 from importlib import import_module
 from inspect import isawaitable
 from io import BytesIO
-from typing import Any, Literal, NamedTuple, TypeAlias
-from urllib.parse import urlsplit
+from typing import Any
 
 from digline.core.messages import member
 from digline.core.replies import (
@@ -38,21 +36,10 @@ from digline.core.streams import Stream
 from digline.core.usage import Usage
 from digline.run.engine.billing import Call
 from digline.run.engine.failures import failure_of
-from digline.run.engine.recording import Outcome, record
+from digline.run.engine.recording import Outcome, Request, record, request_of
 from digline.targets.model import endpoint_host
 from digline.targets.pricing import Pricing
 
-Kind: TypeAlias = Literal["chat", "agent", "paid"]
-"""A reply of a model; a hosted agent's work, whose steps are out of sight; anything else billed."""
-
-# By the path of a POST, or by the name of Bedrock's operation. The first match decides.
-_KINDS: dict[Kind, str] = {
-    "chat": r"/chat/completions$|(^|/v1)/(responses|messages)$|^Converse|^InvokeModel",
-    "agent": r"/threads/(.*/)?runs|/sessions|/invocations",
-    "paid": r"(^|/v1)/(completions$|images/|audio/|videos|responses/compact)|^StartAsyncInvoke",
-}
-_AN_ID = r"/[a-z]+_[^/]*[0-9A-Z][^/]*"
-_OFFERS_TOOLS = ("tools", "functions", "toolConfig", "mcp_servers")
 _OWN_HOSTS = r"api\.openai\.com|api\.anthropic\.com|bedrock-runtime\.[\w-]+\.amazonaws\.com"
 _TO_GET_COUNTS = (
     "read a stream to its end, and ask a streamed chat completion for them with "
@@ -60,42 +47,14 @@ _TO_GET_COUNTS = (
 )
 
 
-class Request(NamedTuple):
-    """What is asked of which API. `route` is a path, or one of Bedrock's operations."""
-
-    kind: Kind
-    route: str
-    model: str
-    body: Mapping[str, Any]
-
-    @property
-    def offers_tools(self) -> bool:
-        # A prompt that is stored with OpenAI or Bedrock may bring tools of its own.
-        stored = isinstance(self.body.get("prompt"), Mapping) or ":prompt/" in self.model
-        return stored or any(map(self.body.get, _OFFERS_TOOLS))
-
-    @property
-    def offers_hosted_tools(self) -> bool:
-        """Whether the provider may run a tool, and so without the application hearing of it."""
-        kinds = {member(tool, "type") for tool in self.body.get("tools") or ()}
-        return bool(kinds - {None, "function", "custom"} or self.body.get("mcp_servers"))
-
-
 def observed(
     client: Any, sdk: str, send: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """What the SDK's `send` returns or raises, with the call given to its case."""
-    options, request = None, None
-    try:
-        if sdk == "bedrock":
-            request = _bedrock_request(*args, **kwargs)
-        else:
-            request = _http_request(options := kwargs.get("options") or args[1])
-    except Exception:  # A later release of the SDK may pass these otherwise.
-        request = Request("agent", f"this release of the {sdk} SDK", "", {})
-    if request is None:
+    if (request := request_of(sdk, args, kwargs)) is None:
         return send(*args, **kwargs)
     record(call := SdkCall(client, sdk, request))
+    options = kwargs.get("options") or next(iter(args[1:]), None)
     if callable(parser := getattr(options, "post_parser", None)) and not kwargs.get("stream"):
         # `parse` raises for a reply that was cut short or is invalid, and that is billed too.
         options.post_parser = lambda reply: parser(call.take_reply(reply))  # type: ignore[union-attr]
@@ -113,35 +72,6 @@ async def _when_awaited(call: "SdkCall", result: Awaitable[Any]) -> Any:
     except BaseException as error:
         call.fail(error)
         raise
-
-
-def _kind_of(route: str) -> Kind | None:
-    return next((kind for kind, routes in _KINDS.items() if re.search(routes, route)), None)
-
-
-def _http_request(options: Any) -> Request | None:
-    path = "/" + urlsplit(str(options.url)).path.strip("/")  # `client.post` takes any spelling.
-    if options.method.lower() != "post" or not (kind := _kind_of(path)):
-        return None
-    parts = (options.json_data, options.extra_json)
-    body = {key: part[key] for part in parts if isinstance(part, Mapping) for key in part}
-    return Request(kind, re.sub(_AN_ID, "/*", path), _text(body.get("model")), body)
-
-
-def _bedrock_request(operation_name: str, api_params: Mapping[str, Any]) -> Request | None:
-    model, body = _text(api_params.get("modelId")), api_params
-    if not (kind := _kind_of(operation_name)) or "embed" in model:
-        return None
-    if operation_name.startswith("InvokeModel"):
-        try:
-            body = dict(json.loads(api_params["body"]))
-        except (KeyError, TypeError, ValueError, RecursionError):  # It may be a file.
-            body = {"tools": [{}]}
-    return Request(kind, operation_name, model, body)
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else ""
 
 
 class SdkCall:

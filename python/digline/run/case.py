@@ -245,9 +245,9 @@ class Response:
 
     - `tools` is a list of names, which is enough for every check but `ToolCalledWith` and
       `MaxSteps`.
-    - `tool_calls` is an SDK's calls, where None means no call, or a list of mappings. Each has
-      `tool`, and optionally `arguments` (a mapping or its JSON), `status` (`success`, `error` or
-      `not_reported`), and `result` or `result_absence`.
+    - `tool_calls` is an SDK's calls, or a list of mappings. Each has `tool`, and optionally
+      `arguments` (a mapping or its JSON), `status` (`success`, `error` or `not_reported`), and
+      `result` or `result_absence`. None means no call, unless a model was called several times.
     - `steps` is a list of `{"actor": "model", "finish": ...}` and of calls with `"actor": "tool"`.
     - `messages` is a conversation in an SDK's shape, which gives the steps and each tool's result.
       Replies that the case itself supplied are not steps.

@@ -64,8 +64,8 @@ class ProviderTarget(ModelCaller):
     - An answer that the token limit cut short is scored as it is, with the `finish` `length`.
     - No answer is an error: a blank reply, unfinished reasoning or a spent token limit. Where the
       server's chat template opened `<think>`, cut reasoning has no tag. It is told by the token
-      counts, the model's name, its opening words or a lone `</think>` in another reply. A reply
-      that shows this after a cut one was scored is itself an error.
+      counts, the model's name, its opening words, or another reply that has reasoning apart or
+      before a lone `</think>`. One that shows this after a cut one was scored is itself an error.
     - A reply that a content filter stopped, or a failed generation, is an error whatever its text.
       An `error` in a reply with status 200 is handled as its code says.
 

@@ -28,6 +28,7 @@ from digline.run.case import (
 from digline.run.engine.billing import as_call
 from digline.run.engine.calls import CaseCalls
 from digline.run.engine.protocols import target_config
+from digline.run.engine.recording import Recording
 from digline.run.engine.sanitize import describe
 
 if TYPE_CHECKING:
@@ -38,6 +39,12 @@ Cause: TypeAlias = Literal["", "target", "mapper", "assertion", "stopped"]
 
 LONGEST = 65_536
 """The most characters that are kept of an output, an input, a context, and all the tool calls."""
+
+_LAST_REPLY = (
+    "the target gave one reply, which does not show what an agent did before it, and digline saw "
+    '{} calls of a model. Return all the messages, as in metadata={{"messages": messages}}, or '
+    "give the client to digline.recorder.wrap"
+)
 
 
 class NoAnswer(Exception):
@@ -104,18 +111,18 @@ class TargetAnswers:
             raise NoAnswer.malformed(f"a {kind} as usage: give Usage(input_tokens, output_tokens)")
         return response
 
-    def _as_response(self, answer: object, case: Case, is_recorded: bool) -> object:
+    def _as_response(self, answer: object, case: Case, seen: Recording) -> object:
         """What a target returned, with whatever it holds in an SDK's shape converted.
 
         If the calls of wrapped clients are recorded, they say more than any one reply does.
         """
         if not isinstance(answer, Response):
-            return self._with_output(Response(""), answer, case, is_recorded) or answer
+            return self._with_output(Response(""), answer, case, seen) or answer
         usage, metadata = answer.usage, answer.metadata
         if usage is not None and not isinstance(usage, Usage):
             answer = _with_usage(answer)
         if metadata and isinstance(metadata, Mapping):
-            answer = _with_trajectory(answer, case, is_recorded)
+            answer = _with_trajectory(answer, case, seen)
         if isinstance(answer.input, list | tuple) and not all(map(_is_plain_turn, answer.input)):
             from digline.core.messages import is_conversation, read_conversation
 
@@ -124,22 +131,24 @@ class TargetAnswers:
         # A mapping is structured output, even if it looks like a message.
         is_foreign = output_kind(answer.output) is None or _is_agent_state(answer.output)
         if is_foreign and self._converts_output:
-            return self._with_output(answer, answer.output, case, is_recorded) or answer
+            return self._with_output(answer, answer.output, case, seen) or answer
         return answer
 
     def _with_output(
-        self, response: Response, value: object, case: Case, is_recorded: bool
+        self, response: Response, value: object, case: Case, seen: Recording
     ) -> Response | None:
         from digline.core.output import read_result
 
         if (result := read_result(value, case.vars, self._template)) is None:
             return None
-        if is_recorded and result.is_one_reply:
+        if seen.is_used and result.is_one_reply:
             return replace(response, output=result.output)
-        stated, found = response.metadata, result.metadata
+        stated, found, calls = response.metadata, result.metadata, seen.unwrapped
         if states_trajectory(stated):
             found = {key: found[key] for key in found.keys() - TRAJECTORY_KEYS}
-        usage = response.usage or (None if is_recorded else result.usage)
+        elif result.is_one_reply and (calls != ["chat"] if calls else not result.asks_for_a_tool):
+            found = result.without_steps(_LAST_REPLY.format(len(calls) or "no")).metadata
+        usage = response.usage or (None if seen.is_used else result.usage)
         return replace(response, output=result.output, usage=usage, metadata={**found, **stated})
 
     @cached_property
@@ -169,7 +178,7 @@ def _with_usage(response: Response) -> Response:
     return response
 
 
-def _with_trajectory(response: Response, case: Case, is_recorded: bool) -> Response:
+def _with_trajectory(response: Response, case: Case, seen: Recording) -> Response:
     metadata = response.metadata
     if "messages" in metadata and not states_trajectory(metadata):
         from digline.core.messages import is_conversation
@@ -177,12 +186,19 @@ def _with_trajectory(response: Response, case: Case, is_recorded: bool) -> Respo
 
         if is_conversation(messages := metadata["messages"]):
             usage, found = trajectory_in(messages, case.vars)
-            usage = response.usage or (None if is_recorded else usage)
+            usage = response.usage or (None if seen.is_used else usage)
             response = replace(response, usage=usage, metadata={**metadata, **found})
     elif metadata.get("tool_calls", ()) is None and not metadata.keys() & {"tools", "steps"}:
         # That is what OpenAI's `message.tool_calls` is when no tool was called.
         rest = {key: value for key, value in metadata.items() if key != "tool_calls"}
-        response = replace(response, metadata=rest if is_recorded else {**rest, "tool_calls": []})
+        if seen.is_used:
+            response = replace(response, metadata=rest)
+        elif (calls := len(seen.unwrapped)) > 1:
+            response = replace(
+                response, metadata=rest | {"steps_unknown": _LAST_REPLY.format(calls)}
+            )
+        else:
+            response = replace(response, metadata=rest | {"tool_calls": []})
     # And that is its `message.content` when one was.
     if response.output is None and response.metadata.get("tool_calls"):
         return replace(response, output="")

@@ -1,35 +1,109 @@
-"""The model calls that wrapped clients make during a run: whose they are, and what they add up to.
+"""The model calls that SDK clients make during a run: what they ask, and whose they are.
 
 A call belongs to the answer in its context variable, which tasks inherit and threads do not.
+A wrapped client's calls are recorded. Any other's are only noticed, as steps that are out of sight.
 """
 
+import json
 import os
+import re
 import sys
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import replace
+from functools import wraps
+from importlib.machinery import ModuleSpec, PathFinder
+from inspect import iscoroutinefunction
 from itertools import count
-from types import FrameType
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+from types import FrameType, ModuleType
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from digline.core.awaiting import TASK_NAME
 from digline.core.run import ConfigValue
-from digline.core.usage import total_usage
-from digline.run.case import Response, states_trajectory
 from digline.run.engine.billing import NO_LEDGER, Call, billed_by, current_ledger
-from digline.run.engine.protocols import merge_recorded
 
 if TYPE_CHECKING:
     from asyncio import Task
 
     from digline.core.steps import Step
 
-_STRAY = (
-    "while the target answered, a wrapped client was called from a thread or task that carries no "
-    "case. Open a digline.recorder.episode, and make such calls in `with recorder.attach(ep.id)`"
-)
+Kind: TypeAlias = Literal["chat", "agent", "paid"]
+"""A reply of a model; a hosted agent's work, whose steps are out of sight; anything else billed."""
+
+# By the path of a POST, or by the name of Bedrock's operation. The first match decides.
+_KINDS: dict[Kind, str] = {
+    "chat": r"/chat/completions$|(^|/v1)/(responses|messages)$|^Converse|^InvokeModel",
+    "agent": r"/threads/(.*/)?runs|/sessions|/invocations",
+    "paid": r"(^|/v1)/(completions$|images/|audio/|videos|responses/compact)|^StartAsyncInvoke",
+}
+_AN_ID = r"/[a-z]+_[^/]*[0-9A-Z][^/]*"
+_OFFERS_TOOLS = ("tools", "functions", "toolConfig", "mcp_servers")
+
+
+class Request(NamedTuple):
+    """What is asked of which API. `route` is a path, or one of Bedrock's operations."""
+
+    kind: Kind
+    route: str
+    model: str
+    body: Mapping[str, Any]
+
+    @property
+    def offers_tools(self) -> bool:
+        # A prompt that is stored with OpenAI or Bedrock may bring tools of its own.
+        stored = isinstance(self.body.get("prompt"), Mapping) or ":prompt/" in self.model
+        return stored or any(map(self.body.get, _OFFERS_TOOLS))
+
+    @property
+    def offers_hosted_tools(self) -> bool:
+        """Whether the provider may run a tool, and so without the application hearing of it."""
+        from digline.core.messages import member
+
+        kinds = {member(tool, "type") for tool in self.body.get("tools") or ()}
+        return bool(kinds - {None, "function", "custom"} or self.body.get("mcp_servers"))
+
+
+def request_of(sdk: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request | None:
+    """What the method that sends all calls of an SDK is asked. None if that is for no model."""
+    try:
+        if sdk == "bedrock":
+            return _bedrock_request(*args, **kwargs)
+        return _http_request(kwargs.get("options") or args[1])
+    except Exception:  # A later release of the SDK may pass these otherwise.
+        return Request("agent", f"this release of the {sdk} SDK", "", {})
+
+
+def _kind_of(route: str) -> Kind | None:
+    return next((kind for kind, routes in _KINDS.items() if re.search(routes, route)), None)
+
+
+def _http_request(options: Any) -> Request | None:
+    from urllib.parse import urlsplit
+
+    path = "/" + urlsplit(str(options.url)).path.strip("/")  # `client.post` takes any spelling.
+    if options.method.lower() != "post" or not (kind := _kind_of(path)):
+        return None
+    parts = (options.json_data, options.extra_json)
+    body = {key: part[key] for part in parts if isinstance(part, Mapping) for key in part}
+    return Request(kind, re.sub(_AN_ID, "/*", path), _text(body.get("model")), body)
+
+
+def _bedrock_request(operation_name: str, api_params: Mapping[str, Any]) -> Request | None:
+    model, body = _text(api_params.get("modelId")), api_params
+    if not (kind := _kind_of(operation_name)) or "embed" in model:
+        return None
+    if operation_name.startswith("InvokeModel"):
+        try:
+            body = dict(json.loads(api_params["body"]))
+        except (KeyError, TypeError, ValueError, RecursionError):  # It may be a file.
+            body = {"tools": [{}]}
+    return Request(kind, operation_name, model, body)
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""
 
 
 class Outcome(NamedTuple):
@@ -54,13 +128,30 @@ class ModelCall(Protocol):
         """As far as the call has come. Never raises."""
 
 
+class TaskCall(NamedTuple):
+    """A call in a task of the application's, which has inherited the context of `owner`."""
+
+    call: ModelCall
+    task: "Task[object]"
+    code: object
+    owner: "Recording"
+    in_progress: Sequence["Recording"]
+
+    @property
+    def lives_on(self) -> bool:
+        """A task that has had its reply and goes on may be a worker that all the answers share."""
+        return self.call.has_ended and not (self.task.done() or self.task.cancelling())
+
+
 class Recording:
     """The calls that are made for one answer of the target, while this is entered."""
 
     calls: Sequence[tuple[ModelCall, bool]] = ()
     """Each with whether a provider's target, which it was made for, has billed it."""
-    from_tasks: Sequence[tuple[ModelCall, "Task[object]", list["Recording"]]] = ()
-    """Calls of tasks that inherited this context, each with the answers that were in progress."""
+    from_tasks: Sequence[TaskCall] = ()
+    """Those of any answer, while this one was in progress."""
+    unwrapped: Sequence[Kind] = ()
+    """The calls of clients that are not wrapped."""
     unowned: Sequence[ModelCall] = ()
     """Calls of no answer in progress, which this one takes to the bill."""
     episode: str | None = None
@@ -72,31 +163,41 @@ class Recording:
     is_used = False
 
     def __enter__(self) -> None:
+        if not _watcher.is_installed:
+            _watcher.install()
         self._token = _current.set(self)
         _open.add(self)
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         _open.remove(self)
         _current.reset(self._token)
+        if self.is_used and self.from_tasks:
+            self._find_shared_workers(waits=failure is None)
         if self.is_used or _unowned:
             self._close()
+
+    def _find_shared_workers(self, *, waits: bool) -> None:
+        """A worker is told by its outliving the answer that started it, which may have yet to end.
+
+        A coroutine that has once ended with its answer is not waited for again.
+        """
+        _short_lived.update(c.code for c in self.from_tasks if c.owner is self and c.task.done())
+        for each in sorted(self.from_tasks, key=lambda each: each.owner is not self):
+            while waits and each.owner in _open and each.lives_on and each.code not in _short_lived:
+                time.sleep(0.005)
+            if each.owner not in _open and each.lives_on:
+                _note_stray(each.in_progress)
 
     def _close(self) -> None:
         with _lock:
             _episodes.pop(self.episode or "", None)
-            for call, task, in_progress in self.from_tasks:
-                # A task that has had its reply and lives on may be a worker that they all share.
-                if call.has_ended and not (task.done() or task.cancelling()):
-                    _note_stray(in_progress)
             self.unowned = [call for call in _unowned if call.has_ended or not _open]
             _unowned[:] = [call for call in _unowned if call not in self.unowned]
             self.is_used |= bool(self.unowned)
 
-    def summary(self) -> "Summary":
-        """What the calls add up to. They are let go, as a task may hold this for long."""
-        summary = Summary.of(self)
+    def release(self) -> None:
+        """Let the calls go, as a task may hold this for long."""
         self.calls = self.unowned = self.from_tasks = ()
-        return summary
 
 
 class Attachment:
@@ -135,6 +236,7 @@ _lock = threading.Lock()
 _open: set[Recording] = set()
 _unowned: list[ModelCall] = []
 _episodes: dict[str, Recording] = {}
+_short_lived: set[object] = set()
 # By its prefix, the id of an episode that has ended is known without being kept.
 _EPISODE_PREFIX, _episode_numbers = os.urandom(8).hex(), count(1)
 
@@ -165,7 +267,10 @@ def record(call: ModelCall) -> None:
         if owner is not None and owner in _open:
             owner.calls, owner.is_used = [*owner.calls, (call, is_billed)], True
             if len(_open) > 1 and _current.get() is owner and (task := _application_task()):
-                owner.from_tasks = [*owner.from_tasks, (call, task, list(_open))]
+                code = getattr(task.get_coro(), "cr_code", None)
+                made = TaskCall(call, task, code, owner, list(_open))
+                for recording in made.in_progress:
+                    recording.from_tasks = [*recording.from_tasks, made]
             return
         if _open and not is_billed:
             _unowned.append(call)
@@ -199,100 +304,85 @@ def open_episode(has_client: bool) -> str | None:
         return owner.episode if owner else None
 
 
-class Summary(NamedTuple):
-    """An answer's calls together. `bill` also has those of no answer, and `own` has not."""
+# Clients that are not wrapped.
 
-    own: Call
-    bill: Sequence[Call]
-    latency_ms: float | None
-    steps: Sequence["Step"] | None
-    unknown: str | None
-    config: Mapping[str, ConfigValue]
-
-    @classmethod
-    def of(cls, recording: Recording) -> Self:
-        steps: list[Step] = []
-        outcomes, unbilled = [], []
-        for call, is_billed in recording.calls:
-            steps = _with_new_results(steps, call.messages)
-            outcomes.append(outcome := call.outcome())
-            steps += outcome.steps
-            unbilled += [] if is_billed else [outcome.bill]
-        others = [call.outcome() for call in recording.unowned]
-        bill = unbilled + [outcome.bill for outcome in others]
-        config = merge_recorded(outcome.config for outcome in outcomes + others)
-        if recording.saw_stray:
-            own = Call(None, None, unpriced=_STRAY)
-            return cls(own, _by_pricing(bill or [Call(None, 0.0)]), None, None, _STRAY, config)
-        if not (outcomes or recording.sees_client):  # The target may have used another client.
-            own = Call(None, None)
-            return cls(own, _by_pricing([own, *bill]), None, None, None, config)
-        unknown = next(filter(None, (outcome.unknown for outcome in outcomes)), None)
-        latency_ms = sum(outcome.latency_ms for outcome in outcomes)
-        known = None if unknown else steps
-        return cls(_total(unbilled), _by_pricing(bill), latency_ms, known, unknown, config)
-
-    def completed(self, response: Response, billed: Sequence[Call]) -> Response:
-        """`response`, with what it leaves out. The answer has also made the `billed` calls."""
-        usage, cost, _, unpriced = _total([self.own, *billed])
-        if response.cost_usd is not None or response.unpriced:
-            cost, unpriced = response.cost_usd, response.unpriced
-        models = {
-            name: self.config[name] for name in ("model", "resolved_model") if name in self.config
-        }
-        return replace(
-            response,
-            cost_usd=cost,
-            unpriced=unpriced,
-            usage=usage if response.usage is None else response.usage,
-            latency_ms=self.latency_ms if response.latency_ms is None else response.latency_ms,
-            metadata={**models, **self._trajectory(response.metadata), **response.metadata},
-        )
-
-    def _trajectory(self, stated: Mapping[str, object]) -> Mapping[str, object]:
-        """The steps as metadata, unless the target has stated that other tools were called."""
-        from digline.core.steps import Trajectory, steps_metadata
-
-        if self.steps is None:
-            is_stated = states_trajectory(stated) or stated.get("messages") is not None
-            return {"steps_unknown": self.unknown} if self.unknown and not is_stated else {}
-        with suppress(ValueError):  # The checks will say what is wrong with what it has stated.
-            trajectory, steps = Trajectory(stated), self.steps
-            if trajectory.names() not in (None, [step.call.tool for step in steps if step.call]):
-                return {}
-            if calls := trajectory.calls():  # Its own account of the same calls.
-                own = iter(calls)
-                steps = [replace(s, call=next(own, None) or s.call) if s.call else s for s in steps]
-            return steps_metadata(steps)
-        return {}
+_SENDERS = {
+    "openai._base_client": ("openai", "request", ("SyncAPIClient", "AsyncAPIClient")),
+    "anthropic._base_client": ("anthropic", "request", ("SyncAPIClient", "AsyncAPIClient")),
+    "botocore.client": ("bedrock", "_make_api_call", ("BaseClient",)),
+}
+"""By module: the SDK, the method that sends all its calls, and the classes that have it."""
 
 
-def _with_new_results(steps: Sequence["Step"], messages: Sequence[object]) -> list["Step"]:
-    """The steps, with the results that a request is the first to carry."""
-    from digline.core.steps import with_results
+class _Watcher:
+    """Has the SDKs' classes report their calls. It is an import hook, as a target may load one."""
 
-    def waits(step: "Step") -> bool:
-        return step.call is not None and step.call.status == "not_reported"
+    is_installed = False
 
-    # From the end: some servers use an id again, and a request may leave out the earlier turns.
-    with suppress(Exception):  # The messages are the application's, and may hold anything.
-        if any(map(waits, steps)):
-            found = with_results(steps[::-1], messages[::-1])[::-1]
-            return [new if waits(old) else old for old, new in zip(steps, found, strict=True)]
-    return list(steps)
+    def install(self) -> None:
+        with _lock:
+            if self.is_installed:
+                return
+            at = sys.meta_path.index(PathFinder) if PathFinder in sys.meta_path else 0
+            sys.meta_path.insert(at, self)  # After other tools' hooks, which then still apply.
+            for name in _SENDERS.keys() & sys.modules.keys():
+                _watch(sys.modules[name])
+            self.is_installed = True
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in _SENDERS or not (spec := PathFinder.find_spec(name, path, target)):
+            return None
+        loader: Any = spec.loader
+        execute = loader.exec_module
+
+        def exec_module(module: ModuleType) -> None:
+            execute(module)
+            if module.__name__ == name:  # An archive has one loader for many modules.
+                _watch(module)
+
+        loader.exec_module = exec_module
+        return spec
 
 
-def _total(calls: Sequence[Call]) -> Call:
-    """The sum, in which a part is unknown if it is for any call. A free call needs no tokens."""
-    costs = [call.cost for call in calls if call.cost is not None]
-    return Call(
-        total_usage(call.usage for call in calls if call.usage or call.cost != 0),
-        sum(costs, 0.0) if len(costs) == len(calls) else None,
-        unpriced=next(filter(None, (call.unpriced for call in calls)), None),
-    )
+def _watch(module: ModuleType) -> None:
+    sdk, method, classes = _SENDERS[module.__name__]
+    for name in classes:
+        with suppress(AttributeError):  # Then no call is noticed, and none is taken as the only.
+            kind = getattr(module, name)
+            if not hasattr(send := getattr(kind, method), "_digline_watched"):
+                setattr(kind, method, _watched(sdk, send))
 
 
-def _by_pricing(calls: Sequence[Call]) -> list[Call]:
-    """The total of those with a cost and of those without, so that what is known is billed."""
-    groups = ([c for c in calls if c.cost is not None], [c for c in calls if c.cost is None])
-    return [_total(group) for group in groups if group]
+def _watched(sdk: str, send: Callable[..., Any]) -> Callable[..., Any]:
+    def call(client: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = send(client, *args, **kwargs)
+        _note_unwrapped(client, sdk, args, kwargs)
+        return result
+
+    async def call_async(client: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = await send(client, *args, **kwargs)
+        _note_unwrapped(client, sdk, args, kwargs)
+        return result
+
+    watched: Any = wraps(send)(call_async if iscoroutinefunction(send) else call)
+    watched._digline_watched = True
+    return watched  # type: ignore[no-any-return]
+
+
+def _note_unwrapped(client: Any, sdk: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    # A provider's target or judge reports its own calls.
+    if billed_by.get() or hasattr(client, "_digline_pricing") or not is_recording():
+        return
+    if sdk == "bedrock" and type(client).__name__ != "BedrockRuntime":
+        return
+    if (request := request_of(sdk, args, kwargs)) is None or request.kind == "paid":
+        return
+    with _lock:
+        # A call of no answer could be any's. If it cannot take a tool step, it may be a judge's.
+        may_use_tools = request.offers_tools or request.kind == "agent"
+        owner = _owner()
+        for recording in _open.copy() if owner is None and may_use_tools else _open & {owner}:
+            recording.unwrapped = [*recording.unwrapped, request.kind]
+
+
+_watcher = _Watcher()

@@ -16,16 +16,22 @@ from digline.core.streams import Stream, raise_error_event
 from digline.targets.http.reply import CHAT_CONTENT, Reply, Shape, walk
 
 
-def read_reply(received: httpx2.Response, host: str, stream_end: str | None, whole: bool) -> Reply:
+def read_reply(
+    received: httpx2.Response,
+    host: str,
+    stream_end: str | None,
+    pieces: Mapping[str, str],
+    whole: bool,
+) -> Reply:
     """What was received, as its type says. Only the `whole` of a reply can be plain text."""
     kind = received.headers.get("content-type", "").partition(";")[0].strip().lower()
     body = received.content
     try:
         if kind in _JSON_LINES:
-            return StreamedReply(_json_lines(body.decode("utf-8-sig")), host, stream_end)
+            return StreamedReply(_json_lines(body.decode("utf-8-sig")), host, stream_end, pieces)
         if kind == "text/event-stream" or _LOOKS_LIKE_EVENTS.match(body):
             events = _server_sent_events(body.decode("utf-8-sig"), stream_end == _EOF)
-            return StreamedReply(events, host, stream_end)
+            return StreamedReply(events, host, stream_end, pieces)
         if whole and "json" not in kind and (kind or not body.lstrip().startswith(b"{")):
             return Reply(_plain_text(body, kind, received.charset_encoding), host)
     except UnusableReply as error:
@@ -114,7 +120,9 @@ class StreamedReply(Reply):
     each event, and may begin with the name of the events to look in.
     """
 
-    def __init__(self, events: list[Event], host: str, end: str | None) -> None:
+    def __init__(
+        self, events: list[Event], host: str, end: str | None, pieces: Mapping[str, str]
+    ) -> None:
         stream = Stream()
         for event in events:
             event.raise_error()
@@ -123,7 +131,7 @@ class StreamedReply(Reply):
             elif event.data.strip() == "[DONE]":
                 stream.done()
         super().__init__(stream.reply() if stream.is_known else None, host)
-        self._events = events
+        self._events, self._pieces = events, pieces
         self._ends = {position for position, event in enumerate(events) if event.is_end(end)}
         self._last = len(events) if end == _EOF else max(self._ends, default=-1)
         if not stream.is_known and self._last < 0:
@@ -156,9 +164,12 @@ class StreamedReply(Reply):
             way_out = ": send [] where there is nothing to list" if shape == "list" else ""
             raise ValueError(f"no event has a value there{way_out}")
         if shape == "list":
-            return self._joined({at: v if isinstance(v, list) else [v] for at, v in found.items()})
+            if not any(isinstance(value, list) for value in found.values()):
+                return list(found.values())
+            lists = {at: v if isinstance(v, list) else [v] for at, v in found.items()}
+            return self._joined(lists, path)
         if shape == "output" and all(isinstance(value, str) for value in found.values()):
-            return self._joined(found)
+            return self._joined(found, path)
         return found[max(found)]
 
     def _values(self, path: str) -> dict[int, Any]:
@@ -191,20 +202,46 @@ class StreamedReply(Reply):
             found = _texts(found)
         return found
 
-    def _joined(self, found: dict[int, Any]) -> Any:
+    def _joined(self, found: dict[int, Any], path: str) -> Any:
         """Pieces of a text or a list as one. Some servers repeat all that they have sent so far."""
-        found = {at: piece for at, piece in found.items() if piece} or found
+        found = {at: piece for at, piece in found.items() if piece} or dict([found.popitem()])
         *earlier, last = pieces = list(found.values())
-        if max(found) in self._ends and earlier and _concatenated(earlier) == last:
+        *earlier_names, name = names = [self._events[at].name for at in found]
+        how = self._pieces.get(path)
+        # An end event may give the whole again, or the last token, which may equal the first.
+        is_no_token = name not in earlier_names or (how is None and len(earlier) > 1)
+        if max(found) in self._ends and (
+            how == "cumulative" or (is_no_token and _repeats_all(pieces))
+        ):
             return last
-        names = sorted({self._events[at].name for at in found})
-        if len(names) > 1 and isinstance(last, str):
+        if len(set(names)) > 1 and isinstance(last, str):
             raise ValueError(
-                f"the events {names} all have text there: put one's name before the path"
+                f"the events {sorted(set(names))} all have text there: "
+                "put one's name before the path"
             )
-        grows = all(later[: len(sooner)] == sooner for sooner, later in pairwise(pieces))
-        is_repeated = len(pieces) > 2 and grows and len(pieces[1]) > len(pieces[0])
-        return last if is_repeated else _concatenated(pieces)
+        if how is None and (_repeats_all(pieces) or _may_be_cumulative(pieces)):
+            raise ValueError(
+                "the stream's pieces repeat earlier ones, so each may be new or be all so far. Set "
+                f'stream_pieces to map {json.dumps(path)} to "delta" (join them) or "cumulative" '
+                "(take the last)"
+            )
+        return last if how == "cumulative" else _concatenated(pieces)
+
+
+def _repeats_all(pieces: list[Any]) -> bool:
+    """Whether the last piece is the others together, but for the white space around a text."""
+    if len(pieces) < 2:
+        return False
+    whole, last = _concatenated(pieces[:-1]), pieces[-1]
+    return bool(whole.strip() == last.strip() if isinstance(last, str) else whole == last)
+
+
+def _may_be_cumulative(pieces: list[Any]) -> bool:
+    """Whether each piece begins with the one before, or most extend it: some may be revised."""
+    pairs = list(pairwise(pieces))
+    revised = sum(later[: len(sooner)] != sooner for sooner, later in pairs)
+    same = sum(later == sooner for sooner, later in pairs)
+    return bool(pairs) and (not revised or len(pairs) - revised - same > revised)
 
 
 def _texts(found: dict[int, Event]) -> dict[int, str]:

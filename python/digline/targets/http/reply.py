@@ -1,5 +1,6 @@
 """Finding an answer, its tool calls and what it cost, at paths in an application's reply."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -17,6 +18,7 @@ from digline.core.messages import (
 )
 from digline.core.output import ChatTemplate, Result, read_result, trajectory_in
 from digline.core.replies import (
+    Completion,
     UnusableReply,
     chat_completion,
     is_reply,
@@ -29,6 +31,7 @@ from digline.core.result import ResultAbsence, ToolStatus
 from digline.core.steps import Trajectory, steps_metadata
 from digline.core.usage import Usage
 from digline.run.engine.billing import Call
+from digline.run.engine.recording import Request
 
 T = TypeVar("T")
 Shape: TypeAlias = Literal["value", "list", "output"]
@@ -36,6 +39,10 @@ Shape: TypeAlias = Literal["value", "list", "output"]
 
 _KINDS = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
 CHAT_CONTENT = r"choices\.(\d+)\.message\.content"
+_LAST_REPLY = (
+    "the reply is one message, which does not show what an agent behind the URL did before it. Set "
+    "`tool_calls_path` or `steps_path` to where the application reports its calls"
+)
 
 
 class Reply:
@@ -83,9 +90,16 @@ class Reply:
         value = self.at(path, output, "output")
         if not path:
             raise_reported_error(value)
+        elif (ended := self._completion()) and ended.finish and ended.text == value:
+            return Result(template.answer_of(ended), None, {})
         # An object at a path is the structured output, even if it looks like a message.
         is_known = not isinstance(value, str) and (not path or isinstance(value, list))
         return (is_known and read_result(value, variables, template)) or Result(value, None, {})
+
+    def _completion(self) -> Completion | None:
+        with suppress(ValueError, TypeError):  # An application's own reply may resemble a model's.
+            return read_completion(self._root) if is_reply(self._root) else None
+        return None
 
     def trajectory(
         self, paths: tuple[str | None, str | None, str | None], variables: Mapping[str, object]
@@ -109,6 +123,15 @@ class Reply:
                 f"the reply from {self._host} lists the tools {tools} at {path!r}, "
                 f"but calls to {metadata['tools']} elsewhere"
             )
+
+
+def metadata_of(answer: Result, request: str) -> dict[str, object]:
+    """Tools that the request offers are the caller's to run. Any other, the server runs unseen."""
+    if not answer.is_one_reply or answer.asks_for_a_tool:
+        return answer.metadata
+    payload = json.loads(request)
+    is_whole = isinstance(payload, dict) and Request("chat", "", "", payload).offers_tools
+    return (answer if is_whole else answer.without_steps(_LAST_REPLY)).metadata
 
 
 # Values.

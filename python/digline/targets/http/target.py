@@ -189,9 +189,10 @@ class HttpTarget:
     positions joined by dots. An error status, a missing path or a wrong type errors the case.
 
     - `output_path` holds a string, an object, or an array of messages or content blocks.
-      `choices.0.message.content`, beside a `finish_reason`, is read as a model's reply. `""` is the
+      The text of a model's reply that says why it ended is read as a provider's is. `""` is the
       whole reply: its text or its JSON or, if it is a model's reply or has an agent's `messages`,
-      the answer with its usage and steps.
+      the answer with its usage and steps. One reply that asks for no tool has steps only if the
+      request offered `tools`, since it may otherwise be the last message of an agent.
     - `cost_path` holds USD, and `latency_from_response` milliseconds that replace the measured
       time.
     - `usage_path` holds an SDK's usage, or `input_tokens` and `output_tokens` and optionally
@@ -209,10 +210,13 @@ class HttpTarget:
 
     **A stream** is server-sent events or JSON Lines. One that is cut, or has an error event, errors
     the case. That of OpenAI's, Anthropic's or Bedrock's API is put together as the unstreamed
-    reply. In any other, each path is looked for in each event:
+    reply, and must hold only one. In any other, each path is looked for in each event:
 
     - Lists, and text at `output_path`, are joined in order. Of any other value the last one counts.
       With the path `""`, each event's data is a piece of text.
+    - Pieces that repeat the earlier ones, such as `1` and `10`, could be deltas or all that was
+      sent so far, and error the case. `stream_pieces` maps a path to `"delta"`, to join them, or to
+      `"cumulative"`, to take the last.
     - Events are named by `event:` or by a `type` in their data, and `token.text` is `text` in those
       named `token`. Without a name in the path, events of reasoning, tools, sources and progress
       are no part of the output.
@@ -246,6 +250,7 @@ class HttpTarget:
         context_path: str | None = None,
         usage_path: str | None = None,
         stream_end: str | None = None,
+        stream_pieces: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
         headers_from_env: Mapping[str, str] | None = None,
         timeout: float | None = 30.0,
@@ -258,6 +263,15 @@ class HttpTarget:
             raise RefusedError("expect_config needs config_path, the place to find it in a reply")
         if timeout is not None and not 0 < timeout < math.inf:
             raise RefusedError(f"timeout must be a number of seconds above 0, not {timeout!r}")
+        joined = (output_path, tools_path, tool_calls_path, steps_path, context_path)
+        if not isinstance(stream_pieces or {}, Mapping) or not all(
+            path in joined and how in ("delta", "cumulative")
+            for path, how in (stream_pieces or {}).items()
+        ):
+            raise RefusedError(
+                'stream_pieces must map paths of this target to "delta" or "cumulative", as in '
+                f"{json.dumps({output_path: 'delta'})}, not {stream_pieces!r}"
+            )
         self._build = build
         self._endpoint = Endpoint(url, headers or {}, headers_from_env or {})
         self._reported = ReportedConfig(expect_config)
@@ -274,6 +288,7 @@ class HttpTarget:
         self.context_path = context_path
         self.usage_path = usage_path
         self.stream_end = stream_end
+        self.stream_pieces = dict(stream_pieces or {})
         self.timeout = timeout
 
     def __call__(self, case: Case) -> "Response":
@@ -289,12 +304,18 @@ class HttpTarget:
         from digline.run.case import Response
         from digline.run.engine.billing import Call, call_timeout, current_ledger
         from digline.targets.http.body import read_reply
-        from digline.targets.http.reply import cost, number, usage
+        from digline.targets.http.reply import cost, metadata_of, number, usage
 
         received = self._endpoint.post(body, call_timeout() or self.timeout)
         measured, billed = retries.latency_ms(), Call(None, None)
         try:
-            reply = read_reply(received, self._endpoint.host, self.stream_end, not self.output_path)
+            reply = read_reply(
+                received,
+                self._endpoint.host,
+                self.stream_end,
+                self.stream_pieces,
+                not self.output_path,
+            )
             billed = reply.billed(self.usage_path, self.cost_path)
         finally:
             if self.cost_path is not None:  # Otherwise only the response has a cost to bill.
@@ -308,7 +329,7 @@ class HttpTarget:
             reply.read(self.cost_path, cost),
             measured if reported is None else reported,
             reply.read(self.usage_path, usage) or answer.usage,
-            reply.trajectory(paths, case.vars) or answer.metadata,
+            reply.trajectory(paths, case.vars) or metadata_of(answer, body),
             context=None
             if self.context_path is None
             else reply.at(self.context_path, passages, "list"),

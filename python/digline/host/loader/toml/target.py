@@ -127,7 +127,7 @@ def _declare(rates: Table, model: str, default: object) -> targets.Pricing:
     return pricing.override(model, targets.ModelPrice(**{k: float(v) for k, v in rates.items()}))
 
 
-_HEADERS = Kind("a table of strings", dict, items=is_string)
+_STRINGS = Kind("a table of strings", dict, items=is_string)
 _HTTP_KEYS = {
     "url": STRING,
     "output_path": STRING,
@@ -142,8 +142,9 @@ _HTTP_KEYS = {
     "context_path": STRING,
     "usage_path": STRING,
     "stream_end": STRING,
-    "headers": _HEADERS,
-    "headers_from_env": _HEADERS,
+    "stream_pieces": _STRINGS,
+    "headers": _STRINGS,
+    "headers_from_env": _STRINGS,
     "timeout": NUMBER,
 }
 _NOT_FOR_HTTP = {
