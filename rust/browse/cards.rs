@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::sections::{CaseList, Filters, Line, Section, Selection, Subject};
-use crate::compare::{Concern, Delta, Outcome, Scope, Step};
+use crate::compare::{Concern, Delta, Half, Outcome, Scope, Step, with_edits_joined};
 use crate::document::{Band, Case, ErrorKind, Listed, Num, Response, Run, Status, Verdict};
 
 /// The answers on a card, besides the one that explains it.
@@ -142,7 +142,7 @@ impl<'a> Card<'a> {
                 .map(|(case, answers)| Answers::new(answers.of(case), verdict_before, rose)),
             now: (now.filter(is_asked))
                 .map(|case| Answers::new(case_list.answers_now.of(case), verdict_now, !rose)),
-            checks: with_edits_joined(checks.collect()),
+            checks: with_edits_joined(checks),
         }
     }
 
@@ -258,6 +258,18 @@ impl<'a> Check<'a> {
     }
 }
 
+impl<'a> Half for Check<'a> {
+    type Name = &'a str;
+
+    fn half(&self) -> Option<(&'a str, bool)> {
+        (self.mark == "edited").then_some((self.check, self.before.is_none()))
+    }
+
+    fn before(&mut self) -> &mut Option<Num> {
+        &mut self.before
+    }
+}
+
 fn has_changed(delta: Delta) -> bool {
     delta.change() != Some(Num(0.0))
 }
@@ -294,18 +306,4 @@ fn mark_alone(verdict: &Verdict, case: &Case) -> &'static str {
         _ if case.has_fixed_answer() => "pass",
         (status, _) => status.name(),
     }
-}
-
-/// An edited check has a row for each side, and one line.
-fn with_edits_joined(checks: Vec<Check>) -> Vec<Check> {
-    let is_old_half = |check: &Check| check.mark == "edited" && check.before.is_some();
-    if !checks.iter().any(is_old_half) {
-        return checks;
-    }
-    let (old, mut joined): (Vec<_>, Vec<_>) = checks.into_iter().partition(is_old_half);
-    let before: BTreeMap<_, _> = old.iter().map(|half| (half.check, half.before)).collect();
-    for check in joined.iter_mut().filter(|check| check.mark == "edited") {
-        check.before = before.get(check.check).copied().flatten();
-    }
-    joined
 }

@@ -29,7 +29,7 @@ pub use classify::{Outcome, Step};
 pub use delta::{Delta, Interval};
 pub use diff::CheckDifference;
 pub use exit_code::{Cause, Context, GateVerdict, exit_code, verdict};
-pub use overview::WorstCase;
+pub use overview::{Half, WorstCase, with_edits_joined};
 pub use paired::{Reasker, estimate};
 pub use row::{Concern, GateEffect, Scope};
 pub use tally::Tally;

@@ -1,5 +1,9 @@
 //! What a reviewer reads first: a line for each check, the groups that moved, the worst cases.
 
+use std::collections::VecDeque;
+use std::hash::Hash;
+use std::mem::swap;
+
 use foldhash::HashMap;
 use serde::Serialize;
 
@@ -366,28 +370,46 @@ fn aggregate_line(delta: Delta) -> CheckLine {
     }
 }
 
-/// An edited check has one id before and another now, and still one line.
-fn with_edits_joined(lines: Vec<CheckLine>) -> Vec<CheckLine> {
-    let (mut joined, mut halves) = (Vec::<CheckLine>::new(), HashMap::default());
-    for line in lines {
-        if line.status != Status::Edited || (line.before.is_some() && line.after.is_some()) {
-            joined.push(line);
-            continue;
-        }
-        let is_new = line.after.is_some();
-        match halves.remove(&(line.scope, line.check, !is_new)) {
-            Some(at) => {
-                let other: &mut CheckLine = &mut joined[at];
-                match is_new {
-                    true => *other = CheckLine { before: other.before, ..line },
-                    false => other.before = line.before,
+/// A line that may have only one side of an edited check, which has one id before and another now.
+pub trait Half {
+    type Name: Eq + Hash;
+
+    /// If it has only one: the name that both sides share, and whether this is the new side.
+    fn half(&self) -> Option<(Self::Name, bool)>;
+    fn before(&mut self) -> &mut Option<Num>;
+}
+
+impl<'a> Half for CheckLine<'a> {
+    type Name = (Scope, &'a str);
+
+    fn half(&self) -> Option<(Self::Name, bool)> {
+        let is_half = self.status == Status::Edited && self.before.and(self.after).is_none();
+        is_half.then_some(((self.scope, self.check), self.after.is_some()))
+    }
+
+    fn before(&mut self) -> &mut Option<Num> {
+        &mut self.before
+    }
+}
+
+/// One line for each edited check: its new side, with the old one's score.
+pub fn with_edits_joined<T: Half>(lines: impl IntoIterator<Item = T>) -> Vec<T> {
+    let (mut joined, mut waiting) =
+        (Vec::<T>::new(), HashMap::<_, VecDeque<(usize, bool)>>::default());
+    for mut line in lines {
+        if let Some((name, is_new)) = line.half() {
+            let others = waiting.entry(name).or_default();
+            if let Some(&(at, _)) = others.front().filter(|other| other.1 != is_new) {
+                others.pop_front();
+                if is_new {
+                    swap(&mut joined[at], &mut line);
                 }
+                *joined[at].before() = *line.before();
+                continue;
             }
-            None => {
-                halves.insert((line.scope, line.check, is_new), joined.len());
-                joined.push(line);
-            }
+            others.push_back((joined.len(), is_new));
         }
+        joined.push(line);
     }
     joined
 }

@@ -132,6 +132,15 @@ def test_a_case_edited_since_the_run_does_not_show_what_it_is_today(project):
     assert "The case was edited after this run" in Page(html).rows("worse")[1]
 
 
+def test_each_edited_check_has_one_line_with_its_own_two_scores():
+    def scored(**by_id):
+        return case("a", *(verdict(score, assertion_id=key) for key, score in by_id.items()))
+
+    html = html_of(document(scored(c=0.71, d=0.92)), baseline(scored(a=0.63, b=0.84)))
+    pairs = re.findall(r"0\.(\d\d)0* → 0\.(\d\d)", re.sub("<[^>]*>", "", html))
+    assert pairs == [("63", "71"), ("84", "92")]
+
+
 def test_an_old_answer_to_another_question_is_said_to_be_one(project):
     project.edit("cases.csv", "Capital of Italy?", "Largest city of Italy?")
     cards = broken(project)
