@@ -105,15 +105,16 @@ def test_the_journal_is_read(folder):
     assert f"run {UNFINISHED} is unfinished, with 5 cases" in folder.digline("run").stderr
 
 
-@pytest.mark.parametrize("writer", ["0.1.0", "0.0.1"])
-def test_its_own_release_finishes_the_run_and_another_says_why_not(folder, writer):
-    """One run is not measured by two releases. The second writer shows this before there is one."""
+@pytest.mark.parametrize("writer", ["0.1.0", "0.0.1", "0.34.0"])
+def test_a_later_release_finishes_the_run_and_an_earlier_one_says_why_not(folder, writer):
+    """The second writer is older than this release, whichever that is."""
     segments = sorted((folder.path / RUNS).glob(".pending/*.jsonl"))
     for segment in segments:
         segment.write_bytes(segment.read_bytes().replace(b'"0.1.0"', json.dumps(writer).encode()))
-    if writer == digline.__version__:
+    if writer != "0.34.0":
         assert folder.json("run", "--resume", "--json")["reused"] == 4
         assert document(folder, UNFINISHED)["results"] == document(folder, GOOD)["results"]
+        assert document(folder, UNFINISHED)["digline_version"] == digline.__version__
     else:
         assert "digline_version changed" in folder.refused("run", "--resume")
         assert "2 journal segments" in folder.digline("delete", "--run", UNFINISHED).stdout

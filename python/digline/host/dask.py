@@ -135,9 +135,10 @@ def _load(job: Job) -> tuple[Executor, FileTracker]:
         git_commit=context.git_commit or job.header["git_commit"], adaptive=job.adaptive
     )
     identity = identity_of(suite, answers, context, provenance if "sources" in job.header else None)
-    fields = differing(job.header, identity) + ["git_commit"] * (
-        context.git_commit != job.header["git_commit"]
-    )
+    fields = differing(job.header, identity)
+    fields += [
+        name for name in ("git_commit", "digline_version") if identity[name] != job.header[name]
+    ]
     if identity.get("sources", {}).get("env") != job.header.get("sources", {}).get("env"):
         fields.append("the variables in `env`")
     _refuse_differing(list(dict.fromkeys(fields)))

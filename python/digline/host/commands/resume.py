@@ -64,7 +64,7 @@ def from_journal(
         raise ResumeRefusedError(f"{refusal}: {journal.refusal}")
     if "sources" not in journal.headers[0]:
         new = _without_provenance(new, suite)
-    _refuse_changes(refusal, differing(journal.headers[0], new.header))
+    _refuse_changes(refusal, differing(journal.headers[-1], new.header))
     if provenance := new.provenance:
         try:
             sources = provenance.of_journal(journal.headers[0]["sources"], journal.accesses)
