@@ -13,6 +13,7 @@ __all__ = [
     "NEWEST_SCHEMA",
     "SCHEMA",
     "VERSION",
+    "AnswerFile",
     "CaseList",
     "Comparison",
     "DeclaredCases",
@@ -32,7 +33,6 @@ __all__ = [
     "check_verdict",
     "compare",
     "estimate_reasks",
-    "exit_code",
     "file_digests",
     "is_token",
     "migrate",
@@ -106,10 +106,16 @@ class Document:
         """The ids of the scored cases that were asked fewer times than that."""
     def with_cases(self, runs: Sequence[Document], picks: Sequence[tuple[int, int]]) -> Document:
         """This run with other cases: each pick is an index into `runs` and a position there."""
-    def write(self, sink: _Sink, answered: Callable[[str], bytes | None] | None = None) -> None:
+    def write(
+        self,
+        sink: _Sink,
+        answered: Callable[[str], bytes | None] | None = None,
+        carried: Callable[[str], Sequence[AnswerFile]] | None = None,
+    ) -> None:
         """Hand the stored form to `sink`, in chunks.
 
         `answered` gives for a case's id the journal's line that has its responses, if any.
+        `carried` gives the files to look in, for a case that was read without its responses.
         """
     def health(self, declared: _Declared | None) -> str:
         """A `Health`."""
@@ -126,6 +132,12 @@ class Document:
     def redacted(self, disclosure: bytes) -> Document: ...
     def projected(self, mint: _Rename) -> Document: ...
     def resolved(self, name_of: _Rename) -> Document: ...
+
+@final
+class AnswerFile:
+    """The open file of a `run` that was read without its answers."""
+
+    def __new__(cls, path: Path, run: Document) -> Self: ...
 
 @final
 class DeclaredCases:
@@ -306,7 +318,6 @@ def verdict(
 ) -> str:
     """A `GateVerdict`."""
 
-def exit_code(causes: Sequence[str]) -> int: ...
 def compare(run: Document, baseline: Document) -> Comparison: ...
 def read_runs(
     paths: Sequence[Path], cases: bool = True, answers: bool = True

@@ -49,10 +49,7 @@ impl<'a> BaselineAnswers<'a> {
         let (_, run) = self.runs.iter().find(|(own, _)| own == key)?;
         let measured = &run.results[run.results.position(&case.case_id)?];
         // Someone may have merged or edited the baseline since.
-        let is_same = agree(&case.digest, &measured.digest)
-            && case.verdicts.len() == measured.verdicts.len()
-            && case.verdicts.iter().zip(&measured.verdicts).all(|(a, b)| is_same_verdict(a, b));
-        is_same.then_some(measured)
+        case.has_the_scores_of(measured).then_some(measured)
     }
 
     /// The baseline, with the answers that are known. A redacted one can hold none.
@@ -67,6 +64,23 @@ impl<'a> BaselineAnswers<'a> {
         let cases: Vec<Case> = self.baseline.results.iter().map(answered).collect();
         Run { results: Arc::new(cases.into()), ..self.baseline.clone() }
     }
+}
+
+impl Case {
+    pub(super) fn has_the_scores_of(&self, other: &Self) -> bool {
+        agree(&self.digest, &other.digest)
+            && self.verdicts.len() == other.verdicts.len()
+            && self.verdicts.iter().zip(&other.verdicts).all(|(a, b)| is_same_verdict(a, b))
+    }
+
+    /// Whether it was read without the answers that it has.
+    pub fn has_answers_on_disk(&self) -> bool {
+        *self.responses == [placeholder()]
+    }
+}
+
+fn placeholder() -> Response {
+    Response { oversize: true, ..Response::default() }
 }
 
 fn is_same_verdict(a: &Verdict, b: &Verdict) -> bool {
@@ -89,7 +103,7 @@ impl From<Case> for Unanswered {
     fn from(mut case: Case) -> Self {
         let is_valid = |response: &Response| !response.withheld && response.validate(false).is_ok();
         if !case.responses.is_empty() && case.responses.iter().all(is_valid) {
-            case.responses = Box::new([Response { oversize: true, ..Response::default() }]);
+            case.responses = Box::new([placeholder()]);
         }
         Self(case)
     }

@@ -8,6 +8,7 @@
 //! review or an exclusion) change nothing. Anything else that digline would not have written is
 //! refused, such as a repeated key or case id, `NaN`, or a `status` that contradicts its score.
 
+mod answer_file;
 mod answers;
 mod artifact;
 mod case;
@@ -30,6 +31,7 @@ mod usage;
 mod verdict;
 mod write;
 
+pub use answer_file::AnswerFile;
 pub use answers::{BaselineAnswers, PromotedFrom};
 pub use artifact::Artifact;
 pub use case::{Band, Case, Cases, ErrorKind, Reviewed};

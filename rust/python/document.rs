@@ -13,7 +13,7 @@ use pyo3::types::PyString;
 use rayon::prelude::*;
 
 use super::convert::{stored, stream, with_stored};
-use crate::document::{self, Artifact, Case, Declared, NameKind, Pick, Run};
+use crate::document::{self, Artifact, Case, Declared, NameKind, Pick, Response, Run};
 use crate::json::{self, Text};
 use crate::parallel::pool;
 
@@ -42,6 +42,34 @@ pub fn with_declared<T>(
 #[derive(serde::Deserialize)]
 struct JournalLine {
     case: Case,
+}
+
+fn from_journal(answered: &Bound<PyAny>, case: &Case) -> PyResult<Option<Box<[Response]>>> {
+    let line = answered.call1((case.case_id.as_str(),))?.extract::<Option<PyBackedBytes>>()?;
+    let parsed = line.map(|line| json::parse::<JournalLine>(json::decode(&line)?));
+    Ok(parsed.transpose()?.map(|line| line.case.responses))
+}
+
+#[pyclass(module = "digline._native")]
+pub struct AnswerFile(document::AnswerFile);
+
+#[pymethods]
+impl AnswerFile {
+    #[new]
+    fn new(path: PathBuf, run: &Document) -> io::Result<Self> {
+        document::AnswerFile::open(&path, &run.0).map(Self)
+    }
+}
+
+fn from_files(carried: &Bound<PyAny>, case: &Case) -> PyResult<Box<[Response]>> {
+    let id = case.case_id.as_str();
+    for file in carried.call1((id,))?.try_iter()? {
+        if let Some(found) = file?.cast::<AnswerFile>()?.try_borrow_mut()?.0.answers_of(case)? {
+            return Ok(found);
+        }
+    }
+    let fault = format!("the file with the answers to the case {id:?} was edited during the run");
+    Err(io::Error::other(fault).into())
 }
 
 fn ask(rename: &Bound<PyAny>, kind: NameKind, name: &str) -> PyResult<Text> {
@@ -138,14 +166,17 @@ impl Document {
         Ok(self.0.results.position(&stored(case_id)?))
     }
 
-    #[pyo3(signature = (sink, answered = None))]
-    fn write(&self, sink: &Bound<PyAny>, answered: Option<&Bound<PyAny>>) -> PyResult<()> {
-        let responses = |case: &Case| {
-            let Some(answered) = answered else { return Ok(None) };
-            let line =
-                answered.call1((case.case_id.as_str(),))?.extract::<Option<PyBackedBytes>>()?;
-            let parsed = line.map(|line| json::parse::<JournalLine>(json::decode(&line)?));
-            Ok::<_, PyErr>(parsed.transpose()?.map(|line| line.case.responses))
+    #[pyo3(signature = (sink, answered = None, carried = None))]
+    fn write(
+        &self,
+        sink: &Bound<PyAny>,
+        answered: Option<&Bound<PyAny>>,
+        carried: Option<&Bound<PyAny>>,
+    ) -> PyResult<()> {
+        let responses = |case: &Case| match (answered, carried) {
+            (_, Some(carried)) if case.has_answers_on_disk() => from_files(carried, case).map(Some),
+            (Some(answered), _) => from_journal(answered, case),
+            _ => Ok(None),
         };
         stream(sink, |out| self.0.write_with(out, |case| responses(case).map_err(io::Error::other)))
     }

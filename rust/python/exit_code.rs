@@ -3,7 +3,6 @@
 use pyo3::prelude::*;
 
 use super::comparison::Comparison;
-use super::convert::variants;
 use super::document::{DeclaredIds, Document, with_declared};
 use crate::compare::{self, Context};
 use crate::json;
@@ -19,9 +18,4 @@ pub fn verdict(
     with_declared(declared, |declared| {
         json::compact(&compare::verdict(&run.0, comparison, Context { declared, stale }))
     })
-}
-
-#[pyfunction]
-pub fn exit_code(causes: Vec<String>) -> PyResult<u8> {
-    Ok(compare::exit_code(&variants(causes)?))
 }

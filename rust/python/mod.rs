@@ -42,9 +42,9 @@ mod _native {
     #[pymodule_export]
     use super::difference::Difference;
     #[pymodule_export]
-    use super::document::{Document, read_runs, run_key, same_artifact};
+    use super::document::{AnswerFile, Document, read_runs, run_key, same_artifact};
     #[pymodule_export]
-    use super::exit_code::{exit_code, verdict};
+    use super::exit_code::verdict;
     #[pymodule_export]
     use super::findings::Findings;
     #[pymodule_export]

@@ -1,8 +1,12 @@
 """`run --changed` pays for what changed, and never buys a false green."""
 
+import json
+import re
+import sys
+
 import pytest
 
-from support.repository import BASELINE, Repository, case
+from support.repository import BASELINE, RUNS, Repository, case
 
 
 def test_the_calls_of_the_daily_loop_on_2000_cases(tmp_path):
@@ -148,3 +152,62 @@ def test_a_group_that_comes_or_goes_costs_only_its_cases(new):
     new.run("--changed")
     assert new.calls() == (1, 1)
     assert "odd" not in str(new.baseline()["aggregate"])
+
+
+def with_long_answers(repo, length):
+    """Each call's answer is recorded, with an input of this length that no other has."""
+    text = f'input=case.vars["q"] + os.urandom({length // 2}).hex()'
+    repo.edit("suite.py", 'input=case.vars["q"]', text)
+    repo.edit("suite.py", "import app", "import os\nimport app")
+    repo.edit("suite.py", "run_assertions=", "record_responses=True, run_assertions=")
+
+
+def answers(document):
+    return {one["case_id"]: one.get("responses") for one in document["results"]}
+
+
+@pytest.mark.parametrize("origin", ["run", "baseline", "edited baseline", "run behind it"])
+def test_carried_cases_keep_the_answers_of_a_large_run(tmp_path, origin):
+    repo = Repository.create(tmp_path / "project", cases=12)
+    with_long_answers(repo, 30_000)
+    key = repo.run()
+    before = answers(repo.document(key))
+    repo.digline("promote", "--run", key, *["--with-answers"] * origin.endswith("baseline"))
+    if origin.endswith("baseline"):
+        repo.commit()
+        repo = repo.clone(tmp_path / "clone")
+    if origin == "edited baseline":
+        repo.write(BASELINE, json.dumps(repo.baseline(), separators=(",", ":")))
+    if origin == "run behind it":  # Only the cases that the latest run lacks come from there.
+        repo.set_cases(map(case, range(1, 11)))
+        before |= answers(repo.document(repo.run()))
+    repo.set_cases(map(case, reversed(range(13))))
+    repo.calls()
+    now = answers(repo.document(repo.run("--changed")))
+    assert repo.calls() == (1, 1) and now.pop("c12")[0]["input"].startswith("c12")
+    assert now == before and len(now["c0"][0]["input"]) > 30_000
+
+
+def test_carried_answers_outlive_the_deletion_of_their_run(tmp_path):
+    repo = Repository.create(tmp_path / "project", cases=12)
+    with_long_answers(repo, 30_000)
+    remove = '    if "GONE" in os.environ:\n        os.remove(os.environ["GONE"])\n'
+    repo.edit("app.py", "def answer(question):\n", f"def answer(question):\n{remove}")
+    before = answers(repo.document(key := repo.run()))
+    repo.set_cases(map(case, range(13)))
+    now = answers(repo.document(repo.run("--changed", env={"GONE": f"{RUNS}/{key}.json"})))
+    assert now.pop("c12") and now == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_memory_does_not_grow_with_the_answers_that_are_carried(tmp_path):
+    repo = Repository.create(tmp_path / "project", cases=1000)
+    with_long_answers(repo, 50_000)
+    show = 'atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))'
+    repo.edit("suite.py", "import app\n", f"import app, atexit, sys\n{show}\n")
+
+    def peak_mb(*flags):
+        return int(re.search(r"VmHWM:\s+(\d+)", repo.digline("run", *flags).stderr)[1]) / 1024
+
+    assert peak_mb() + 25 > peak_mb("--changed")  # The answers take 50.
+    assert repo.calls() == (1000, 1000)

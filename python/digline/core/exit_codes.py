@@ -4,7 +4,6 @@ The exit code and its causes are decided in `rust/compare/exit_code.rs`, and now
 """
 
 import json
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from digline import _native
@@ -55,11 +54,6 @@ def gate_verdict(
     found: _shapes.GateVerdict = json.loads(_native.verdict(run.document, compared, ids, stale))
     causes = tuple(found["causes"]), tuple(found["unjudged_causes"])
     return GateVerdict(found["exit_code"], *causes, found["health"])
-
-
-def exit_code_of(causes: Sequence[str]) -> int:
-    """The exit code of a verdict with these `causes`."""
-    return _native.exit_code(causes)
 
 
 def run_exit_code(run: "Run", *, declared: "Declared | None") -> int:

@@ -31,6 +31,7 @@ from digline.run.suite import Suite
 from digline.secrets import Secrets
 from digline.store.documents import FileResultStore
 from digline.store.journal import JOURNAL_VERSION, Pending, configs_record
+from digline.store.reader import StoredAnswers
 from digline.text import stored
 
 _RUNS_FOR_ESTIMATE = 5
@@ -54,6 +55,8 @@ class Prepared(NamedTuple):
     provenance: Provenance | None = None
     """None if the suite was not loaded from a file, or if what is reused has no such record."""
     notes: Sequence[str] = ()
+    carried_answers: Mapping[str, StoredAnswers] = {}
+    """By the id of each case that is carried over, where its recorded answers are."""
 
     @property
     def created_at(self) -> str:
@@ -92,11 +95,11 @@ def with_reasks(
 
 
 def readable_baseline(
-    store: FileResultStore, suite: Suite, accepting_schema: int | None, *, answers: bool = False
+    store: FileResultStore, suite: Suite, accepting_schema: int | None
 ) -> Run | None:
     """Refuse to pay for a run that could not be compared, unless that is known and accepted."""
     try:
-        baseline = store.read_baseline(suite.tenant, suite.name, answers=answers)
+        baseline = store.read_baseline(suite.tenant, suite.name, answers=False)
     except SchemaRefusedError as error:
         if error.found != accepting_schema:
             advice = f"To run all the same, pass --accepting-baseline-schema {error.found}"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from digline._i18n import Locale, Words, words_in
 from digline._startup import frozen
 from digline.core.comparison import Comparison
-from digline.core.exit_codes import GateVerdict, exit_code_of, gate_verdict
+from digline.core.exit_codes import GateVerdict, gate_verdict
 from digline.core.health import Declared
 from digline.core.run import Run
 from digline.report.health import Staleness
@@ -19,10 +19,7 @@ if TYPE_CHECKING:
 
 @frozen
 class Headline:
-    """The gate's sentence, with the counts and flags behind it, named as in `compare --json`.
-
-    `digline.wire.exit_code` gives its exit code.
-    """
+    """The gate's sentence, with the counts and flags behind it, named as in `compare --json`."""
 
     worse: bool
     unjudged: int
@@ -32,6 +29,7 @@ class Headline:
     reasons_available: bool
     sentence: str
     unjudged_causes: tuple[str, ...]
+    exit_code: int
     artifacts_changed: bool = False
     target_config_changed: bool = False
     judge_config_changed: bool = False
@@ -115,6 +113,7 @@ def headline_of(
         reasons_available=not (run.redacted or baseline.redacted),
         sentence=str(Sentence(comparison, run, baseline, health, staleness, words)),
         unjudged_causes=verdict.unjudged_causes,
+        exit_code=verdict.exit_code,
         artifacts_changed=comparison.artifacts_changed,
         target_config_changed=comparison.target_config_changed,
         judge_config_changed=comparison.judge_config_changed,
@@ -164,5 +163,4 @@ def exit_code(head: Headline) -> int:
 
     It is 1 for a regression, a moved canary or a contradiction, else 2 for no answer, else 0.
     """
-    regressions = [c for c in ("worse", "canary_moved", "contradicted") if getattr(head, c)]
-    return exit_code_of([*regressions, *head.unjudged_causes])
+    return head.exit_code

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -118,12 +118,17 @@ class FileResultStore(Layout):
         """The schema that the suite's documents are written at: as a rule, its baseline's."""
         return reader.suite_schema(self, tenant, suite)
 
-    def write_run(self, run: Run, journal: "Journal | None" = None) -> RunRef:
+    def write_run(
+        self,
+        run: Run,
+        journal: "Journal | None" = None,
+        carried: Mapping[str, reader.StoredAnswers] | None = None,
+    ) -> RunRef:
         """Store `run` for its owner's eyes only, since it may hold answers in clear.
 
-        A run that has just been made comes with its `journal`, which has its recorded answers. It
-        is then `latest`, whatever its time. It is written at the suite's schema, or at its own if
-        that is newer.
+        A run that has just been made comes with its `journal`, which has its recorded answers, and
+        by case id with those that were `carried` over. It is then `latest`, whatever its
+        time. It is written at the suite's schema, or at its own if that is newer.
         """
         from digline.store.atomic import replacing
         from digline.store.lock import write_lock
@@ -138,7 +143,11 @@ class FileResultStore(Layout):
         schema = max(self.schema_of(run.tenant, run.suite), run.schema_version)
         as_latest = self._as_latest(ref) if journal and not run.trial else nullcontext()
         with write_lock(self, run.tenant, run.suite), as_latest, replacing(path, 0o600) as file:
-            run.document.at_schema(schema).write(file.write, answers)
+            document = run.document.at_schema(schema)
+            if carried and run.has_responses:
+                document.write(file.write, answers, lambda key: carried[key].files_of(key))
+            else:
+                document.write(file.write, answers)
         return ref
 
     @contextmanager

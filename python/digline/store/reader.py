@@ -168,20 +168,18 @@ def read_many(
 
     Without `answers`, a large run keeps none of the recorded ones, and must not be stored again.
     """
-
-    def path_of(key: str | None) -> Path:
-        if key is None:
-            return store.baseline_path(tenant, suite)
-        run, trial = (
-            path(RunRef(tenant, suite, key)) for path in (store.run_path, store.trial_path)
-        )
-        return trial if not os.path.lexists(run) and os.path.lexists(trial) else run
-
-    files = [DocumentFile(path_of(key), tenant, suite, key) for key in keys]
+    files = [DocumentFile(_path_of(store, tenant, suite, key), tenant, suite, key) for key in keys]
     checked = [(file, file.obstacle(store)) for file in files]
     request = [file.path for file, obstacle in checked if not obstacle], cases, answers
     found = iter(ReadAhead.take(request) or _native.read_runs(*request))
     return [obstacle or file.reading(next(found)) for file, obstacle in checked]
+
+
+def _path_of(store: Layout, tenant: str, suite: str, key: str | None) -> Path:
+    if key is None:
+        return store.baseline_path(tenant, suite)
+    run, trial = (path(RunRef(tenant, suite, key)) for path in (store.run_path, store.trial_path))
+    return trial if not os.path.lexists(run) and os.path.lexists(trial) else run
 
 
 def read_file(file: DocumentFile, *, answers: bool) -> Run:
@@ -281,12 +279,12 @@ def scan(
     return result
 
 
-def runs_behind(store: Layout, baseline: Run) -> list[Run]:
+def runs_behind(store: Layout, baseline: Run, *, answers: bool = True) -> list[Run]:
     """The runs that `baseline` was promoted from, if they are stored here and recorded answers."""
     origin, found = origin_of(baseline), []
     for key in dict.fromkeys([origin.run, *origin.cases.values()]):
         try:
-            [run] = read_many(store, baseline.tenant, baseline.suite, [key])
+            [run] = read_many(store, baseline.tenant, baseline.suite, [key], answers=answers)
         except Refusal:  # The keys come from a file that anyone may edit.
             continue
         if isinstance(run, Run) and run.has_responses:
@@ -296,8 +294,31 @@ def runs_behind(store: Layout, baseline: Run) -> list[Run]:
 
 def with_answers(store: Layout, baseline: Run) -> Run:
     """`baseline`, with each case's answers where they are still stored."""
-    runs = [run.document for run in runs_behind(store, baseline)]
-    return Run.of(baseline.document.with_answers_of(runs)) if runs else baseline
+    return _with_answers_of(runs_behind(store, baseline), baseline)
+
+
+def _with_answers_of(runs: Sequence[Run], baseline: Run) -> Run:
+    documents = [run.document for run in runs]
+    return Run.of(baseline.document.with_answers_of(documents)) if runs else baseline
+
+
+class StoredAnswers:
+    """The answers that a `run` was read without, which stay on disk until they are written again.
+
+    A baseline has its own, or else, `from_its_runs`, those of the runs that it was promoted from.
+    """
+
+    def __init__(self, store: Layout, run: Run, *, is_baseline: bool, from_its_runs: bool) -> None:
+        def opened(one: Run, key: str | None) -> _native.AnswerFile:
+            return _native.AnswerFile(_path_of(store, run.tenant, run.suite, key), one.document)
+
+        behind = runs_behind(store, run, answers=False) if is_baseline and from_its_runs else []
+        self.run, self._origin = _with_answers_of(behind, run), origin_of(run)
+        self._own = [opened(run, None if is_baseline else run.key)] if run.has_responses else []
+        self._behind = {one.key: [opened(one, one.key)] for one in behind}
+
+    def files_of(self, case_id: str) -> list[_native.AnswerFile]:
+        return self._own + self._behind.get(self._origin.cases.get(case_id, self._origin.run), [])
 
 
 def origin_of(baseline: Run) -> PromotedFrom:

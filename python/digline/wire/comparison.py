@@ -3,7 +3,7 @@
 from digline.core.comparison import Comparison
 from digline.core.run import Run
 from digline.core.usage import usage_summary
-from digline.report.headlines import Headline, exit_code
+from digline.report.headlines import Headline
 from digline.wire.encoding import Streamed, as_parsed, both_spellings, output_version
 
 _LISTED = 20
@@ -113,7 +113,6 @@ def compare_payload(
     """
     payload = vars(head) | {
         "output_version": output_version(baseline.schema_version, (run or baseline).schema_version),
-        "exit_code": exit_code(head),
         "baseline_key": baseline.key,
         "note": note,
         **_overview(comparison),

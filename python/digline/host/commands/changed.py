@@ -20,7 +20,7 @@ from digline.run.engine.plan import Carried, cases_lacking_samples
 from digline.run.engine.protocols import Observed, seed_observed
 from digline.run.suite import Suite
 from digline.store.layout import RunRef
-from digline.store.reader import with_answers
+from digline.store.reader import StoredAnswers
 from digline.text import counted, stored
 
 _RUNS_SEARCHED = 20
@@ -36,8 +36,6 @@ def carrying_over(
     if provenance is None:
         return prepared
     prepared = prepared._replace(header=prepared.header | {"changed": True})  # for a resume
-    if baseline and suite.record_responses:  # A result that is carried over keeps its answers.
-        baseline = with_answers(project.store, baseline)
     runs: list[Run] = []
     reasons: list[str] = []
     for run, reason in _candidates(project, prepared, provenance, baseline):
@@ -74,7 +72,6 @@ def carrying_over(
         provenance.inherit(run.sources)
     if not prepared.resume:
         seed_observed(suite, target, Observed(first.target_config, first.judge_config))
-    carried = Carried(runs, picks, first.aggregate if keeps_aggregates else None)
     origins = " and ".join(
         "the baseline" if runs[n] is baseline else f"run {runs[n].key}" for n in used
     )
@@ -83,8 +80,20 @@ def carrying_over(
         kinds = "new, edited, errored" + ", short of samples" * for_baseline
         kinds += ", not reached" * any(run.stopped_early for run in runs)
         note += f": paying for {counted(left, 'case')} {kinds} or never carried over"
+    answers = {
+        n: StoredAnswers(
+            project.store,
+            runs[n],
+            is_baseline=runs[n] is baseline,
+            from_its_runs=bool(suite.record_responses),
+        )
+        for n in used
+    }
+    runs = [answers[n].run if n in answers else run for n, run in enumerate(runs)]
+    carried = Carried(runs, picks, first.aggregate if keeps_aggregates else None)
     prepared = with_work(prepared, suite, work._replace(carried=carried), prepared.retrying)
-    return prepared._replace(notes=[note])
+    by_case = {key: answers[which] for key, (which, _) in picks.items()}
+    return prepared._replace(notes=[note], carried_answers=by_case)
 
 
 def _with_all_samples(
@@ -143,7 +152,7 @@ def _candidates(
             break
         if latest and (not header.sources or provenance.changed_since(header.sources)):
             continue
-        latest, run = latest or header, store.read_run(ref)
+        latest, run = latest or header, store.read_run(ref, answers=False)
         yield run, (reason := _why_not_reusable(project, prepared, provenance, run))
         if (baseline and ref.key == baseline.key) or (run.stopped_early and not reason):
             return

@@ -148,8 +148,7 @@ def _planned(
         context = context._replace(trial_of=context.config_hash(project.suite))
     journal, source = to_resume(project, options.resume, options.to_repeat(), echo), None
     began = journal.headers[0] if journal else {}
-    carries = options.changed or bool(began.get("changed"))
-    baseline = readable_baseline(store, suite, options.accepting_baseline_schema, answers=carries)
+    baseline = readable_baseline(store, suite, options.accepting_baseline_schema)
     if options.retry_errors is not None:
         key = resolve_key(store, suite, options.retry_errors).key
         source = store.read_run(RunRef(suite.tenant, suite.name, key))
@@ -353,7 +352,7 @@ def _run_and_store(
             run = described(run, evaluator)
         if provenance:
             run = provenance.recorded_in(run)
-        ref = store.write_run(run, journal)
+        ref = store.write_run(run, journal, prepared.carried_answers)
         return Measured(ref, run, prepared.plan, store, unpriced=executor.unpriced)
 
 
