@@ -52,7 +52,7 @@ def _what_went(run: Removed) -> str:
     help="Raise every older document to this schema. Older releases then cannot read them.",
 )
 def migrate_command(project: Project, console: Console, dry_run: bool, to: int | None) -> int:
-    """Rewrite the suite's runs and baseline that are older than schema 21.
+    """Rewrite the suite's runs, trials and baseline that are older than schema 21.
 
     Exits 64 if a file is refused; the others are migrated all the same.
 

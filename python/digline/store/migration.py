@@ -25,7 +25,7 @@ class Migrated(NamedTuple):
 def migrate_suite(
     store: Layout, tenant: str, suite: str, *, dry_run: bool, to: int | None = None
 ) -> Iterator[Migrated]:
-    """Each run in name order, then the baseline. A file that is refused stops no other.
+    """The runs, those that stopped early, the trials, and the baseline. A refusal stops no other.
 
     Those older than the schema `to` are raised to it. Without one, only those older than schema 21
     are, to the suite's. It holds the write lock, so that it undoes no promotion or deletion.
@@ -35,7 +35,8 @@ def migrate_suite(
     if has_baseline and not dry_run:
         store.inside(folder).mkdir(parents=True, exist_ok=True)  # a fresh clone lacks the lock's
     with nullcontext() if dry_run else write_lock(store, tenant, suite):
-        paths = [folder / name for name in store.names_in(folder) if name.endswith(".json")]
+        folders = folder, store.stopped_dir(tenant, suite), store.trials_dir(tenant, suite)
+        paths = [f / name for f in folders for name in store.names_in(f) if name.endswith(".json")]
         files = [DocumentFile(path, tenant, suite, path.stem) for path in paths]
         if has_baseline:
             files.append(DocumentFile(baseline, tenant, suite, None))

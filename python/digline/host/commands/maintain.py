@@ -29,6 +29,6 @@ def delete_run(project: Project, key: str) -> Removal:
 def migrate_store(
     project: Project, *, dry_run: bool = False, to: int | None = None
 ) -> list[Migrated]:
-    """Rewrite the suite's runs and baseline that are older than the schema `to`, or than 21."""
+    """Rewrite the runs, trials and baseline that are older than the schema `to`, or than 21."""
     suite = project.suite
     return list(migrate_suite(project.store, suite.tenant, suite.name, dry_run=dry_run, to=to))
