@@ -94,3 +94,5 @@ def test_a_pull_request_is_shown_only_text_that_git_has(folder):
         subprocess.run(["git", "add", "cases.csv"], cwd=folder.path, check=True)
         folder.write("cases.csv", CSV)
         assert ("Kim" in comment()) is is_shown
+    row = r"^\| `row-[0-9a-f]{16}` `Is Kim's parcel late\?` \| `contains` \|"
+    assert re.search(row, comment(), re.MULTILINE)
