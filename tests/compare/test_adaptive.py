@@ -60,7 +60,8 @@ def test_groups_that_held_are_not_listed_when_the_whole_check_shifts():
     assert [line["group"] for line in comparison.overview["groups"]] == ["fell"]
 
     page = render_html(comparison, run, old, locale="en", declared=None)
-    assert "21 checks got worse" in page and "<b>21</b> worse" in page
+    assert "1 check got worse" in page and "<b>1</b> worse" in page
+    assert "That leaves out 20 falls" in page
 
 
 def declared(rows, **more):

@@ -99,6 +99,7 @@ def test_an_agent_is_told_what_made_a_run_stale_and_no_text(repo):
         for tool in ("compare", "explain"):
             latest, by_key = agent.ask(tool), agent.ask(tool, run=key)
             assert latest["exit_code"] == 2 and changes in latest["sentence"]
+            assert "--changed`" in latest["sentence"]
             assert by_key["stale"] and changes in by_key["note"]
             said = json.dumps([latest, by_key])
             assert "secret" not in said and str(repo.path) not in said

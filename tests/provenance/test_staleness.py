@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from digline import __version__
 from support.repository import RUNS, Repository, case
 from targets.mock_apis import Server
 
@@ -26,7 +27,7 @@ def test_an_application_that_was_broken_and_committed(repo):
     repo.commit()
     sentence = repo.stale()
     assert "app.py changed since this run" in sentence
-    assert "`digline run --suite suite.py`" in sentence
+    assert "`digline run --suite suite.py --changed`" in sentence
     assert "app.py changed" in repo.promote("--run", "latest", exits=64).stderr
     for command in ("explain", "report"):
         assert "app.py changed" in repo.digline(command, exits=2).stdout
@@ -89,10 +90,49 @@ def test_a_run_from_a_clock_that_was_ahead(repo):
         assert repo.json("compare", "--json", exits=code)["run_key"] == key
 
 
-def test_a_newer_run_that_was_killed(repo):
-    repo.run(env={"DRIFT": "c0", "KILL": "c2"}, exits=9)
+def last_command(repo, exits):
+    """Type the command that a stale gate ends with, which every format names."""
+    text = repo.digline("compare", exits=exits).stdout
+    command = text.splitlines()[-1].partition(":")[2].strip()
+    markdown = repo.digline("compare", "--markdown", exits=exits).stdout
+    assert markdown.endswith(f"`{command}`\n") and markdown.count(f" `{command}`") == 2
+    assert "Before" not in text + markdown
+    assert f"`{command}`" in repo.json("compare", "--json", exits=exits)["sentence"]
+    repo.calls()
+    return repo.call(*command.split())
+
+
+def test_a_stale_run_that_is_red_ends_with_a_command_that_is_free_after_a_revert(repo):
+    repo.write("wrong.txt", "c1")
+    key = repo.run()
+    repo.write("wrong.txt", "")
+    assert f"compare --suite suite.py --run {key}\n" in repo.digline("compare", exits=1).stdout
+    assert "Before" in repo.digline("compare", "--run", key, exits=1).stdout
+    assert "--changed" in repo.promote("--run", "latest", exits=64).stderr
+    last_command(repo, 1)
+    assert repo.calls() == (0, 0)
+    repo.green()
+
+
+@pytest.mark.parametrize("edit", ["", "c9"])
+def test_a_newer_run_that_was_killed_is_to_be_resumed(repo, edit):
+    repo.write("wrong.txt", edit)
+    repo.run(env={"KILL": "c3"}, exits=9)
     assert "is unfinished" in repo.stale()
-    repo.run()
+    last_command(repo, 2)
+    assert repo.calls() == (1, 1)
+    repo.green()
+
+
+@pytest.mark.parametrize(("edited", "calls"), [("source", 4), ("case", 1)])
+def test_a_killed_run_that_cannot_be_resumed_is_passed_over(repo, edited, calls):
+    repo.run(env={"KILL": "c3"}, exits=9)
+    if edited == "source":
+        repo.write("wrong.txt", "c9")
+    else:
+        repo.set_cases(map(case, range(5)))
+    last_command(repo, 2)
+    assert repo.calls() == (calls, calls)
     repo.green()
 
 
@@ -402,3 +442,27 @@ def test_the_context_that_a_judge_reads_is_an_expectation(new):
     new.set_cases([case(0, context=["Refunds take a year."]), case(1)])
     new.run()
     assert new.json("compare", "--json", exits=2)["unjudged_causes"] == ["unpaired"]
+
+
+def test_an_upgrade_of_digline_alone_costs_no_call(repo, tmp_path):
+    def as_by_an_earlier_release():
+        for path in (repo.path / ".digline").rglob("*.json*"):
+            path.write_bytes(path.read_bytes().replace(f'"{__version__}"'.encode(), b'"0.0.1"'))
+        repo.calls()
+
+    as_by_an_earlier_release()
+    repo.green()
+    repo.commit()
+    for checkout in (repo, repo.clone(tmp_path / "clone")):
+        checkout.run("--changed")
+        assert checkout.calls() == (0, 0)
+    repo.run(env={"RAISE": "c1"})
+    as_by_an_earlier_release()
+    repo.run("--retry-errors")
+    assert repo.calls() == (1, 1)
+    repo.run(env={"KILL": "c2"}, exits=9)
+    as_by_an_earlier_release()
+    repo.run("--resume", env={"KILL": "c3"}, exits=9)  # Its segments now have two versions.
+    repo.run("--resume")
+    assert repo.calls() == (3, 2)
+    repo.green()

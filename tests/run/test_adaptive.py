@@ -327,6 +327,29 @@ def test_fail_fast_stops_once_red_and_never_for_green(large):
     assert not list((large.path / RUNS / ".stopped").iterdir())
 
 
+def test_the_headline_counts_only_the_falls_that_were_confirmed(large):
+    large.run(env={"DRIFT": " ".join(f"c{n}" for n in range(6))})
+    head = large.json("compare", "--json", exits=1)
+    assert head["confirmed"] == 5
+    assert head["counts"]["regressed"] == 15  # with two gates and an aggregate
+    assert head["sentence"].startswith("7 checks got worse")  # 5 cases, a mean and the aggregate
+    assert "That leaves out 7 falls" in head["sentence"]
+    assert "<b>7</b>" in large.digline("report", exits=1).stdout
+    explained = large.digline("explain", exits=1).stdout
+    assert explained.index("Got worse (8)") < explained.index("Fell, and not asked again (7)")
+
+
+def test_migrate_reaches_trials_and_runs_that_stopped_early(large):
+    large.run("--fail-fast", env={"DRIFT": " ".join(f"c{n}" for n in range(64))})
+    large.digline("try", "--case", "c0")
+    said = large.digline("migrate", "--to", "24").stdout
+    assert said.endswith("4 migrated, 0 already current, 0 refused\n")
+    for folder in (".trials", ".stopped"):
+        [path] = (large.path / RUNS / folder).glob("*.json")
+        assert json.loads(path.read_bytes())["schema_version"] == 24
+    assert large.json("compare", "--json", exits=1)["stopped_early"]
+
+
 def test_a_resumed_run_still_fails_fast(large):
     drift = {"DRIFT": " ".join(f"c{n}" for n in range(64))}
     large.run("--fail-fast", env=drift)

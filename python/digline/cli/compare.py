@@ -68,11 +68,16 @@ def _print_json(gated: Gated, console: Console, *, full: bool) -> None:
 
 
 def _print_markdown(gated: Gated, project: Project, console: Console) -> None:
-    from digline.report.markdown import render_markdown
+    from digline.report.markdown import render_markdown, render_stale
 
-    parts = gated.run, gated.baseline, gated.comparison, gated.headline.sentence, gated.exit_code
-    words = words_in(gated.locale)
-    console.write(render_markdown(*parts, words, published_cases(project, gated)).encode())
+    sides, words = (gated.run, gated.baseline), words_in(gated.locale)
+    verdict = gated.headline.sentence, gated.exit_code
+    if gated.refresh_command:
+        text = render_stale(*sides, *verdict, words, gated.refresh_command)
+    else:
+        cases = published_cases(project, gated)
+        text = render_markdown(*sides, gated.comparison, *verdict, words, cases)
+    console.write(text.encode())
 
 
 def _print_text(gated: Gated, project: Project, console: Console, flags: list[str]) -> None:
@@ -82,6 +87,10 @@ def _print_text(gated: Gated, project: Project, console: Console, flags: list[st
     sentence = summary.with_row_texts(gated.headline.sentence, quotable)
     console.out(sentence, colour=VERDICT_COLOURS[gated.exit_code], bold=True)
     console.out(summary.against_line(gated.run, gated.baseline, words, latest=gated.latest))
+    if gated.refresh_command:  # The tables would be about code or cases that are gone.
+        old = command_line(*project, "compare", "--run", gated.run.key, *flags)
+        console.block(summary.stale_steps(old, gated.refresh_command, words))
+        return
     cases = summary.worst_cases(comparison, words, terminal.ROWS_SHOWN, quotable)
     parts = comparison, (gated.baseline, gated.run), cases, words, quotable
     if gated.exit_code == EXIT_OK:

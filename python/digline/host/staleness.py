@@ -11,6 +11,7 @@ from digline.errors import Refusal
 from digline.host.loader.python import Loaded, Spec, load_suite, price_for, source_tree
 from digline.host.project import Project, command_line
 from digline.report.health import Staleness
+from digline.store.layout import RunRef
 
 _CLOCK_SKEW = timedelta(minutes=5)  # between the job that ran and the one that gates
 
@@ -43,10 +44,45 @@ def staleness_of(run: Run, project: Project, *, latest: bool, gates: bool) -> St
     if not found.holds():
         return None
     target = ("--target", run.sources.target) if run.sources and run.sources.target else ()
-    # Edited cases alone need not cost the whole suite.
-    is_whole = found.config or found.sources or files or found.unfinished or found.is_future
-    changed = ["--changed"] if run.sources and not is_whole else []
-    return found._replace(command=command_line(*project, "run", *target, *changed))
+    # It never costs more than a whole run, and after a revert or a change of branch nothing.
+    cheapest = (found.unfinished and _resuming(project, found.unfinished)) or ("--changed", *target)
+    return found._replace(
+        command=command_line(*project, "run", *target),
+        cheapest=command_line(*project, "run", *cheapest),
+    )
+
+
+def _resuming(project: Project, key: str) -> Sequence[str]:
+    """The flags that finish the run `key`, unless its files or cases have changed since."""
+    from digline.host.sources import changed_sources
+    from digline.store.journal import Journal, Pending
+
+    (store, loaded), suite = project, project.suite
+    journal = Pending(Journal(store, RunRef(suite.tenant, suite.name, key)))
+    if journal.refusal or journal.rejudged_from or "sources" not in journal.headers[-1]:
+        return ()
+    header, tree = journal.headers[-1], source_tree(loaded.spec, store.project_root)
+    written = {name for kind, name, _ in journal.accesses if kind == "written"}
+    files: dict[str, str] = {}
+    for kind, name, seen in journal.accesses:
+        if kind == "tracked" and isinstance(seen, dict):
+            files = seen | files
+        elif kind in ("read", "module"):
+            files[name] = str(seen)
+    sources = Sources(
+        files={name: files[name] for name in files.keys() - written}, skipped=[*written]
+    )
+    if changed_sources(sources, tree, [*map(str, suite.sources)], loaded.directory) or (
+        header.get("cases_digest") != _case_digests(project, tree.top).digest()
+    ):
+        return ()
+    target = header["sources"].get("target")
+    return "--resume", key, *(("--target", str(target)) if target else ())
+
+
+def _case_digests(project: Project, folder: str) -> CaseDigests:
+    tracker, suite = project.loaded.tracker, project.suite
+    return (tracker and tracker.case_digests) or CaseDigests(suite.cases, suite.assertions, folder)
 
 
 def _with_provenance(found: Staleness, run: Run, sources: Sources, project: Project) -> Staleness:
@@ -62,9 +98,7 @@ def _with_provenance(found: Staleness, run: Run, sources: Sources, project: Proj
     # The gate is given no `--target`, and need not have the variables.
     now = sources._replace(suite=Spec(loaded.spec).key_in(tree, loaded.file))
     changed += changed_invocation(sources, now)
-    digests = (loaded.tracker and loaded.tracker.case_digests) or CaseDigests(
-        suite.cases, suite.assertions, tree.top
-    )
+    digests = _case_digests(project, tree.top)
     edited, undeclared = digests.changes(run)
     is_unexplained = (
         not (changed or run.rejudged_from)
@@ -85,8 +119,6 @@ def _volatile_cases(project: Project, digests: CaseDigests, folder: str) -> Sequ
     """The cases that differ each time the suite is loaded, as with a timestamp or a UUID.
 
     No run could ever match their digests, so they go by the files that they come from.
-
-    Such a case, as with a UUID in its `vars`, goes by the files that it comes from.
     """
     try:
         suite, _ = load_suite(project.loaded.spec, root=project.store.project_root, to_run=False)

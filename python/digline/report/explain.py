@@ -1,8 +1,8 @@
 """The text of `digline explain`: tallies, then settings, then each check that moved."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from digline._i18n import Words, figure
@@ -284,12 +284,14 @@ def check_groups(
     headings = _headings(words)
     if any(facts.concern == "unconfirmed" for facts in distinct):
         headings["errored"] = words.say("Not settled")
-    for kind, of_kind in groupby(lines, lambda line: distinct[line[2]].kind):
-        group = [
-            f"{case_id or RUN_SCOPE} · {check} · {texts[at]}" if check else case_id or ""
-            for case_id, check, at in of_kind
-        ]
-        yield f"{headings[kind]} ({len(group)})", group
+    suspected = words.say("Fell, and not asked again")
+    under = [suspected if f.gate_effect == "suspected" else headings[f.kind] for f in distinct]
+    groups = defaultdict(list)
+    for case_id, check, at in lines:
+        line = f"{case_id or RUN_SCOPE} · {check} · {texts[at]}" if check else case_id or ""
+        groups[under[at]].append(line)
+    for heading, group in groups.items():
+        yield f"{heading} ({len(group)})", group
 
 
 def _headings(words: Words) -> dict[FindingKind, str]:

@@ -29,6 +29,7 @@ _GROUPS_SHOWN, _ROWS_SHOWN = 20, 50
 _PLAIN = re.compile(
     r"\(?(?![0-9a-fA-F]{7,}\b)([^\W\d_]+('[^\W\d_]*)?|[+-]?\d{1,6}(\.\d{1,6})?%?|[→·—])[).,;:]*"
 )
+_COMMAND = r"`digline [^`]*`[.,;]?"  # a code span already
 
 
 def render_markdown(
@@ -41,16 +42,9 @@ def render_markdown(
     texts_of: "Iterable[Case]" = (),
 ) -> str:
     """What the terminal shows, in its order. `texts_of` has the text of rows with generated ids."""
-    verdict = (words.say("Not worse"), words.say("Worse"), words.say("No answer"))[exit_code]
-    if run.trial:
-        verdict = trial_heading(exit_code, words)
-    # A long headline is clipped, and what was carried over is always told.
-    shown = _clipped(sentence, _SENTENCE_CHARS)
-    carried = [clause for clause in carried_clauses(run, words) if clause not in shown]
     usage = summary.usage_table(usage_rows(baseline, run, words), words)
     blocks = [
-        [f"### {verdict}: {_name(f'{run.tenant}/{run.suite}')}"],
-        [_prose(sentence, _SENTENCE_CHARS), *carried],
+        *_opening(run, sentence, exit_code, words),
         _figures(_with_intervals(summary.check_table(comparison, words), comparison, words), words),
         _figures(summary.group_table(comparison, words), words, _GROUPS_SHOWN),
         _list(list(summary.note_lines(comparison, words)), words),
@@ -60,6 +54,32 @@ def render_markdown(
         _list(summary.change_lines(comparison, run, words), words),
         [_footer(run, baseline, words)],
     ]
+    return _joined(blocks)
+
+
+def render_stale(
+    run: Run, baseline: Run, sentence: str, exit_code: int, words: Words, command: str
+) -> str:
+    """No tables, which would be out of date, and last the `command` that renews the run."""
+    step = summary.refresh_step(_code(visible(command)), words)
+    opening = _opening(run, sentence, exit_code, words)
+    return _joined([*opening, [_footer(run, baseline, words)], [step]])
+
+
+def _opening(run: Run, sentence: str, exit_code: int, words: Words) -> list[list[str]]:
+    verdict = (words.say("Not worse"), words.say("Worse"), words.say("No answer"))[exit_code]
+    if run.trial:
+        verdict = trial_heading(exit_code, words)
+    # A long headline is clipped, and what was carried over is always told.
+    shown = _clipped(sentence, _SENTENCE_CHARS)
+    carried = [clause for clause in carried_clauses(run, words) if clause not in shown]
+    return [
+        [f"### {verdict}: {_name(f'{run.tenant}/{run.suite}')}"],
+        [_prose(sentence, _SENTENCE_CHARS), *carried],
+    ]
+
+
+def _joined(blocks: Iterable[Sequence[str]]) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
@@ -136,12 +156,14 @@ def _row(cells: Iterable[str]) -> str:
 
 def _prose(text: str, limit: int = _LINE_CHARS) -> str:
     """A sentence that may quote users' text anywhere."""
-    words = _clipped(text, limit).split()
+    words = re.findall(rf"{_COMMAND}(?!\S)|\S+", _clipped(text, limit))
     return " ".join(word if _PLAIN.fullmatch(word) else _quoted(word) for word in words)
 
 
 def _quoted(word: str) -> str:
     """A code span, with the sentence's own punctuation left outside."""
+    if re.fullmatch(_COMMAND, word):
+        return word
     core = word.rstrip(".,;") or word
     return _code(core) + word[len(core) :]
 

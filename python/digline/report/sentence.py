@@ -163,8 +163,8 @@ class Sentence:
             yield from islice(dict.fromkeys(chain.from_iterable(found)), NAMED + 1)
         if count := tally["suspected"]:
             yield words.count(
-                "That includes {n} fall that was not asked again: its check was already red.",
-                "That includes {n} falls that were not asked again: their check was already red.",
+                "That leaves out {n} fall that was not asked again: its check was already red.",
+                "That leaves out {n} falls that were not asked again: their check was already red.",
                 count,
             )
         if count := tally["unconfirmed"]["count"]:
@@ -351,9 +351,9 @@ class Sentence:
 
 
 def worse_checks(comparison: Comparison) -> int:
-    """The rows that regressed, less those of gates that only repeat them."""
-    count = comparison.summary["counts"]["regressed"]
-    return count and max(1, count - sum(map(_repeating_rows, comparison.paired)))
+    """The rows that regressed, less unconfirmed falls and the rows of gates that repeat others."""
+    count, suspected = comparison.summary["counts"]["regressed"], comparison.summary["suspected"]
+    return count and max(1, count - suspected - sum(map(_repeating_rows, comparison.paired)))
 
 
 def _repeating_rows(check: "Paired") -> int:

@@ -269,6 +269,16 @@ def next_steps(verdict: GateVerdict, explain: str, report: str, words: Words) ->
         yield words.say("Answers and reasons:  {command}", command=report)
 
 
+def stale_steps(old: str, refresh: str, words: Words) -> Iterator[str]:
+    """The command that shows a stale run's tables, and last the one to type."""
+    yield words.say("What the stale run showed: {command}", command=old)
+    yield refresh_step(refresh, words)
+
+
+def refresh_step(command: str, words: Words) -> str:
+    return words.say("To bring it up to date:    {command}", command=command)
+
+
 def error_hint(verdict: GateVerdict, words: Words) -> Iterator[str]:
     """Where to read the messages that the gate's own output leaves out."""
     if verdict.health["errors"]:

@@ -58,6 +58,11 @@ class Gated:
     def exit_code(self) -> int:
         return self.verdict.exit_code
 
+    @property
+    def refresh_command(self) -> str:
+        """The cheapest command that gives the gate a current run, if this one is stale."""
+        return self.staleness.cheapest if self.staleness and self.staleness.gates else ""
+
     @cached_property
     def headline(self) -> Headline:
         sides = self.comparison, self.run, self.baseline

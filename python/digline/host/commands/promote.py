@@ -210,7 +210,9 @@ def _check_current(project: Project, run: Run, taken: Sequence[str], *, latest: 
     others = [name for name in staleness.sources if name != edited_file]
     if latest and staleness._replace(sources=others).holds():
         advice = "Give --run the key of a trial, or make" if taken else "Make"
-        raise errors.StaleRunError(f"{clause} {advice} a new run with ", promotion.run_again(run))
+        raise errors.StaleRunError(
+            f"{clause} {advice} a new run with ", promotion.run_again(run, "--changed")
+        )
     promotion.refuse_other_cases(run, {"it has an older version of": staleness.edited})
     return [clause]
 

@@ -16,7 +16,7 @@ from digline.core.run import Run, SystemConfig
 from digline.report import figures
 from digline.report.changes import artifact_clauses, rule_line
 from digline.report.explain import Side, alone_sentence, public_systems
-from digline.report.headlines import Headline, exit_code
+from digline.report.headlines import Headline
 from digline.report.health import Staleness, stale_clause
 from digline.report.html import charts
 from digline.report.html.cards import Declarations
@@ -57,7 +57,7 @@ class Compared(NamedTuple):
 
     @property
     def exit_code(self) -> int:
-        return exit_code(self.headline)
+        return self.headline.exit_code
 
 
 class Alone(NamedTuple):
@@ -131,7 +131,10 @@ def without_paths(staleness: Staleness | None, words: Words) -> Staleness | None
         files.append(words.count("{n} file under test", "{n} files under test", count))
     if count := len(staleness.sources):
         files.append(words.count("{n} source", "{n} sources", count))
-    return staleness._replace(artifacts=listed(files), sources=(), command="digline run")
+    bare = Staleness._field_defaults
+    return staleness._replace(
+        artifacts=listed(files), sources=(), command=bare["command"], cheapest=bare["cheapest"]
+    )
 
 
 def context(report: Compared | Alone, selection: Selection, words: Words) -> Record:
