@@ -224,7 +224,7 @@ class Comparison:
         """A `Summary`."""
     def overview(self) -> str:
         """An `Overview`."""
-    def provenance(self) -> tuple[list[str], list[str]]:
+    def provenance(self) -> str:
         """Every changed source and every edited case, of which the summary has the first few."""
     def cases_changed(self) -> tuple[list[str], list[str]]: ...
     def shape(self) -> str: ...

@@ -252,8 +252,10 @@ def _refusing_if_stopped(what: str, *advice: Part) -> Iterator[None]:
     try:
         yield
     except RunStopped as stop:
-        summary, detail = stop.fault or ("it reached its cost cap", "")
-        raise UsageError(f"the {what} was stopped: {summary}: ", Private(detail), *advice) from None
+        why = (
+            (f"{stop.fault.summary}: ", Private(stop.fault.detail)) if stop.fault else (str(stop),)
+        )
+        raise UsageError(f"the {what} was stopped: ", *why, *advice) from None
 
 
 def _run_payload(measured: "Measured") -> dict[str, object]:

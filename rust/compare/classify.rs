@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::denominator;
 use super::noise::Floor;
+use super::paired::samples_of;
 use super::row::{Role, Scope};
 use crate::document::{Num, Status, Verdict};
 
@@ -30,6 +31,8 @@ pub enum Step {
     Missing,
     Errored,
     BeganFailing,
+    /// Of a strict check, whose mean would hide it.
+    SampleFailed,
     BeganPassing,
     Denominator,
     WithinTolerance,
@@ -66,17 +69,27 @@ pub fn decide(
     before: Option<&Verdict>,
     scope: Scope,
     role: Role,
+    is_strict: bool,
 ) -> Decision {
     let Some(before) = before else { return Decision::new(Outcome::New, Step::New) };
     let Some(now) = now else { return Decision::new(Outcome::Missing, Step::Missing) };
-    let own = decide_under(now, now, before, scope);
+    let is_strict = is_strict && !role.canary && !role.has_fixed_answer();
+    let under = |limits| match decide_under(limits, now, before, scope) {
+        Decision { outcome: Outcome::Unchanged | Outcome::Improved, .. }
+            if is_strict && fails_more_often(limits, now, before) =>
+        {
+            Decision::new(Outcome::Regressed, Step::SampleFailed)
+        }
+        decision => decision,
+    };
+    let own = under(now);
     let limits =
         |verdict: &Verdict| (verdict.threshold, verdict.tolerance, verdict.floor_standard_errors);
     if role.has_fixed_answer() || own.is_regression() || limits(now) == limits(before) {
         return own;
     }
     // A change must not be able to loosen the gate that judges it.
-    let second = decide_under(before, now, before, scope);
+    let second = under(before);
     let canary_moved = role.canary && second.has_moved() && !own.has_moved();
     if second.is_regression() || canary_moved {
         Decision { by_baseline_limits: true, ..second }
@@ -109,6 +122,13 @@ fn decide_under(limits: &Verdict, now: &Verdict, before: &Verdict, scope: Scope)
         (direction, if direction == Outcome::Regressed { Step::Fell } else { Step::Rose })
     };
     Decision { outcome, step, denominator_moved, by_baseline_limits: false }
+}
+
+/// Whether a greater share of the run's samples than of the baseline's is under the threshold.
+fn fails_more_often(limits: &Verdict, now: &Verdict, before: &Verdict) -> bool {
+    let failing = |samples: &[Num]| samples.iter().filter(|&&one| one < limits.threshold).count();
+    let [now, before] = samples_of([now, before]);
+    failing(now) * before.len() > failing(before) * now.len()
 }
 
 /// The score now less the score before, if both sides have one.

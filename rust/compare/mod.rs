@@ -95,6 +95,11 @@ pub fn compare(run: Arc<Run>, baseline: Arc<Run>) -> Result<Comparison> {
     Ok(comparison)
 }
 
+/// Either side's mark holds, so that a change cannot take it away.
+fn is_strict(run: &Run, baseline: &Run, assertion_id: &str) -> bool {
+    run.strict.contains(assertion_id) || baseline.strict.contains(assertion_id)
+}
+
 impl Comparison {
     pub fn summary(&self) -> Summary<'_> {
         Summary { tally: &self.tally, changes: &self.changes, paired: &self.paired }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use foldhash::HashSet;
 
 use super::classify::decide;
+use super::is_strict;
 use super::row::{At, Role, Row, Scope};
 use crate::document::{Case, Cases, Run, Verdict};
 
@@ -68,8 +69,9 @@ pub(super) struct Slot<'a> {
     pub verdict: &'a Verdict,
 }
 
-#[derive(Default)]
 struct Pairing<'a> {
+    run: &'a Run,
+    baseline: &'a Run,
     now: Order<'a>,
     before: Order<'a>,
     rows: Vec<Row>,
@@ -85,7 +87,14 @@ type Entry<'a> = (u32, &'a Case);
 /// Cases are paired in the order in which they lie in memory, which is three times as fast.
 pub(super) fn rows(run: &Run, baseline: &Run, any_edited: bool) -> (Vec<Row>, Vec<u32>) {
     let (now, before) = (&*run.results, &*baseline.results);
-    let mut pairing = Pairing { any_edited, ..Pairing::default() };
+    let mut pairing = Pairing {
+        run,
+        baseline,
+        now: Order::default(),
+        before: Order::default(),
+        rows: Vec::new(),
+        any_edited,
+    };
     pairing.rows.reserve(now.iter().map(|case| case.verdicts.len()).sum());
     let (mut spans, mut is_paired) = (Vec::with_capacity(now.len()), vec![false; before.len()]);
     for (at, found) in before.positions(now.iter().map(|case| case.case_id.as_str())).enumerate() {
@@ -165,6 +174,7 @@ impl<'a> Pairing<'a> {
                     before.map(|slot| slot.verdict),
                     scope,
                     role,
+                    is_strict(self.run, self.baseline, &slot.verdict.assertion_id),
                 ),
                 gate_effect: None,
                 repeat: slot.occurrence > 0,

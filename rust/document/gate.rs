@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Num, is_default};
+use super::Num;
 use crate::error::{Result, ensure};
 use crate::json::Text;
 
@@ -29,9 +29,9 @@ pub struct Adaptive {
     pub for_baseline: bool,
     /// It was red before all of its cases were asked.
     pub stopped_early: bool,
-    /// The ids of the checks whose cases are never excused.
-    #[serde(skip_serializing_if = "is_default")]
-    pub strict: BTreeSet<Text>,
+    /// An earlier place of the run's `strict`, to which reading moves it.
+    #[serde(skip_serializing)]
+    pub(super) strict: BTreeSet<Text>,
     #[serde(flatten, skip_serializing)]
     pub(super) _unknown: (),
 }

@@ -122,6 +122,7 @@ impl Run {
             resumed_at: _,
             schema_version,
             sources: _,
+            strict: _,
             suite: _,
             target_config,
             tenant: _,
@@ -213,7 +214,7 @@ impl Run {
                 self.results.iter().filter_map(|case| Some(&case.reviewed.as_ref()?.assertion_id)),
             )
             .chain(self.gates.iter().map(|gate| &gate.assertion_id))
-            .chain(self.adaptive.iter().flat_map(|adaptive| &adaptive.strict))
+            .chain(&self.strict)
             .map(Text::as_str)
             .collect();
         let times = self.resumed_at.iter().chain(&self.promoted_at).chain([&self.created_at]);

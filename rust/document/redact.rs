@@ -53,6 +53,7 @@ impl Run {
             resumed_at: _,
             schema_version: _,
             sources,
+            strict: _,
             suite: _,
             target_config,
             tenant: _,

@@ -70,6 +70,9 @@ pub struct Run {
     pub(super) schema_version: i64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sources: Option<Sources>,
+    /// The ids of the checks whose failures are never excused.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub strict: BTreeSet<Text>,
     pub suite: String,
     pub target_config: Config,
     pub tenant: String,
@@ -215,6 +218,7 @@ impl Run {
 
     pub fn validated(mut self) -> Result<Self> {
         self.schema_version = self.schema_version.max(self.needed_schema());
+        self.adaptive.iter_mut().for_each(|adaptive| self.strict.append(&mut adaptive.strict));
         self.validate_header()?;
         self.results.validate(self.redacted)?;
         each("aggregate", &self.aggregate, |verdict| verdict.validate(self.redacted))?;

@@ -46,11 +46,10 @@ impl Comparison {
         json::compact(&self.0.overview())
     }
 
-    fn provenance(&self) -> (Vec<&str>, Vec<&str>) {
+    fn provenance(&self) -> String {
         let found = &self.0.changes.provenance;
-        let [sources, cases] = [&found.sources_changed, &found.cases_edited]
-            .map(|names| names.iter().map(json::Text::as_str).collect());
-        (sources, cases)
+        let sources: Vec<_> = found.sources_changed.iter().zip(&found.source_outcomes).collect();
+        json::compact(&(sources, &found.cases_edited))
     }
 
     fn cases_changed(&self) -> (Vec<&str>, Vec<&str>) {

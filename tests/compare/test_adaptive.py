@@ -181,8 +181,28 @@ def test_a_fall_under_min_drop_is_not_called_noise():
 def test_a_strict_check_is_never_excused_though_the_run_drops_the_mark():
     flake, strict = [(STEADY, 0.0, 1.0)], {"strict": [CHECK_ID]}
     assert judged(*runs(flake, 20))[0] == 0
-    assert judged(*runs(flake, 20, now={"adaptive": strict}))[0] == 1
-    assert judged(*runs(flake, 20, before={"adaptive": FOR_BASELINE | strict}))[0] == 1
+    assert judged(*runs(flake, 20, now=strict))[0] == 1
+    assert judged(*runs(flake, 20, before=strict))[0] == 1
+
+
+def test_the_mark_of_a_strict_check_is_also_read_from_inside_adaptive():
+    run, before = runs([(STEADY, 0.0, 1.0)], 20, now={"adaptive": {"strict": [CHECK_ID]}})
+    assert run.strict == (CHECK_ID,) and judged(run, before)[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "exit_code"),
+    [
+        ([0.6, 0.6, 0.6], [0.9, 0.9, 0.4], 1),
+        ([0.6, 0.6, 0.4], [1.0, 0.4, 0.4], 1),
+        ([0.6, 0.6, 0.4], [0.4, 0.6, 0.6], 0),
+        ([0.6, 0.6, 0.6], [0.9, 0.9, 0.5], 0),
+    ],
+)
+def test_no_mean_hides_a_failing_sample_of_a_strict_check(before, now, exit_code):
+    assert judged(*runs([(before, now)], before={"adaptive": None}))[0] == 0
+    marked = {"adaptive": None, "strict": [CHECK_ID]}
+    assert judged(*runs([(before, now)], before=marked))[0] == exit_code
 
 
 def test_marking_a_check_strict_moves_no_id_and_no_hash():

@@ -11,6 +11,7 @@ from digline.run import (
     record_judge_call,
     record_judge_raised,
 )
+from support.repository import Repository
 from support.running import NOW, Custom, rubric, run_of, suite_of
 
 
@@ -181,3 +182,12 @@ def test_max_cost_is_an_argument_of_execute():
     for bad in (0, -1, True, float("nan"), float("inf")):
         with pytest.raises(RefusedError, match="max_cost must be"):
             execute_for(1.0, bad)
+
+
+def test_the_advice_after_a_call_without_a_cost_finishes_the_run(tmp_path):
+    repo = Repository.create(tmp_path / "project")
+    repo.edit("suite.py", "suite = Suite(", "judge.priced = True\nsuite = Suite(")
+    message = repo.digline("run", "--max-cost", "5", exits=2).stderr
+    assert "reported no cost" in message and "higher" not in message
+    command = message.partition("To go on without a cap: `digline ")[2].partition("`")[0]
+    assert len(repo.document(repo.digline(*command.split()).stdout.strip())["results"]) == 4

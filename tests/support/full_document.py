@@ -53,6 +53,7 @@ FULL = document(
     promoted_at="2026-03-10T08:00:00+00:00",
     rejudged_from="2026-03-01T08-00-00-000001-00-00-0123456789abcdef",
     resumed_at=["2026-03-09T12:00:00+00:00"],
+    strict=[CHECK_ID],
     target_config={
         "values": {
             "base_url": "SECRET.internal",

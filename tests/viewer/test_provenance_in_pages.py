@@ -132,3 +132,14 @@ def test_explain_lists_every_changed_source_and_edited_case(repo):
         *(("case", f"c{n}") for n in range(30)),
     ]
     assert "source: wrong.txt · changed\n  case: c0 · changed" in repo.digline("explain").stdout
+
+
+def test_explain_tells_a_source_that_came_or_went_from_one_that_changed(repo):
+    repo.write("other.txt", "")
+    repo.edit("app.py", "wrong.txt", "other.txt")
+    repo.run()
+    facts = repo.json("explain", "--json")["facts"]
+    outcomes = {fact["name"]: fact["outcome"] for fact in facts if fact["kind"] == "source"}
+    assert outcomes == {"app.py": "changed", "other.txt": "new", "wrong.txt": "missing"}
+    lines = repo.digline("explain").stdout
+    assert "other.txt · newly used" in lines and "wrong.txt · no longer used" in lines

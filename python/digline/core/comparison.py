@@ -12,7 +12,7 @@ from digline.core.records import Lazy, Sink
 from digline.core.run import Run
 
 if TYPE_CHECKING:
-    from digline._shapes import Detail, Overview, Paired, Shape, Summary
+    from digline._shapes import Change, Detail, Overview, Paired, Shape, Summary
     from digline.core.rows import ArtifactDelta, AssertionDelta, ConfigDelta, Outcome, SuiteDelta
 
 
@@ -166,9 +166,10 @@ class Comparison:
         """(case id, check, concern) for every row; None is the id of an aggregate or a gate."""
         return self.native.concerns()
 
-    def provenance(self) -> tuple[list[str], list[str]]:
-        """All the sources that changed, and all the cases that were edited."""
-        return self.native.provenance()
+    def provenance(self) -> tuple[dict[str, "Change"], list[str]]:
+        """All the sources that differ, each with how, and all the cases that were edited."""
+        sources, cases = json.loads(self.native.provenance())
+        return dict(sources), cases
 
     def cases_changed(self) -> tuple[list[str], list[str]]:
         """The ids that only the run has, and those that only the baseline has, sorted."""

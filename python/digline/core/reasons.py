@@ -130,6 +130,12 @@ def _movement(row: FindingFacts, words: Words) -> str:
         return words.say(
             "Went from passing to failing ({scores}), below the threshold {threshold}.", **numbers
         )
+    if row.step == "sample_failed":
+        return words.say(
+            "Its samples fall below the threshold {threshold} more often ({scores}), "
+            "and the check is strict.",
+            **numbers,
+        )
     if row.denominators:
         return _incomparable(row, words, *row.denominators)
     if row.step == "began_passing":

@@ -117,8 +117,6 @@ class Adaptive(NamedTuple):
     for_baseline: bool = False
     stopped_early: bool = False
     """It was red before all of its cases were asked."""
-    strict: Sequence[str] = ()
-    """The ids of the checks whose cases are never excused."""
 
 
 class Sources(NamedTuple):
@@ -204,6 +202,7 @@ class Run:
     promoted_from: PromotedFrom | None = None
     expectations: Mapping[str, Sequence[str]] | None = None
     schema_version: int = field(default=0, compare=False)
+    strict: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         state = vars(self)
@@ -297,6 +296,7 @@ class Run:
             excluded_at_promotion=[each.to_record() for each in self.excluded_at_promotion],
             expectations=self.expectations,
             gates=[gate.to_record() for gate in self.gates],
+            strict=list(self.strict),
         )
 
 
@@ -316,8 +316,8 @@ def _fields(header: Record) -> Record:
         "modules_unchecked": None if modules is None else tuple(modules),
         "sources": Sources(**header["sources"]) if "sources" in header else None,
         "promoted_from": get("promoted_from") and PromotedFrom(**header["promoted_from"]),
-        "adaptive": adaptive
-        and Adaptive(**adaptive | {"strict": tuple(adaptive.get("strict", ()))}),
+        "adaptive": adaptive and Adaptive(**adaptive),
+        "strict": tuple(get("strict", ())),
         "excluded_at_promotion": tuple(
             Exclusion(**record) for record in get("excluded_at_promotion", ())
         ),

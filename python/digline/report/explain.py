@@ -187,7 +187,7 @@ def _differing(comparison: Comparison) -> Iterator[Setting]:
             yield Setting("artifact", file.path, file.outcome, None, None, file.withheld, *counts)
     sources, cases = comparison.provenance()
     under_test = {file.path for file in comparison.artifact_deltas}
-    yield from (Setting("source", name, "changed") for name in sources if name not in under_test)
+    yield from (Setting("source", n, how) for n, how in sources.items() if n not in under_test)
     yield from (Setting("case", case_id, "changed") for case_id in cases)
     yield from _config_settings("target", comparison.target_config_deltas, comparison)
     yield from _config_settings("judge", comparison.judge_config_deltas, comparison)
@@ -254,7 +254,8 @@ def _setting_text(setting: Setting, words: Words) -> str:
     if setting.outcome == "unknown":
         return words.say("cannot be compared")
     if setting.kind in ("source", "case"):
-        return words.say("changed")
+        used = {"new": words.say("newly used"), "missing": words.say("no longer used")}
+        return used.get(setting.outcome or "", words.say("changed"))
     if setting.kind == "artifact":
         return {
             None: "",

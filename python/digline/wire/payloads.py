@@ -106,7 +106,7 @@ def explain_payload(explanation: Explanation, most: int | None = None) -> dict[s
     **A setting** has `name`, `outcome`, `before`, `after` and `withheld`.
 
     - Its kind is `artifact`, `source` (a file, a folder or a `$VARIABLE`), `case` (an edited one),
-      `target`, `judge` or `rule`.
+      `target`, `judge` or `rule`. A source is `new` or `missing` if only one of the runs used it.
     - A file has its `added` and `removed` lines. A rule may have a `direction` and an `expansion`.
 
     **A check** has `scope`, `case_id`, `assertion`, `assertion_id`, `before`, `after`, `delta`,

@@ -1,9 +1,10 @@
 //! Which sources and which cases differ between two runs that both record them.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
+use super::Change;
 use crate::document::{Listed, Run, Sources};
 use crate::json::{Map, Text};
 
@@ -12,6 +13,9 @@ pub struct Provenance {
     /// Files and folders, then variables as `$NAME`.
     #[serde(serialize_with = "as_listed")]
     pub sources_changed: Vec<Text>,
+    /// For each of them, whether its content changed or only one side used it.
+    #[serde(skip)]
+    pub source_outcomes: Vec<Change>,
     pub tracked_files_changed: bool,
     #[serde(serialize_with = "as_listed")]
     pub cases_edited: Vec<Text>,
@@ -48,14 +52,18 @@ impl Provenance {
 
     /// A partial run need not read every file that the whole suite does.
     fn add_sources(&mut self, now: &Sources, before: &Sources, is_partial: bool) {
-        let differing = |now: &Map<Text>, before: &Map<Text>| -> BTreeSet<Text> {
+        let differing = |now: &Map<Text>, before: &Map<Text>| -> BTreeMap<Text, Change> {
             let keys = now.keys().chain(before.keys().filter(|_| !is_partial));
-            keys.filter(|key| now.get(key) != before.get(key)).map(Text::from).collect()
+            keys.map(|key| (key, Change::between(now.get(key), before.get(key), |a, b| a == b)))
+                .filter(|&(_, change)| change != Change::Same)
+                .map(|(key, change)| (key.into(), change))
+                .collect()
         };
-        let variables =
-            differing(&now.env, &before.env).into_iter().map(|name| format!("${name}").into());
-        self.sources_changed =
-            differing(&now.files, &before.files).into_iter().chain(variables).collect();
+        let variables = differing(&now.env, &before.env)
+            .into_iter()
+            .map(|(name, change)| (format!("${name}").into(), change));
+        (self.sources_changed, self.source_outcomes) =
+            differing(&now.files, &before.files).into_iter().chain(variables).unzip();
         self.tracked_files_changed = now.tracked != before.tracked;
     }
 }

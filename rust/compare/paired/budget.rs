@@ -9,6 +9,7 @@
 
 use foldhash::HashMap;
 
+use crate::compare::is_strict;
 use crate::document::{Gate, Num, Run};
 use crate::json::Text;
 
@@ -99,11 +100,10 @@ impl Budget {
                 let gate = gates[side].or(gates[1 - side].filter(|_| !adaptive));
                 gate.cloned().unwrap_or_else(|| Gate::by_default(id, tolerances[side]))
             };
-            let mut lists = [run, baseline].into_iter().filter_map(|side| side.adaptive.as_ref());
             let gated = Gated {
                 sides: [0, 1].map(side),
                 declared: gates.map(|gate| gate.is_some()),
-                strict: lists.any(|adaptive| adaptive.strict.contains(id)),
+                strict: is_strict(run, baseline, id),
                 groups: Vec::new(),
             };
             budget.gates.insert(id.into(), gated);

@@ -17,9 +17,9 @@ mod suspect;
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
-use super::Comparison;
 use super::classify::{Decision, Outcome, Step};
 use super::row::{At, GateEffect, Role, Row, Scope};
+use super::{Comparison, is_strict};
 use crate::document::{Case, Num, Run, Verdict};
 use crate::json::Text;
 use crate::number::steps;
@@ -264,7 +264,9 @@ impl Comparison {
         let name = check.name.unwrap_or_else(|| check_name(&self.run, &self.baseline, id));
         let (summary, pairs) = (check.pairs.summary(name, id, None), &check.pairs.list);
         let Some(gated) = budget.gates.get(id) else {
-            let looks_like_noise = check.looks_like_noise() && !self.baseline.is_for_baseline();
+            let looks_like_noise = check.looks_like_noise()
+                && !self.baseline.is_for_baseline()
+                && !is_strict(&self.run, &self.baseline, id);
             return Paired { looks_like_noise, ..summary };
         };
         let (mut result, mut effects) = Test::new(budget, gated, &check.pairs).of_check();

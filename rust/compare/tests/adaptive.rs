@@ -154,9 +154,8 @@ fn the_greater_alpha_confirms_and_an_undeclared_side_has_the_default() {
 
 #[test]
 fn a_strict_check_is_never_excused() {
-    let strict =
-        |for_baseline| json!({"adaptive": {"for_baseline": for_baseline, "strict": ["q"]}});
-    for (now, before) in [(strict(false), json!({})), (json!({}), strict(true))] {
+    let strict = || json!({"strict": ["q"]});
+    for (now, before) in [(strict(), json!({})), (json!({}), strict())] {
         let now = adaptive_run(among(19, reasked(0.0, [1.0]), false), now);
         let comparison = compare(now, baseline(among(19, sampled(&PASSES), true), before)).unwrap();
         assert_eq!(fate(&comparison), json!([null, 1]));

@@ -168,7 +168,7 @@ fn a_noisy_check_is_expected_to_cost_a_quarter_of_a_call_a_case() {
 
     let nothing = json!({"target": {"expected": 0.0, "most": 0}, "checks": {}, "to_confirm": 0});
     assert_eq!(
-        estimated(before.clone(), &ids, json!({"adaptive": {"strict": ["q", "r"]}})),
+        estimated(before.clone(), &ids, json!({"adaptive": {}, "strict": ["q", "r"]})),
         nothing
     );
     let plain = with(super::paired::gate(json!({})), json!({"adaptive": null}));

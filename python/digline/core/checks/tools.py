@@ -299,8 +299,10 @@ class Never(TrajectoryCheck):
     """Checks that `tool` is not called, not even by a call that failed or was never run.
 
     The metadata has `occurrences`. A suite refuses it beside a check that expects the same tool.
+    The check is always strict, so no failure is excused as noise.
     """
 
+    STRICT = True
     CELL_TYPES: ClassVar[Mapping[str, object]] = {"tool": list[ToolName]}
     """A cell may forbid several tools."""
 

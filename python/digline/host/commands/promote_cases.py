@@ -102,6 +102,7 @@ def merged_baseline(
         trial=False,
         resumed_at=(),
         gates=baseline.gates,
+        strict=baseline.strict,
         expectations=None,
         excluded_at_promotion=tuple(
             one for one in baseline.excluded_at_promotion if one.case_id not in picks

@@ -16,7 +16,8 @@ from digline.host.project import LATEST, Project, command_line, full_key
 from digline.host.provenance import Provenance
 from digline.run.case import Case, ReviewedAnswer
 from digline.run.engine.answers import AnswerSource
-from digline.run.engine.billing import RunStopped
+from digline.run.engine.billing import CostCeilingReached, RunStopped
+from digline.run.engine.failures import UnknownCost
 from digline.run.engine.plan import RunContext, Work, planned_calls
 from digline.run.engine.protocols import (
     Observed,
@@ -276,11 +277,7 @@ def resume_hint(project: Project, key: str, flags: Flags, echo: Echo) -> Iterato
     except JournalBusyError:
         raise
     except RunStopped as stop:
-        if stop.fault:
-            echo(f"digline: {stop}. To go on once that is fixed: `{_command(project, key, flags)}`")
-            raise
-        command = _command(project, key, {**flags, "--max-cost": None})
-        echo(f"digline: {stop}. To go on, with a higher --max-cost or with none: `{command}`")
+        echo(f"digline: {stop}{_way_on(stop, project, key, flags)}")
         raise
     except BaseException:
         journal = Journal(project.store, RunRef(project.suite.tenant, project.suite.name, key))
@@ -290,6 +287,20 @@ def resume_hint(project: Project, key: str, flags: Flags, echo: Echo) -> Iterato
             command = _command(project, key, flags)
             echo(f"digline: the run is unfinished. Its finished cases are kept: `{command}`")
         raise
+
+
+def _way_on(stop: RunStopped, project: Project, key: str, flags: Flags) -> str:
+    uncapped = _command(project, key, {**flags, "--max-cost": None})
+    if isinstance(stop, CostCeilingReached):
+        return f". To go on, with a higher --max-cost or with none: `{uncapped}`"
+    if isinstance(stop.fault, UnknownCost):
+        return (
+            ". A cap needs every call's cost, from a model's price or `Response(cost_usd=...)`. "
+            f"To go on without a cap: `{uncapped}`"
+        )
+    if stop.fault:
+        return f". To go on once that is fixed: `{_command(project, key, flags)}`"
+    return ""  # The reason itself says what to change.
 
 
 def _unfinished(project: Project, echo: Echo) -> Iterator[Pending]:

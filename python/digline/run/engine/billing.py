@@ -100,10 +100,14 @@ class CostCap:
                 else:
                     self._dearest = max(self._dearest or 0.0, call.cost)
                 self._add(call.cost)
-            elif self.max_cost is not None:
+            elif self.max_cost is not None and self._reason is None:
+                from digline.run.engine.failures import UnknownCost
+
                 what = "timed out at an unknown cost" if call.estimated else "reported no cost"
                 why = f" ({call.unpriced})" if call.unpriced else ""
-                self.stop(f"a call {what}{why}, so --max-cost cannot be enforced")
+                reason = f"a call {what}{why}, so --max-cost cannot be enforced"
+                self.fault = UnknownCost("a call's cost is unknown", reason)
+                self.stop(reason)
 
     def _add(self, cost: float) -> None:
         self.spent += cost

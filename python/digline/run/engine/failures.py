@@ -141,6 +141,10 @@ class Fault(NamedTuple):
     detail: str
 
 
+class UnknownCost(Fault):
+    """A call's cost is not known, which stops a run only under a cap."""
+
+
 class FaultDetector:
     """Watches how the calls of one run end, on any number of threads."""
 

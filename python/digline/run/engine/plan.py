@@ -60,6 +60,7 @@ class RunContext(NamedTuple):
             judge_samples=self.judge_samples,
             modules_unchecked=None if modules is None else tuple(modules),
             gates=suite.recorded_gates(),
+            strict=suite.strict_ids(),
             trial=bool(self.trial_of),
             adaptive=self.adaptive,
         )
@@ -201,7 +202,7 @@ class CallPlan(NamedTuple):
 def adaptive_of(suite: Suite, baseline: Run | None, *, for_baseline: bool) -> Adaptive | None:
     """What marks a run that is made for an adaptive baseline, or against one."""
     if for_baseline or is_adaptive(baseline):
-        return Adaptive(for_baseline=for_baseline, strict=suite.strict_ids())
+        return Adaptive(for_baseline=for_baseline)
     return None
 
 

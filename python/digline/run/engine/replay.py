@@ -46,9 +46,7 @@ class Replay:
             )
         needed = _needed(suite.assertions)
         self._answers = {}
-        self.adaptive = source.adaptive and Adaptive(
-            source.is_for_baseline, strict=suite.strict_ids()
-        )
+        self.adaptive = source.adaptive and Adaptive(source.is_for_baseline)
         samples = samples_taken(suite, self.adaptive)
         for case in suite.cases:
             if case.calls_target:

@@ -1,0 +1,76 @@
+"""One failure of a strict check is red, whatever the baseline and however the run was made."""
+
+import pytest
+
+from support.repository import Repository
+
+SUITE = """
+    import os
+
+    from digline.core import *
+    from digline.run import *
+
+    asked = []
+
+
+    def target(case):
+        asked.append(case.id)
+        if (case.id, asked.count(case.id)) != (os.getenv("BAD"), 1):
+            return Response("hi", metadata={{"tool_calls": []}})
+        return Response("a@example.com", metadata={{"tool_calls": [{{"tool": "refund"}}]}})
+
+
+    cases = [Case(f"c{{n}}") for n in range(30)]
+    suite = Suite("acme", "test", "support", [{check}], cases, record_responses=True, {more})
+"""
+BAD = {"BAD": "c3"}
+GATE = 'gates=[PairedGate(over="it")]'
+MARKED = f'strict=["it"], {GATE}'
+CONTAINS = 'Contains("hi", name="it")'
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repository.create(tmp_path / "project")
+
+
+def declare(repo, check, more=""):
+    repo.write("suite.py", SUITE.format(check=check, more=more))
+    return repo
+
+
+@pytest.mark.parametrize("flags", [(), ("--for-baseline",)])
+@pytest.mark.parametrize("check", ['PiiAbsent(name="it")', 'Never("refund", name="it")'])
+def test_a_gate_does_not_excuse_a_check_that_is_strict_by_nature(repo, check, flags):
+    declare(repo, check, GATE).approved(*flags).run(env=BAD)
+    assert "c3" in repo.digline("compare", exits=1).stdout
+
+
+def test_a_mark_that_is_newer_than_the_baseline_holds_for_replays_and_carried_results(repo):
+    key = declare(repo, CONTAINS, GATE).approved().run(env=BAD)
+    repo.green()
+    declare(repo, CONTAINS, MARKED).digline("rejudge", "--run", key)
+    repo.digline("compare", exits=1)
+    repo.run(env=BAD)
+    assert repo.document(repo.run("--changed", env=BAD))["carried_over"] == 30
+    repo.digline("compare", exits=1)
+
+
+@pytest.mark.parametrize("flags", [(), ("--redacted",), ("--case", "c1")])
+def test_the_baseline_keeps_a_mark_that_the_suite_drops(repo, flags):
+    declare(repo, CONTAINS, MARKED).approved()
+    if "--case" in flags:
+        declare(repo, CONTAINS, GATE)
+    repo.promote("--run", repo.run(), *flags)
+    declare(repo, CONTAINS, GATE).run(env=BAD)
+    repo.digline("compare", exits=1)
+
+
+def test_neither_the_mean_nor_the_tolerance_hides_a_failing_sample(repo):
+    check = 'Contains("hi", name="it", threshold=0.5, tolerance=0.4)'
+    sampled = 'samples=3, min_agreement="2/3"'
+    declare(repo, check, sampled).approved().run(env=BAD)
+    repo.green()
+    declare(repo, check, f'{sampled}, strict=["it"]').run(env=BAD)
+    assert "a sample fails (under 0.500)" in repo.digline("compare", exits=1).stdout
+    assert "the check is strict" in repo.digline("explain", exits=1).stdout
