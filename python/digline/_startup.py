@@ -1,15 +1,15 @@
 """Helpers that keep start-up quick: lazy exports, cheap frozen dataclasses, garbage collection.
 
 Every command executes the user's suite, so a package imports a module only when one of its names
-is asked for (PEP 562). `dataclass` compiles six methods for each class, which is a quarter of a
-small gate's time, and three of them need no code of their own.
+is asked for (PEP 562). `dataclass` compiles six methods for each class, which would be a third of a
+small gate's time. Five of them need no code of their own, and most constructors are never called.
 """
 
 import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, FrozenInstanceError, dataclass, field, fields
 from importlib import import_module
 from reprlib import recursive_repr
 from typing import Any, TypeVar, dataclass_transform
@@ -55,13 +55,67 @@ def _repr(self: Any) -> str:
     return f"{type(self).__qualname__}({', '.join(shown)})"
 
 
+def _constructor(cls: Any) -> Any:
+    """The `__init__` that `dataclass` would give, but twice as quick: it fills in `__dict__`."""
+    names: dict[str, object] = {"_MISSING": MISSING}
+    positional, keywords, lines = ["self"], ["*"], ["_state = self.__dict__"]
+    for each in fields(cls):
+        name = parameter = value = each.name
+        if each.default_factory is not MISSING:
+            names[f"_new_{name}"], parameter = each.default_factory, f"{name}=_MISSING"
+            value = f"_new_{name}()" + f" if {name} is _MISSING else {name}" * each.init
+        elif each.default is not MISSING:
+            names[f"_default_{name}"], parameter = each.default, f"{name}=_default_{name}"
+        if each.init:
+            (keywords if each.kw_only else positional).append(parameter)
+        if each.init or value != name:
+            lines.append(f"_state[{name!r}] = {value}")
+    if hasattr(cls, "__post_init__"):
+        lines.append("self.__post_init__()")
+    parameters = ", ".join(positional + keywords if keywords[1:] else positional)
+    exec(f"def __init__({parameters}): {'; '.join(lines)}", names)
+    init: Any = names["__init__"]
+    init.__module__, init.__qualname__ = cls.__module__, f"{cls.__qualname__}.__init__"
+    init.__annotations__ = {each.name: each.type for each in fields(cls) if each.init}
+    init.__annotations__["return"] = None
+    return init
+
+
+class _LazyConstructor:
+    """Stands in for a class's `__init__` until that is first looked up."""
+
+    def __init__(self, cls: Any) -> None:
+        self._cls = cls
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        self._cls.__init__ = init = _constructor(self._cls)
+        return init.__get__(instance, owner)
+
+
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def frozen(cls: type[T]) -> type[T]:
-    """As `dataclass(frozen=True)`."""
-    for name, method in (("__eq__", _eq), ("__hash__", _hash), ("__repr__", _repr)):
+    """As `dataclass(frozen=True)`. The fields may not be descriptors or `InitVar`s."""
+
+    def set_attribute(self: T, name: str, value: object) -> None:
+        if type(self) is cls or name in made.__dataclass_fields__:
+            raise FrozenInstanceError(f"cannot assign to field {name!r}")
+        super(made, self).__setattr__(name, value)
+
+    def delete_attribute(self: T, name: str) -> None:
+        if type(self) is cls or name in made.__dataclass_fields__:
+            raise FrozenInstanceError(f"cannot delete field {name!r}")
+        super(made, self).__delattr__(name)
+
+    cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` would render a signature
+    has_frozen_base = hasattr(cls, "__dataclass_params__")
+    made: Any = dataclass(init=False, eq=False, repr=False, frozen=has_frozen_base)(cls)
+    made.__dataclass_params__.frozen = True  # so that a user's frozen dataclass can extend it
+    methods = {"__eq__": _eq, "__hash__": _hash, "__repr__": _repr}
+    methods |= {"__setattr__": set_attribute, "__delattr__": delete_attribute}
+    for name, method in {**methods, "__init__": _LazyConstructor(cls)}.items():
         if name not in vars(cls):
             setattr(cls, name, method)
-    return dataclass(frozen=True, eq=False, repr=False)(cls)
+    return cls
 
 
 def collect_seldom() -> None:

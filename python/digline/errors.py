@@ -37,11 +37,14 @@ class Command:
         self.name, self.flags = name, flags
 
     def __str__(self) -> str:
-        from shlex import join
-        from subprocess import list2cmdline
-
         words = ("digline", self.name, *self.flags)
-        return list2cmdline(words) if os.name == "nt" else join(words)
+        if os.name == "nt":
+            from subprocess import list2cmdline
+
+            return list2cmdline(words)
+        from shlex import join
+
+        return join(words)
 
 
 Part: TypeAlias = str | Private | Command

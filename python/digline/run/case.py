@@ -1,7 +1,7 @@
 """`Case`, what a target is asked, and `Response`, what it answers."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -110,7 +110,7 @@ GENERATED_PREFIX = "row-"
 """Begins the id that is generated for a case whose file gives it none."""
 
 
-@dataclass(frozen=True, init=False)
+@frozen
 class Case:
     """One input to the target, and what is expected of its answer.
 
@@ -143,8 +143,8 @@ class Case:
     calibration: "Calibration | None" = None
     reviewed_answer: "ReviewedAnswer | None" = None
 
-    # Every command builds every case. The generated constructor would make ten slow calls to
-    # `object.__setattr__`; this one leaves each field that was not given to the class's default.
+    # Every command builds every case, so this leaves each field that was not given to the
+    # class's default.
     def __init__(
         self,
         id: str | int,
