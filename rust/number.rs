@@ -8,7 +8,7 @@ pub const STEPS: f64 = 1e6;
 /// Python's `round(x, 6)`: the exact binary value to six decimals, ties to even.
 pub fn round6(x: f64) -> f64 {
     let scaled = x * STEPS;
-    let nearest = scaled.round_ties_even();
+    let nearest = (steps(x) as f64).copysign(x);
     // The product is itself rounded, so it decides only when it is clear of a tie.
     if scaled.abs() < 1e12 && (scaled - nearest).abs() < 0.499 {
         return nearest / STEPS;

@@ -22,6 +22,7 @@ __all__ = [
     "Findings",
     "Header",
     "History",
+    "ParsedCase",
     "Reasker",
     "Register",
     "ascii_json",
@@ -61,6 +62,13 @@ MAX_DEPTH: int
 _Sink: TypeAlias = Callable[[bytes], object]
 _Rename: TypeAlias = Callable[[str, str], str]
 _Declared: TypeAlias = tuple[Sequence[str], Sequence[str]]  # subject ids, watching ids
+
+@final
+class ParsedCase:
+    """A valid result of one case, from its JSON. Raises `ValueError` for any other text."""
+
+    def __new__(cls, text: str) -> Self: ...
+    def without_responses(self) -> ParsedCase: ...
 
 @final
 class Document:
@@ -104,6 +112,7 @@ class Document:
     def case_ids(self) -> list[str]: ...
     def thin_cases(self, samples: int) -> list[str]:
         """The ids of the scored cases that were asked fewer times than that."""
+    def with_results(self, cases: Sequence[ParsedCase]) -> Document: ...
     def with_cases(self, runs: Sequence[Document], picks: Sequence[tuple[int, int]]) -> Document:
         """This run with other cases: each pick is an index into `runs` and a position there."""
     def write(
@@ -349,7 +358,7 @@ def file_digests(paths: Sequence[str]) -> list[str | None]:
 def run_key(created_at: str, config_hash: str) -> str: ...
 def same_artifact(a: bytes, b: bytes) -> bool: ...
 def ascii_json(value: object) -> str | None:
-    """Compact JSON with sorted keys. None unless `value` is of exactly JSON's types."""
+    """Compact JSON with sorted keys. None unless `value` is of JSON's types or tuples."""
 
 def visible_json(text: str) -> str:
     """A JSON text with the characters that hide or reorder text spelt out."""

@@ -104,7 +104,7 @@ class Secrets:
 
     def occur_in(self, text: str) -> bool:
         """Whether `mask_data` has anything to do to the data of which this is the ASCII JSON."""
-        return any(value in text for value in self._long_as_json)
+        return any(map(text.__contains__, self._long_as_json))
 
 
 def _spellings(values: Iterable[str]) -> set[str]:

@@ -147,12 +147,18 @@ impl Case {
     /// As a baseline holds it. Its re-asks are never among the samples that later runs are held
     /// to, but they settle its own falls when it is compared with the baseline that it replaces.
     pub(super) fn promoted(&self, with_answers: bool) -> Self {
+        let case = if with_answers { self.clone() } else { self.without_responses() };
+        Self { carried_from: None, ..case }
+    }
+
+    #[must_use]
+    pub fn without_responses(&self) -> Self {
         Self {
-            carried_from: None,
             calibration: self.calibration.clone(),
+            carried_from: self.carried_from.clone(),
             case_id: self.case_id.clone(),
             group: self.group.clone(),
-            responses: if with_answers { self.responses.clone() } else { Box::default() },
+            responses: Box::default(),
             reviewed: self.reviewed.clone(),
             suspended_reason: self.suspended_reason.clone(),
             variable_digests: self.variable_digests.clone(),

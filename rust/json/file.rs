@@ -57,9 +57,9 @@ fn check_unchanged(file: &File, opened: &Metadata) -> io::Result<()> {
 fn append(bytes: &mut Vec<u8>, source: &mut impl Read, count: usize) -> io::Result<()> {
     // Under a cap on memory this file cannot be read, which says nothing of the process.
     memory::try_reserve(bytes, count)?;
-    let start = bytes.len();
-    bytes.resize(start + count, 0);
-    source.read_exact(&mut bytes[start..])
+    // Unlike `read_exact`, this needs no zeros to write over.
+    let read = source.take(count as u64).read_to_end(bytes)?;
+    if read == count { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }
 
 /// Walks the top two levels of a JSON text, and has serde_json parse each value there.

@@ -6,9 +6,10 @@ use std::io::{self, BufWriter, Write};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
-use serde::ser::{Error as _, Serialize, Serializer};
+use serde::ser::{Error as _, Serialize, SerializeSeq, Serializer};
 
 use crate::json;
 
@@ -69,28 +70,39 @@ pub fn visible_json(text: &str) -> Cow<'_, str> {
     json::visible(text)
 }
 
-/// Data of exactly JSON's types, and how many levels may still be inside it.
-struct Plain<'py>(Bound<'py, PyAny>, usize);
+/// Data of exactly JSON's types or tuples, and how many levels may still be inside it.
+struct Plain<'a, 'py>(&'a Bound<'py, PyAny>, usize);
 
-impl Serialize for Plain<'_> {
+fn array<'py, S: Serializer>(
+    mut items: impl Iterator<Item = Bound<'py, PyAny>>,
+    levels: usize,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    let mut array = to.serialize_seq(None)?;
+    items.try_for_each(|item| array.serialize_element(&Plain(&item, levels)))?;
+    array.end()
+}
+
+impl Serialize for Plain<'_, '_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let (value, other) = (&self.0, || S::Error::custom("not plain data"));
+        let (value, other) = (self.0, || S::Error::custom("not plain data"));
         let levels = self.1.checked_sub(1).ok_or_else(other)?;
         if let Ok(text) = value.cast_exact::<PyString>() {
             to.serialize_str(text.to_str().map_err(|_| other())?)
         } else if let Ok(float) = value.cast_exact::<PyFloat>() {
             to.serialize_f64(Some(float.value()).filter(|x| x.is_finite()).ok_or_else(other)?)
         } else if let Ok(dict) = value.cast_exact::<PyDict>() {
-            let keys: Vec<_> = dict.iter().collect();
-            let mut members = Vec::with_capacity(keys.len());
-            for (key, item) in &keys {
-                let key = key.cast_exact::<PyString>().ok().and_then(|key| key.to_str().ok());
-                members.push((key.ok_or_else(other)?, Plain(item.clone(), levels)));
+            let mut members = Vec::with_capacity(dict.len());
+            for (key, item) in dict {
+                let key = key.cast_into_exact::<PyString>().map_err(|_| other())?;
+                members.push((PyBackedStr::try_from(key).map_err(|_| other())?, item));
             }
-            members.sort_by_key(|member| member.0);
-            to.collect_map(members)
+            members.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+            to.collect_map(members.iter().map(|(key, item)| (&**key, Plain(item, levels))))
         } else if let Ok(list) = value.cast_exact::<PyList>() {
-            to.collect_seq(list.iter().map(|item| Plain(item, levels)))
+            array(list.iter(), levels, to)
+        } else if let Ok(tuple) = value.cast_exact::<PyTuple>() {
+            array(tuple.iter(), levels, to)
         } else if let Ok(flag) = value.cast_exact::<PyBool>() {
             to.serialize_bool(flag.is_true())
         } else if value.is_exact_instance_of::<PyInt>() {
@@ -105,8 +117,10 @@ impl Serialize for Plain<'_> {
 
 #[pyfunction]
 pub fn ascii_json(value: Bound<PyAny>) -> Option<String> {
-    let text = serde_json::to_string(&Plain(value, json::MAX_DEPTH)).ok()?;
-    if text.bytes().max() <= Some(b'~') {
+    let mut bytes = Vec::with_capacity(2048); // a usual case
+    serde_json::to_writer(&mut bytes, &Plain(&value, json::MAX_DEPTH)).ok()?;
+    let text = String::from_utf8(bytes).ok()?;
+    if text.is_ascii() && !text.contains('\x7f') {
         return Some(text);
     }
     let mut ascii = String::with_capacity(2 * text.len());

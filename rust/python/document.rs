@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::PyIndexError;
+use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyString;
@@ -23,6 +23,23 @@ pub struct Document(pub Arc<Run>);
 impl From<Run> for Document {
     fn from(run: Run) -> Self {
         Self(Arc::new(run))
+    }
+}
+
+/// One case's result, read once when it ends, for `Document::with_results` to take.
+#[pyclass(frozen, module = "digline._native")]
+pub struct ParsedCase(Case);
+
+#[pymethods]
+impl ParsedCase {
+    #[new]
+    fn new(text: &str) -> PyResult<Self> {
+        let case = json::parse::<Case>(text).and_then(|case| case.validate(false).map(|()| case));
+        case.map(Self).map_err(|error| PyValueError::new_err(error.to_string()))
+    }
+
+    fn without_responses(&self) -> Self {
+        Self(self.0.without_responses())
     }
 }
 
@@ -179,6 +196,12 @@ impl Document {
             _ => Ok(None),
         };
         stream(sink, |out| self.0.write_with(out, |case| responses(case).map_err(io::Error::other)))
+    }
+
+    fn with_results(&self, cases: Vec<PyRef<ParsedCase>>) -> PyResult<Self> {
+        let mut run = Run::clone(&self.0);
+        run.results = Arc::new(cases.iter().map(|case| case.0.clone()).collect::<Vec<_>>().into());
+        Ok(run.validated()?.into())
     }
 
     fn with_cases(&self, runs: Vec<PyRef<Self>>, picks: Vec<Pick>) -> PyResult<Self> {

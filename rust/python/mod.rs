@@ -42,7 +42,7 @@ mod _native {
     #[pymodule_export]
     use super::difference::Difference;
     #[pymodule_export]
-    use super::document::{AnswerFile, Document, read_runs, run_key, same_artifact};
+    use super::document::{AnswerFile, Document, ParsedCase, read_runs, run_key, same_artifact};
     #[pymodule_export]
     use super::exit_code::verdict;
     #[pymodule_export]

@@ -62,7 +62,7 @@ def member(holder: Any, *path: str) -> Any:
     for name in path:
         if holder is None:
             break
-        is_json = isinstance(holder, dict | Mapping)
+        is_json = type(holder) is dict or isinstance(holder, Mapping)
         holder = holder.get(name) if is_json else getattr(holder, name, None)
     return holder
 
@@ -70,6 +70,9 @@ def member(holder: Any, *path: str) -> Any:
 def first_member(holder: Any, *paths: str) -> Any:
     """The first that is not None of the members at these paths, whose names are joined by dots."""
     for path in paths:
+        # A reply is asked for dozens of names that only some other library uses.
+        if type(holder) is dict and path.partition(".")[0] not in holder:
+            continue
         if (found := member(holder, *path.split("."))) is not None:
             return found
     return None

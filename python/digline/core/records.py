@@ -14,6 +14,7 @@ from typing import Any, TypeAlias, TypeVar, overload
 
 from digline import _native
 from digline._native import MAX_DEPTH
+from digline._native import ParsedCase as ParsedCase
 
 Record: TypeAlias = dict[str, Any]
 Sink: TypeAlias = Callable[[bytes], object]
@@ -64,12 +65,8 @@ def encode(record: Record) -> bytes:
 
 def check(kind: str, record: Record) -> None:
     """Raise `ValueError` if the reader would refuse this part of a document."""
-    check_json(kind, encode(record))
-
-
-def check_json(kind: str, record: bytes) -> None:
-    """As `check`, for a record that is JSON already."""
-    _native.check_record(kind, record)
+    text = _native.ascii_json(record)
+    _native.check_record(kind, text.encode() if text else encode(record))
 
 
 def given(**fields: object) -> Record:

@@ -158,10 +158,11 @@ def read_usage(usage: object, *, cache_writes: bool = True) -> Usage | None:
         return total_usage(read_usage(each, cache_writes=cache_writes) for each in usage)
 
     def tokens(*paths: str) -> int | None:
-        found = first_member(usage, *paths)
+        if (found := first_member(usage, *paths)) is None:
+            return None
         with suppress(TypeError, ValueError, OverflowError):
-            if found is None or 0 <= int(found) == float(found):
-                return None if found is None else int(found)
+            if 0 <= int(found) == float(found):
+                return int(found)
         raise ValueError(f"a count of tokens is {found!r}, not a whole number")
 
     prompt, output, total = tokens(*_INPUT), tokens(*_OUTPUT), tokens("total_tokens")

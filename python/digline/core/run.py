@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 from digline import _native
-from digline._native import SCHEMA, Document
+from digline._native import SCHEMA, Document, ParsedCase
 from digline._native import run_key as run_key
 from digline._startup import frozen
 from digline.core.records import Lazy, Record, canonical, check, encode, given
@@ -259,12 +259,9 @@ class Run:
         vars(run).update(fields, results=_StoredCases(document), _document=document)
         return run
 
-    def with_results(self, texts: Iterable[str]) -> Self:
-        """This run with other cases, whose records are in `texts` as JSON already."""
-        header = {name: part for name, part in self._record(()).items() if name != "results"}
-        return self.of(
-            Document(b'{"results":[%b],%b' % (",".join(texts).encode(), encode(header)[1:]))
-        )
+    def with_results(self, cases: Sequence[ParsedCase]) -> Self:
+        """This run with other cases."""
+        return self.of(self.document.with_results(cases))
 
     def with_cases_of(self, runs: Sequence["Run"], picks: Sequence[tuple[int, int]]) -> Self:
         """This run with other cases: each pick is an index into `runs` and a position there."""

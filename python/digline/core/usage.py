@@ -28,19 +28,15 @@ class Usage:
     def __add__(self, other: "Usage") -> "Usage":
         if not isinstance(other, Usage):
             return NotImplemented
-        mine, theirs = self.thinking_tokens, other.thinking_tokens
-        return Usage(
-            self.input_tokens + other.input_tokens,
-            self.output_tokens + other.output_tokens,
-            self.cache_read_tokens + other.cache_read_tokens,
-            self.cache_write_tokens + other.cache_write_tokens,
-            None if mine is None or theirs is None else mine + theirs,
-        )
+        return _sum_of([self, other])
 
     def to_record(self) -> Record:
         # A count may come as a float or a NumPy integer; one with a fraction is left to be refused.
-        counts = given(**vars(self)).items()
-        return {name: int(count) if count % 1 == 0 else float(count) for name, count in counts}
+        return {
+            name: count if type(count) is int else float(count) if count % 1 else int(count)
+            for name, count in vars(self).items()
+            if count is not None
+        }
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -55,7 +51,20 @@ def total_usage(parts: Iterable[Usage | None]) -> Usage | None:
     """The sum, which is unknown if any part is."""
     listed = list(parts)
     known = [part for part in listed if part is not None]
-    return sum(known[1:], known[0]) if known and len(known) == len(listed) else None
+    if not known or len(known) < len(listed):
+        return None
+    return known[0] if len(known) == 1 else _sum_of(known)
+
+
+def _sum_of(parts: Sequence[Usage]) -> Usage:
+    thinking = [part.thinking_tokens for part in parts if part.thinking_tokens is not None]
+    return Usage(
+        sum(part.input_tokens for part in parts),
+        sum(part.output_tokens for part in parts),
+        sum(part.cache_read_tokens for part in parts),
+        sum(part.cache_write_tokens for part in parts),
+        sum(thinking) if len(thinking) == len(parts) else None,
+    )
 
 
 @frozen

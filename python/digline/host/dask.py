@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 from digline.core.health import first_few
 from digline.core.records import Record
+from digline.core.records import ParsedCase
 from digline.core.result import CaseResult
 from digline.core.run import Adaptive, SystemConfig
 from digline.errors import Refusal, UsageError, missing_extra
@@ -249,7 +250,7 @@ class DaskExecutor(Executor):
             return errored._replace(target_calls=reply.target_calls, judge_calls=reply.judge_calls)
         result = CaseResult.from_record(json.loads(reply.text))
         calls = reply.target_calls, reply.judge_calls, reply.latencies
-        return Evaluated(result, reply.text, reply.cause, *calls)
+        return Evaluated(result, reply.text, ParsedCase(reply.text), reply.cause, *calls)
 
     def _errored(self, case: Case, reason: str) -> Evaluated:
         result = self.evaluator.unanswered(case, reason, "raised")

@@ -3,6 +3,7 @@
 from abc import ABC
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
 
 from digline.errors import Refusal, RefusedError
@@ -43,6 +44,7 @@ def finish_of(
     return (table.get(word, "other"), word) if word else (None, None)
 
 
+@lru_cache
 def endpoint_host(base_url: str | None) -> str | None:
     """A URL's `host[:port]` in lower case, which is all of it that cannot be a secret."""
     from urllib.parse import urlsplit

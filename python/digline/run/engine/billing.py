@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from digline.core.assertions import Assertion, innermost, is_judged
 from digline.core.records import Record
-from digline.core.usage import NO_CALLS, CallTotals, Usage
+from digline.core.usage import NO_CALLS, CallTotals, Usage, total_usage
 from digline.errors import RefusedError
 from digline.run.engine.protocols import judges, judges_of
 
@@ -204,7 +204,7 @@ def as_call(usage: Any, cost: Any, estimated: bool = False, unpriced: Any = None
 
 def latency_of(reported_ms: Any, seconds: float) -> float:
     """An answer's latency as its target reported it, or else as measured. No check sees this."""
-    if isinstance(reported_ms, int | float) and 0 <= reported_ms < _LARGEST:
+    if isinstance(reported_ms, (int, float)) and 0 <= reported_ms < _LARGEST:
         return float(reported_ms)
     return round(seconds * 10_000) / 10
 
@@ -230,8 +230,8 @@ def totals_record(calls: Sequence[Call | None]) -> Record:
         "every_cost_known": is_known,
         "spent_usd": spent,
     }
-    if tokens:
-        record["tokens"] = sum(tokens[1:], tokens[0]).to_record()
+    if tokens and (total := total_usage(tokens)):
+        record["tokens"] = total.to_record()
     return record
 
 

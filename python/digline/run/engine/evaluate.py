@@ -12,7 +12,7 @@ from digline.core.awaiting import awaited
 from digline.core.inputs import EvaluatorInputs
 from digline.core.judge import judge_caller, question_in
 from digline.core.provenance import VariablesRead
-from digline.core.records import SCHEMA
+from digline.core.records import SCHEMA, ParsedCase
 from digline.core.result import CalibrationBand, CaseResult, ErrorKind, RecordedResponse, Reviewed
 from digline.core.run import Adaptive, ConfigValue
 from digline.core.sampling import combine_samples, counting_judgements, with_judge_range
@@ -61,13 +61,14 @@ class Task(NamedTuple):
 
 
 class Evaluated(NamedTuple):
-    """A case's result, the same as JSON, the calls that it took, and each answer's latency.
+    """A case's result, as JSON and as Rust read that, its calls, and each answer's latency.
 
     A re-ask has its task's number, and tells observers how many `suspects` were still open.
     """
 
     result: CaseResult
     text: str
+    parsed: ParsedCase
     cause: Cause
     target_calls: Sequence[Call | None]
     judge_calls: Sequence[Call | None]
@@ -197,9 +198,9 @@ class Evaluator:
         latencies: Sequence[float] = (),
     ) -> Evaluated:
         """A result, from wherever it came, made fit for the journal and the run."""
-        result, text = sanitize.storable(result, self.secrets)
+        result, text, parsed = sanitize.storable(result, self.secrets)
         cause = cause or ("assertion" if sanitize.has_error(result) else "")
-        return Evaluated(result, text, cause, target_calls, judge_calls, latencies)
+        return Evaluated(result, text, parsed, cause, target_calls, judge_calls, latencies)
 
     def unanswered(self, case: Case, reason: str, kind: ErrorKind | None) -> CaseResult:
         """The result of a case on which every check errors, for this reason."""

@@ -87,7 +87,7 @@ def run_cases(
         executor.notes.append(f"{counted(len(failed), 're-ask')} errored, as in: {why}")
     finished = [sampler.finished[key] for key in sampler.left if key in sampler.finished]
     run = _with_bill(empty, finished, sampler.reasks, executor, work)
-    run = run.with_results(case.text for case in finished)
+    run = run.with_results([case.parsed for case in finished])
     if work.carried.picks:
         run = _with_carried(run, sampler.cases, work.carried)
     if stopped_early := len(finished) < len(sampler.left):
@@ -124,12 +124,14 @@ class _Sampler:
         has_aggregates = bool(self._executor.evaluator.suite.run_assertions)
 
         def finish(evaluated: Evaluated) -> None:
-            result, text, *rest = evaluated
+            result, _, parsed, *rest = evaluated
             key = stored(result.case_id)
             if result.responses and not work.keeps_answers:
-                result, text, *_ = adopt(replace(result, responses=()))
-            # Only aggregates read it, and it takes four times the memory of its text.
-            self.finished[key] = Evaluated(result if has_aggregates else _NO_RESULT, text, *rest)  # type: ignore[arg-type]
+                parsed = parsed.without_responses()
+                result = replace(result, responses=()) if has_aggregates else result
+            # Only aggregates read it, and it takes four times the memory of `parsed`.
+            kept = result if has_aggregates else _NO_RESULT
+            self.finished[key] = Evaluated(kept, "", parsed, *rest)  # type: ignore[arg-type]
 
         for key in filter(work.done.__contains__, keys):
             finish(adopt(work.done[key]))
@@ -155,7 +157,7 @@ class _Sampler:
         carried = [work.carried.as_run(empty)] if work.carried.picks else []
         for batch in batches:
             self.first_samples(batch)
-            added = [*carried, empty.with_results(self.finished[key].text for key in batch)]
+            added = [*carried, empty.with_results([self.finished[key].parsed for key in batch])]
             reasker.add(*map(reasking.with_digests, added), last=batch is batches[-1])
             for key in [*(work.carried.picks if carried else ()), *batch]:
                 for scores in work.reasked.get(key, ()):

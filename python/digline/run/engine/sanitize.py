@@ -1,12 +1,12 @@
 """Sanitizing verdicts: whatever a check raises or returns, the run gets one that it can store."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from digline.core.awaiting import awaited
-from digline.core.records import Record, ascii_json, check_json, encode
+from digline.core.records import ParsedCase, ascii_json, encode
 from digline.core.result import CaseResult
 from digline.core.verdict import Check, Score, Verdict, verdict_of
 from digline.secrets import Secrets
@@ -85,23 +85,23 @@ def reconciled(verdicts: list[Verdict], checks: Sequence[Check]) -> list[Verdict
     return accounted
 
 
-def storable(result: CaseResult, secrets: Secrets) -> tuple[CaseResult, str]:
-    """The result as it can be stored, with no known secret, and its compact ASCII JSON."""
+def storable(result: CaseResult, secrets: Secrets) -> tuple[CaseResult, str, ParsedCase]:
+    """The result as it can be stored, with no known secret; its ASCII JSON; and that as read."""
     if result.suspended:
         result = replace(result, suspended=secrets.mask_shown(result.suspended))
     try:
-        text = _checked_json(result.to_record)
+        text, parsed = _serialized(result)
     except Exception:
         result = replace(result, verdicts=[_storable_verdict(v) for v in result.verdicts])
-        text = _checked_json(result.to_record)
+        text, parsed = _serialized(result)
     if secrets.occur_in(text):
         record = json.loads(text)
         record["responses"] = secrets.mask_data(record.get("responses", []))
         for verdict in record["verdicts"]:
             verdict.update({key: secrets.mask_data(verdict[key]) for key in ("metadata", "reason")})
         result = CaseResult.from_record(record)
-        text = _checked_json(result.to_record)
-    return result, text
+        text, parsed = _serialized(result)
+    return result, text, parsed
 
 
 def storable_aggregates(verdicts: Sequence[Verdict], secrets: Secrets) -> list[Verdict]:
@@ -112,16 +112,15 @@ def storable_aggregates(verdicts: Sequence[Verdict], secrets: Secrets) -> list[V
 def _storable_verdict(verdict: Verdict) -> Verdict:
     """The verdict, or an error in its place if no document could hold it."""
     try:
-        _checked_json(CaseResult("-", [verdict]).to_record)
+        _serialized(CaseResult("-", [verdict]))
     except Exception as error:
         reason = f"the check's verdict cannot be stored: {describe(error)[:_LONGEST_REASON]}"
         return replace(verdict, score=Score(verdict.name), status="error", reason=reason)
     return verdict
 
 
-def _checked_json(to_record: Callable[[], Record]) -> str:
-    text = ascii_json(record := to_record())
+def _serialized(result: CaseResult) -> tuple[str, ParsedCase]:
+    text = ascii_json(record := result.to_record())
     if "\\ud" in text:  # A lone surrogate is stored spelt out, and one of a pair as it is.
         text = ascii_json(json.loads(encode(record)))
-    check_json("case", text.encode("ascii"))
-    return text
+    return text, ParsedCase(text)

@@ -219,6 +219,8 @@ class StreamedReply(Reply):
                 f"the events {sorted(set(names))} all have text there: "
                 "put one's name before the path"
             )
+        if how is None and _grows_by_words(pieces):
+            how = "cumulative"
         if how is None and (_repeats_all(pieces) or _may_be_cumulative(pieces)):
             raise ValueError(
                 "the stream's pieces repeat earlier ones, so each may be new or be all so far. Set "
@@ -259,3 +261,10 @@ def _concatenated(pieces: list[Any]) -> Any:
 
 def _unstreamed(path: str) -> str:
     return re.sub(r"^(choices\.\d+)\.delta\b", r"\1.message", path)
+
+
+def _grows_by_words(pieces: list[Any]) -> bool:
+    """Whether each text begins with the one before, to ever more words. No tokens do that."""
+    if not isinstance(pieces[-1], str) or not all(b.startswith(a) for a, b in pairwise(pieces)):
+        return False
+    return len({len(piece.split()) for piece in pieces}) >= 3
