@@ -118,9 +118,23 @@ def frozen(cls: type[T]) -> type[T]:
     return cls
 
 
+_kept: list[object] = []
+
+
 def collect_seldom() -> None:
     """For a process that is ours. By default the collector runs for every 700 new objects."""
     gc.set_threshold(50_000)
+    _kept.append(_kept)  # A cycle that is frozen is never freed.
+
+
+def keep_until_exit(data: object) -> None:
+    """After `collect_seldom`, have no collection walk what exists now, and never free `data`.
+
+    Freeing a large suite and its documents one object at a time is a fifteenth of the gate's time.
+    """
+    if _kept:
+        _kept.append(data)
+        gc.freeze()
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
@@ -27,6 +28,17 @@ _OPENAI_HOST = r"\.(?:openai\.com|azure\.(?:com|us|cn)|azure-api\.net)(?::\d+)?$
 _OPENAI_KEY = ("sk-proj-", "sk-svcacct-", "sk-admin-")
 _MAY_HAVE_OPENAI_KEY = r"(?:.*\.openai\.com|localhost|127\.[\d.]+|::1)(?::\d+)?"
 _UNKNOWN_PARAMETER = r"unsupported|not supported|unrecognized|unknown|not permitted|extra_forbidden"
+
+
+_TELEMETRY = "lang package-version os arch runtime runtime-version async retry-count read-timeout"
+
+
+@cache
+def _without_telemetry() -> dict[str, object]:
+    """These are half of the SDK's headers, each of which is copied and checked several times."""
+    from openai import Omit
+
+    return {f"x-stainless-{name}": Omit() for name in _TELEMETRY.split()}
 
 
 def _message(turn: Turn) -> dict[str, Any]:
@@ -149,10 +161,12 @@ class OpenAIChat(Chat):
             return create_with(client.chat.completions.create, request)
         # `create` would convert the request and the reply, which is a quarter of a call's CPU time.
         body = dict(request)
-        options = {"headers": body.pop("extra_headers", {}), "params": body.pop("extra_query", {})}
+        headers = {**_without_telemetry(), **body.pop("extra_headers", {})}
+        options = {"headers": headers, "params": body.pop("extra_query", {})}
         options["security"] = {"bearer_auth": True}  # as `create` has it, so no admin key is sent
         body |= body.pop("extra_body", {})
-        return client.post("/chat/completions", body=body, cast_to=object, options=options)
+        url = f"{client.base_url}chat/completions"  # The SDK would parse a relative one thrice.
+        return client.post(url, body=body, cast_to=object, options=options)
 
     def _completion(self, reply: Any, usage: Usage | None, request: Any) -> Completion:
         return chat_completion(reply, usage)

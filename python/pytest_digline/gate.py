@@ -245,15 +245,14 @@ def _replacing_row(
     return replacing_row(named.label, _path(named, project), name, lines, replaced)
 
 
-def _run_advice(run_command: str) -> str:
-    changed = run_command.replace("digline run", "digline run --changed", 1)
-    return f"Run the suite with `{changed}`, or pass --digline-run."
+def _run_advice(command: str) -> str:
+    return f"Run the suite with `{command}`, or pass --digline-run."
 
 
 def _first_run_advice(project: Project) -> str:
     run = command_line(*project, "run")
     if project.store.baseline_path(project.suite.tenant, project.suite.name).exists():
-        return _run_advice(run)
+        return _run_advice(run.replace("digline run", "digline run --changed", 1))
     promote = command_line(*project, "promote", "--run", LATEST)
     return f"Make one with `{run}` and, if it is good, make it the baseline with `{promote}`."
 

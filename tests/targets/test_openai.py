@@ -211,3 +211,4 @@ def test_an_admin_key_in_the_environment_is_never_sent(server, prompt, monkeypat
     (sent,) = server.posts
     assert "sk-admin" not in str(sent.headers) and sent.headers["X-Team"] == "evals"
     assert sent.json["seed"] == 1 and "extra_headers" not in sent.json
+    assert "stainless" not in str(sent.headers).lower()

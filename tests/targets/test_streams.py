@@ -319,6 +319,11 @@ def test_pieces_that_could_be_deltas_or_cumulative_need_the_setting(ask, pieces)
         assert ask(tokens(*pieces), "token", stream_pieces={"token": how}).output == text
 
 
+def test_a_text_that_grows_word_by_word_is_cumulative(ask):
+    body = tokens("It", "It is", "It is sun", "It is sunny.")
+    assert ask(body, "token").output == "It is sunny."
+
+
 def test_a_repeated_token_among_others_is_a_delta(ask):
     assert ask(tokens("ha", "ha", "hah", "!"), "token").output == "hahahah!"
 

@@ -3,6 +3,7 @@
 import click
 
 from digline._i18n import Locale, words_in
+from digline._startup import keep_until_exit
 from digline.cli.console import VERDICT_COLOURS, Console
 from digline.cli.options import against_option, locale_option, option, run_option, suite_command
 from digline.core.exit_codes import EXIT_OK
@@ -48,6 +49,7 @@ def compare_command(
     if detail and markdown:
         raise click.UsageError("--json and --markdown exclude each other.")
     gated = gate(project, key, locale=locale, against=against, answers=False)
+    keep_until_exit(gated)
     console.notes(gated.notes)
     if detail:
         _print_json(gated, console, full=detail == "full")

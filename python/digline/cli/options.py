@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 import click
 
 from digline._i18n import LOCALES
+from digline._startup import collector_paused, keep_until_exit
 from digline.cli.console import Console
 from digline.errors import UsageError
 
@@ -129,7 +130,9 @@ def suite_command(
                 FileResultStore(root).read_ahead(latest=reads != "baseline", answers=answers)
             console: Console = click.get_current_context().obj
             console.take_stdout()
-            project = open_project(spec, root, tenant=tenant, environment=env, to_run=runs)
+            with collector_paused():
+                project = open_project(spec, root, tenant=tenant, environment=env, to_run=runs)
+                keep_until_exit(project.suite.cases)
             project = project._replace(loaded=project.loaded._replace(is_declared=is_declared))
             try:
                 with completing_commands(project, own.get("target")):

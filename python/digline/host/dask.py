@@ -20,8 +20,7 @@ from queue import SimpleQueue
 from typing import NamedTuple
 
 from digline.core.health import first_few
-from digline.core.records import Record
-from digline.core.records import ParsedCase
+from digline.core.records import ParsedCase, Record
 from digline.core.result import CaseResult
 from digline.core.run import Adaptive, SystemConfig
 from digline.errors import Refusal, UsageError, missing_extra

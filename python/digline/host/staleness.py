@@ -46,10 +46,7 @@ def staleness_of(run: Run, project: Project, *, latest: bool, gates: bool) -> St
     target = ("--target", run.sources.target) if run.sources and run.sources.target else ()
     # It never costs more than a whole run, and after a revert or a change of branch nothing.
     cheapest = (found.unfinished and _resuming(project, found.unfinished)) or ("--changed", *target)
-    return found._replace(
-        command=command_line(*project, "run", *target),
-        cheapest=command_line(*project, "run", *cheapest),
-    )
+    return found._replace(command=command_line(*project, "run", *cheapest))
 
 
 def _resuming(project: Project, key: str) -> Sequence[str]:

@@ -16,7 +16,7 @@ class Staleness(NamedTuple):
     """What has changed since a run. It `gates` when the run was taken as `latest`.
 
     `cases` are those that it did not run. `unfinished` is the key of a newer run that was begun.
-    `command` makes a whole new run, and `cheapest` brings the gate up to date for the fewest calls.
+    `command` brings the gate up to date for the fewest calls.
     """
 
     config: bool
@@ -28,8 +28,7 @@ class Staleness(NamedTuple):
     undeclared: Sequence[str] = ()
     unfinished: str = ""
     is_future: bool = False
-    command: str = "digline run"
-    cheapest: str = "digline run --changed"
+    command: str = "digline run --changed"
 
     def holds(self) -> bool:
         listed = self.cases["count"], self.artifacts["count"], self.sources, self.edited
@@ -50,7 +49,7 @@ def stale_clause(staleness: Staleness, words: Words) -> str:
 def stale_clauses(staleness: Staleness, words: Words) -> Iterator[str]:
     """What changed, and what to type."""
     yield stale_clause(staleness, words)
-    yield words.say("It is stale, so run the suite again: `{command}`.", command=staleness.cheapest)
+    yield words.say("It is stale, so run the suite again: `{command}`.", command=staleness.command)
 
 
 def _changes(staleness: Staleness, words: Words) -> Iterator[str]:

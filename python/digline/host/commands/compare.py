@@ -61,7 +61,7 @@ class Gated:
     @property
     def refresh_command(self) -> str:
         """The cheapest command that gives the gate a current run, if this one is stale."""
-        return self.staleness.cheapest if self.staleness and self.staleness.gates else ""
+        return self.staleness.command if self.staleness and self.staleness.gates else ""
 
     @cached_property
     def headline(self) -> Headline:

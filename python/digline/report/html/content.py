@@ -131,10 +131,8 @@ def without_paths(staleness: Staleness | None, words: Words) -> Staleness | None
         files.append(words.count("{n} file under test", "{n} files under test", count))
     if count := len(staleness.sources):
         files.append(words.count("{n} source", "{n} sources", count))
-    bare = Staleness._field_defaults
-    return staleness._replace(
-        artifacts=listed(files), sources=(), command=bare["command"], cheapest=bare["cheapest"]
-    )
+    bare = Staleness._field_defaults["command"]
+    return staleness._replace(artifacts=listed(files), sources=(), command=bare)
 
 
 def context(report: Compared | Alone, selection: Selection, words: Words) -> Record:

@@ -214,9 +214,9 @@ class HttpTarget:
 
     - Lists, and text at `output_path`, are joined in order. Of any other value the last one counts.
       With the path `""`, each event's data is a piece of text.
-    - Pieces that repeat the earlier ones, such as `1` and `10`, could be deltas or all that was
-      sent so far, and error the case. `stream_pieces` maps a path to `"delta"`, to join them, or to
-      `"cumulative"`, to take the last.
+    - Of a text that grows word by word, the last piece is taken. Other pieces that repeat the
+      earlier ones, such as `1` and `10`, could be deltas or all that was sent so far, and error the
+      case. `stream_pieces` maps a path to `"delta"`, to join them, or to `"cumulative"`.
     - Events are named by `event:` or by a `type` in their data, and `token.text` is `text` in those
       named `token`. Without a name in the path, events of reasoning, tools, sources and progress
       are no part of the output.
