@@ -1,5 +1,6 @@
 """Loading each suite and gating it, after a run under `--digline-run`."""
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -134,6 +135,8 @@ class Loader:
         return any(fnmatch(f"{module}.py", pattern) for pattern in self._test_files)
 
     def _load(self, named: Named) -> Project:
+        if not self._environments:
+            gc.freeze()  # so that `close` has only the suites to walk, and not all of pytest
         self._loaded.clear()
         self._unloading.close()
         if earlier := self._environments.get(named):  # Undo what the other suites set since.
