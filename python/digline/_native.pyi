@@ -35,6 +35,7 @@ __all__ = [
     "compare",
     "estimate_reasks",
     "file_digests",
+    "flat_canonical",
     "is_token",
     "migrate",
     "movements",
@@ -359,6 +360,9 @@ def run_key(created_at: str, config_hash: str) -> str: ...
 def same_artifact(a: bytes, b: bytes) -> bool: ...
 def ascii_json(value: object) -> str | None:
     """Compact JSON with sorted keys. None unless `value` is of JSON's types or tuples."""
+
+def flat_canonical(dict: dict[object, object]) -> dict[str, object] | None:
+    """With sorted keys and rounded floats. None unless it holds only text and finite numbers."""
 
 def visible_json(text: str) -> str:
     """A JSON text with the characters that hide or reorder text spelt out."""

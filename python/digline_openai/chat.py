@@ -165,7 +165,8 @@ class OpenAIChat(Chat):
         options = {"headers": headers, "params": body.pop("extra_query", {})}
         options["security"] = {"bearer_auth": True}  # as `create` has it, so no admin key is sent
         body |= body.pop("extra_body", {})
-        url = f"{client.base_url}chat/completions"  # The SDK would parse a relative one thrice.
+        # The SDK would parse a relative URL three times.
+        url = f"{str(client.base_url).rstrip('/')}/chat/completions"
         return client.post(url, body=body, cast_to=object, options=options)
 
     def _completion(self, reply: Any, usage: Usage | None, request: Any) -> Completion:

@@ -12,6 +12,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use serde::ser::{Error as _, Serialize, SerializeSeq, Serializer};
 
 use crate::json;
+use crate::number::round6;
 
 /// Large enough that the calls to Python cost nothing, small enough to stay in the cache.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -73,6 +74,16 @@ pub fn visible_json(text: &str) -> Cow<'_, str> {
 /// Data of exactly JSON's types or tuples, and how many levels may still be inside it.
 struct Plain<'a, 'py>(&'a Bound<'py, PyAny>, usize);
 
+/// `None` if a key is not exactly a string, or has a lone surrogate.
+fn sorted_members<'py>(dict: &Bound<'py, PyDict>) -> Option<Vec<(PyBackedStr, Bound<'py, PyAny>)>> {
+    let mut members = Vec::with_capacity(dict.len());
+    for (key, item) in dict {
+        members.push((PyBackedStr::try_from(key.cast_into_exact::<PyString>().ok()?).ok()?, item));
+    }
+    members.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    Some(members)
+}
+
 fn array<'py, S: Serializer>(
     mut items: impl Iterator<Item = Bound<'py, PyAny>>,
     levels: usize,
@@ -92,12 +103,7 @@ impl Serialize for Plain<'_, '_> {
         } else if let Ok(float) = value.cast_exact::<PyFloat>() {
             to.serialize_f64(Some(float.value()).filter(|x| x.is_finite()).ok_or_else(other)?)
         } else if let Ok(dict) = value.cast_exact::<PyDict>() {
-            let mut members = Vec::with_capacity(dict.len());
-            for (key, item) in dict {
-                let key = key.cast_into_exact::<PyString>().map_err(|_| other())?;
-                members.push((PyBackedStr::try_from(key).map_err(|_| other())?, item));
-            }
-            members.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+            let members = sorted_members(dict).ok_or_else(other)?;
             to.collect_map(members.iter().map(|(key, item)| (&**key, Plain(item, levels))))
         } else if let Ok(list) = value.cast_exact::<PyList>() {
             array(list.iter(), levels, to)
@@ -131,4 +137,19 @@ pub fn ascii_json(value: Bound<PyAny>) -> Option<String> {
         }
     }
     Some(ascii)
+}
+
+#[pyfunction]
+pub fn flat_canonical<'py>(dict: &Bound<'py, PyDict>) -> Option<Bound<'py, PyDict>> {
+    let canonical = PyDict::new(dict.py());
+    for (key, item) in sorted_members(dict)? {
+        if let Ok(float) = item.cast_exact::<PyFloat>() {
+            canonical.set_item(key, round6(Some(float.value()).filter(|x| x.is_finite())?)).ok()?;
+        } else if item.is_instance_of::<PyString>() || item.is_instance_of::<PyInt>() {
+            canonical.set_item(key, item).ok()?;
+        } else {
+            return None;
+        }
+    }
+    Some(canonical)
 }

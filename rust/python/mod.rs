@@ -38,7 +38,7 @@ mod _native {
     #[pymodule_export]
     use super::comparison::{Comparison, compare_documents};
     #[pymodule_export]
-    use super::convert::{ascii_json, visible_json};
+    use super::convert::{ascii_json, flat_canonical, visible_json};
     #[pymodule_export]
     use super::difference::Difference;
     #[pymodule_export]

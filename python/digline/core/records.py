@@ -183,11 +183,10 @@ def _canonical(value: Any, levels: int, opaque: Callable[[object], object]) -> A
         return value
     if kind is float:
         return _native.round6(value) if math.isfinite(value) else repr(value)
-    if isinstance(value, dict) and levels:  # The commonest container. Its values are mostly plain.
-        return {
-            str(key): item
-            if type(item := value[key]) in _AS_THEY_ARE
-            else _canonical(item, levels - 1, opaque)
+    if isinstance(value, dict) and levels:  # The commonest container, and mostly a flat one.
+        is_plain = kind.__getitem__ is dict.__getitem__  # type: ignore[index]
+        return (is_plain and _native.flat_canonical(value)) or {
+            str(key): _canonical(value[key], levels - 1, opaque)
             # The order is in an id wherever a set holds a dataclass, which goes through `str`.
             for key in sorted(value, key=str)
         }

@@ -174,8 +174,8 @@ class CaseResult:
     variable_digests: Mapping[str, str] | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "verdicts", tuple(self.verdicts))
-        object.__setattr__(self, "responses", tuple(self.responses))
+        state = self.__dict__
+        state["verdicts"], state["responses"] = tuple(self.verdicts), tuple(self.responses)
         # The parts have checked themselves, so only these can break a rule of the whole.
         is_special = self.calibration or self.reviewed or self.error_kind
         if is_special or not self.case_id or self.suspended is not None:

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, field, replace
-from functools import lru_cache
-from typing import Literal, Protocol, Self, TypeAlias
+from typing import Any, Literal, Protocol, Self, TypeAlias
 
 from digline import _native
 from digline._startup import frozen
@@ -14,7 +13,7 @@ Status: TypeAlias = Literal["pass", "fail", "error"]
 """A verdict's status. An `error` has no score, and counts neither as a pass nor as a zero."""
 Origin: TypeAlias = Literal["builtin", "foreign"]
 
-_set = object.__setattr__
+_new, _set = object.__new__, object.__setattr__
 
 
 @frozen
@@ -84,8 +83,8 @@ class Verdict:
 
     def as_judged(self) -> Self:
         """As `replace(self, judged=True)`, which would check every field again."""
-        judged = object.__new__(type(self))
-        judged.__dict__.update(self.__dict__, judged=True)
+        judged = _new(type(self))
+        _set(judged, "__dict__", {**self.__dict__, "judged": True})
         return judged
 
     def to_record(self, *, redacted: bool = False) -> Record:
@@ -171,29 +170,30 @@ def verdict_of(
     each field through a call, and would validate and round the same threshold for every case.
     The fields that it leaves out have the class's defaults.
     """
-    width = getattr(check, "floor_standard_errors", None)
-    threshold, tolerance = _stored_limits(check.threshold, check.tolerance, width)
-    name, identity = check.name, check.identity
-    if not (name and identity and reason):
-        raise ValueError("a verdict needs a name, an assertion_id and a reason")
+    name, shared = getattr(check, "_shared_fields", None) or shared_fields(check)
+    if not reason:
+        raise ValueError("a verdict needs a reason")
     if score is not None and not 0 <= score <= 1:
         raise ValueError(f"a score must be from 0 to 1, not {score!r}")
-
-    measured = object.__new__(Score)
-    state = measured.__dict__
-    state["name"], state["score"], state["metadata"] = name, score, metadata
-
-    verdict = object.__new__(Verdict)
-    state = verdict.__dict__
-    state["score"], state["threshold"] = measured, threshold
-    state["status"], state["reason"] = status_of(score, threshold), reason
-    state["tolerance"], state["assertion_id"] = tolerance, identity
-    if width is not None:
-        state["floor_standard_errors"] = width
+    measured, verdict, state = _new(Score), _new(Verdict), shared.copy()
+    _set(measured, "__dict__", {"name": name, "score": score, "metadata": metadata})
+    state["score"] = measured
+    state["status"] = status_of(score, state["threshold"])
+    state["reason"] = reason
+    _set(verdict, "__dict__", state)
     return verdict
 
 
-@lru_cache(maxsize=1024, typed=True)
-def _stored_limits(threshold: float, tolerance: float, width: float | None) -> tuple[float, float]:
-    _native.check_threshold(threshold, tolerance, width)
-    return at_precision(threshold), at_precision(tolerance)
+def shared_fields(check: Check) -> tuple[str, dict[str, Any]]:
+    """The name of all the verdicts of `check`, and the fields that they have in common."""
+    width = getattr(check, "floor_standard_errors", None)
+    _native.check_threshold(check.threshold, check.tolerance, width)
+    if not (check.name and check.identity):
+        raise ValueError("a verdict needs a name and an assertion_id")
+    return check.name, {
+        **dict.fromkeys(("score", "status", "reason")),
+        "threshold": at_precision(check.threshold),
+        "tolerance": at_precision(check.tolerance),
+        "assertion_id": check.identity,
+        "floor_standard_errors": width,
+    }

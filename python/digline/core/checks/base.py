@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from functools import wraps
+from functools import cached_property, wraps
 from inspect import iscoroutinefunction
 from typing import Any, ClassVar, NoReturn
 
 from digline.core.assertions import AssertionBase, CheckKind, refuse_bad_threshold
 from digline.core.checks.matching import PatternTimeoutError
 from digline.core.inputs import ALL_KINDS, EvaluatorInputs
-from digline.core.verdict import Verdict
+from digline.core.verdict import Verdict, shared_fields
 from digline.errors import AssertionShapeError, RefusedError
 
 
@@ -45,6 +45,8 @@ class BuiltIn(AssertionBase):
 
     def __post_init__(self) -> None:
         self._init_template()
+
+    _shared_fields = cached_property(shared_fields)  # for `verdict_of`
 
     def _init_template(self) -> None:
         self._require_text("name")

@@ -156,7 +156,7 @@ def _planned(
     for_baseline = options.for_baseline or bool(began.get("for_baseline"))
     fail_fast = options.fail_fast or bool(began.get("fail_fast"))
     refuse_stopping_early(for_baseline=for_baseline, fail_fast=fail_fast)
-    adaptive = adaptive_of(suite, baseline, for_baseline=for_baseline)
+    adaptive = adaptive_of(baseline, for_baseline=for_baseline)
     answers, schema = TargetAnswers(target), store.schema_of(suite.tenant, suite.name)
     evaluator = Evaluator(suite, answers, limits=options.limits, adaptive=adaptive, schema=schema)
     context = context._replace(adaptive=adaptive)
@@ -211,7 +211,7 @@ def measure(
     Raises `RunStopped` at the cost cap.
     """
     baseline = readable_baseline(store, suite, accepting_baseline_schema)
-    adaptive = adaptive_of(suite, baseline, for_baseline=False)
+    adaptive = adaptive_of(baseline, for_baseline=False)
     context = prepared.context._replace(
         metadata={**prepared.context.metadata, **(run_metadata or {})},
         artifacts=artifacts or {},

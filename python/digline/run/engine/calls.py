@@ -63,8 +63,11 @@ class CaseCalls(Ledger):
         # A target that a judge calls is that judge's to report, as is what a metered judge wraps.
         if self._metering if side == "judge" else self._answer_from is None:
             return
+        self._charge(side, call and as_call(*call))
+
+    def _charge(self, side: Side, call: Call | None) -> None:
         if call is not None:
-            self._cap.charge(call := as_call(*call))
+            self._cap.charge(call)
         (self.judge_calls if side == "judge" else self.target_calls).append(call)
 
     def bill_timeout(self, side: Side, ceiling: float | None) -> None:
@@ -73,7 +76,7 @@ class CaseCalls(Ledger):
 
     def call_ended(self, caller: Caller, error: Exception | None) -> None:
         if error is None:
-            self._faults.succeeded(caller)
+            self._faults.succeeded(caller.key)
         elif fault := self._faults.failed(caller, failure_of(error), describe(error)):
             self._cap.stop_for(fault)
             self.admit()
@@ -144,7 +147,7 @@ class CaseCalls(Ledger):
         attempts = self.target_calls[self._answer_from :]
         last = attempts[-1] if attempts else None
         if last is None:
-            self.bill("target", response)
+            self._charge("target", response)
             return
         more = (response.cost or 0.0) - sum(call.cost or 0.0 for call in attempts if call)
         if more > 1e-12:
@@ -154,29 +157,29 @@ class CaseCalls(Ledger):
     def _make(self, side: Side, function: Callable[[Any], Any], argument: object) -> object:
         self.admit()
         self._self_reporting = False
-        caller = Caller(side, id(function), application=True)
         try:
-            answer = self._in_time(function, argument)
+            if self.timeout is None:
+                answer = awaited(function(argument))
+            else:
+                answer = self._in_time(function, argument, self.timeout)
         except CallTimeoutError:
             self.bill_timeout(side, None)
             raise
         except Exception as error:
             if not self._self_reporting:
-                self.call_ended(caller, error)
+                self.call_ended(Caller(side, id(function), application=True), error)
             raise
-        self._faults.succeeded(caller)
+        self._faults.succeeded(id(function))
         return answer
 
-    def _in_time(self, function: Callable[[Any], Any], argument: object) -> object:
-        if self.timeout is None:
-            return awaited(function(argument))
+    def _in_time(self, function: Callable[[Any], Any], argument: object, limit: float) -> object:
         self.timeout_taken = False
         answer: Any = (
             function(argument)
             if is_async(function)
-            else within_limit(function, argument, self.timeout, lambda: self.timeout_taken)
+            else within_limit(function, argument, limit, lambda: self.timeout_taken)
         )
-        return awaited(_cancelled_after(self.timeout, answer) if isawaitable(answer) else answer)
+        return awaited(_cancelled_after(limit, answer) if isawaitable(answer) else answer)
 
     @contextmanager
     def metered(self, meters: Iterable[Meter]) -> Iterator[None]:

@@ -216,13 +216,13 @@ class Evaluator:
         if judging.reads_question and case.fixed_answer is None:
             answers = [_with_question(answer, case, self.suite) for answer in answers]
         times = self._judge_samples
-        if not (times and judging.judged):
-            if len(answers) == 1:
-                return self._combined(judging, [self._ask(judging, answers[0], calls)])
-            return self._combined(judging, [self._ask(judging, one, calls) for one in answers])
-        rounds = [[self._ask(judging, one, calls) for _ in range(times)] for one in answers]
-        firsts = [next((v for v in each if v.status != "error"), each[0]) for each in rounds]
-        return with_judge_range(self._combined(judging, firsts), rounds)
+        if times and judging.judged:
+            rounds = [[self._ask(judging, one, calls) for _ in range(times)] for one in answers]
+            firsts = [next((v for v in each if v.status != "error"), each[0]) for each in rounds]
+            return with_judge_range(self._combined(judging, firsts), rounds)
+        if len(answers) == 1:
+            return self._combined(judging, [self._ask(judging, answers[0], calls)])
+        return self._combined(judging, [self._ask(judging, one, calls) for one in answers])
 
     def _ask(self, judging: Judging, answer: EvaluatorInputs, calls: CaseCalls) -> Verdict:
         """One check's verdict on one answer."""

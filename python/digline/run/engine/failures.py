@@ -154,9 +154,10 @@ class FaultDetector:
         self._in_a_row: dict[int, int] = {}
         self._answered: set[int] = set()
 
-    def succeeded(self, caller: Caller) -> None:
-        self._answered.add(caller.key)
-        self._in_a_row[caller.key] = 0
+    def succeeded(self, key: int) -> None:
+        """Note that a call of the `Caller` with this key has ended well."""
+        self._answered.add(key)
+        self._in_a_row[key] = 0
 
     def failed(self, caller: Caller, failure: CallFailure, error: str) -> Fault | None:
         """The fault, if this failure shows that the run cannot go on."""

@@ -199,7 +199,7 @@ class CallPlan(NamedTuple):
             yield f"about {self.estimate_usd:.6f} USD, going by the last run"
 
 
-def adaptive_of(suite: Suite, baseline: Run | None, *, for_baseline: bool) -> Adaptive | None:
+def adaptive_of(baseline: Run | None, *, for_baseline: bool) -> Adaptive | None:
     """What marks a run that is made for an adaptive baseline, or against one."""
     if for_baseline or is_adaptive(baseline):
         return Adaptive(for_baseline=for_baseline)

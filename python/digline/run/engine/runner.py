@@ -274,7 +274,7 @@ def execute(
         if type(max_cost) is bool or not 0 < max_cost < math.inf:
             raise RefusedError(f"max_cost must be a number of USD above 0, not {max_cost!r}")
         limits = limits._replace(max_cost=max_cost)
-    adaptive = adaptive_of(suite, baseline, for_baseline=for_baseline)
+    adaptive = adaptive_of(baseline, for_baseline=for_baseline)
     context = RunContext(
         created_at,
         price_digest_of(target),

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from digline.core.awaiting import awaited
@@ -14,6 +15,7 @@ from digline.text import truncated
 
 _LONGEST_REASON = 500
 _OUR_MARKS = frozenset({"misnamed", "unreconciled"})
+_ASSERTION_ID, _IDENTITY, _STATUS = map(attrgetter, ("assertion_id", "identity", "status"))
 
 
 def describe(error: BaseException) -> str:
@@ -49,7 +51,7 @@ def asked(check: Any, question: object, secrets: Secrets) -> Verdict:
 
 
 def has_error(result: CaseResult) -> bool:
-    return "error" in [verdict.status for verdict in result.verdicts]
+    return "error" in map(_STATUS, result.verdicts)
 
 
 def misnamed(check: Check, verdicts: Sequence[Verdict]) -> Verdict | None:
@@ -65,7 +67,7 @@ def misnamed(check: Check, verdicts: Sequence[Verdict]) -> Verdict | None:
 
 def reconciled(verdicts: list[Verdict], checks: Sequence[Check]) -> list[Verdict]:
     """Exactly one verdict for each check's id. Any other becomes an error, as does each gap."""
-    if [verdict.assertion_id for verdict in verdicts] == [check.identity for check in checks]:
+    if list(map(_ASSERTION_ID, verdicts)) == list(map(_IDENTITY, checks)):
         return verdicts
     waiting = {check.identity: check for check in checks}
     accounted = []
