@@ -1,4 +1,4 @@
-"""Helpers that keep start-up quick: lazy exports, cheap frozen dataclasses, garbage collection.
+"""Helpers that keep start-up quick: lazy exports, cheap frozen dataclasses, memory management.
 
 Every command executes the user's suite, so a package imports a module only when one of its names
 is asked for (PEP 562). `dataclass` compiles six methods for each class, which would be a third of a
@@ -117,6 +117,17 @@ def frozen(cls: type[T]) -> type[T]:
             setattr(cls, name, method)
     return cls
 
+
+def on_large_stack(function: Callable[[], T]) -> T:
+    """Call with room for thousands of frames.
+
+    CPython maps and unmaps 16 KB of frames whenever a call crosses the end of the last such chunk
+    (gh-142183), which the import of an SDK does thousands of times.
+    """
+    return function()
+
+
+on_large_stack.__code__ = on_large_stack.__code__.replace(co_stacksize=2**15)
 
 _kept: list[object] = []
 

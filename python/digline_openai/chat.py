@@ -164,6 +164,7 @@ class OpenAIChat(Chat):
         headers = {**_without_telemetry(), **body.pop("extra_headers", {})}
         options = {"headers": headers, "params": body.pop("extra_query", {})}
         options["security"] = {"bearer_auth": True}  # as `create` has it, so no admin key is sent
+        options["idempotency_key"] = ""  # The SDK would draw a random one, and not send it.
         body |= body.pop("extra_body", {})
         # The SDK would parse a relative URL three times.
         url = f"{str(client.base_url).rstrip('/')}/chat/completions"

@@ -24,7 +24,7 @@ def test_it_is_one_error_that_says_what_changed_and_what_to_type(session, stale,
     assert (ended.code, ended.rows) == (1, OWN | STALE)
     _, what, advice = ended.section("ERROR at setup of <stale>")
     assert "eval/answers.json changed since this run" in what
-    assert "`digline run --changed --suite eval/suite.py`, or pass --digline-run" in advice
+    assert "`digline run --suite eval/suite.py --changed`, or pass --digline-run" in advice
     assert "got worse" not in ended.out
     assert [tag for tag, _ in junit_cases("junit.xml").values()] == [None, "error"]
 

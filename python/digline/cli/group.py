@@ -12,7 +12,7 @@ from importlib import import_module
 import click
 
 from digline import __version__
-from digline._startup import collect_seldom
+from digline._startup import collect_seldom, on_large_stack
 from digline.cli.console import Console
 from digline.core.exit_codes import EXIT_INTERNAL, EXIT_USAGE, NOT_A_VERDICT, refusal_text
 from digline.errors import Refusal, only_in_1x
@@ -85,7 +85,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         atexit.register(_exit_if_interrupted, codes)  # first, so that it runs last
         collect_seldom()  # a run keeps every result, and each collection walks them
     try:
-        codes.append(_outcome(argv, console))
+        codes.append(on_large_stack(lambda: _outcome(argv, console)))
         return codes[0]
     finally:
         if argv is None:

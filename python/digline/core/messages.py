@@ -57,14 +57,11 @@ def is_name(name: object) -> bool:
     return isinstance(name, str) and bool(name)
 
 
-def member(holder: Any, *path: str) -> Any:
+def member(holder: Any, name: str, *path: str) -> Any:
     """What an SDK's object or a JSON object has at a path of names, or None."""
-    for name in path:
-        if holder is None:
-            break
-        is_json = type(holder) is dict or isinstance(holder, Mapping)
-        holder = holder.get(name) if is_json else getattr(holder, name, None)
-    return holder
+    is_json = type(holder) is dict or isinstance(holder, Mapping)
+    found = holder.get(name) if is_json else getattr(holder, name, None)
+    return member(found, *path) if path and found is not None else found
 
 
 def first_member(holder: Any, *paths: str) -> Any:

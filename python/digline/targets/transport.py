@@ -1,16 +1,18 @@
 """The HTTP transport under `HttpTarget` and under the SDKs that accept a client."""
 
 import weakref
-from contextlib import closing
+from contextlib import closing, suppress
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
+import httpcore2
 import httpx2
 
 from digline.targets import retries
 
 _MAX_REDIRECTS = 20
+_KEEP_ALIVE_SECONDS = 5.0
 LONGEST_REPLY = 64 * 2**20
 
 
@@ -23,14 +25,19 @@ class Transport(httpx2.BaseTransport):
         self._proxies = getproxies()
         # Each request in flight has a pool to itself, because a pool goes through all its
         # connections under one lock.
-        self._idle: dict[object, list[httpx2.HTTPTransport]] = {}
+        self._idle: dict[object, list[httpcore2.ConnectionPool]] = {}
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         idle = self._idle.setdefault(_origin(request.url), [])
         try:
             pool = idle.pop()
         except IndexError:
-            pool = httpx2.HTTPTransport(verify=self._tls, proxy=self._proxy_for(request.url))
+            pool = httpcore2.ConnectionPool(
+                self._tls,
+                self._proxy_for(request.url),
+                keepalive_expiry=_KEEP_ALIVE_SECONDS,
+                network_backend=_BufferingBackend(),
+            )
         retries.start_attempt()
         try:
             for _ in range(_MAX_REDIRECTS):
@@ -39,6 +46,8 @@ class Transport(httpx2.BaseTransport):
                     break
                 request = following
             return response
+        except _HTTPCORE_ERRORS as error:  # The SDKs know only httpx's, which have the same names.
+            raise getattr(httpx2, type(error).__name__)(str(error)) from error
         finally:
             idle.append(pool)
 
@@ -47,26 +56,75 @@ class Transport(httpx2.BaseTransport):
             while idle:
                 idle.pop().close()
 
-    def _proxy_for(self, url: httpx2.URL) -> str | None:
-        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
-        if not proxy or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
+    def _proxy_for(self, url: httpx2.URL) -> httpcore2.Proxy | None:
+        address = self._proxies.get(url.scheme) or self._proxies.get("all")
+        if not address or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
             return None
-        return proxy if "://" in proxy else f"http://{proxy}"
+        proxy = httpx2.Proxy(address if "://" in address else f"http://{address}")
+        return httpcore2.Proxy(str(proxy.url), proxy.raw_auth)
 
 
-def _read_in_time(pool: httpx2.HTTPTransport, request: httpx2.Request) -> httpx2.Response:
+_HTTPCORE_ERRORS = (
+    httpcore2.NetworkError,
+    httpcore2.ProtocolError,
+    httpcore2.ProxyError,
+    httpcore2.TimeoutException,
+    httpcore2.UnsupportedProtocol,
+)
+
+
+class _BufferedStream(httpcore2.NetworkStream):
+    """Sends a request in one piece, once its reply is asked for.
+
+    httpcore writes the head and the body apart, and each system call hands the GIL to another core.
+    """
+
+    def __init__(self, stream: httpcore2.NetworkStream) -> None:
+        self._stream, self._unsent = stream, b""
+
+    def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        self._unsent += buffer
+
+    def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        unsent, self._unsent = self._unsent, b""
+        with suppress(httpcore2.WriteError):  # A server may refuse a request before its end.
+            self._stream.write(unsent, timeout)
+        return self._stream.read(max_bytes, timeout)
+
+    def start_tls(self, *args: Any, **options: Any) -> httpcore2.NetworkStream:
+        return _BufferedStream(self._stream.start_tls(*args, **options))
+
+    def get_extra_info(self, info: str) -> Any:
+        return self._stream.get_extra_info(info)
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+class _BufferingBackend(httpcore2.SyncBackend):
+    def connect_tcp(self, *args: Any, **options: Any) -> httpcore2.NetworkStream:
+        return _BufferedStream(super().connect_tcp(*args, **options))
+
+
+def _read_in_time(pool: httpcore2.ConnectionPool, request: httpx2.Request) -> httpx2.Response:
     """The whole reply. httpx limits only the wait for each piece of it."""
-    seconds, pieces, size = request.extensions["timeout"]["read"], [], 0
-    with closing(pool.handle_request(request)) as response:
-        assert isinstance(response.stream, httpx2.SyncByteStream)
-        for piece in response.stream:
+    seconds, pieces, size, url = request.extensions["timeout"]["read"], [], 0, request.url
+    sent = httpcore2.Request(
+        request.method,
+        httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path),
+        headers=request.headers.raw,
+        content=request.read(),
+        extensions=request.extensions,
+    )
+    with closing(pool.handle_request(sent)) as response:
+        for piece in response.iter_stream():
             if seconds and retries.latency_ms() > seconds * 1000:
                 raise httpx2.ReadTimeout("the reply was still arriving")
             if (size := size + len(piece)) > LONGEST_REPLY:  # A stream may never end.
                 raise ValueError(f"the reply is over {LONGEST_REPLY // 2**20} MiB")
             pieces.append(piece)
     return httpx2.Response(
-        response.status_code,
+        response.status,
         headers=response.headers,
         stream=httpx2.ByteStream(b"".join(pieces)),
         extensions=response.extensions,
@@ -99,8 +157,11 @@ def http_client(owner: object) -> httpx2.Client:
 
 def client_options(owner: object, timeout: float) -> dict[str, Any]:
     """The arguments that put an OpenAI or an Anthropic client on our timeouts, without retries."""
+    client = http_client(owner)
+    for header in ("Accept", "Connection", "User-Agent"):  # The SDK sets those that it needs.
+        del client.headers[header]
     return {
-        "http_client": http_client(owner),
+        "http_client": client,
         "max_retries": 0,
         "timeout": httpx2.Timeout(timeout, connect=min(timeout, retries.CONNECT_TIMEOUT)),
     }
