@@ -65,10 +65,12 @@ def refusal_of(request):
 class Server(ThreadingHTTPServer):
     request_queue_size = 512
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, tls=None, handler=None):
+        super().__init__(("127.0.0.1", 0), handler or Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.host = f"127.0.0.1:{self.server_port}"
-        self.url = f"http://{self.host}"
+        self.url = f"{'https' if tls else 'http'}://{self.host}"
         self.posts, self.heads, self.script = [], [], [Answer({})]
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()

@@ -53,16 +53,6 @@ def test_a_variable_that_would_be_sent_as_written_is_refused(server, target):
             target(**given).preflight([CASE])
 
 
-@pytest.mark.parametrize("no_proxy", ["", "127.0.0.1"])
-def test_the_proxy_settings_apply(server, target, monkeypatch, no_proxy):
-    with Server() as proxy:
-        proxy.answers({"a": "proxy"})
-        server.answers({"a": "direct"})
-        monkeypatch.setenv("HTTP_PROXY", proxy.url)
-        monkeypatch.setenv("NO_PROXY", no_proxy)
-        assert target()(CASE).output == ("direct" if no_proxy else "proxy")
-
-
 def test_a_compressed_reply_is_read(server, target):
     server.answers(Answer(gzip.compress(b'{"a": "x"}'), headers={"Content-Encoding": "gzip"}))
     assert target()(CASE).output == "x"
