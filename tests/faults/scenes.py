@@ -246,6 +246,12 @@ def migrate_to(stage):
     return ["migrate", "--to", "24"]
 
 
+def migrate_trial_and_stopped(stage):
+    stage.digline(*fail_fast(stage))
+    stage.digline("try", "--case", "a", exits=None)
+    return ["migrate", "--to", "24"]
+
+
 def delete_trial(stage):
     tried = stage.digline(*try_case(stage), "--json", exits=1)
     stage.exits = 0
@@ -263,5 +269,6 @@ SCENES += [first_entry, entry, migrate, delete, report]
 SAMPLED = [init_beside_pyproject, try_case, try_for_baseline, changed_run, run_for_baseline]
 SAMPLED += [adaptive_run, adaptive_resume, fail_fast, overtaken_resume, run_after_overtaken]
 SAMPLED += [rejudge_resume, promote_case, promote_redacted, promote_with_answers, promote_excluding]
-SAMPLED += [promote_with_merge_rule, migrate_to, delete_trial, delete_stopped]
+SAMPLED += [promote_with_merge_rule, migrate_to, migrate_trial_and_stopped]
+SAMPLED += [delete_trial, delete_stopped]
 """These write through the same code as the others, so a sample of their points will do."""

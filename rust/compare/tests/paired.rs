@@ -56,6 +56,7 @@ fn only_an_ungated_red_check_with_balanced_moves_looks_like_noise() {
     let balanced = [moved(1, 0.9, 0.8), moved(1, 0.8, 0.9)];
     assert!(looks(&balanced, json!({})));
     assert!(!looks(&balanced, gate(json!({}))));
+    assert!(!looks(&balanced, json!({"strict": ["q"]})));
     assert!(looks(&[moved(6, 0.9, 0.8), moved(3, 0.6, 0.9)], json!({})));
     assert!(!looks(&[moved(5, 0.9, 0.8), moved(2, 0.6, 0.9)], json!({})));
     assert!(!looks(&[moved(20, 0.9, 0.6), moved(20, 0.8, 0.9)], json!({})));

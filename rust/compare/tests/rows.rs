@@ -70,6 +70,48 @@ fn a_loosened_threshold_hides_no_drop_and_invents_none() {
     assert_eq!(details(&of_cases([loosened], [calibration("c", 0.6)]))[0]["outcome"], "unchanged");
 }
 
+fn tolerant(samples: &[f64]) -> Value {
+    let mean = samples.iter().sum::<f64>() / samples.len() as f64;
+    verdict(mean, json!({"samples": samples, "tolerance": 0.5}))
+}
+
+fn strict_step(now: Value, before: Value, marks: [&[&str]; 2]) -> Value {
+    let [now, before] = [(now, marks[0]), (before, marks[1])]
+        .map(|(case, strict)| run([case], json!({"strict": strict})));
+    details(&compare(now, before).unwrap())[0]["step"].clone()
+}
+
+#[test]
+fn a_strict_check_is_red_when_a_greater_share_of_its_samples_fails() {
+    let (pass, edge, fail) = (1.0, 0.5, 0.25);
+    for (now, before, expected) in [
+        (&[pass, pass, pass, fail][..], &[pass, pass][..], "sample_failed"),
+        (&[pass, pass, pass, edge], &[pass, pass], "within_tolerance"),
+        (&[pass, pass, pass, fail], &[edge, edge], "sample_failed"),
+        (&[pass, fail], &[pass, pass, pass, fail], "sample_failed"),
+        (&[pass, pass, fail, fail], &[pass, fail], "within_tolerance"),
+        (&[pass, fail], &[pass, pass, fail, fail], "within_tolerance"),
+        (&[pass, pass, pass, fail], &[pass, fail], "within_tolerance"),
+    ] {
+        let [now, before] = [now, before].map(|samples| case("a", [tolerant(samples)]));
+        assert_eq!(strict_step(now, before, [&["q"], &["q"]]), expected);
+    }
+}
+
+#[test]
+fn either_sides_strict_mark_holds_but_not_for_a_canary_or_a_fixed_answer() {
+    let step = |role: Value, marks| {
+        let [now, before] = [[1.0, 0.0], [0.5, 0.5]]
+            .map(|samples| with(role.clone(), json!({"verdicts": [tolerant(&samples)]})));
+        strict_step(now, before, marks)
+    };
+    assert_eq!(step(plain("a", 1.0), [&["q"], &[]]), "sample_failed");
+    assert_eq!(step(plain("a", 1.0), [&[], &["q"]]), "sample_failed");
+    assert_eq!(step(plain("a", 1.0), [&["other"], &[]]), "within_tolerance");
+    assert_eq!(step(canary("a", 1.0), [&["q"], &["q"]]), "within_tolerance");
+    assert_eq!(step(calibration("a", 1.0), [&["q"], &["q"]]), "within_tolerance");
+}
+
 #[test]
 fn a_case_floor_is_exact_and_inclusive() {
     let sampled = |score| {
