@@ -55,15 +55,22 @@ def _repr(self: Any) -> str:
     return f"{type(self).__qualname__}({', '.join(shown)})"
 
 
+class _Factory:
+    """In a signature, the default of a field that has a `default_factory`."""
+
+    def __repr__(self) -> str:
+        return "<factory>"
+
+
 def _constructor(cls: Any) -> Any:
     """The `__init__` that `dataclass` would give, but twice as quick: it fills in `__dict__`."""
-    names: dict[str, object] = {"_MISSING": MISSING}
+    names: dict[str, object] = {"_FACTORY": _Factory()}
     positional, keywords, lines = ["self"], ["*"], ["_state = self.__dict__"]
     for each in fields(cls):
         name = parameter = value = each.name
         if each.default_factory is not MISSING:
-            names[f"_new_{name}"], parameter = each.default_factory, f"{name}=_MISSING"
-            value = f"_new_{name}()" + f" if {name} is _MISSING else {name}" * each.init
+            names[f"_new_{name}"], parameter = each.default_factory, f"{name}=_FACTORY"
+            value = f"_new_{name}()" + f" if {name} is _FACTORY else {name}" * each.init
         elif each.default is not MISSING:
             names[f"_default_{name}"], parameter = each.default, f"{name}=_default_{name}"
         if each.init:
@@ -138,10 +145,16 @@ def collect_seldom() -> None:
     _kept.append(_kept)  # A cycle that is frozen is never freed.
 
 
-def keep_until_exit(data: object) -> None:
-    """After `collect_seldom`, have no collection walk what exists now, and never free `data`.
+def freeze_existing() -> None:
+    """After `collect_seldom`, have no collection walk the objects that exist now."""
+    if _kept:
+        gc.freeze()
 
-    Freeing a large suite and its documents one object at a time is a fifteenth of the gate's time.
+
+def keep_until_exit(data: object) -> None:
+    """After `collect_seldom`, never free `data`, which is slow for large documents.
+
+    It must hold nothing of the user's, whose finalizers may flush or remove files.
     """
     if _kept:
         _kept.append(data)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from urllib.parse import urlsplit
 
 from digline.core.messages import Turn, as_text
 from digline.core.replies import Completion, chat_completion
@@ -39,6 +40,13 @@ def _without_telemetry() -> dict[str, object]:
     from openai import Omit
 
     return {f"x-stainless-{name}": Omit() for name in _TELEMETRY.split()}
+
+
+@cache
+def _completions_url(base_url: str) -> str:
+    """The SDK would parse a relative URL three times, and join it after a query such as Azure's."""
+    parts = urlsplit(base_url)
+    return parts._replace(path=f"{parts.path.rstrip('/')}/chat/completions", fragment="").geturl()
 
 
 def _message(turn: Turn) -> dict[str, Any]:
@@ -166,8 +174,7 @@ class OpenAIChat(Chat):
         options["security"] = {"bearer_auth": True}  # as `create` has it, so no admin key is sent
         options["idempotency_key"] = ""  # The SDK would draw a random one, and not send it.
         body |= body.pop("extra_body", {})
-        # The SDK would parse a relative URL three times.
-        url = f"{str(client.base_url).rstrip('/')}/chat/completions"
+        url = _completions_url(str(client.base_url))
         return client.post(url, body=body, cast_to=object, options=options)
 
     def _completion(self, reply: Any, usage: Usage | None, request: Any) -> Completion:

@@ -253,9 +253,9 @@ def _run_advice(command: str) -> str:
 
 
 def _first_run_advice(project: Project) -> str:
-    run = command_line(*project, "run")
     if project.store.baseline_path(project.suite.tenant, project.suite.name).exists():
-        return _run_advice(run.replace("digline run", "digline run --changed", 1))
+        return _run_advice(command_line(*project, "run", "--changed"))
+    run = command_line(*project, "run")
     promote = command_line(*project, "promote", "--run", LATEST)
     return f"Make one with `{run}` and, if it is good, make it the baseline with `{promote}`."
 

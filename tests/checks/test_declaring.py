@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
@@ -102,3 +103,22 @@ def test_every_name_of_a_stub_is_exported(stub):
     assert all(hasattr(package, name) for name in package.__all__)
     # Importing a module of the same name would replace the export.
     assert not set(package.__all__) & {path.stem for path in stub.parent.iterdir()}
+
+
+def test_a_wrapper_that_forwards_attributes_keeps_its_own_name_and_threshold():
+    @dataclass(frozen=True)
+    class Damped(core.AssertionBase):
+        KIND = "deterministic"
+        inner: object
+        name: str = "damped"
+        threshold: float = 0.9
+        tolerance: float = 0.0
+
+        def __getattr__(self, name):
+            return getattr(self.inner, name)
+
+        def __call__(self, inputs):
+            return self._graded(0.6 * self.inner(inputs).score.score, "damped")
+
+    verdict = Damped(core.Contains("a", threshold=0.5))(core.EvaluatorInputs("a"))
+    assert (verdict.score.name, verdict.threshold, verdict.status) == ("damped", 0.9, "fail")

@@ -32,3 +32,28 @@ def test_a_green_gate_imports_no_library_and_nothing_that_only_running_needs(fol
     names = {f"digline.{name}" for name in unneeded.split()}
     assert all(map(find_spec, names))
     assert not ours & names
+
+
+HOLDS_FILES = """
+import tempfile
+from digline.core import Contains
+from digline.run import Case, Response, Suite
+
+class Files:
+    def __init__(self):
+        self.log = open("calls.log", "a")
+        self.scratch = tempfile.NamedTemporaryFile(dir=".", suffix=".scratch")
+
+def target(case):
+    case.metadata["files"].log.write("called")
+    return Response("yes")
+
+suite = Suite("acme", "dev", "s", [Contains("yes")], [Case("a", metadata={"files": Files()})])
+"""
+
+
+def test_the_quick_exit_still_closes_the_files_that_cases_hold(folder):
+    (folder.path / "suite.py").write_text(HOLDS_FILES)
+    folder.call("digline", "run", "--suite", "suite.py")
+    assert (folder.path / "calls.log").read_text() == "called"
+    assert not list(folder.path.glob("*.scratch"))

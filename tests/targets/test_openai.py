@@ -16,6 +16,20 @@ CASE = Case("a", {"q": "?"})
 FREE = free("m")
 
 
+@pytest.mark.parametrize(
+    ("path", "posted"),
+    [
+        ("/v1/", "/v1/chat/completions"),
+        ("/v1#part", "/v1/chat/completions"),
+        ("/d?api-version=2024-10-21", "/d/chat/completions?api-version=2024-10-21"),
+    ],
+)
+def test_the_endpoint_is_added_to_the_path_of_base_url(server, prompt, path, posted):
+    server.answers(openai_reply("yes"))
+    OpenAITarget(prompt, "m", 9, base_url=server.url + path, pricing=FREE)(CASE)
+    assert server.posts[0].path == posted
+
+
 def test_the_request_to_a_server_of_your_own(server, prompt, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     prompt.write_text("In JSON: {q}", encoding="utf-8")

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import click
 
 from digline._i18n import LOCALES
-from digline._startup import collector_paused, keep_until_exit
+from digline._startup import collector_paused, freeze_existing
 from digline.cli.console import Console
 from digline.errors import UsageError
 
@@ -126,13 +126,13 @@ def suite_command(
                     f"--root {root} does not exist: name the folder that holds .digline/"
                 )
             if reads and own.get("key", LATEST) == LATEST and own.get("against") is None:
-                answers = reads == "answers" or bool(own.get("changed"))
+                answers = reads == "answers"
                 FileResultStore(root).read_ahead(latest=reads != "baseline", answers=answers)
             console: Console = click.get_current_context().obj
             console.take_stdout()
             with collector_paused():
                 project = open_project(spec, root, tenant=tenant, environment=env, to_run=runs)
-                keep_until_exit(project.suite.cases)
+                freeze_existing()
             project = project._replace(loaded=project.loaded._replace(is_declared=is_declared))
             try:
                 with completing_commands(project, own.get("target")):

@@ -62,6 +62,7 @@ class Identified:
     """A dataclass whose id is taken once, so that a judge that keeps count cannot move it."""
 
     IDENTITY_EXCLUDED: ClassVar[frozenset[str]]
+    _shared_fields: ClassVar[Any] = None  # or a wrapper's `__getattr__` would give another check's
 
     @cached_property
     def identity(self) -> str:

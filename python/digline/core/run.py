@@ -7,10 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 from digline import _native
-from digline._native import SCHEMA, Document, ParsedCase
+from digline._native import SCHEMA, Document
 from digline._native import run_key as run_key
 from digline._startup import frozen
-from digline.core.records import Lazy, Record, canonical, check, encode, given
+from digline.core.records import Lazy, ParsedCase, Record, canonical, check, encode, given
 from digline.core.usage import RunUsage
 from digline.core.verdict import Verdict
 

@@ -266,7 +266,9 @@ class Pending:
         if last.get("host") not in (socket.gethostname(), None, ""):
             return f"is on another host, {last['host']}"
         # Only our own segments are locked.
-        known = last.get("pid") is not None and _leads_to(last["digline_version"], __version__)
+        known = last.get("pid") is not None and _is_same_or_older(
+            last["digline_version"], __version__
+        )
         return "has ended" if known else "is unknown"
 
     def _read_segment(self, path: Path) -> None:
@@ -338,14 +340,14 @@ def differing(earlier: Record, later: Record) -> list[str]:
     """The identity fields in which two headers differ. One that is absent is empty."""
     # Where both record their sources, those tell better than the commit whether anything changed.
     skipped = ["git_commit"] if "sources" in earlier and "sources" in later else []
-    if _leads_to(earlier.get("digline_version", ""), later.get("digline_version", "")):
+    if _is_same_or_older(earlier.get("digline_version", ""), later.get("digline_version", "")):
         skipped.append("digline_version")
     names = (name for name in IDENTITY if name not in skipped)
     return [name for name in names if (earlier.get(name) or None) != (later.get(name) or None)]
 
 
-def _leads_to(version: str, later: str) -> bool:
-    """Whether `later` is that release or an upgrade of it. digline 0.34.0 is above all of ours."""
+def _is_same_or_older(version: str, later: str) -> bool:
+    """Whether `version` is `later` or a release before it. digline 0.34.0 is above all of ours."""
     old, new = ([*map(int, re.findall("[0-9]{1,9}", text)[:3])] for text in (version, later))
     return len(old) == 3 and old <= new
 

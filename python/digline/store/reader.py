@@ -305,14 +305,16 @@ def _with_answers_of(runs: Sequence[Run], baseline: Run) -> Run:
 class StoredAnswers:
     """The answers that a `run` was read without, which stay on disk until they are written again.
 
-    A baseline has its own, or else, `from_its_runs`, those of the runs that it was promoted from.
+    A baseline has its own, or else, `from_source_runs`, those of the runs that it was promoted from.
     """
 
-    def __init__(self, store: Layout, run: Run, *, is_baseline: bool, from_its_runs: bool) -> None:
+    def __init__(
+        self, store: Layout, run: Run, *, is_baseline: bool, from_source_runs: bool
+    ) -> None:
         def opened(one: Run, key: str | None) -> _native.AnswerFile:
             return _native.AnswerFile(_path_of(store, run.tenant, run.suite, key), one.document)
 
-        behind = runs_behind(store, run, answers=False) if is_baseline and from_its_runs else []
+        behind = runs_behind(store, run, answers=False) if is_baseline and from_source_runs else []
         self.run, self._origin = _with_answers_of(behind, run), origin_of(run)
         self._own = [opened(run, None if is_baseline else run.key)] if run.has_responses else []
         self._behind = {one.key: [opened(one, one.key)] for one in behind}

@@ -3,12 +3,14 @@
 import weakref
 from contextlib import closing, suppress
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from importlib.util import find_spec
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import httpcore2
 import httpx2
 
+from digline.errors import RefusedError
 from digline.targets import retries
 
 _MAX_REDIRECTS = 20
@@ -61,6 +63,8 @@ class Transport(httpx2.BaseTransport):
         if not address or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
             return None
         proxy = httpx2.Proxy(address if "://" in address else f"http://{address}")
+        if proxy.url.scheme.startswith("socks") and not find_spec("socksio"):
+            raise RefusedError("the proxy speaks SOCKS, which needs `pip install socksio`")
         return httpcore2.Proxy(str(proxy.url), proxy.raw_auth)
 
 

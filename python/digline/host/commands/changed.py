@@ -85,7 +85,7 @@ def carrying_over(
             project.store,
             runs[n],
             is_baseline=runs[n] is baseline,
-            from_its_runs=bool(suite.record_responses),
+            from_source_runs=bool(suite.record_responses),
         )
         for n in used
     }

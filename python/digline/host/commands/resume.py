@@ -277,7 +277,7 @@ def resume_hint(project: Project, key: str, flags: Flags, echo: Echo) -> Iterato
     except JournalBusyError:
         raise
     except RunStopped as stop:
-        echo(f"digline: {stop}{_way_on(stop, project, key, flags)}")
+        echo(f"digline: {stop}{_next_step(stop, project, key, flags)}")
         raise
     except BaseException:
         journal = Journal(project.store, RunRef(project.suite.tenant, project.suite.name, key))
@@ -289,7 +289,7 @@ def resume_hint(project: Project, key: str, flags: Flags, echo: Echo) -> Iterato
         raise
 
 
-def _way_on(stop: RunStopped, project: Project, key: str, flags: Flags) -> str:
+def _next_step(stop: RunStopped, project: Project, key: str, flags: Flags) -> str:
     uncapped = _command(project, key, {**flags, "--max-cost": None})
     if isinstance(stop, CostCeilingReached):
         return f". To go on, with a higher --max-cost or with none: `{uncapped}`"

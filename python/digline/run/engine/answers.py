@@ -40,7 +40,7 @@ Cause: TypeAlias = Literal["", "target", "mapper", "assertion", "stopped"]
 LONGEST = 65_536
 """The most characters that are kept of an output, an input, a context, and all the tool calls."""
 
-_LAST_REPLY = (
+_LONE_REPLY = (
     "the target gave one reply, which does not show what an agent did before it, and digline saw "
     '{} calls of a model. Return all the messages, as in metadata={{"messages": messages}}, or '
     "give the client to digline.recorder.wrap"
@@ -147,7 +147,7 @@ class TargetAnswers:
         if states_trajectory(stated):
             found = {key: found[key] for key in found.keys() - TRAJECTORY_KEYS}
         elif result.is_one_reply and (calls != ["chat"] if calls else not result.asks_for_a_tool):
-            found = result.without_steps(_LAST_REPLY.format(len(calls) or "no")).metadata
+            found = result.without_steps(_LONE_REPLY.format(len(calls) or "no")).metadata
         usage = response.usage or (None if seen.is_used else result.usage)
         return replace(response, output=result.output, usage=usage, metadata={**found, **stated})
 
@@ -195,7 +195,7 @@ def _with_trajectory(response: Response, case: Case, seen: Recording) -> Respons
             response = replace(response, metadata=rest)
         elif (calls := len(seen.unwrapped)) > 1:
             response = replace(
-                response, metadata=rest | {"steps_unknown": _LAST_REPLY.format(calls)}
+                response, metadata=rest | {"steps_unknown": _LONE_REPLY.format(calls)}
             )
         else:
             response = replace(response, metadata=rest | {"tool_calls": []})

@@ -42,6 +42,11 @@ _AN_ID = r"/[a-z]+_[^/]*[0-9A-Z][^/]*"
 _OFFERS_TOOLS = ("tools", "functions", "toolConfig", "mcp_servers")
 
 
+def body_offers_tools(body: Mapping[str, Any]) -> bool:
+    """A prompt that is stored with the provider counts, since it may bring tools of its own."""
+    return isinstance(body.get("prompt"), Mapping) or any(map(body.get, _OFFERS_TOOLS))
+
+
 class Request(NamedTuple):
     """What is asked of which API. `route` is a path, or one of Bedrock's operations."""
 
@@ -52,9 +57,7 @@ class Request(NamedTuple):
 
     @property
     def offers_tools(self) -> bool:
-        # A prompt that is stored with OpenAI or Bedrock may bring tools of its own.
-        stored = isinstance(self.body.get("prompt"), Mapping) or ":prompt/" in self.model
-        return stored or any(map(self.body.get, _OFFERS_TOOLS))
+        return ":prompt/" in self.model or body_offers_tools(self.body)  # a prompt in Bedrock
 
     @property
     def offers_hosted_tools(self) -> bool:
@@ -138,7 +141,7 @@ class TaskCall(NamedTuple):
     in_progress: Sequence["Recording"]
 
     @property
-    def lives_on(self) -> bool:
+    def outlives_its_call(self) -> bool:
         """A task that has had its reply and goes on may be a worker that all the answers share."""
         return self.call.has_ended and not (self.task.done() or self.task.cancelling())
 
@@ -183,9 +186,14 @@ class Recording:
         """
         _short_lived.update(c.code for c in self.from_tasks if c.owner is self and c.task.done())
         for each in sorted(self.from_tasks, key=lambda each: each.owner is not self):
-            while waits and each.owner in _open and each.lives_on and each.code not in _short_lived:
+            while (
+                waits
+                and each.owner in _open
+                and each.outlives_its_call
+                and each.code not in _short_lived
+            ):
                 time.sleep(0.005)
-            if each.owner not in _open and each.lives_on:
+            if each.owner not in _open and each.outlives_its_call:
                 _note_stray(each.in_progress)
 
     def _close(self) -> None:

@@ -209,9 +209,9 @@ class StreamedReply(Reply):
         *earlier_names, name = names = [self._events[at].name for at in found]
         how = self._pieces.get(path)
         # An end event may give the whole again, or the last token, which may equal the first.
-        is_no_token = name not in earlier_names or (how is None and len(earlier) > 1)
+        may_be_whole = name not in earlier_names or (how is None and len(earlier) > 1)
         if max(found) in self._ends and (
-            how == "cumulative" or (is_no_token and _repeats_all(pieces))
+            how == "cumulative" or (may_be_whole and _repeats_all(pieces))
         ):
             return last
         if len(set(names)) > 1 and isinstance(last, str):

@@ -31,7 +31,7 @@ from digline.core.result import ResultAbsence, ToolStatus
 from digline.core.steps import Trajectory, steps_metadata
 from digline.core.usage import Usage
 from digline.run.engine.billing import Call
-from digline.run.engine.recording import Request
+from digline.run.engine.recording import body_offers_tools
 
 T = TypeVar("T")
 Shape: TypeAlias = Literal["value", "list", "output"]
@@ -39,7 +39,7 @@ Shape: TypeAlias = Literal["value", "list", "output"]
 
 _KINDS = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
 CHAT_CONTENT = r"choices\.(\d+)\.message\.content"
-_LAST_REPLY = (
+_LONE_MESSAGE = (
     "the reply is one message, which does not show what an agent behind the URL did before it. Set "
     "`tool_calls_path` or `steps_path` to where the application reports its calls"
 )
@@ -130,8 +130,8 @@ def metadata_of(answer: Result, request: str) -> dict[str, object]:
     if not answer.is_one_reply or answer.asks_for_a_tool:
         return answer.metadata
     payload = json.loads(request)
-    is_whole = isinstance(payload, dict) and Request("chat", "", "", payload).offers_tools
-    return (answer if is_whole else answer.without_steps(_LAST_REPLY)).metadata
+    is_whole = isinstance(payload, dict) and body_offers_tools(payload)
+    return (answer if is_whole else answer.without_steps(_LONE_MESSAGE)).metadata
 
 
 # Values.
