@@ -113,6 +113,8 @@ class Document:
     def case_ids(self) -> list[str]: ...
     def thin_cases(self, samples: int) -> list[str]:
         """The ids of the scored cases that were asked fewer times than that."""
+    def cases_without_responses(self) -> int:
+        """How many cases that the target answered have no recorded answer."""
     def with_results(self, cases: Sequence[ParsedCase]) -> Document: ...
     def with_cases(self, runs: Sequence[Document], picks: Sequence[tuple[int, int]]) -> Document:
         """This run with other cases: each pick is an index into `runs` and a position there."""

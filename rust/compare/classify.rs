@@ -33,6 +33,8 @@ pub enum Step {
     BeganFailing,
     /// Of a strict check, whose mean would hide it.
     SampleFailed,
+    /// Of a strict check, on an answer that was asked for the sake of another check.
+    ReaskFailed,
     BeganPassing,
     Denominator,
     WithinTolerance,
@@ -75,10 +77,11 @@ pub fn decide(
     let Some(now) = now else { return Decision::new(Outcome::Missing, Step::Missing) };
     let is_strict = is_strict && !role.canary && !role.has_fixed_answer();
     let under = |limits| match decide_under(limits, now, before, scope) {
-        Decision { outcome: Outcome::Unchanged | Outcome::Improved, .. }
-            if is_strict && fails_more_often(limits, now, before) =>
+        decision @ Decision { outcome: Outcome::Unchanged | Outcome::Improved, .. }
+            if is_strict =>
         {
-            Decision::new(Outcome::Regressed, Step::SampleFailed)
+            let step = strict_failure(limits.threshold, now, before);
+            step.map_or(decision, |step| Decision::new(Outcome::Regressed, step))
         }
         decision => decision,
     };
@@ -124,11 +127,17 @@ fn decide_under(limits: &Verdict, now: &Verdict, before: &Verdict, scope: Scope)
     Decision { outcome, step, denominator_moved, by_baseline_limits: false }
 }
 
-/// Whether a greater share of the run's samples than of the baseline's is under the threshold.
-fn fails_more_often(limits: &Verdict, now: &Verdict, before: &Verdict) -> bool {
-    let failing = |samples: &[Num]| samples.iter().filter(|&&one| one < limits.threshold).count();
-    let [now, before] = samples_of([now, before]);
-    failing(now) * before.len() > failing(before) * now.len()
+/// A greater share of failing samples than the baseline's, or a failing re-ask where none failed.
+fn strict_failure(threshold: Num, now: &Verdict, before: &Verdict) -> Option<Step> {
+    let fails = |score: &&Num| **score < threshold;
+    let failing = |samples: &[Num]| samples.iter().filter(fails).count();
+    let a_reask_fails = |side: &Verdict| side.reasks.iter().flatten().any(|score| fails(&score));
+    let [samples, earlier] = samples_of([now, before]);
+    if failing(samples) * earlier.len() > failing(earlier) * samples.len() {
+        return Some(Step::SampleFailed);
+    }
+    let has_failed_before = failing(earlier) > 0 || a_reask_fails(before);
+    (a_reask_fails(now) && !has_failed_before).then_some(Step::ReaskFailed)
 }
 
 /// The score now less the score before, if both sides have one.

@@ -163,7 +163,7 @@ impl Run {
         rename_config(judge_config, ["judge_config_key", "judge_config_value"], &mut rename)?;
         adaptive.iter().for_each(keep_adaptive);
         gates.iter().for_each(keep_gate);
-        *promoted_from = None; // It names cases, and only serves to find their answers.
+        *promoted_from = None; // It names cases, and only serves to find their runs.
         usage.iter().for_each(keep_usage);
         Ok(run)
     }

@@ -222,6 +222,11 @@ impl Document {
         thin.map(|case| case.case_id.as_str()).collect()
     }
 
+    fn cases_without_responses(&self) -> usize {
+        let scored = self.0.results.iter().filter(|case| !case.verdicts.is_empty());
+        scored.filter(|case| case.responses.is_empty() && !case.has_fixed_answer()).count()
+    }
+
     fn health(&self, declared: Option<DeclaredIds>) -> PyResult<String> {
         with_declared(declared, |declared| json::compact(&self.0.health(declared)))
     }

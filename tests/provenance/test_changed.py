@@ -3,9 +3,12 @@
 import json
 import re
 import sys
+from datetime import datetime, timedelta
 
 import pytest
 
+from digline.core import run_from_json
+from digline.store import FileResultStore
 from support.repository import BASELINE, RUNS, Repository, case
 
 
@@ -211,3 +214,80 @@ def test_memory_does_not_grow_with_the_answers_that_are_carried(tmp_path):
 
     assert peak_mb() + 25 > peak_mb("--changed")  # The answers take 50.
     assert repo.calls() == (1000, 1000)
+
+
+@pytest.mark.parametrize("between", [[0, 2, 3], [0, case(1, vars={"q": "other"}), 2, 3]])
+def test_a_run_without_the_red_case_does_not_bring_back_its_old_green(repo, between):
+    repo.run(env={"DRIFT": "c1"})
+    repo.set_cases(one if isinstance(one, dict) else case(one) for one in between)
+    repo.run("--changed")
+    repo.git("checkout", "cases.jsonl")
+    repo.calls()
+    repo.run("--changed")
+    assert repo.calls() == (0, 0)
+    repo.digline("compare", exits=1)
+
+
+def edit_run_and_revert(repo):
+    repo.write("wrong.txt", "something else")
+    repo.run("--changed")
+    repo.git("checkout", "wrong.txt")
+    repo.calls()
+    return repo.digline("run", "--changed").stderr
+
+
+def test_a_resumed_run_comes_before_those_that_were_stored_meanwhile(repo):
+    repo.digline("run", env={"INTERRUPT": "c2"}, exits=130)
+    repo.run("--changed")
+    repo.run("--resume", env={"DRIFT": "c3"})
+    edit_run_and_revert(repo)
+    repo.digline("compare", exits=1)
+
+
+def test_accepting_one_case_does_not_bring_back_the_old_green_of_another(repo):
+    repo.run(env={"DRIFT": "c1 c2"})
+    repo.promote("--case", "c1")
+    edit_run_and_revert(repo)
+    assert "c2" in repo.digline("compare", exits=1).stdout
+
+
+def test_the_baseline_does_not_stand_in_for_runs_too_old_to_be_searched(repo):
+    repo.run(env={"DRIFT": "c1"})
+    repo.write("wrong.txt", "something else")
+    other = repo.document(repo.run())
+    for n in range(50):
+        made = datetime.fromisoformat(other["created_at"]) + timedelta(microseconds=n + 1)
+        copy = run_from_json(json.dumps(other | {"created_at": made.isoformat()}))
+        FileResultStore(repo.path).write_run(copy)
+    edit_run_and_revert(repo)
+    assert repo.calls() == (4, 4)
+
+
+def test_cases_that_a_branch_added_are_paid_for_once(repo):
+    for cases, calls in [(6, 2), (4, 0), (6, 0)]:
+        repo.set_cases(map(case, range(cases)))
+        repo.run("--changed")
+        assert repo.calls() == (calls, calls)
+
+
+def test_a_resume_counts_only_the_cases_that_are_left(repo):
+    repo.set_cases(map(case, range(7)))
+    repo.digline("run", "--changed", env={"INTERRUPT": "c6"}, exits=130)
+    assert "paying for 1 case " in repo.digline("run", "--resume").stderr
+
+
+def test_answers_that_were_not_carried_over_are_not_said_to_be_committed(new, tmp_path):
+    new.edit("suite.py", "run_assertions=", "record_responses=True, run_assertions=")
+    clone = new.approved().clone(tmp_path / "clone")
+    clone.run("--changed")
+    assert "make a whole run" in clone.promote("--run=latest", "--with-answers", exits=64).stderr
+    assert "run without --changed" in clone.refused("rejudge", "--run", "latest")
+    clone.set_cases(map(case, range(5)))
+    promoted = clone.promote("--run", clone.run("--changed"), "--with-answers")
+    assert "no answer for 4 cases" in promoted.stderr
+
+
+def test_the_run_behind_a_baseline_is_not_deleted_after_a_case_was_promoted(repo):
+    key = repo.baseline_key()
+    repo.promote("--run", repo.run(), "--case", "c1")
+    assert f"--replacing {repo.baseline_key()}" in repo.refused("delete", "--run", key)

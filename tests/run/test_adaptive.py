@@ -202,6 +202,16 @@ def test_the_baselines_samples_never_stand_in_for_a_case_found_worse(repo):
     assert repo.baseline()["results"][1]["verdicts"][0]["samples"] == [0] * 5
 
 
+@pytest.mark.parametrize(("worse", "resampled"), [(1, 1), (32, 64)])
+def test_only_a_shift_has_the_cases_that_held_sampled_again(tmp_path, worse, resampled):
+    new = Repository.create(tmp_path / "project", cases=64)
+    new.edit("suite.py", '[Accuracy("equals", 0.1, 0.01)]', "[]")
+    new.approved("--for-baseline").run(env={"DRIFT": " ".join(f"c{n}" for n in range(worse))})
+    new.calls()
+    new.run("--for-baseline", "--changed")
+    assert new.calls()[0] == 5 * resampled
+
+
 @pytest.mark.parametrize("flags", [(), ("--redacted",), ("--case=c1",)])
 def test_a_promotion_keeps_the_reasks_that_say_what_it_accepts(new, flags):
     new.edit("suite.py", '[Accuracy("equals", 0.1, 0.01)]', "[]")

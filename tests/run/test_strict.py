@@ -74,3 +74,15 @@ def test_neither_the_mean_nor_the_tolerance_hides_a_failing_sample(repo):
     declare(repo, check, f'{sampled}, strict=["it"]').run(env=BAD)
     assert "a sample fails (under 0.500)" in repo.digline("compare", exits=1).stdout
     assert "the check is strict" in repo.digline("explain", exits=1).stdout
+
+
+def test_a_leak_in_an_answer_that_was_asked_for_another_check_is_red(repo):
+    declare(repo, f'{CONTAINS}, PiiAbsent(name="pii")')
+    flake = """    if case.id == os.getenv("FLAKY"):
+        return Response("no" if asked.count(case.id) == 1 else "hi, a@example.com")
+    if (case.id"""
+    repo.edit("suite.py", "    if (case.id", flake)
+    repo.approved("--for-baseline").run(env={"FLAKY": "c3"})
+    assert "a re-ask fails (under 1.000)" in repo.digline("compare", exits=1).stdout
+    repo.run("--changed")
+    assert "when the case was asked again" in repo.digline("explain", exits=1).stdout

@@ -49,6 +49,7 @@ def report_command(
         console.write(reported.html.encode())
     else:
         _save(reported.html.encode(), out)
+        console.notes([f"wrote {out}"])
     return reported.exit_code
 
 

@@ -14,7 +14,7 @@ _EARLY_LOOKS = 5
 
 
 class Reask(NamedTuple):
-    """One more answer to a case, which only these checks are to score."""
+    """One more answer to a case, for the sake of these checks."""
 
     case_id: str
     assertion_ids: tuple[str, ...]

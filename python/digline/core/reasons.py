@@ -136,6 +136,12 @@ def _movement(row: FindingFacts, words: Words) -> str:
             "and the check is strict.",
             **numbers,
         )
+    if row.step == "reask_failed":
+        return words.say(
+            "It fell below the threshold {threshold} when the case was asked again, "
+            "and the check is strict.",
+            threshold=numbers["threshold"],
+        )
     if row.denominators:
         return _incomparable(row, words, *row.denominators)
     if row.step == "began_passing":

@@ -259,6 +259,8 @@ def _what_happened(row: "AssertionDelta", words: Words) -> str:
             return words.say("now fails (under {threshold})", threshold=threshold)
         case _ if row.step == "sample_failed":
             return words.say("a sample fails (under {threshold})", threshold=threshold)
+        case _ if row.step == "reask_failed":
+            return words.say("a re-ask fails (under {threshold})", threshold=threshold)
     return words.say("fell")
 
 

@@ -305,7 +305,7 @@ def _with_answers_of(runs: Sequence[Run], baseline: Run) -> Run:
 class StoredAnswers:
     """The answers that a `run` was read without, which stay on disk until they are written again.
 
-    A baseline has its own, or else, `from_source_runs`, those of the runs that it was promoted from.
+    A baseline has its own or, `from_source_runs`, those of the runs that it was promoted from.
     """
 
     def __init__(

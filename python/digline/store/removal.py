@@ -13,6 +13,7 @@ from digline.store.documents import FileResultStore
 from digline.store.journal import Journal
 from digline.store.layout import Layout, RunRef
 from digline.store.lock import write_lock
+from digline.store.reader import origin_of
 
 
 class RemovalRefusedError(Refusal):
@@ -54,10 +55,10 @@ def remove_run(store: FileResultStore, ref: RunRef) -> Removal:
     _remove_temporary_files(store, ref.tenant)
     with write_lock(store, ref.tenant, ref.suite):
         baseline = store.read_baseline(ref.tenant, ref.suite)
-        if baseline and baseline.key == ref.key:
+        if baseline and ref.key in (baseline.key, origin_of(baseline).run):
             raise RemovalRefusedError(
                 f"{ref.key} is the baseline's run. First promote another in its place, as with ",
-                Command("promote", "--run", "latest", "--replacing", ref.key),
+                Command("promote", "--run", "latest", "--replacing", baseline.key),
             )
         stored = os.path.lexists(path)
         if stored:

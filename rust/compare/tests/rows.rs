@@ -99,6 +99,20 @@ fn a_strict_check_is_red_when_a_greater_share_of_its_samples_fails() {
 }
 
 #[test]
+fn a_strict_check_is_red_when_a_reask_fails_and_the_baseline_never_did() {
+    let reasked = |samples, reasks| case("a", [with(tolerant(samples), json!({"reasks": reasks}))]);
+    for (reasks, samples, earlier_reasks, expected) in [
+        (json!([1.0, null, 0.0]), &[1.0, 1.0], json!([1.0]), "reask_failed"),
+        (json!([0.5, null]), &[1.0, 1.0], json!([]), "within_tolerance"),
+        (json!([0.0]), &[1.0, 0.0], json!([]), "within_tolerance"),
+        (json!([0.0]), &[1.0, 1.0], json!([0.0]), "within_tolerance"),
+    ] {
+        let (now, before) = (reasked(&[1.0, 1.0], reasks), reasked(samples, earlier_reasks));
+        assert_eq!(strict_step(now, before, [&["q"], &["q"]]), expected);
+    }
+}
+
+#[test]
 fn either_sides_strict_mark_holds_but_not_for_a_canary_or_a_fixed_answer() {
     let step = |role: Value, marks| {
         let [now, before] = [[1.0, 0.0], [0.5, 0.5]]

@@ -1,6 +1,6 @@
-"""`digline run --changed`: the results to carry over from an earlier run or the baseline."""
+"""`digline run --changed`: the results to carry over from earlier runs or the baseline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeAlias
 
@@ -20,12 +20,14 @@ from digline.run.engine.plan import Carried, cases_lacking_samples
 from digline.run.engine.protocols import Observed, seed_observed
 from digline.run.suite import Suite
 from digline.store.layout import RunRef
-from digline.store.reader import StoredAnswers
+from digline.store.reader import StoredAnswers, origin_of, read_many
 from digline.text import counted, stored
 
-_RUNS_SEARCHED = 20
+_RUNS_SEARCHED = 50
 
-Picks: TypeAlias = Sequence[tuple[int, int] | None]
+Pick: TypeAlias = tuple[int, int]
+"""Which of the earlier runs has a case's result, and at what position."""
+Picks: TypeAlias = Sequence[Pick | None]
 
 
 def carrying_over(
@@ -46,7 +48,7 @@ def carrying_over(
     adaptive = prepared.context.adaptive
     reusable: Picks = provenance.digests.reusable(runs)
     if for_baseline := bool(adaptive and adaptive.for_baseline):
-        reusable = _with_all_samples(suite, provenance, runs, reusable)
+        reusable = _with_all_samples(suite, provenance, runs, reusable, baseline)
     found = zip(ids, reusable, strict=True)
     picks = {key: pick for key, pick in found if pick and key not in measured}
     active = sum(case.suspended is None for case in suite.cases)
@@ -75,9 +77,11 @@ def carrying_over(
     origins = " and ".join(
         "the baseline" if runs[n] is baseline else f"run {runs[n].key}" for n in used
     )
-    note = f"no source changed since {origins}"
-    if left := active - len(picks):
+    note, cases = f"no source changed since {origins}", zip(ids, suite.cases, strict=True)
+    if left := len({key for key, case in cases if case.suspended is None} - {*picks, *measured}):
         kinds = "new, edited, errored" + ", short of samples" * for_baseline
+        if any(run.sources and run.sources.only_cases is not None for run in runs):
+            kinds += ", promoted on other sources"
         kinds += ", not reached" * any(run.stopped_early for run in runs)
         note += f": paying for {counted(left, 'case')} {kinds} or never carried over"
     answers = {
@@ -97,25 +101,40 @@ def carrying_over(
 
 
 def _with_all_samples(
-    suite: Suite, provenance: Provenance, runs: Sequence[Run], picks: Picks
+    suite: Suite, provenance: Provenance, runs: Sequence[Run], picks: Picks, baseline: Run | None
 ) -> Picks:
     """The `picks` that have a baseline's samples.
 
     For one that has fewer, the baseline's own result will do, unless the later run found it worse.
     """
     thin = [set(cases_lacking_samples(suite, run)) for run in runs]
-    ids = [stored(case.id) for case in suite.cases]
+    ids, last = [stored(case.id) for case in suite.cases], len(runs) - 1
     older: Picks = [None] * len(ids)
-    if len(runs) == 2 and thin[0]:
-        rows = [r for r in compare(*runs).worst_first if r.concern in ("regressed", "unconfirmed")]
-        if all(row.scope == "case" for row in rows):
-            unfit = thin[1] | {row.case_id for row in rows}
-            found = zip(ids, provenance.digests.reusable(runs[1:]), strict=True)
-            older = [(1, pick[1]) if pick and key not in unfit else None for key, pick in found]
-    return [
-        other if pick and key in thin[pick[0]] else pick
-        for key, pick, other in zip(ids, picks, older, strict=True)
-    ]
+    worse: dict[int, Container[str]] = {}
+    if baseline and runs and runs[last] is baseline:
+        older = provenance.digests.reusable([baseline])
+        worse = {n: _worse_cases(run, baseline) for n, run in enumerate(runs[:last]) if thin[n]}
+
+    def with_all(key: str, pick: Pick | None, old: Pick | None) -> Pick | None:
+        if pick is None or key not in thin[pick[0]]:
+            return pick
+        return (
+            (last, old[1]) if old and key not in thin[last] and key not in worse[pick[0]] else None
+        )
+
+    return list(map(with_all, ids, picks, older))
+
+
+def _worse_cases(run: Run, baseline: Run) -> set[str]:
+    """The cases that `run` found worse: all of them, if an aggregate or a check's mean fell."""
+    comparison = compare(run, baseline)
+    rows = [row for row in comparison.worst_first if row.concern in ("regressed", "unconfirmed")]
+    gates = (check["gate"] for check in comparison.paired_with_slices.values())
+    if any(gate and "shift" in gate["fired"] for gate in gates) or any(
+        row.scope == "run" and row.step != "gate" for row in rows
+    ):
+        return set(run.case_ids())
+    return {row.case_id for row in rows}
 
 
 def _had_cut_reasoning(run: Run, left: Sequence[str]) -> bool:
@@ -141,22 +160,29 @@ def _candidates(
 ) -> Iterator[tuple[Run, str | None]]:
     """Runs, newest first, then the baseline, each with what rules it out.
 
-    The newest run on today's sources comes before the baseline. Else an edit and its revert
-    would put an old green in the place of a known red. For that reason too, nothing older stands
-    in for the cases that a run which stopped early did not reach.
+    A case's newest result on today's sources comes before the baseline's. Else an edit and its
+    revert would put an old green in the place of a known red. For that reason too, nothing older
+    stands in for the cases that a run which stopped early did not reach, or for runs not searched.
     """
     store, suite = project.store, project.suite
+    keys = _runs_since(project, baseline)
+    unmeasured = {stored(case.id) for case in suite.cases if case.calls_target}
     latest = None
-    for ref, header in _measured_runs(project):
-        if latest and baseline and ref.key <= baseline.key:
-            break
+    for header in _measured_runs(project, keys[:_RUNS_SEARCHED]):
         if latest and (not header.sources or provenance.changed_since(header.sources)):
             continue
-        latest, run = latest or header, store.read_run(ref, answers=False)
-        yield run, (reason := _why_not_reusable(project, prepared, provenance, run))
-        if (baseline and ref.key == baseline.key) or (run.stopped_early and not reason):
+        latest = latest or header
+        run = store.read_run(RunRef(suite.tenant, suite.name, header.key), answers=False)
+        if reason := _why_not_reusable(project, prepared, provenance, run):
+            yield run, reason
+        elif found := unmeasured.intersection(run.case_ids()) - {
+            *provenance.digests.changes(run).edited
+        }:
+            unmeasured -= found
+            yield run, None
+        if (baseline and run.key == baseline.key) or (run.stopped_early and not reason):
             return
-        if not reason:
+        if not unmeasured:
             break
     if baseline is None:
         return
@@ -168,23 +194,34 @@ def _candidates(
     if not reason and local and (sources := local.sources):
         changed = provenance.changed_since(sources)
         reason = _changed([key for key in changed if key in sources.ignored])
+    if not reason and unmeasured and len(keys) > _RUNS_SEARCHED:
+        reason = f"over {_RUNS_SEARCHED} runs were made since the baseline"
     yield baseline, reason
 
 
-def _measured_runs(project: Project) -> Iterator[tuple[RunRef, Run]]:
-    """The last runs that called the target, newest first and without their cases."""
+def _runs_since(project: Project, baseline: Run | None) -> list[str]:
+    """The key of the latest run, and then those of the others since the baseline's, descending."""
     store, tenant, suite = project.store, project.suite.tenant, project.suite.name
-    keys, _ = store.run_keys(tenant, suite)
-    for place in range(min(len(keys), _RUNS_SEARCHED)):
-        keys.remove(key := store.latest(tenant, suite, keys)[0])
-        try:
-            header = store.read_without_cases(ref := RunRef(tenant, suite, key))
-        except (Refusal, OSError):
-            if place == 0:  # An older run never stands in for the latest.
-                raise
-            continue
-        if header.rejudged_from is None:
-            yield ref, header
+    if not (keys := store.run_keys(tenant, suite)[0]):
+        return []
+    latest, since = (
+        store.latest(tenant, suite, keys)[0],
+        origin_of(baseline).run if baseline else "",
+    )
+    return [latest, *(key for key in reversed(keys) if key > since and key != latest)]
+
+
+def _measured_runs(project: Project, keys: Sequence[str]) -> Iterator[Run]:
+    """Those of the runs that called the target, without their cases, the last to end first."""
+    if not keys:
+        return
+    store, tenant, suite = project.store, project.suite.tenant, project.suite.name
+    # This one raises if it cannot be read, as an older run never stands in for the latest.
+    if not (latest := store.read_without_cases(RunRef(tenant, suite, keys[0]))).rejudged_from:
+        yield latest
+    readings = read_many(store, tenant, suite, keys[1:], cases=False)
+    others = [run for run in readings if isinstance(run, Run) and not run.rejudged_from]
+    yield from sorted(others, key=lambda run: max([run.created_at, *run.resumed_at]), reverse=True)
 
 
 def _why_not_reusable(

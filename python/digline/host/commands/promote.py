@@ -30,7 +30,7 @@ from digline.run.suite import Suite
 from digline.store import errors, promotion, reader
 from digline.store.documents import FileResultStore
 from digline.store.layout import RunRef
-from digline.text import from_system, stored
+from digline.text import counted, from_system, stored
 
 NO_BASELINE = "none"
 """The value of `replacing` for a first promotion."""
@@ -144,7 +144,7 @@ def promote_run(project: Project, key: str, options: PromoteOptions) -> Promoted
         if baseline and baseline.is_for_baseline and key:
             run = _keeping_samples(suite, run, taken, options.accepting_fewer_samples)
         if options.with_answers:
-            _check_answers(run, baseline if options.cases else None)
+            _check_answers(suite, run, baseline if options.cases else None)
             if baseline and options.cases:
                 baseline = reader.with_answers(store, baseline)
         elif baseline and baseline.has_responses and (options.redacted or not options.cases):
@@ -217,16 +217,18 @@ def _check_current(project: Project, run: Run, taken: Sequence[str], *, latest: 
     return [clause]
 
 
-def _check_answers(run: Run, merged_into: Run | None) -> None:
+def _check_answers(suite: Suite, run: Run, merged_into: Run | None) -> None:
     if run.redacted or (merged_into and merged_into.redacted):
         raise UsageError(
             "--with-answers adds nothing to what is redacted. Leave it out, or promote a whole ",
             Command("run"),
         )
     if not (run.has_responses or run.promoted_at):
+        advice = "Set record_responses=True in the suite, then "
+        if suite.record_responses and run.carried_over:
+            advice = "Its results were carried over without them: make a whole run with "
         raise UsageError(
-            f"run {run.key} recorded no answer for --with-answers to commit. Set "
-            "record_responses=True in the suite, then ",
+            f"run {run.key} recorded no answer for --with-answers to commit. {advice}",
             promotion.run_again(run),
         )
 
@@ -275,6 +277,11 @@ def promotion_notes(baseline: Run, suite: Suite) -> Iterator[str]:
     }
     if held := [what for what, is_held in in_clear.items() if is_held]:
         yield f"the baseline holds in clear, for whoever can read the repository: {', '.join(held)}"
+    if baseline.has_responses and (lacking := baseline.document.cases_without_responses()):
+        yield (
+            f"the baseline has no answer for {counted(lacking, 'case')}, carried over without one. "
+            "To commit them all, promote a run that was made without --changed"
+        )
 
 
 def _size_warning(path: Path) -> Iterator[str]:

@@ -40,7 +40,7 @@ class Replay:
         if source.tenant != suite.tenant:
             raise ReplayError(f"the run is of tenant {source.tenant!r}, not {suite.tenant!r}")
         kept = {stored(result.case_id): result.responses for result in source.results}
-        if not any(kept.values()):
+        if not (any(kept.values()) or (suite.record_responses and source.carried_over)):
             raise ReplayError(
                 f"run {source.key} recorded no answers: set record_responses=True and run again"
             )

@@ -11,6 +11,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
+from digline.core.assertions import is_judged
 from digline.core.records import NEWEST_SCHEMA, SCHEMA, Record
 from digline.core.result import CaseResult
 from digline.core.run import Artifact, Run
@@ -155,6 +156,10 @@ class _Sampler:
             others = [key for key in self.left if not self.cases[key].reviewed_answer]
             batches = [*filter(None, [reviewed]), *fail_fast_batches(baseline, others)]
         carried = [work.carried.as_run(empty)] if work.carried.picks else []
+        # One failure of a strict check is a finding, so the free ones see every answer.
+        checks = self._executor.evaluator.suite.assertions
+        free = {stored(check.identity) for check in checks if not is_judged(check)}
+        strict = free.intersection([*empty.strict, *baseline.strict])
         for batch in batches:
             self.first_samples(batch)
             added = [*carried, empty.with_results([self.finished[key].parsed for key in batch])]
@@ -162,20 +167,22 @@ class _Sampler:
             for key in [*(work.carried.picks if carried else ()), *batch]:
                 for scores in work.reasked.get(key, ()):
                     reasker.record(key, scores)
-            self._ask_again(reasker, reasking.charge)
+            self._ask_again(reasker, strict, reasking.charge)
             if reasker.should_stop:
                 break
             carried = []
         return reasker
 
-    def _ask_again(self, reasker: "Reasker", charge: Callable[[int], bool] | None) -> None:
+    def _ask_again(
+        self, reasker: "Reasker", strict: Iterable[str], charge: Callable[[int], bool] | None
+    ) -> None:
         suite = self._executor.evaluator.suite
         while asks := reasker.take(self._executor.jobs):
             paid = [
                 a for a in asks if not charge or charge(1 + judge_calls(suite, a.assertion_ids))
             ]
             tasks = (
-                Task(self.cases[key], None, number, checks)
+                Task(self.cases[key], None, number, (*checks, *strict))
                 for number, (key, checks) in enumerate(paid, len(self.reasks) + 1)
             )
             # In the order in which they began, or a quick bad answer would count before a good one.
@@ -183,8 +190,7 @@ class _Sampler:
             if len(ended) < len(paid):
                 raise self._stopped(f", {counted(reasker.open, 'case')} still to be asked again")
             for (key, checks), evaluated in zip(paid, ended, strict=True):
-                scores = evaluated.scores()
-                reasker.record(key, {check: scores.get(check) for check in checks})
+                reasker.record(key, dict.fromkeys(checks) | evaluated.scores())
             self.reasks += ended
             if len(paid) < len(asks):
                 return
