@@ -79,7 +79,7 @@ def _at_schema_of(baseline: Run, run: Run) -> Run:
 def origin_after(
     baseline: Run, run: Run, taken: Sequence[str], removed: Sequence[str]
 ) -> PromotedFrom:
-    """Where each case comes from, once some were `taken` from `run`. None if that is of no use."""
+    """Where each case comes from, once some were `taken` from `run`."""
     origin, gone = origin_of(baseline), set(removed)
     kept = {case_id: key for case_id, key in origin.cases.items() if case_id not in gone}
     return PromotedFrom(origin.run, kept | dict.fromkeys(taken, run.key))
