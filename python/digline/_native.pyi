@@ -5,7 +5,7 @@ Structured answers are JSON text, typed in `digline._shapes`; records given to i
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Self, TypeAlias, final
+from typing import Self, TypeAlias, TypeVar, final
 
 __all__ = [
     "DEBUG_BUILD",
@@ -60,6 +60,7 @@ SCHEMA: int
 NEWEST_SCHEMA: int
 MAX_DEPTH: int
 
+_T = TypeVar("_T")
 _Sink: TypeAlias = Callable[[bytes], object]
 _Rename: TypeAlias = Callable[[str, str], str]
 _Declared: TypeAlias = tuple[Sequence[str], Sequence[str]]  # subject ids, watching ids
@@ -312,10 +313,10 @@ class History:
     def write_entries(self, sink: _Sink) -> None:
         """Hand the `register` array to `sink`, in chunks."""
     def rows(
-        self, start: int, count: int
-    ) -> list[tuple[tuple[str, str | None] | None, str, str, str]]:
+        self, start: int, count: int, describe: Callable[[str], _T]
+    ) -> list[tuple[tuple[str, str | None] | None, str, str, _T]]:
         """For each entry: the baseline's key and `promoted_at` if that key is not the previous
-        entry's, `recorded_at`, the run's key, and a `Decision`."""
+        entry's, `recorded_at`, the run's key, and what `describe` makes of a `Decision`."""
 
 def check_register(path: Path) -> None:
     """Refuse a register that is unreadable or torn, in memory that does not grow with it."""

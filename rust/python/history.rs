@@ -1,11 +1,12 @@
 //! The log of a suite. What grows with the register stays in Rust until it is shown.
 
+use std::collections::hash_map::Entry;
 use std::convert::identity;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
+use pyo3::types::PyList;
 
 use super::convert::stream;
 use super::document::Document;
@@ -56,22 +57,23 @@ impl History {
 
     fn rows<'py>(
         &self,
-        py: Python<'py>,
         start: usize,
         count: usize,
+        describe: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyList>> {
         let history::History { register, shown, .. } = &self.0;
         let mut reference =
             start.checked_sub(1).and_then(|at| Some(register.entry(*shown.get(at)?).baseline.key));
-        // Few entries differ in this, so one string serves many.
-        let mut shared: HashMap<Decision, Bound<PyString>> = HashMap::default();
-        let rows = PyList::empty(py);
+        // Few entries differ in this, so one description serves many.
+        let mut described: HashMap<Decision, Bound<PyAny>> = HashMap::default();
+        let rows = PyList::empty(describe.py());
         for &at in shown.iter().skip(start).take(count) {
             let entry = register.entry(at);
             let decision = Decision::of(&entry, register.is_superseded(at));
-            let decision = &*shared
-                .entry(decision)
-                .or_insert_with(|| PyString::new(py, &json::compact(&decision)));
+            let decision = &*match described.entry(decision) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(describe.call1((json::compact(&decision),))?),
+            };
             let baseline = (entry.baseline.key, entry.baseline.promoted_at);
             let changed = reference.replace(baseline.0) != Some(baseline.0);
             rows.append((changed.then_some(baseline), entry.recorded_at, entry.run.key, decision))?;

@@ -6,6 +6,7 @@ Only what is shown comes to Python. The Rust side is `rust/browse`, `explain` an
 import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar, cast
 
 from digline import _native
@@ -162,6 +163,5 @@ class History:
         def described(decision: str) -> T:
             return describe(json.loads(decision))
 
-        for start in range(0, len(self), self._BATCH):
-            for baseline, recorded_at, run_key, decision in self._native.rows(start, self._BATCH):
-                yield baseline, recorded_at, run_key, described(decision)
+        starts = range(0, len(self), self._BATCH)
+        return chain.from_iterable(self._native.rows(at, self._BATCH, described) for at in starts)

@@ -195,14 +195,15 @@ def _counted(counts: dict[str, int], words: Words) -> str:
 
 
 def disposition_lines(log: Log, words: Words) -> Iterator[str]:
+    return chain(_entries(log, words), _missing_entries(log, words))
+
+
+def _missing_entries(log: Log, words: Words) -> Iterator[str]:
     if log.facts["register_unreadable"]:
         yield "  " + words.say("The register could not be read.")
-    elif len(log.history):
-        yield from _entries(log, words)
-    elif any(log.facts["window"].values()):
-        yield "  " + words.say("None in this period.")
-    else:
-        yield "  " + words.say("None yet.")
+    elif not len(log.history):
+        in_window = any(log.facts["window"].values())
+        yield "  " + (words.say("None in this period.") if in_window else words.say("None yet."))
     if log.facts["register_torn"]:
         yield "  " + words.say("The register's last line is not one whole entry, and was left out.")
 
