@@ -203,7 +203,7 @@ def overtaken_resume(stage):
 
 
 def run_after_overtaken(stage):
-    """It removes the note `.latest`."""
+    """It adds to the note `.latest`."""
     stage.digline(*overtaken_resume(stage))
     return ["run"]
 

@@ -40,7 +40,7 @@ def test_the_calls_of_the_daily_loop_on_2000_cases(tmp_path):
     repo.run("--changed")
     repo.promote("--case", "c[012]")
     added, removed, _ = repo.git("diff", "--numstat", BASELINE).stdout.split()
-    assert max(int(added), int(removed)) <= 3 + 20
+    assert max(int(added), int(removed)) <= 3 + 10
     repo.green()
 
     repo.set_cases(map(case, range(2040)))
@@ -251,16 +251,91 @@ def test_accepting_one_case_does_not_bring_back_the_old_green_of_another(repo):
     assert "c2" in repo.digline("compare", exits=1).stdout
 
 
-def test_the_baseline_does_not_stand_in_for_runs_too_old_to_be_searched(repo):
-    repo.run(env={"DRIFT": "c1"})
-    repo.write("wrong.txt", "something else")
+def run_many_times(repo):
     other = repo.document(repo.run())
     for n in range(50):
         made = datetime.fromisoformat(other["created_at"]) + timedelta(microseconds=n + 1)
         copy = run_from_json(json.dumps(other | {"created_at": made.isoformat()}))
         FileResultStore(repo.path).write_run(copy)
+
+
+def test_the_baseline_does_not_stand_in_for_runs_too_old_to_be_searched(repo):
+    repo.run(env={"DRIFT": "c1"})
+    repo.write("wrong.txt", "something else")
+    run_many_times(repo)
     edit_run_and_revert(repo)
     assert repo.calls() == (4, 4)
+
+
+def test_many_runs_since_the_baseline_cost_only_the_cases_that_they_lack(repo):
+    repo.set_cases(map(case, range(3)))
+    run_many_times(repo)
+    repo.git("checkout", "cases.jsonl")
+    repo.calls()
+    repo.run("--changed")
+    assert repo.calls() == (1, 1)
+
+
+@pytest.mark.parametrize("is_latest", [True, False])
+def test_a_teammates_newer_baseline_does_not_hide_a_red_result(new, tmp_path, is_latest):
+    new.edit("suite.py", '[Accuracy("equals", 0.1, 0.01)]', "[]")
+    repo = new.approved()
+    teammate = repo.clone(tmp_path / "teammate")
+    repo.run(env={"DRIFT": "c1"})
+    teammate.promote("--run", teammate.run("--changed"))
+    repo.write(BASELINE, (teammate.path / BASELINE).read_bytes())
+    if not is_latest:
+        repo.write("wrong.txt", "something else")
+        repo.run()
+        repo.git("checkout", "wrong.txt")
+    repo.calls()
+    done = repo.digline("run", "--changed", env={"DRIFT": "c1"})
+    assert "worse in a run before the baseline" in done.stderr
+    assert repo.calls() == (1, 1)
+    repo.digline("compare", exits=1)
+
+
+def test_an_old_red_result_does_not_outlive_a_teammates_newer_green(repo, tmp_path):
+    teammate = repo.clone(tmp_path / "teammate")
+    repo.run(env={"DRIFT": "c1"})
+    teammate.promote("--run", teammate.run())
+    repo.write(BASELINE, (teammate.path / BASELINE).read_bytes())
+    # An aggregate fell, and asking only the cases that fell again would favour green.
+    assert "before the baseline was worse: all 4" in repo.digline("run", "--changed").stderr
+    repo.green()
+
+
+def test_a_run_that_began_before_the_baselines_and_ended_after_it_counts(repo):
+    repo.digline("run", env={"INTERRUPT": "c2"}, exits=130)
+    repo.promote("--run", repo.run())
+    repo.run("--resume", env={"DRIFT": "c3"})
+    repo.write("wrong.txt", "something else")
+    repo.run()
+    repo.git("checkout", "wrong.txt")
+    repo.run("--changed", env={"DRIFT": "c3"})
+    repo.digline("compare", exits=1)
+
+
+def test_an_edited_env_file_counts_after_a_case_was_promoted(new):
+    new.write(".env", "a")
+    new.edit("app.py", "def called", "(HERE / '.env').read_text()\n\n\ndef called")
+    new.approved().promote("--run", new.run(env={"DRIFT": "c1"}), "--case", "c1")
+    new.write(".env", "b")
+    new.write("wrong.txt", "something else")
+    new.run()
+    new.git("checkout", "wrong.txt")
+    new.calls()
+    new.run("--changed")
+    assert new.calls() == (4, 4)
+
+
+def test_a_replay_does_not_make_the_next_run_pay_again(new):
+    new.edit("suite.py", "run_assertions=", "record_responses=True, run_assertions=")
+    new.approved().write("wrong.txt", "something else")
+    new.digline("rejudge", "--run", new.run())
+    new.calls()
+    new.run("--changed")
+    assert new.calls() == (0, 0)
 
 
 def test_cases_that_a_branch_added_are_paid_for_once(repo):

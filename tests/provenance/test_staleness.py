@@ -78,7 +78,6 @@ def test_a_resumed_run_is_the_latest(repo):
     assert repo.json("compare", "--json", exits=1)["run_key"] == red
     later = repo.run()
     assert repo.json("compare", "--json")["run_key"] == later
-    assert not (repo.path / RUNS / ".latest").exists()
 
 
 def test_a_run_from_a_clock_that_was_ahead(repo):

@@ -337,6 +337,16 @@ def test_fail_fast_stops_once_red_and_never_for_green(large):
     assert not list((large.path / RUNS / ".stopped").iterdir())
 
 
+def test_a_run_that_stopped_early_costs_only_the_cases_that_no_run_reached(large):
+    drift = {"DRIFT": " ".join(f"c{n}" for n in range(64))}
+    large.run("--fail-fast", env=drift)
+    large.run("--changed", env=drift)
+    large.calls()
+    large.run("--changed", env=drift)
+    assert large.calls() == (0, 0)
+    large.digline("compare", exits=1)
+
+
 def test_the_headline_counts_only_the_falls_that_were_confirmed(large):
     large.run(env={"DRIFT": " ".join(f"c{n}" for n in range(6))})
     head = large.json("compare", "--json", exits=1)

@@ -76,13 +76,27 @@ def test_neither_the_mean_nor_the_tolerance_hides_a_failing_sample(repo):
     assert "the check is strict" in repo.digline("explain", exits=1).stdout
 
 
-def test_a_leak_in_an_answer_that_was_asked_for_another_check_is_red(repo):
-    declare(repo, f'{CONTAINS}, PiiAbsent(name="pii")')
-    flake = """    if case.id == os.getenv("FLAKY"):
-        return Response("no" if asked.count(case.id) == 1 else "hi, a@example.com")
+def answering_again(repo, response):
+    """The case $FLAKY fails `it` at first, and gives this response when it is asked again."""
+    flake = f"""    if case.id == os.getenv("FLAKY"):
+        return {response} if asked.count(case.id) > 1 else Response("no", metadata=NO_CALLS)
     if (case.id"""
     repo.edit("suite.py", "    if (case.id", flake)
-    repo.approved("--for-baseline").run(env={"FLAKY": "c3"})
+    repo.edit("suite.py", "asked = []", 'asked, NO_CALLS = [], {"tool_calls": []}')
+    return repo.approved("--for-baseline")
+
+
+def test_an_answer_that_a_strict_check_cannot_score_clears_no_other_check(repo):
+    declare(repo, f'{CONTAINS}, Never("refund")')
+    answering_again(repo, 'Response("hi")').run(env={"FLAKY": "c3"}, exits=None)
+    assert "c3" in repo.digline("compare", exits=2).stdout
+
+
+def test_a_leak_in_an_answer_that_was_asked_for_another_check_is_red(repo):
+    declare(repo, f'{CONTAINS}, PiiAbsent(name="pii")')
+    answering_again(repo, 'Response("hi, a@example.com")').run(env={"FLAKY": "c3"})
+    tried = repo.digline("try", "--case", "c3", env={"FLAKY": "c3"}, exits=1)
+    assert "when the case was asked again" in tried.stdout
     assert "a re-ask fails (under 1.000)" in repo.digline("compare", exits=1).stdout
     repo.run("--changed")
     assert "when the case was asked again" in repo.digline("explain", exits=1).stdout

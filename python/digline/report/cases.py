@@ -110,5 +110,8 @@ def trial_lines(
             elif row:
                 line += "  (not in the baseline)"
             is_fine = verdict.status == "pass" and not (row and row.outcome == "regressed")
-            yield line if is_fine else f"{line}  {verdict.reason}"
+            # The verdict's own reason would be that of an answer which passed.
+            is_strict = row and row.step in ("sample_failed", "reask_failed")
+            reason = row.reason if row and is_strict else verdict.reason
+            yield line if is_fine else f"{line}  {reason}"
         yield ""

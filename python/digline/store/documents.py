@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 RUN_KEY = r"\d{4}-\d\d-\d\d[0-9TZ-]*-[0-9a-f]{16}"
 _WORTH_READING_AHEAD = 1 << 20  # bytes
 _ORDER = ".latest"
+RUNS_IN_ORDER = 50
+"""How many of the last runs are known in the order in which they were stored."""
 
 
 class FileResultStore(Layout):
@@ -47,18 +49,17 @@ class FileResultStore(Layout):
         That is the greatest key, unless a run was resumed, was overtaken, or had its clock behind
         another's. Storing it then leaves a note of the runs and journals that it comes after.
         """
-        if not (note := self._latest_note(tenant, suite, keys)):
-            return keys[-1], ()
-        key, *earlier = note
+        notes = (note for note in self._order_notes(tenant, suite) if note[0] in keys)
+        key, *earlier = next(notes, keys[-1:])
         return max(set(keys) - set(earlier) | {key}), earlier
 
-    def _latest_note(self, tenant: str, suite: str, keys: Collection[str]) -> list[str]:
-        """The first line of the note that starts with one of `keys`."""
+    def _order_notes(self, tenant: str, suite: str) -> list[list[str]]:
+        """Recent runs, the last to be stored first, each with the greater keys that it follows."""
         try:
             lines = (self.suite_dir(tenant, suite) / _ORDER).read_text("ascii").splitlines()
         except (OSError, ValueError):
             return []
-        return next((note for note in map(str.split, lines) if note and note[0] in keys), [])
+        return [*filter(None, map(str.split, lines))]
 
     def journal_keys(self, tenant: str, suite: str) -> list[str]:
         """The keys of the runs that have a journal, whether or not it can be read."""
@@ -141,20 +142,21 @@ class FileResultStore(Layout):
         self.inside(path.parent).mkdir(exist_ok=True)
         answers = journal.line_with_answers if journal and journal.answered else None
         schema = max(self.schema_of(run.tenant, run.suite), run.schema_version)
-        as_latest = self._as_latest(ref) if journal and not run.trial else nullcontext()
-        with write_lock(self, run.tenant, run.suite), as_latest, replacing(path, 0o600) as file:
-            document = run.document.at_schema(schema)
-            if carried and run.has_responses:
-                document.write(file.write, answers, lambda key: carried[key].files_of(key))
-            else:
-                document.write(file.write, answers)
+        document = run.document.at_schema(schema)
+        with write_lock(self, run.tenant, run.suite):
+            if journal and not run.trial:
+                self._note_as_latest(ref)
+            with replacing(path, 0o600) as file:
+                if carried and run.has_responses:
+                    document.write(file.write, answers, lambda key: carried[key].files_of(key))
+                else:
+                    document.write(file.write, answers)
         return ref
 
-    @contextmanager
-    def _as_latest(self, ref: RunRef) -> Iterator[None]:
-        """Make the run `latest` at the moment that the block stores it.
+    def _note_as_latest(self, ref: RunRef) -> None:
+        """Make the run `latest` from the moment that it is stored.
 
-        The note keeps the line that holds until then, in case the run is never stored.
+        The earlier notes stay, in case the run is never stored, and for `run --changed`.
         """
         from digline.store.atomic import replacing
 
@@ -162,12 +164,12 @@ class FileResultStore(Layout):
         stored = self.run_keys(ref.tenant, ref.suite)[0]
         keys = [*stored, *self.journal_keys(ref.tenant, ref.suite)]
         greater = [key for key in keys if key > ref.key]
-        if (before := self._latest_note(ref.tenant, ref.suite, stored)) or greater:
-            lines = "\n".join(map(" ".join, ([ref.key, *greater], before)))
+        before = [note for note in self._order_notes(ref.tenant, ref.suite) if note[0] in stored]
+        notes = [[ref.key, *greater], *before[:RUNS_IN_ORDER]]
+        if any(len(note) > 1 for note in notes):
             with replacing(path) as file:
-                file.write(lines.encode("ascii", "replace"))
-        yield
-        if not greater:
+                file.write("\n".join(map(" ".join, notes)).encode("ascii", "replace"))
+        else:
             path.unlink(missing_ok=True)
 
     def promote_baseline(

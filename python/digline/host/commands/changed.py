@@ -1,8 +1,7 @@
 """`digline run --changed`: the results to carry over from earlier runs or the baseline."""
 
-from collections.abc import Container, Iterator, Sequence
-from contextlib import suppress
-from typing import TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 from digline.core.comparison import compare
 from digline.core.health import first_few
@@ -19,11 +18,10 @@ from digline.host.sources import changed_settings
 from digline.run.engine.plan import Carried, cases_lacking_samples
 from digline.run.engine.protocols import Observed, seed_observed
 from digline.run.suite import Suite
+from digline.store.documents import RUNS_IN_ORDER
 from digline.store.layout import RunRef
 from digline.store.reader import StoredAnswers, origin_of, read_many
 from digline.text import counted, stored
-
-_RUNS_SEARCHED = 50
 
 Pick: TypeAlias = tuple[int, int]
 """Which of the earlier runs has a case's result, and at what position."""
@@ -38,22 +36,24 @@ def carrying_over(
     if provenance is None:
         return prepared
     prepared = prepared._replace(header=prepared.header | {"changed": True})  # for a resume
-    runs: list[Run] = []
-    reasons: list[str] = []
-    for run, reason in _candidates(project, prepared, provenance, baseline):
-        reasons += filter(None, [reason])
-        runs += [] if reason else [run]
+    runs, reasons, withheld = _earlier_runs(project, prepared, provenance, baseline)
     ids = [stored(case.id) for case in suite.cases]
     measured = prepared.resume.cases.keys() | work.answered.keys() if prepared.resume else set()
     adaptive = prepared.context.adaptive
     reusable: Picks = provenance.digests.reusable(runs)
+    approved: Picks = [None] * len(ids)
+    if runs and runs[-1] is baseline:
+        approved = provenance.digests.reusable(runs[-1:])
+    undisputed = _undisputed(ids, runs, reusable, approved) if any(approved) else reusable
+    reusable, is_disputed = undisputed, undisputed != reusable
     if for_baseline := bool(adaptive and adaptive.for_baseline):
-        reusable = _with_all_samples(suite, provenance, runs, reusable, baseline)
-    found = zip(ids, reusable, strict=True)
-    picks = {key: pick for key, pick in found if pick and key not in measured}
+        reusable = _with_all_samples(suite, runs, reusable, approved)
+    found, unfit = zip(ids, reusable, strict=True), measured | withheld
+    picks = {key: pick for key, pick in found if pick and key not in unfit}
     active = sum(case.suspended is None for case in suite.cases)
     if not picks:
         why = reasons[0] if reasons and not runs else "no earlier result can be carried over"
+        why = "a run before the baseline was worse" if is_disputed else why
         return prepared._replace(notes=[f"{why}: all {counted(active, 'case')}"])
     used = sorted({which for which, _ in picks.values()})
     first = runs[used[0]]
@@ -74,15 +74,16 @@ def carrying_over(
         provenance.inherit(run.sources)
     if not prepared.resume:
         seed_observed(suite, target, Observed(first.target_config, first.judge_config))
-    origins = " and ".join(
-        "the baseline" if runs[n] is baseline else f"run {runs[n].key}" for n in used
-    )
+    promoted = baseline and baseline.key
+    names = ("the baseline" if runs[n].key == promoted else f"run {runs[n].key}" for n in used)
+    origins = " and ".join(dict.fromkeys(names))
     note, cases = f"no source changed since {origins}", zip(ids, suite.cases, strict=True)
     if left := len({key for key, case in cases if case.suspended is None} - {*picks, *measured}):
         kinds = "new, edited, errored" + ", short of samples" * for_baseline
         if any(run.sources and run.sources.only_cases is not None for run in runs):
             kinds += ", promoted on other sources"
         kinds += ", not reached" * any(run.stopped_early for run in runs)
+        kinds += ", worse in a run before the baseline" * is_disputed
         note += f": paying for {counted(left, 'case')} {kinds} or never carried over"
     answers = {
         n: StoredAnswers(
@@ -100,20 +101,33 @@ def carrying_over(
     return prepared._replace(notes=[note], carried_answers=by_case)
 
 
-def _with_all_samples(
-    suite: Suite, provenance: Provenance, runs: Sequence[Run], picks: Picks, baseline: Run | None
-) -> Picks:
+def _undisputed(ids: Sequence[str], runs: Sequence[Run], picks: Picks, approved: Picks) -> Picks:
+    """The `picks`, less those that are both older and worse than the baseline's, the last run's.
+
+    Either may be the one that holds today: a newer baseline can have carried an old result over.
+    """
+    origin = origin_of(runs[-1])
+    newest = max(origin.run, *origin.cases.values(), "")
+    worse = {n: _worse_cases(run, runs[-1]) for n, run in enumerate(runs[:-1]) if run.key < newest}
+
+    def is_disputed(key: str, which: int) -> bool:
+        return key in worse.get(which, ()) and runs[which].key < origin.cases.get(key, origin.run)
+
+    found = zip(ids, picks, approved, strict=True)
+    return [
+        None if pick and old and is_disputed(key, pick[0]) else pick for key, pick, old in found
+    ]
+
+
+def _with_all_samples(suite: Suite, runs: Sequence[Run], picks: Picks, approved: Picks) -> Picks:
     """The `picks` that have a baseline's samples.
 
     For one that has fewer, the baseline's own result will do, unless the later run found it worse.
     """
     thin = [set(cases_lacking_samples(suite, run)) for run in runs]
     ids, last = [stored(case.id) for case in suite.cases], len(runs) - 1
-    older: Picks = [None] * len(ids)
-    worse: dict[int, Container[str]] = {}
-    if baseline and runs and runs[last] is baseline:
-        older = provenance.digests.reusable([baseline])
-        worse = {n: _worse_cases(run, baseline) for n, run in enumerate(runs[:last]) if thin[n]}
+    later = runs[:last] if any(approved) else []
+    worse = {n: _worse_cases(run, runs[last]) for n, run in enumerate(later) if thin[n]}
 
     def with_all(key: str, pick: Pick | None, old: Pick | None) -> Pick | None:
         if pick is None or key not in thin[pick[0]]:
@@ -122,7 +136,7 @@ def _with_all_samples(
             (last, old[1]) if old and key not in thin[last] and key not in worse[pick[0]] else None
         )
 
-    return list(map(with_all, ids, picks, older))
+    return list(map(with_all, ids, picks, approved))
 
 
 def _worse_cases(run: Run, baseline: Run) -> set[str]:
@@ -155,73 +169,91 @@ def _lacks_aggregated_text(suite: Suite, run: Run) -> bool:
     return [v.score.score for v in again] != [v.score.score for v in run.aggregate]
 
 
-def _candidates(
-    project: Project, prepared: Prepared, provenance: Provenance, baseline: Run | None
-) -> Iterator[tuple[Run, str | None]]:
-    """Runs, newest first, then the baseline, each with what rules it out.
+class _Earlier(NamedTuple):
+    """The `runs` whose results may be carried over, newest first and the baseline last.
 
-    A case's newest result on today's sources comes before the baseline's. Else an edit and its
-    revert would put an old green in the place of a known red. For that reason too, nothing older
-    stands in for the cases that a run which stopped early did not reach, or for runs not searched.
+    `reasons` say what ruled out others. The baseline must not stand in for the cases `withheld`.
+    """
+
+    runs: list[Run]
+    reasons: list[str]
+    withheld: set[str]
+
+
+def _earlier_runs(
+    project: Project, prepared: Prepared, provenance: Provenance, baseline: Run | None
+) -> _Earlier:
+    """A case's newest result on today's sources comes before the baseline's.
+
+    Else an edit and its revert would put an old green in the place of a known red. For that reason
+    too, nothing older stands in for the cases that a run which stopped early did not reach, or for
+    runs that were not searched.
     """
     store, suite = project.store, project.suite
-    keys = _runs_since(project, baseline)
+    origin = origin_of(baseline).run if baseline else ""
+    keys = store.run_keys(suite.tenant, suite.name)[0]
     unmeasured = {stored(case.id) for case in suite.cases if case.calls_target}
-    latest = None
-    for header in _measured_runs(project, keys[:_RUNS_SEARCHED]):
-        if latest and (not header.sources or provenance.changed_since(header.sources)):
-            continue
-        latest = latest or header
-        run = store.read_run(RunRef(suite.tenant, suite.name, header.key), answers=False)
-        if reason := _why_not_reusable(project, prepared, provenance, run):
-            yield run, reason
-        elif found := unmeasured.intersection(run.case_ids()) - {
-            *provenance.digests.changes(run).edited
-        }:
-            unmeasured -= found
-            yield run, None
-        if (baseline and run.key == baseline.key) or (run.stopped_early and not reason):
-            return
-        if not unmeasured:
+    runs: list[Run] = []
+    reasons: list[str] = []
+    headers: list[Run] = []
+    is_cut_short = False
+    for header in _measured_runs(project, keys):
+        headers.append(header)
+        if len(headers) == 1 or (header.sources and not provenance.changed_since(header.sources)):
+            run = store.read_run(RunRef(suite.tenant, suite.name, header.key), answers=False)
+            if reason := _why_not_reusable(project, prepared, provenance, run):
+                reasons.append(reason)
+            else:
+                found = unmeasured.intersection(run.case_ids())
+                found.difference_update(provenance.digests.changes(run).edited)
+                runs += [run] if found else []
+                unmeasured -= found
+                is_cut_short = run.stopped_early
+        if is_cut_short or not unmeasured or header.key == origin:
             break
-    if baseline is None:
-        return
-    reason = _why_not_reusable(project, prepared, provenance, baseline)
-    # A baseline has no digest of a `.env` file. Its own run has, or failing that the latest.
-    local = latest
-    with suppress(Refusal, OSError):
-        local = store.read_without_cases(RunRef(suite.tenant, suite.name, baseline.key))
-    if not reason and local and (sources := local.sources):
-        changed = provenance.changed_since(sources)
-        reason = _changed([key for key in changed if key in sources.ignored])
-    if not reason and unmeasured and len(keys) > _RUNS_SEARCHED:
-        reason = f"over {_RUNS_SEARCHED} runs were made since the baseline"
-    yield baseline, reason
-
-
-def _runs_since(project: Project, baseline: Run | None) -> list[str]:
-    """The key of the latest run, and then those of the others since the baseline's, descending."""
-    store, tenant, suite = project.store, project.suite.tenant, project.suite.name
-    if not (keys := store.run_keys(tenant, suite)[0]):
-        return []
-    latest, since = (
-        store.latest(tenant, suite, keys)[0],
-        origin_of(baseline).run if baseline else "",
-    )
-    return [latest, *(key for key in reversed(keys) if key > since and key != latest)]
+    else:
+        is_cut_short = sum(key > origin for key in keys) > RUNS_IN_ORDER
+    if baseline:
+        reason = _why_not_reusable(project, prepared, provenance, baseline)
+        if reason := reason or _changed(_changed_ignored(project, provenance, baseline, headers)):
+            reasons.append(reason)
+        elif is_cut_short and not runs:
+            reasons.append(f"over {RUNS_IN_ORDER} runs were made since the baseline")
+        else:
+            runs.append(baseline)
+    return _Earlier(runs, reasons, unmeasured if is_cut_short else set())
 
 
 def _measured_runs(project: Project, keys: Sequence[str]) -> Iterator[Run]:
-    """Those of the runs that called the target, without their cases, the last to end first."""
-    if not keys:
-        return
-    store, tenant, suite = project.store, project.suite.tenant, project.suite.name
-    # This one raises if it cannot be read, as an older run never stands in for the latest.
-    if not (latest := store.read_without_cases(RunRef(tenant, suite, keys[0]))).rejudged_from:
-        yield latest
-    readings = read_many(store, tenant, suite, keys[1:], cases=False)
-    others = [run for run in readings if isinstance(run, Run) and not run.rejudged_from]
-    yield from sorted(others, key=lambda run: max([run.created_at, *run.resumed_at]), reverse=True)
+    """The last runs that called the target, the last to be stored first, without their cases."""
+    store, tenant, suite, left = project.store, project.suite.tenant, project.suite.name, [*keys]
+    for place in range(min(len(keys), RUNS_IN_ORDER)):
+        left.remove(key := store.latest(tenant, suite, left)[0])
+        try:
+            header = store.read_without_cases(RunRef(tenant, suite, key))
+        except (Refusal, OSError):
+            if place == 0:  # An older run never stands in for the latest.
+                raise
+            continue
+        if not header.rejudged_from:
+            yield header
+
+
+def _changed_ignored(
+    project: Project, provenance: Provenance, baseline: Run, recent: Sequence[Run]
+) -> list[str]:
+    """The git-ignored files, such as `.env`, that changed since the baseline's cases were asked.
+
+    A baseline has no digest of them. Its own runs have, or failing that the `recent` ones.
+    """
+    suite, origin = project.suite, origin_of(baseline)
+    keys = sorted({origin.run, *origin.cases.values()})
+    readings = read_many(project.store, suite.tenant, suite.name, keys, cases=False)
+    runs = [run for run in readings if isinstance(run, Run)]
+    if all(run.key != origin.run for run in runs):
+        runs += [run for place, run in enumerate(recent) if place == 0 or run.key > origin.run]
+    known = (run.sources for run in runs if run.sources and run.sources.ignored)
+    return sorted({k for one in known for k in provenance.changed_since(one) if k in one.ignored})
 
 
 def _why_not_reusable(

@@ -166,7 +166,7 @@ class _Sampler:
             reasker.add(*map(reasking.with_digests, added), last=batch is batches[-1])
             for key in [*(work.carried.picks if carried else ()), *batch]:
                 for scores in work.reasked.get(key, ()):
-                    reasker.record(key, scores)
+                    reasker.record(key, _counted_scores(scores, strict))
             self._ask_again(reasker, strict, reasking.charge)
             if reasker.should_stop:
                 break
@@ -174,7 +174,7 @@ class _Sampler:
         return reasker
 
     def _ask_again(
-        self, reasker: "Reasker", strict: Iterable[str], charge: Callable[[int], bool] | None
+        self, reasker: "Reasker", strict: set[str], charge: Callable[[int], bool] | None
     ) -> None:
         suite = self._executor.evaluator.suite
         while asks := reasker.take(self._executor.jobs):
@@ -190,7 +190,8 @@ class _Sampler:
             if len(ended) < len(paid):
                 raise self._stopped(f", {counted(reasker.open, 'case')} still to be asked again")
             for (key, checks), evaluated in zip(paid, ended, strict=True):
-                reasker.record(key, dict.fromkeys(checks) | evaluated.scores())
+                scores = dict.fromkeys(checks) | evaluated.scores()
+                reasker.record(key, _counted_scores(scores, strict))
             self.reasks += ended
             if len(paid) < len(asks):
                 return
@@ -211,6 +212,15 @@ class _Sampler:
             f"{len(done)} of {len(self.left)} cases done{more}",
             cap.fault,
         )
+
+
+def _counted_scores(
+    scores: Mapping[str, float | None], strict: set[str]
+) -> Mapping[str, float | None]:
+    """A re-ask's scores. An answer that a `strict` check could not score clears no other check."""
+    if all(scores[check] is not None for check in strict & scores.keys()):
+        return scores
+    return {check: score if check in strict else None for check, score in scores.items()}
 
 
 def run_in_memory(
