@@ -305,6 +305,28 @@ def test_an_old_red_result_does_not_outlive_a_teammates_newer_green(repo, tmp_pa
     repo.green()
 
 
+def test_an_old_green_result_does_not_replace_a_teammates_newer_red(repo, tmp_path):
+    teammate = repo.clone(tmp_path / "teammate")
+    teammate.promote("--run", teammate.run(env={"DRIFT": "c1"}))
+    repo.write(BASELINE, (teammate.path / BASELINE).read_bytes())
+    carried = repo.document(repo.run("--changed"))
+    assert (carried["results"], repo.calls()) == (repo.baseline()["results"], (0, 0))
+
+
+def test_a_red_result_is_found_behind_a_baselines_run_on_other_sources(repo, tmp_path):
+    teammate = repo.clone(tmp_path / "teammate")
+    repo.run(env={"DRIFT": "c1"})
+    repo.write("wrong.txt", "something else")
+    repo.promote("--run", repo.run())
+    repo.git("checkout", "wrong.txt")
+    green = teammate.run("--changed")
+    teammate.write(BASELINE, (repo.path / BASELINE).read_bytes())
+    teammate.promote("--run", green, "--case", "c1")
+    repo.write(BASELINE, (teammate.path / BASELINE).read_bytes())
+    repo.run("--changed", env={"DRIFT": "c1"})
+    repo.digline("compare", exits=1)
+
+
 def test_a_run_that_began_before_the_baselines_and_ended_after_it_counts(repo):
     repo.digline("run", env={"INTERRUPT": "c2"}, exits=130)
     repo.promote("--run", repo.run())

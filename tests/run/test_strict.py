@@ -77,8 +77,8 @@ def test_neither_the_mean_nor_the_tolerance_hides_a_failing_sample(repo):
 
 
 def answering_again(repo, response):
-    """The case $FLAKY fails `it` at first, and gives this response when it is asked again."""
-    flake = f"""    if case.id == os.getenv("FLAKY"):
+    """A case in $FLAKY fails `it` at first, and gives this response when it is asked again."""
+    flake = f"""    if case.id in os.getenv("FLAKY", "").split():
         return {response} if asked.count(case.id) > 1 else Response("no", metadata=NO_CALLS)
     if (case.id"""
     repo.edit("suite.py", "    if (case.id", flake)
@@ -89,6 +89,18 @@ def answering_again(repo, response):
 def test_an_answer_that_a_strict_check_cannot_score_clears_no_other_check(repo):
     declare(repo, f'{CONTAINS}, Never("refund")')
     answering_again(repo, 'Response("hi")').run(env={"FLAKY": "c3"}, exits=None)
+    assert "c3" in repo.digline("compare", exits=2).stdout
+
+
+def test_a_resume_asks_again_for_an_answer_that_a_strict_check_could_not_score(repo):
+    stop = """def target(case):
+    if os.getenv("STOP") and len(asked) > 30:
+        raise KeyboardInterrupt
+"""
+    declare(repo, f'{CONTAINS}, Never("refund")').edit("suite.py", "def target(case):\n", stop)
+    answering_again(repo, 'Response("hi")')
+    repo.digline("run", env={"FLAKY": "c3 c4", "STOP": "1"}, exits=130)
+    repo.run("--resume", env={"FLAKY": "c3"}, exits=None)
     assert "c3" in repo.digline("compare", exits=2).stdout
 
 

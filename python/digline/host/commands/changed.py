@@ -44,8 +44,8 @@ def carrying_over(
     approved: Picks = [None] * len(ids)
     if runs and runs[-1] is baseline:
         approved = provenance.digests.reusable(runs[-1:])
-    undisputed = _undisputed(ids, runs, reusable, approved) if any(approved) else reusable
-    reusable, is_disputed = undisputed, undisputed != reusable
+    newest = _newest(ids, runs, reusable, approved) if any(approved) else reusable
+    reusable, is_disputed = newest, newest.count(None) > reusable.count(None)
     if for_baseline := bool(adaptive and adaptive.for_baseline):
         reusable = _with_all_samples(suite, runs, reusable, approved)
     found, unfit = zip(ids, reusable, strict=True), measured | withheld
@@ -101,22 +101,24 @@ def carrying_over(
     return prepared._replace(notes=[note], carried_answers=by_case)
 
 
-def _undisputed(ids: Sequence[str], runs: Sequence[Run], picks: Picks, approved: Picks) -> Picks:
-    """The `picks`, less those that are both older and worse than the baseline's, the last run's.
+def _newest(ids: Sequence[str], runs: Sequence[Run], picks: Picks, approved: Picks) -> Picks:
+    """The `picks`, with the `approved` results of the baseline, the last run, where it is newer.
 
-    Either may be the one that holds today: a newer baseline can have carried an old result over.
+    A case that was worse before is asked again, as the baseline can have carried an old green over.
     """
-    origin = origin_of(runs[-1])
-    newest = max(origin.run, *origin.cases.values(), "")
-    worse = {n: _worse_cases(run, runs[-1]) for n, run in enumerate(runs[:-1]) if run.key < newest}
+    origin, last = origin_of(runs[-1]), len(runs) - 1
+    promoted = max(origin.run, *origin.cases.values(), "")
+    older = (n for n, run in enumerate(runs[:last]) if run.key < promoted)
+    worse = {n: _worse_cases(runs[n], runs[last]) for n in older}
 
-    def is_disputed(key: str, which: int) -> bool:
-        return key in worse.get(which, ()) and runs[which].key < origin.cases.get(key, origin.run)
+    def newest(key: str, pick: Pick | None, old: Pick | None) -> Pick | None:
+        if not (pick and old and pick[0] in worse):
+            return pick
+        if runs[pick[0]].key >= origin.cases.get(key, origin.run):
+            return pick
+        return None if key in worse[pick[0]] else (last, old[1])
 
-    found = zip(ids, picks, approved, strict=True)
-    return [
-        None if pick and old and is_disputed(key, pick[0]) else pick for key, pick, old in found
-    ]
+    return list(map(newest, ids, picks, approved))
 
 
 def _with_all_samples(suite: Suite, runs: Sequence[Run], picks: Picks, approved: Picks) -> Picks:
@@ -196,7 +198,7 @@ def _earlier_runs(
     runs: list[Run] = []
     reasons: list[str] = []
     headers: list[Run] = []
-    is_cut_short = False
+    gap = ""
     for header in _measured_runs(project, keys):
         headers.append(header)
         if len(headers) == 1 or (header.sources and not provenance.changed_since(header.sources)):
@@ -208,20 +210,21 @@ def _earlier_runs(
                 found.difference_update(provenance.digests.changes(run).edited)
                 runs += [run] if found else []
                 unmeasured -= found
-                is_cut_short = run.stopped_early
-        if is_cut_short or not unmeasured or header.key == origin:
+                gap = f"run {run.key} stopped early" if run.stopped_early else ""
+        if gap or not unmeasured or (runs and runs[-1].key == origin):
             break
     else:
-        is_cut_short = sum(key > origin for key in keys) > RUNS_IN_ORDER
+        if sum(key > origin for key in keys) > RUNS_IN_ORDER:
+            gap = f"over {RUNS_IN_ORDER} runs were made since the baseline"
     if baseline:
         reason = _why_not_reusable(project, prepared, provenance, baseline)
         if reason := reason or _changed(_changed_ignored(project, provenance, baseline, headers)):
             reasons.append(reason)
-        elif is_cut_short and not runs:
-            reasons.append(f"over {RUNS_IN_ORDER} runs were made since the baseline")
+        elif gap and not runs:
+            reasons.append(gap)
         else:
             runs.append(baseline)
-    return _Earlier(runs, reasons, unmeasured if is_cut_short else set())
+    return _Earlier(runs, reasons, unmeasured if gap else set())
 
 
 def _measured_runs(project: Project, keys: Sequence[str]) -> Iterator[Run]:

@@ -87,12 +87,8 @@ def from_journal(
     if journal.observed:
         seed_observed(suite, target, journal.observed)
     stopped = {key: CaseResult.from_record(case) for key, case in journal.stopped.items()}
-    reasked = {
-        key: [_scored(scores) if retry_errors else scores for scores in each]
-        for key, each in journal.reasks.items()
-    }
     answered = _answered(again | stopped, done, new.plan.samples)
-    work = Work(done, answered, journal.spent, reasked=reasked)
+    work = Work(done, answered, journal.spent, reasked=journal.reasks, retry_errors=retry_errors)
     work = work._replace(first_samples=journal.first_samples, latencies=journal.latencies)
     work = work._replace(target_config=journal.observed.target if journal.observed else None)
     first, *later = journal.headers
@@ -103,10 +99,6 @@ def from_journal(
     )
     retrying = Counter(journal.causes[key] or "assertion" for key in again)
     return with_work(new, suite, work, retrying)._replace(context=context, resume=journal)
-
-
-def _scored(scores: Mapping[str, float | None]) -> Mapping[str, float | None]:
-    return {check: score for check, score in scores.items() if score is not None}
 
 
 def from_errors(new: Prepared, suite: Suite, target: object, source: Run) -> Prepared:

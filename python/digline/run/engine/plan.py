@@ -116,6 +116,28 @@ class Work(NamedTuple):
     """Those of its answers."""
     completes: Run | None = None
     """The finished run that `done` comes from, if it does not come from a journal."""
+    retry_errors: bool = False
+
+    def reask_scores(self, key: str, strict: set[str]) -> Iterator[Mapping[str, float | None]]:
+        """A case's `reasked` scores as they count, less the errors that are to be retried."""
+        for scores in self.reasked.get(key, ()):
+            found = counted_scores(scores, strict).items()
+            yield {check: x for check, x in found if x is not None or not self.retry_errors}
+
+
+def free_strict_checks(suite: Suite, run: Run, baseline: Run) -> set[str]:
+    """One failure of a strict check is a finding, so those without a judge score every re-ask."""
+    free = {stored(check.identity) for check in suite.assertions if not is_judged(check)}
+    return free.intersection([*run.strict, *baseline.strict])
+
+
+def counted_scores(
+    scores: Mapping[str, float | None], strict: set[str]
+) -> Mapping[str, float | None]:
+    """A re-ask's scores. An answer that a `strict` check could not score clears no other check."""
+    if all(scores[check] is not None for check in strict & scores.keys()):
+        return scores
+    return {check: score if check in strict else None for check, score in scores.items()}
 
 
 class ReaskPlan(NamedTuple):
@@ -291,8 +313,9 @@ def planned_reasks(
         reasker = Reasker(reasking.baseline, fail_fast=reasking.fail_fast)
         finished = work.carried.as_run(empty), replace(empty, results=tuple(work.done.values()))
         reasker.add(*map(reasking.with_digests, finished), last=not left)
-        for key, each in work.reasked.items():
-            for scores in each:
+        strict = free_strict_checks(suite, empty, reasking.baseline)
+        for key in work.reasked:
+            for scores in work.reask_scores(key, strict):
                 reasker.record(key, scores)
         parts.append(reasker.estimate())
     checks = (item for part in parts for item in part.checks.items())

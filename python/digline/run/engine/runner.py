@@ -11,7 +11,6 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
-from digline.core.assertions import is_judged
 from digline.core.records import NEWEST_SCHEMA, SCHEMA, Record
 from digline.core.result import CaseResult
 from digline.core.run import Artifact, Run
@@ -38,6 +37,8 @@ from digline.run.engine.plan import (
     RunContext,
     Work,
     adaptive_of,
+    counted_scores,
+    free_strict_checks,
     is_adaptive,
     judge_calls,
     refuse_stopping_early,
@@ -156,17 +157,14 @@ class _Sampler:
             others = [key for key in self.left if not self.cases[key].reviewed_answer]
             batches = [*filter(None, [reviewed]), *fail_fast_batches(baseline, others)]
         carried = [work.carried.as_run(empty)] if work.carried.picks else []
-        # One failure of a strict check is a finding, so the free ones see every answer.
-        checks = self._executor.evaluator.suite.assertions
-        free = {stored(check.identity) for check in checks if not is_judged(check)}
-        strict = free.intersection([*empty.strict, *baseline.strict])
+        strict = free_strict_checks(self._executor.evaluator.suite, empty, baseline)
         for batch in batches:
             self.first_samples(batch)
             added = [*carried, empty.with_results([self.finished[key].parsed for key in batch])]
             reasker.add(*map(reasking.with_digests, added), last=batch is batches[-1])
             for key in [*(work.carried.picks if carried else ()), *batch]:
-                for scores in work.reasked.get(key, ()):
-                    reasker.record(key, _counted_scores(scores, strict))
+                for scores in work.reask_scores(key, strict):
+                    reasker.record(key, scores)
             self._ask_again(reasker, strict, reasking.charge)
             if reasker.should_stop:
                 break
@@ -191,7 +189,7 @@ class _Sampler:
                 raise self._stopped(f", {counted(reasker.open, 'case')} still to be asked again")
             for (key, checks), evaluated in zip(paid, ended, strict=True):
                 scores = dict.fromkeys(checks) | evaluated.scores()
-                reasker.record(key, _counted_scores(scores, strict))
+                reasker.record(key, counted_scores(scores, strict))
             self.reasks += ended
             if len(paid) < len(asks):
                 return
@@ -212,15 +210,6 @@ class _Sampler:
             f"{len(done)} of {len(self.left)} cases done{more}",
             cap.fault,
         )
-
-
-def _counted_scores(
-    scores: Mapping[str, float | None], strict: set[str]
-) -> Mapping[str, float | None]:
-    """A re-ask's scores. An answer that a `strict` check could not score clears no other check."""
-    if all(scores[check] is not None for check in strict & scores.keys()):
-        return scores
-    return {check: score if check in strict else None for check, score in scores.items()}
 
 
 def run_in_memory(
