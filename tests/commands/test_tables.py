@@ -247,3 +247,9 @@ def test_a_shift_of_the_mean_shows_the_cases_that_fell_most():
 )
 def test_figures(shown, expected):
     assert shown == expected
+
+
+@pytest.mark.parametrize(("ms", "is_shown"), [(0.2, False), (1.4, False), (9, False), (10, True)])
+def test_the_jitter_of_a_fake_target_is_not_shown(ms, is_shown):
+    row = figures.UsageRow("latency", "latency", figures.duration(ms), figures.duration(0), "")
+    assert bool(list(terminal.usage_lines([row], EN))) is is_shown

@@ -247,6 +247,11 @@ class Run:
         """Whether any of the target's answers was recorded."""
         return self.document.has_responses
 
+    @property
+    def cases_without_responses(self) -> int:
+        """How many of the cases that were asked have no recorded answer."""
+        return self.document.cases_without_responses()
+
     def position(self, case_id: str) -> int | None:
         """Where that case is in `results`, if it is."""
         return self.document.position(case_id)

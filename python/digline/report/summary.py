@@ -135,8 +135,9 @@ def usage_table(rows: Sequence[UsageRow], words: Words, sides: Sequence[str] = (
 
 
 def tells_anything(rows: Sequence[UsageRow]) -> bool:
-    """Whether there is more to say than that the target is instant, as a fake is."""
-    return any(not {row.before, row.now} <= {duration(0), duration(None)} for row in rows)
+    """Whether there is more to say than that the target takes under 10 ms, as a fake does."""
+    instant = set(map(duration, (None, *range(10))))
+    return any(not {row.before, row.now} <= instant for row in rows)
 
 
 def worst_cases(

@@ -277,7 +277,7 @@ def promotion_notes(baseline: Run, suite: Suite) -> Iterator[str]:
     }
     if held := [what for what, is_held in in_clear.items() if is_held]:
         yield f"the baseline holds in clear, for whoever can read the repository: {', '.join(held)}"
-    if baseline.has_responses and (lacking := baseline.document.cases_without_responses()):
+    if baseline.has_responses and (lacking := baseline.cases_without_responses):
         yield (
             f"the baseline has no answer for {counted(lacking, 'case')}, carried over without one. "
             "To commit them all, promote a run that was made without --changed"
