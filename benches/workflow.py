@@ -60,7 +60,7 @@ checks = [
 suite = Suite("acme", "ci", "agent", checks, read_cases(HERE / "cases.csv"), record_responses=True)
 """
 API = "from digline.host import *; from pathlib import Path; gate(open_project('suite.py', Path()))"
-PYTEST = "pytest -q -p no:cacheprovider --digline-suite suite.py"
+PYTEST = "pytest -q --disable-plugin-autoload -pdigline -pno:cacheprovider --digline-suite suite.py"
 
 
 class Week:
