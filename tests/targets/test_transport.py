@@ -26,12 +26,17 @@ def _one_attempt(monkeypatch):
 
 
 @pytest.fixture
-def secure(monkeypatch, tmp_path):
-    """An HTTPS server whose certificate is trusted."""
+def tls(monkeypatch, tmp_path):
+    """A server's context, whose certificate is trusted."""
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    return tls
+
+
+@pytest.fixture
+def secure(tls):
     with Server(tls) as server:
         server.answers(lambda request: {"a": request.json.get("q", "secure")})
         yield server
@@ -71,9 +76,10 @@ class Tunnel(Handler):
                 other[ready].sendall(data)
 
 
-def test_https_is_tunnelled_and_only_the_proxy_gets_its_password(secure, monkeypatch):
-    with Server(handler=Tunnel) as proxy:
-        monkeypatch.setenv("HTTPS_PROXY", f"http://me:p%40ss@{proxy.host}")
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_https_is_tunnelled_and_only_the_proxy_gets_its_password(secure, tls, monkeypatch, scheme):
+    with Server(tls if scheme == "https" else None, Tunnel) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", f"{scheme}://me:p%40ss@{proxy.host}")
         system = target(secure)
         assert [system(CASE).output for _ in range(3)] == ["secure"] * 3
     [connect] = proxy.heads
@@ -107,3 +113,18 @@ def test_a_refusal_before_the_end_of_the_request_is_read():
 
     with Server(handler=Refuses) as server, pytest.raises(Exception, match="413"):
         target(server, {"q": "x" * 20_000_000})(CASE)
+
+
+@pytest.mark.parametrize("size", [10, 20_000_000], ids=["reply", "request"])
+def test_a_server_that_stalls_over_tls_is_timed_out(tls, size):
+    released = threading.Event()
+
+    class Stalls(Handler):
+        def do_POST(self):
+            released.wait(30)
+
+    with Server(tls, Stalls) as server:
+        system = HttpTarget(url=server.url, body={"q": "x" * size}, output_path="a", timeout=0.5)
+        with pytest.raises(Exception, match="timed out"):
+            system(CASE)
+        released.set()

@@ -56,6 +56,7 @@ class Segment:
     def __init__(self, path: Path, file: FileIO, answered: dict[str, Line]) -> None:
         self._path = path
         self._file = file
+        self._size = file.seek(0, os.SEEK_END)
         self._naming = naming(path)
         self._answered = answered
         self._observed: Observed | None = None
@@ -73,7 +74,7 @@ class Segment:
         if evaluated.judge_calls:
             rest["judge_usage"] = totals_record(evaluated.judge_calls)
         if evaluated.result.responses:
-            offset = self._file.seek(0, os.SEEK_END) + len(lines)
+            offset = self._size + len(lines)
             self._answered[stored(evaluated.result.case_id)] = Line(self._path, offset)
         elif self._answered and not evaluated.reask:
             self._answered.pop(stored(evaluated.result.case_id), None)
@@ -82,6 +83,7 @@ class Segment:
         lines += b'{%b"case":%b,%b' % (first, evaluated.text.encode("ascii"), _line(rest)[1:])
         with self._naming:
             write_all(self._file, lines)
+        self._size += len(lines)
         if time.monotonic() - self._synced_at >= SYNC_SECONDS:
             self.sync()
 
