@@ -56,7 +56,7 @@ class Segment:
     def __init__(self, path: Path, file: FileIO, answered: dict[str, Line]) -> None:
         self._path = path
         self._file = file
-        self._size = file.seek(0, os.SEEK_END)
+        self._size = file.seek(0, os.SEEK_END)  # A seek for each case would give up the GIL.
         self._naming = naming(path)
         self._answered = answered
         self._observed: Observed | None = None

@@ -1,11 +1,9 @@
 """The HTTP transport under `HttpTarget` and under the SDKs that accept a client."""
 
 import weakref
-from contextlib import closing
+from contextlib import closing, suppress
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from importlib.util import find_spec
-from socket import socket
-from ssl import SSLSocket
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -82,42 +80,23 @@ _HTTPCORE_ERRORS = (
 class _BufferedStream(httpcore2.NetworkStream):
     """Sends a request in one piece, once its reply is asked for.
 
-    httpcore writes the head and the body apart, and sets the timeout before each read and write.
-    Each of those system calls hands the GIL to another core.
+    httpcore writes the head and the body apart, and each system call hands the GIL to another core.
     """
 
     def __init__(self, stream: httpcore2.NetworkStream) -> None:
         self._stream, self._unsent = stream, b""
-        self._socket: socket = stream.get_extra_info("socket")
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         self._unsent += buffer
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         unsent, self._unsent = self._unsent, b""
-        try:
-            if self._socket.gettimeout() != timeout:
-                self._socket.settimeout(timeout)
-            self._send(unsent)
-            return self._socket.recv(max_bytes)
-        except TimeoutError as error:
-            raise httpcore2.ReadTimeout(error) from error
-        except OSError as error:
-            raise httpcore2.ReadError(error) from error
-
-    def _send(self, request: bytes) -> None:
-        try:
-            if request:
-                self._socket.sendall(request)
-        except TimeoutError as error:
-            raise httpcore2.WriteTimeout(error) from error
-        except OSError:
-            pass  # A server may refuse a request before its end.
+        with suppress(httpcore2.WriteError):  # A server may refuse a request before its end.
+            self._stream.write(unsent, timeout)
+        return self._stream.read(max_bytes, timeout)
 
     def start_tls(self, *args: Any, **options: Any) -> httpcore2.NetworkStream:
-        secured = self._stream.start_tls(*args, **options)
-        # Through a proxy that speaks TLS itself, the inner connection has no socket of its own.
-        return secured if isinstance(self._socket, SSLSocket) else _BufferedStream(secured)
+        return _BufferedStream(self._stream.start_tls(*args, **options))
 
     def get_extra_info(self, info: str) -> Any:
         return self._stream.get_extra_info(info)
